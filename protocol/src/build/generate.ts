@@ -1,0 +1,56 @@
+// Writes what is derived from the schemas, so that no process has to load TypeBox or compile a validator at start.
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { Ajv } from 'ajv';
+import standalone from 'ajv/dist/standalone/index.js';
+import { ERROR_CODES } from '../errors.js';
+import { ConfigLayer } from '../schemas/config.js';
+import { Envelope, EVENT_PAYLOADS } from '../schemas/events.js';
+import { INPUTS } from '../schemas/inputs.js';
+import { METHODS } from '../schemas/methods/index.js';
+import { PROTOCOL_VERSION } from '../vocabulary.js';
+import { withReferenceTables } from './reference.js';
+
+const DRAFT = 'http://json-schema.org/draft-07/schema#';
+
+function write(path: string, content: string): void {
+  const file = new URL(`../../${path}`, import.meta.url);
+  if (!existsSync(file) || readFileSync(file, 'utf8') !== content) writeFileSync(file, content);
+}
+
+function pretty(value: unknown): string {
+  return `${JSON.stringify(value, null, 2)}\n`;
+}
+
+const methods = Object.entries(METHODS);
+const checked = { ...INPUTS, ...Object.fromEntries(methods.map(([name, { params }]) => [name, params])) };
+const ajv = new Ajv({ code: { source: true }, verbose: true });
+const schemaIds = Object.fromEntries(Object.keys(checked).map((name, index) => [name, `schema${index}`]));
+for (const [name, schema] of Object.entries(checked)) ajv.addSchema(schema, schemaIds[name]);
+// CommonJS, because ajv's output may call require() even when asked for a module.
+write('generated/validators.cjs', standalone.default(ajv, schemaIds));
+
+const definitionName = (method: string, part: string): string => `${method.replaceAll('/', '.')}.${part}`;
+write(
+  'generated/crew.schema.json',
+  pretty({
+    $schema: DRAFT,
+    title: `Crew protocol ${PROTOCOL_VERSION.major}.${PROTOCOL_VERSION.minor}`,
+    description: 'Definitions are named <method>.params, <method>.result and event.<type>, with "." for "/".',
+    definitions: {
+      ...Object.fromEntries(
+        methods.flatMap(([name, { summary, params, result }]) => [
+          [definitionName(name, 'params'), { title: name, description: summary, ...params }],
+          [definitionName(name, 'result'), result],
+        ]),
+      ),
+      Envelope,
+      ...Object.fromEntries(Object.entries(EVENT_PAYLOADS).map(([type, payload]) => [`event.${type}`, payload])),
+      ErrorCode: { anyOf: Object.entries(ERROR_CODES).map(([title, code]) => ({ title, const: code })) },
+      ...INPUTS,
+    },
+  }),
+);
+write('crew-config.schema.json', pretty({ $schema: DRAFT, title: 'crew.json', ...ConfigLayer }));
+
+const PAGE = '../docs/protocol.md';
+write(PAGE, withReferenceTables(readFileSync(new URL(`../../${PAGE}`, import.meta.url), 'utf8')));

@@ -1,0 +1,109 @@
+import { once } from 'node:events';
+import { createConnection } from 'node:net';
+import type { Socket } from 'node:net';
+import { JSONRPCClient } from 'json-rpc-2.0';
+import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
+import { CrewError, RpcError } from '../errors.js';
+import type { ErrorData } from '../errors.js';
+import { LineSplitter } from '../framing.js';
+import { LIMITS } from '../limits.js';
+import type { Envelope } from '../schemas/events.js';
+import type { MethodName, Params, Result } from '../schemas/methods/index.js';
+import { PROTOCOL_VERSION } from '../vocabulary.js';
+
+/** Generous, since a daemon on a loaded machine adopts its workers before it answers. */
+const HANDSHAKE_TIMEOUT_MS = 30_000;
+
+export type Credentials = Pick<Params<'initialize'>, 'client' | 'auth'>;
+
+/** The connection ended before the answer came. The call may or may not have taken effect. */
+export class DisconnectedError extends CrewError {
+  constructor() {
+    super('the connection to the daemon was lost', 'Run the command again; live workers are unaffected.');
+  }
+}
+
+/** One initialized connection to a daemon. */
+export class CrewClient {
+  readonly closed: Promise<void>;
+  /** What `initialize` answered. */
+  session!: Result<'initialize'>;
+  private readonly socket: Socket;
+  private readonly rpc: JSONRPCClient;
+  private lastId: number = 0;
+  private onEvent: ((envelope: Envelope) => void) | undefined;
+
+  private constructor(socket: Socket) {
+    this.socket = socket;
+    this.rpc = new JSONRPCClient((request: JSONRPCRequest) => void socket.write(`${JSON.stringify(request)}\n`));
+    const lines = new LineSplitter(LIMITS.frameBytes, {
+      line: (text) => this.receive(text),
+      overflow: () => socket.destroy(),
+    });
+    socket.on('data', (chunk: Buffer) => lines.push(chunk));
+    socket.on('error', () => socket.destroy());
+    this.closed = new Promise((resolve) => {
+      socket.once('close', () => {
+        this.rpc.rejectAllPendingRequests('closed');
+        resolve();
+      });
+    });
+  }
+
+  static async connect(socketPath: string, credentials: Credentials): Promise<CrewClient> {
+    const socket = createConnection(socketPath);
+    await once(socket, 'connect');
+    const client = new CrewClient(socket);
+    const deadline = setTimeout(() => client.close(), HANDSHAKE_TIMEOUT_MS);
+    try {
+      const supported = { min: PROTOCOL_VERSION, max: PROTOCOL_VERSION };
+      client.session = await client.call('initialize', { ...credentials, supported });
+      return client;
+    } catch (error) {
+      client.close();
+      throw error;
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+
+  async call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
+    if (this.socket.destroyed) throw new DisconnectedError();
+    const request: JSONRPCRequest = { jsonrpc: '2.0', id: ++this.lastId, method, params };
+    // The daemon could not say which request an oversized frame was, so this call would never be answered.
+    if (Buffer.byteLength(JSON.stringify(request)) > LIMITS.frameBytes) {
+      throw new RpcError(
+        'invalid_request',
+        `the request is over the limit of ${LIMITS.frameBytes} bytes`,
+        'Send less.',
+      );
+    }
+    const response = await this.rpc.requestAdvanced(request);
+    if (!response.error) return response.result as Result<Method>;
+    const data = response.error.data as ErrorData | undefined;
+    if (data === undefined) throw new DisconnectedError();
+    throw new RpcError(data.reason, response.error.message, data.remedy, data);
+  }
+
+  /** Hears every event after `afterSequence`, in order, until the connection ends. */
+  async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
+    this.onEvent = onEvent;
+    await this.call('events/subscribe', { afterSequence });
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+
+  private receive(text: string): void {
+    let frame: JSONRPCResponse | JSONRPCRequest;
+    try {
+      frame = JSON.parse(text) as JSONRPCResponse | JSONRPCRequest;
+    } catch {
+      this.close();
+      return;
+    }
+    if (!('method' in frame)) this.rpc.receive(frame);
+    else if (frame.method === 'events/event') this.onEvent?.(frame.params as Envelope);
+  }
+}

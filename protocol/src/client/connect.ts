@@ -1,0 +1,97 @@
+import { spawn } from 'node:child_process';
+import type { ChildProcess } from 'node:child_process';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CrewError, systemCodeOf } from '../errors.js';
+import { readIdentity } from '../identity.js';
+import type { Environment, RuntimePaths } from '../paths.js';
+import { EXIT_ALREADY_RUNNING } from '../vocabulary.js';
+import { CrewClient, DisconnectedError } from './client.js';
+import type { Credentials } from './client.js';
+
+/** Covers many clients starting at once on a loaded machine, or an old daemon still stopping its workers. */
+const START_TIMEOUT_MS = 60_000;
+/** A failed connect costs microseconds, so polling fast keeps the first reply early. */
+const POLL_MS = 10;
+/** After losing the lock, long enough for the winner to listen before another daemon is tried. */
+const RESPAWN_AFTER_MS = 1_000;
+const SPAWNED_IDLE_SECONDS = 900;
+const NOBODY_LISTENING = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'EAGAIN']);
+
+export interface SpawnOptions {
+  /** The command that runs `crewd`. */
+  crewd: readonly [string, ...string[]];
+  configLayers: string[];
+  env: Environment;
+}
+
+/** Connects once. Undefined when no daemon serves the repository. */
+export async function connectIfRunning(paths: RuntimePaths, credentials: Credentials): Promise<CrewClient | undefined> {
+  const identity = readIdentity(paths);
+  if (!identity) return undefined;
+  try {
+    return await CrewClient.connect(identity.socket_path, credentials);
+  } catch (error) {
+    if (error instanceof DisconnectedError || NOBODY_LISTENING.has(systemCodeOf(error) ?? '')) return undefined;
+    throw error;
+  }
+}
+
+interface Attempt {
+  child: ChildProcess;
+  stderr: string;
+  endedAt?: number;
+}
+
+function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: SpawnOptions): Attempt {
+  const [program, ...leading] = crewd;
+  const place = [`--repo=${paths.repository}`, `--state-dir=${paths.stateRoot}`];
+  const layers = configLayers.map((layer) => `--config=${layer}`);
+  const args = ['serve', ...place, `--idle-seconds=${SPAWNED_IDLE_SECONDS}`, ...layers];
+  const child = spawn(program, [...leading, ...args], {
+    cwd: '/',
+    env,
+    detached: true,
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const attempt: Attempt = { child, stderr: '' };
+  child.stderr.setEncoding('utf8').on('data', (text: string) => (attempt.stderr += text));
+  child.once('error', (error) => (attempt.stderr += error.message));
+  child.once('close', () => (attempt.endedAt = Date.now()));
+  return attempt;
+}
+
+/** Connects, starting a daemon if none runs. The lock decides among clients that do so at once. */
+export async function connectOrSpawn(
+  paths: RuntimePaths,
+  credentials: Credentials,
+  options: SpawnOptions,
+): Promise<CrewClient> {
+  const deadline = Date.now() + START_TIMEOUT_MS;
+  let attempt: Attempt | undefined;
+  try {
+    while (Date.now() < deadline) {
+      const client = await connectIfRunning(paths, credentials);
+      if (client) {
+        // A slow loser must not become a second daemon after the winner has stopped.
+        if (attempt && attempt.child.pid !== readIdentity(paths)?.pid) attempt.child.kill('SIGKILL');
+        return client;
+      }
+      if (attempt?.endedAt !== undefined && attempt.child.exitCode !== EXIT_ALREADY_RUNNING) {
+        const [cause = '', ...advice] = attempt.stderr
+          .trim()
+          .replace(/^crewd: /, '')
+          .split('\n');
+        const remedy = advice.join('\n').trim() || `See ${paths.log}.`;
+        throw new CrewError(`the daemon could not start: ${cause || 'it ended without a message'}`, remedy);
+      }
+      if (!attempt || Date.now() > (attempt.endedAt ?? Infinity) + RESPAWN_AFTER_MS) {
+        attempt = spawnDaemon(paths, options);
+      }
+      await sleep(POLL_MS);
+    }
+  } finally {
+    attempt?.child.stderr?.destroy();
+    attempt?.child.unref();
+  }
+  throw new CrewError(`the daemon did not answer within ${START_TIMEOUT_MS / 1000} s`, `See ${paths.log}.`);
+}

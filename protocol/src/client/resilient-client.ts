@@ -1,0 +1,80 @@
+import type { Envelope } from '../schemas/events.js';
+import type { MethodName, Params, Result } from '../schemas/methods/index.js';
+import { DisconnectedError } from './client.js';
+import type { CrewClient } from './client.js';
+
+/** A daemon that dies again and again under one call is being killed by that call. */
+const MAX_RECONNECTS_A_CALL = 10;
+
+/** A client that outlives its daemon: it connects again when needed, and resubscribes with no gap or repeat. */
+export class ResilientClient {
+  private readonly open: () => Promise<CrewClient>;
+  private current: Promise<CrewClient> | undefined;
+  private subscription: { after: number; onEvent: (envelope: Envelope) => void } | undefined;
+
+  constructor(open: () => Promise<CrewClient>) {
+    this.open = open;
+  }
+
+  connection(): Promise<CrewClient> {
+    return (this.current ??= this.connect());
+  }
+
+  /** Sends the call at most once. */
+  async call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
+    return (await this.connection()).call(method, params);
+  }
+
+  /** Sends the call again whenever the connection is lost, so use it only where a repeat is harmless. */
+  async callUntilAnswered<Method extends MethodName>(
+    method: Method,
+    params: () => Params<Method>,
+  ): Promise<Result<Method>> {
+    for (let reconnects = 0; ; reconnects++) {
+      const client = await this.connection();
+      try {
+        return await client.call(method, params());
+      } catch (error) {
+        if (!(error instanceof DisconnectedError) || reconnects === MAX_RECONNECTS_A_CALL) throw error;
+        await client.closed;
+      }
+    }
+  }
+
+  /** After a lost connection, events resume with the next call. */
+  async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
+    const client = await this.connection();
+    this.subscription = { after: afterSequence, onEvent };
+    await this.resubscribe(client);
+  }
+
+  async close(): Promise<void> {
+    const client = await this.current?.catch(() => undefined);
+    client?.close();
+  }
+
+  private async connect(): Promise<CrewClient> {
+    try {
+      const client = await this.open();
+      void client.closed.then(() => (this.current = undefined));
+      await this.resubscribe(client);
+      return client;
+    } catch (error) {
+      this.current = undefined;
+      throw error;
+    }
+  }
+
+  private async resubscribe(client: CrewClient): Promise<void> {
+    const { subscription } = this;
+    if (!subscription) return;
+    try {
+      await client.subscribe(subscription.after, (envelope) => {
+        subscription.after = envelope.sequence;
+        subscription.onEvent(envelope);
+      });
+    } catch (error) {
+      if (!(error instanceof DisconnectedError)) throw error;
+    }
+  }
+}

@@ -1,0 +1,33 @@
+import type { AdapterConfig, Config } from './schemas/config.js';
+
+export const DEFAULT_CONFIG: Config = {
+  limits: {
+    maxConcurrentWorkers: 4,
+    maxLiveSessions: 16,
+    inactivityTimeoutSec: 300,
+    totalTimeoutSec: 1800,
+    maxTokensPerRun: null,
+    orphanGraceSec: 3600,
+  },
+  display: { backend: 'auto', closeOnExit: 'onSuccess' },
+  workspace: { defaultMode: 'shared', copyMaxBytes: 2 * 1024 ** 3, copyMaxFiles: 200_000, prepare: [] },
+  dashboard: { enabled: false, port: 4747 },
+  retention: { period: '30d', maxRuns: 1000 },
+  security: { patterns: [] },
+  plugins: [],
+  verify: { command: null },
+  notify: { command: null },
+};
+
+export const DEFAULT_ADAPTER_CONFIG: AdapterConfig = {
+  enabled: true,
+  bin: null,
+  mode: 'tui',
+  model: null,
+  permissionMode: 'default',
+  approver: 'human',
+  subagents: 'allow',
+  extraArgs: [],
+  env: [],
+  ignoreConformance: false,
+};

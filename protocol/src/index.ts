@@ -1,0 +1,30 @@
+// Schemas are exported as types only: loading TypeBox would cost every command a quarter of a second.
+export type { Decision, Placement, Redacted, TurnOutcome, Usage } from './schemas/common.js';
+export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
+export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';
+export type { Input, InputName } from './schemas/inputs.js';
+export type { MethodName, Params, Result } from './schemas/methods/index.js';
+export type {
+  Approval,
+  Attention,
+  DeliveryState,
+  Message,
+  MessageContent,
+  MessageKind,
+  Profile,
+  Run,
+  RunFlags,
+  Task,
+  Worker,
+} from './schemas/records.js';
+
+export * from './client/client.js';
+export * from './client/connect.js';
+export * from './client/resilient-client.js';
+export * from './config-defaults.js';
+export * from './errors.js';
+export * from './framing.js';
+export * from './identity.js';
+export * from './limits.js';
+export * from './paths.js';
+export * from './vocabulary.js';

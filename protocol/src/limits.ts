@@ -1,0 +1,25 @@
+const KIB = 1024;
+const MIB = 1024 * KIB;
+
+/** Every bound that a client can meet. `docs/operations.md` states them for users. */
+export const LIMITS = {
+  frameBytes: 4 * MIB,
+  /** What a page of a list may weigh, so that its reply fits a frame with room to spare. */
+  pageBytes: 3 * MIB,
+  pageItems: 10_000,
+  batchRequests: 100,
+  requestsInFlight: 1_000,
+  jsonDepth: 64,
+  promptBytes: MIB,
+  /** One journaled text, measured as JSON. Above the prompt limit, so that a prompt is journaled whole. */
+  journaledTextBytes: 2.5 * MIB,
+  /** Tool arguments and output, and error details: enough to recognise, since the vendor keeps the whole. */
+  detailChars: 2_000,
+  nameChars: 256,
+  configBytes: MIB,
+  /** `sun_path` holds 104 bytes on macOS and 108 on Linux, and a longer path is cut without an error. */
+  socketPathBytes: 103,
+  /** The longest delay that a Node timer holds. */
+  timeoutMs: 2 ** 31 - 1,
+  pendingMessages: 100,
+} as const;

@@ -1,0 +1,88 @@
+import { createHash } from 'node:crypto';
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, isAbsolute, join, resolve } from 'node:path';
+import { CrewError, messageOf } from './errors.js';
+
+export type Environment = Readonly<Record<string, string | undefined>>;
+
+/** Where everything for one repository lives. */
+export interface RuntimePaths {
+  repository: string;
+  projectId: string;
+  stateRoot: string;
+  directory: string;
+  database: string;
+  lock: string;
+  log: string;
+}
+
+function absoluteVariable(env: Environment, name: string): string | undefined {
+  const value = env[name];
+  if (!value) return undefined;
+  if (isAbsolute(value)) return value;
+  throw new CrewError(`${name} must be an absolute path, but it is "${value}"`, `Set ${name} to a path from "/".`);
+}
+
+/** The legacy folder is used only while it is the only one, so that an upgrade keeps its records. */
+function currentOrLegacy(parent: string): string {
+  const current = join(parent, 'crew');
+  const legacy = join(parent, 'batman');
+  return !existsSync(current) && existsSync(legacy) ? legacy : current;
+}
+
+function userDirectory(env: Environment): string | undefined {
+  const home = absoluteVariable(env, 'HOME');
+  return home === undefined ? undefined : join(home, env.PI_CONFIG_DIR || '.omp');
+}
+
+export function resolveStateRoot(env: Environment): string {
+  const explicit = absoluteVariable(env, 'CREW_STATE_DIR');
+  if (explicit !== undefined) return explicit;
+  const xdg = absoluteVariable(env, 'XDG_STATE_HOME');
+  const parent = xdg === undefined ? userDirectory(env) : join(xdg, 'omp');
+  if (parent !== undefined) return currentOrLegacy(parent);
+  throw new CrewError(
+    'cannot choose a state directory because HOME is not set',
+    'Set HOME or CREW_STATE_DIR, or pass --state-dir.',
+  );
+}
+
+/** The nearest directory upward that holds `.git`, else the path itself; symlinks resolved. */
+export function findRepository(path: string): string {
+  let start: string;
+  try {
+    start = realpathSync.native(path);
+    if (!statSync(start).isDirectory()) throw new Error('it is not a directory');
+  } catch (error) {
+    throw new CrewError(`cannot use "${path}" as the repository: ${messageOf(error)}`, 'Pass a directory to --repo.');
+  }
+  for (let directory = start; ; directory = dirname(directory)) {
+    if (existsSync(join(directory, '.git'))) return directory;
+    if (directory === dirname(directory)) return start;
+  }
+}
+
+export function repositoryIdOf(repository: string): string {
+  return createHash('sha256').update(repository).digest('hex').slice(0, 32);
+}
+
+export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePaths {
+  const repository = findRepository(path);
+  const id = repositoryIdOf(repository);
+  const directory = resolve(stateRoot, 'repos', id);
+  return {
+    repository,
+    projectId: id.replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-'),
+    stateRoot: resolve(stateRoot),
+    directory,
+    database: join(directory, 'runtime.db'),
+    lock: join(directory, 'runtime.lock'),
+    log: join(directory, 'runtime.log'),
+  };
+}
+
+/** The user's layer, then the project's. Neither has to exist. */
+export function configLayerPaths(env: Environment, repository: string): string[] {
+  const directories = [userDirectory(env) ?? [], join(repository, '.omp')].flat();
+  return [...new Set(directories)].map((directory) => join(directory, 'crew.json'));
+}

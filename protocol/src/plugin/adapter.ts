@@ -1,0 +1,86 @@
+import type { Decision } from '../schemas/common.js';
+import type { PermissionMode } from '../vocabulary.js';
+import type { Action, Delivery, Launch, Observation, ScreenReading, Vendor } from './descriptions.js';
+import type { Evidence, Screen } from './evidence.js';
+import type { ScriptedVendor } from './scripted.js';
+
+export interface LaunchRequest {
+  /** Milliseconds since the epoch. A resumed session's transcript entries from before this are history. */
+  at: number;
+  /** The worker's working directory. */
+  workspace: string;
+  /** Where `Launch.files` are written. It lies outside the repository and goes with the worker. */
+  directory: string;
+  /**
+   * The start of a shell command that relays its standard input as evidence. Append `notify NAME`, or `ask NAME` to
+   * wait for a `reply` action and print it. It always exits 0, and prints nothing without a reply.
+   */
+  hookCommand: string;
+  /** A Unix socket that carries JSON lines both ways, for code that the adapter injects into the vendor. */
+  bridgeSocket: string;
+  /** A fresh UUID, for a vendor that lets its caller name the session. */
+  freshId: string;
+  /** The session to continue, as a `session` observation named it. */
+  resumeSessionId: string | null;
+  model: string | null;
+  permissionMode: PermissionMode;
+  /** The profile's options, already checked against `Adapter.startupOptions`. */
+  options: Record<string, unknown>;
+  /** The user's `extraArgs`. Place them where the vendor reads options. */
+  extraArgs: string[];
+  /** The variables that the worker inherits. */
+  env: Record<string, string>;
+}
+
+export interface Interpretation<State> {
+  state: State;
+  observations: Observation[];
+  /** Asks for `wake` evidence at this time, in place of any earlier request. Omit it to ask for none. */
+  wakeAt?: number;
+}
+
+export interface Prompt {
+  messageId: string;
+  text: string;
+  /** As in `LaunchRequest`. A file named after `messageId` lets the host recognise the receipt. */
+  directory: string;
+}
+
+export interface ApprovalAnswer {
+  key: string;
+  decision: Decision;
+  /** For the model, on a denial. */
+  reason: string;
+}
+
+/**
+ * Describes one vendor CLI. The host does all the I/O: every function here is synchronous and pure, and takes and
+ * returns plain JSON. A function that throws is reported by the plugin's name, and harms only its own run.
+ *
+ * `State` is stored, unredacted, with the events that it produced. Keep ids and counts in it, never text.
+ */
+export interface Adapter<State = unknown> {
+  vendor: Vendor;
+  /** A JSON Schema for a profile's options. A leader can set them, so none may widen permissions. */
+  startupOptions: Record<string, unknown>;
+
+  /** Throw to refuse a request, such as a permission mode that the vendor lacks. */
+  launch(request: LaunchRequest): Launch;
+  initialState(request: LaunchRequest): State;
+  /** `state` is a copy, so it may be changed and returned. */
+  interpret(state: State, evidence: Evidence): Interpretation<State>;
+  readScreen(screen: Screen, state: State): ScreenReading;
+
+  deliver(prompt: Prompt, state: State): Delivery;
+  /** Stops the open turn. Needed for `steering: activeTurn`. */
+  interrupt?(state: State): Action[];
+  /** Empties the composer, after Crew's own interrupt ended a turn with `promptRestored`. */
+  clearComposer?(state: State): Action[];
+  /** Needed for `approvals: controllable`. Return null if the vendor cannot take this answer yet. */
+  answerApproval?(answer: ApprovalAnswer, state: State): Action[] | null;
+  /** What to do before the host sends SIGTERM to the vendor's process group. */
+  exit?(state: State): Action[];
+
+  /** How tests run this vendor without an account. */
+  scripted?: ScriptedVendor;
+}

@@ -1,0 +1,139 @@
+import { Type } from 'typebox';
+import type { Static } from 'typebox';
+import { Decision, Name, Strict, TurnOutcome, Usage, Variables } from '../schemas/common.js';
+
+const { Literal, Optional } = Type;
+const Text = Type.String();
+const Path = Type.String({ pattern: '^/', maxLength: 4096, title: 'an absolute path' });
+
+/** Content by path, relative to the run's directory. They are written 0600 and removed with the worker. */
+const Files = Type.Record(Type.String(), Text);
+
+/** How to start the vendor. The host supplies the program and the working directory. */
+export const Launch = Strict({
+  args: Type.Array(Text),
+  /** Set over the inherited variables. */
+  env: Optional(Variables),
+  files: Optional(Files),
+});
+export type Launch = Static<typeof Launch>;
+
+/** Something for the host to do to the worker. Each is done at most once. */
+export const Action = Type.Union([
+  /** Presses keys, once `awaitText` (if given) is on the screen and no person is typing. */
+  Strict({ type: Literal('keys'), keys: Text, awaitText: Optional(Text) }),
+  /** Gives a waiting `ask` hook its standard output. */
+  Strict({ type: Literal('reply'), callId: Name, output: Text }),
+  Strict({ type: Literal('bridge'), message: Type.Unknown() }),
+]);
+export type Action = Static<typeof Action>;
+
+export const Actions = Type.Array(Action);
+
+/** How to hand the vendor one prompt as literal text. */
+export const Delivery = Type.Union([
+  /**
+   * The host types `keys` into an empty composer, and presses `submit` only once the screen shows them there. It
+   * presses `submit` again while they stay there unreceived.
+   */
+  Strict({ via: Literal('composer'), keys: Text, submit: Text, files: Optional(Files) }),
+  Strict({ via: Literal('bridge'), message: Type.Unknown(), files: Optional(Files) }),
+]);
+export type Delivery = Static<typeof Delivery>;
+
+/** What the screen shows. It decides only whether typing is safe and whether a person is needed. */
+export const ScreenReading = Type.Union([
+  /** An empty composer. */
+  Strict({ shows: Literal('composer') }),
+  /** A composer with text in it. */
+  Strict({ shows: Literal('draft') }),
+  /** A question for a person. `detail` names it: "the folder trust dialog". */
+  Strict({ shows: Literal('dialog'), detail: Text }),
+  /** Anything else. If it stays, the host reports an unknown dialog. */
+  Strict({ shows: Literal('other') }),
+]);
+export type ScreenReading = Static<typeof ScreenReading>;
+
+/** What evidence means. Text is given as the vendor had it: the host redacts. Leave hidden reasoning out. */
+export const Observation = Type.Union([
+  /** The vendor is past its start-up gates. No prompt is delivered before this. */
+  Strict({ type: Literal('ready') }),
+  /** The id that would resume this conversation. Report it again when it changes. */
+  Strict({ type: Literal('session'), sessionId: Name }),
+  /**
+   * Asks for a file's content as evidence. It need not exist yet, and asking twice is harmless. A `transcript` is
+   * JSON lines, each given once; a `status` file is one JSON document, given whenever it changes.
+   */
+  Strict({ type: Literal('follow'), path: Path, tag: Name, format: Type.Enum(['transcript', 'status']) }),
+  /** A followed file has nothing more to say. */
+  Strict({ type: Literal('unfollow'), tag: Name }),
+  /** The vendor took a prompt, from Crew or from a person. Starts a turn unless one is open. Never journaled. */
+  Strict({ type: Literal('promptReceived'), text: Text }),
+  /** The vendor went to work by itself, say when a background job ended. Ignored while a turn is open. */
+  Strict({ type: Literal('turnStarted') }),
+  /**
+   * What the main agent said. The turn's last message is its answer. Adjacent pieces with one `partOf` are joined
+   * before they are redacted and journaled.
+   */
+  Strict({ type: Literal('text'), text: Text, partOf: Optional(Name) }),
+  Strict({ type: Literal('toolStarted'), callId: Name, name: Name, detail: Optional(Text) }),
+  Strict({ type: Literal('toolEnded'), callId: Name, ok: Type.Boolean(), detail: Optional(Text) }),
+  /** One item of the run's usage, such as a model call. A later report with the same `key` replaces it. */
+  Strict({ type: Literal('usage'), key: Name, usage: Type.Partial(Usage) }),
+  /** The vendor waits for permission. `key` is the adapter's own handle for the request. */
+  Strict({ type: Literal('approvalWanted'), key: Name, action: Text, arguments: Text }),
+  /**
+   * The vendor no longer waits on that request: it was answered in the pane, or went with its turn. Give `decision` if
+   * the evidence says what a person chose.
+   */
+  Strict({ type: Literal('approvalClosed'), key: Name, decision: Optional(Decision) }),
+  Strict({ type: Literal('subagentStarted'), id: Name }),
+  Strict({ type: Literal('subagentEnded'), id: Name }),
+  /**
+   * The turn is over, subagents included. Ignored unless one is open. `promptRestored`: the vendor put the prompt back
+   * in its composer.
+   */
+  Strict({
+    type: Literal('turnEnded'),
+    outcome: TurnOutcome,
+    detail: Optional(Text),
+    promptRestored: Optional(Type.Boolean()),
+  }),
+  /** The evidence was not in the shape that the adapter knows. Sets `protocolUnhealthy`. */
+  Strict({ type: Literal('unreadable'), detail: Text }),
+]);
+export type Observation = Static<typeof Observation>;
+
+export const Interpretation = Strict({
+  state: Type.Unknown(),
+  observations: Type.Array(Observation),
+  wakeAt: Optional(Type.Number()),
+});
+
+export const Availability = Type.Union([
+  Strict({ available: Literal(true) }),
+  Strict({ available: Literal(false), reason: Text }),
+]);
+export type Availability = Static<typeof Availability>;
+
+/** A display's own name for a pane, or null when it opened none. */
+export const OpenedPane = Strict({ paneRef: Type.Union([Name, Type.Null()]) });
+export type OpenedPane = Static<typeof OpenedPane>;
+
+export const Vendor = Strict({
+  /** The product's name, for messages. */
+  title: Name,
+  /** The program, looked up on the caller's PATH unless config sets `bin`. */
+  command: Name,
+  /** The command that installs it, shown when it is missing. */
+  install: Text,
+  /** Arguments that make it print its version without a model call. */
+  versionArgs: Type.Array(Text),
+  /** The caller's variables that it needs, beyond the base set. A trailing `*` matches a prefix. */
+  variables: Type.Array(Name),
+  /** Variables that only mark a process as running inside this vendor. No worker inherits them. */
+  markers: Optional(Type.Array(Name)),
+  /** How long it may take to confirm a prompt before the delivery counts as unknown. */
+  receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
+});
+export type Vendor = Static<typeof Vendor>;

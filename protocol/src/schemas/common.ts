@@ -1,0 +1,69 @@
+import { Type } from 'typebox';
+import type { Static, TNull, TObject, TProperties, TSchema, TUnion } from 'typebox';
+import { LIMITS } from '../limits.js';
+import { PERMISSION_MODES, RUN_STATES } from '../vocabulary.js';
+
+declare const redactedBrand: unique symbol;
+
+/** Free text that has been through the redactor. The journal's events accept no other. */
+export type Redacted = string & { readonly [redactedBrand]: true };
+
+/** An object that refuses unknown keys. For what Crew reads; what it writes may gain keys in later releases. */
+export function Strict<Properties extends TProperties>(properties: Properties): TObject<Properties> {
+  return Type.Object(properties, { additionalProperties: false });
+}
+
+export function Nullable<Schema extends TSchema>(schema: Schema): TUnion<[Schema, TNull]> {
+  return Type.Union([schema, Type.Null()]);
+}
+
+export const RedactedText = Type.Unsafe<Redacted>(Type.String());
+export const Id = Type.String({ pattern: '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$', title: 'a lower-case UUID' });
+export const Name = Type.String({
+  minLength: 1,
+  maxLength: LIMITS.nameChars,
+  pattern: '^[^\\u0000-\\u001f\\u007f-\\u009f]*$',
+  title: 'text without control characters',
+});
+export const Note = Type.String({ maxLength: LIMITS.detailChars });
+export const Timestamp = Type.String({ description: 'RFC 3339, in UTC' });
+export const Count = Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER });
+export const JsonObject = Type.Record(Type.String(), Type.Unknown());
+export const Variables = Type.Record(Type.String(), Type.String());
+export const VariableName = Type.String({
+  pattern: '^[A-Za-z_][A-Za-z0-9_]*\\*?$',
+  title: 'a variable name, or a prefix and *',
+});
+export const Version = Type.Object({ major: Count, minor: Count });
+
+export const RunStateName = Type.Enum(RUN_STATES);
+export const PermissionModeName = Type.Enum(PERMISSION_MODES);
+export const WorkspaceMode = Type.Enum(['shared', 'gitWorktree', 'copy']);
+export const RequestedWorkspaceMode = Type.Enum(['shared', 'isolated', 'gitWorktree', 'copy']);
+
+export const Placement = Type.Enum(['splitRight', 'splitDown', 'tab', 'workspace', 'window']);
+export type Placement = Static<typeof Placement>;
+
+export const TurnOutcome = Type.Enum(['normal', 'interrupted', 'apiError', 'quota']);
+export type TurnOutcome = Static<typeof TurnOutcome>;
+
+export const Decision = Type.Enum(['approve', 'deny']);
+export type Decision = Static<typeof Decision>;
+
+/** Input includes cached input. What the vendor does not report is null, never an estimate. */
+export const Usage = Type.Object({
+  inputTokens: Nullable(Count),
+  cachedInputTokens: Nullable(Count),
+  outputTokens: Nullable(Count),
+  costUsd: Nullable(Type.Number({ minimum: 0 })),
+});
+export type Usage = Static<typeof Usage>;
+
+export const PageRequest = {
+  limit: Type.Optional(Type.Integer({ minimum: 1, maximum: LIMITS.pageItems })),
+  cursor: Type.Optional(Type.String({ pattern: '^[0-9]{1,15}$', title: 'the nextCursor of an earlier page' })),
+};
+export const PageResult = { nextCursor: Nullable(Type.String()) };
+
+/** The sequence number of the last event that a call journaled. */
+export const Journaled = { sequence: Count };

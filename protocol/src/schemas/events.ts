@@ -1,0 +1,151 @@
+import { Type } from 'typebox';
+import type { Static } from 'typebox';
+import {
+  Count,
+  Decision,
+  Id,
+  Nullable,
+  PermissionModeName,
+  Placement,
+  RedactedText,
+  RunStateName,
+  Timestamp,
+  TurnOutcome,
+  Usage,
+  WorkspaceMode,
+} from './common.js';
+import { Attention, Decider, DeliveryState, MessageContent, Pane, Profile, RunFlags } from './records.js';
+
+const { Object: Payload, Optional } = Type;
+
+/** Each event type and its payload. Readers skip types that they do not know. */
+export const EVENT_PAYLOADS = {
+  runtimeStarted: Payload({}),
+  runtimeStopping: Payload({}),
+  diagnostic: Payload({ level: Type.Enum(['info', 'warning', 'error']), code: Type.String(), message: RedactedText }),
+
+  taskEvent: Payload({
+    kind: Type.Enum(['taskCreated', 'taskUpdated']),
+    revision: Count,
+    ownerClientInstanceId: Type.String(),
+    title: Nullable(RedactedText),
+  }),
+  reconcileEvent: Payload({ oldOwnerClientInstanceId: Type.String(), newOwnerClientInstanceId: Type.String() }),
+  profileEvent: Payload({ kind: Type.Literal('profileRegistered'), profile: Profile }),
+  workerEvent: Payload({
+    kind: Type.Literal('workerCreated'),
+    profileId: Nullable(Id),
+    fingerprint: Type.String(),
+    adapter: Type.String(),
+    model: Nullable(Type.String()),
+  }),
+
+  runEvent: Payload({
+    kind: Type.Enum([
+      'runQueued',
+      'runStarting',
+      'runWorking',
+      'runWaitingUser',
+      'runWaitingPeer',
+      'runPaused',
+      'runSucceeded',
+      'runFailed',
+      'runCancelled',
+      'runLost',
+    ]),
+    state: RunStateName,
+    reason: Optional(RedactedText),
+    /** On `runQueued`. */
+    plan: Optional(
+      Type.Object({
+        adapter: Type.String(),
+        model: Nullable(Type.String()),
+        permissionMode: PermissionModeName,
+        priorRunId: Nullable(Id),
+      }),
+    ),
+    /** On `runStarting`. */
+    workspace: Optional(Type.Object({ path: Type.String(), mode: WorkspaceMode })),
+  }),
+  runFlagsEvent: Payload({ flags: RunFlags }),
+  runAttentionEvent: Payload({ attention: Nullable(Attention) }),
+  /** `exact`: nothing was redacted, so the prompt can be used again. */
+  runPromptEvent: Payload({ prompt: RedactedText, exact: Type.Boolean() }),
+  runResumed: Payload({ cause: Type.Enum(['followUpMessage', 'realUserTurn', 'vendorInitiated']) }),
+  runTurnStarted: Payload({ turn: Count }),
+
+  messageEvent: Payload({
+    kind: Type.Enum(['messageRecorded', 'messageSent', 'messageAcknowledged', 'messageFailed']),
+    messageId: Id,
+    deliveryState: DeliveryState,
+    /** On `messageRecorded`. */
+    message: Optional(MessageContent),
+    turn: Optional(Count),
+    reason: Optional(RedactedText),
+  }),
+  approvalEvent: Payload({
+    kind: Type.Enum(['approvalRequested', 'approvalDecided']),
+    approvalId: Id,
+    action: RedactedText,
+    /** On `approvalRequested`. */
+    request: Optional(Type.Object({ arguments: RedactedText, humanRequired: Type.Boolean() })),
+    decision: Nullable(Decision),
+    decidedBy: Nullable(Decider),
+    reason: Optional(RedactedText),
+  }),
+
+  adapterProcessEvent: Payload({
+    kind: Type.Enum(['adapterProcessStarted', 'adapterProcessExited']),
+    pid: Count,
+    exitCode: Nullable(Type.Integer()),
+    signal: Nullable(Type.String()),
+  }),
+  adapterVendorSessionEvent: Payload({ vendorSessionId: Type.String() }),
+  adapterMessageEvent: Payload({
+    kind: Type.Literal('adapterMessageFinal'),
+    role: Type.Literal('assistant'),
+    text: RedactedText,
+  }),
+  adapterToolEvent: Payload({
+    kind: Type.Enum(['adapterToolStarted', 'adapterToolResult']),
+    toolCallId: RedactedText,
+    name: RedactedText,
+    ok: Nullable(Type.Boolean()),
+    detail: Nullable(RedactedText),
+  }),
+  adapterTurnEvent: Payload({ outcome: TurnOutcome, turn: Count, reason: Optional(RedactedText) }),
+  /** The run's totals so far, not an increment. */
+  adapterUsageEvent: Payload({ kind: Type.Literal('adapterUsageReported'), ...Usage.properties }),
+  adapterNestedWorkerEvent: Payload({ kind: Type.Literal('adapterNestedWorkerObserved'), vendorChildId: RedactedText }),
+  adapterProtocolHealthEvent: Payload({ healthy: Type.Boolean(), detail: Nullable(RedactedText) }),
+
+  displayEvent: Payload({
+    kind: Type.Enum(['displayPaneAttached', 'displayPaneDetached']),
+    ...Pane.properties,
+  }),
+  paneDowngraded: Payload({
+    requestedBackend: RedactedText,
+    requestedPlacement: Nullable(Placement),
+    actualBackend: Type.String(),
+    reason: RedactedText,
+  }),
+  outOfBandInput: Payload({ backend: Nullable(Type.String()), paneRef: Nullable(Type.String()) }),
+};
+
+export type EventType = keyof typeof EVENT_PAYLOADS;
+export type EventPayload<Kind extends EventType> = Static<(typeof EVENT_PAYLOADS)[Kind]>;
+export type CrewEvent = { [Kind in EventType]: { type: Kind; payload: EventPayload<Kind> } }[EventType];
+
+export const Envelope = Type.Object({
+  sequence: Count,
+  timestamp: Timestamp,
+  projectId: Id,
+  taskId: Nullable(Id),
+  workerId: Nullable(Id),
+  runId: Nullable(Id),
+  parentWorkerId: Nullable(Id),
+  /** `adapter` when the event reports what a vendor did. */
+  source: Type.Enum(['runtime', 'adapter']),
+  event: Type.Unsafe<CrewEvent>(Type.Object({ type: Type.String(), payload: Type.Object({}) })),
+});
+export type Envelope = Static<typeof Envelope>;

@@ -1,0 +1,31 @@
+import type { Static } from 'typebox';
+import {
+  Actions,
+  Availability,
+  Delivery,
+  Interpretation,
+  Launch,
+  OpenedPane,
+  ScreenReading,
+  Vendor,
+} from '../plugin/descriptions.js';
+import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
+import { ConfigLayer } from './config.js';
+
+/** What the host checks besides method params: files that users write, and what plugins return. */
+export const INPUTS = {
+  ConfigLayer,
+  AdapterManifest,
+  DisplayManifest,
+  Vendor,
+  Launch,
+  Interpretation,
+  ScreenReading,
+  Delivery,
+  Actions,
+  Availability,
+  OpenedPane,
+};
+
+export type InputName = keyof typeof INPUTS;
+export type Input<Name extends InputName> = Static<(typeof INPUTS)[Name]>;

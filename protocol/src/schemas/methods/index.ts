@@ -1,0 +1,13 @@
+import type { Static } from 'typebox';
+import { CONVERSATION_METHODS } from './conversation.js';
+import { RUN_METHODS } from './runs.js';
+import { RUNTIME_METHODS } from './runtime.js';
+import { TASK_METHODS } from './tasks.js';
+
+type Methods = typeof RUNTIME_METHODS & typeof TASK_METHODS & typeof RUN_METHODS & typeof CONVERSATION_METHODS;
+
+export const METHODS: Methods = { ...RUNTIME_METHODS, ...TASK_METHODS, ...RUN_METHODS, ...CONVERSATION_METHODS };
+
+export type MethodName = keyof Methods;
+export type Params<Method extends MethodName> = Static<Methods[Method]['params']>;
+export type Result<Method extends MethodName> = Static<Methods[Method]['result']>;

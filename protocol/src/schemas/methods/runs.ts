@@ -1,0 +1,142 @@
+import { Type } from 'typebox';
+import { LIMITS } from '../../limits.js';
+import {
+  Count,
+  Id,
+  Journaled,
+  Name,
+  Note,
+  Nullable,
+  PageRequest,
+  PageResult,
+  PermissionModeName,
+  Placement,
+  RedactedText,
+  RequestedWorkspaceMode,
+  RunStateName,
+  Strict,
+  Timestamp,
+  TurnOutcome,
+  Usage,
+  Variables,
+  WorkspaceMode,
+} from '../common.js';
+import { Attention, DeliveryState, Run } from '../records.js';
+
+const { Optional } = Type;
+
+export const DisplayPreference = Strict({
+  ordered: Optional(Type.Array(Name, { maxItems: 16 })),
+  placement: Optional(Placement),
+});
+
+const LaunchParams = {
+  workspaceMode: Optional(RequestedWorkspaceMode),
+  displayPreference: Optional(DisplayPreference),
+  callerEnv: Optional(Variables),
+};
+
+const Launched = {
+  runId: Id,
+  taskId: Id,
+  workerId: Id,
+  workspacePath: Optional(Type.String()),
+  workspaceMode: Optional(WorkspaceMode),
+  /** What the caller should tell its user, such as project settings that were skipped as untrusted. */
+  warnings: Type.Array(Type.String()),
+  ...Journaled,
+};
+
+const Result = {
+  runId: Id,
+  state: RunStateName,
+  turn: Nullable(Count),
+  outcome: Nullable(TurnOutcome),
+  /** The answer of a turn that ended normally. */
+  resultText: Nullable(RedactedText),
+  /** Why there is no answer, when that is known. */
+  reason: Nullable(RedactedText),
+  usage: Usage,
+  completedAt: Nullable(Timestamp),
+};
+
+export const RUN_METHODS = {
+  'run/start': {
+    summary: 'Makes a profile, a worker, a task and a run in one call.',
+    params: Strict({
+      adapter: Name,
+      prompt: Type.String(),
+      model: Optional(Name),
+      permissionMode: Optional(PermissionModeName),
+      taskId: Optional(Id),
+      title: Optional(Note),
+      ...LaunchParams,
+    }),
+    result: Type.Object(Launched),
+  },
+  'run/submit': {
+    summary: 'Runs a worker on a task, and answers once its process exists.',
+    params: Strict({ taskId: Id, workerId: Id, prompt: Optional(Type.String()), ...LaunchParams }),
+    result: Type.Object(Launched),
+  },
+  'run/retry': {
+    summary: "Starts a new run on an ended run's task. `resume` continues the vendor's session.",
+    params: Strict({
+      priorRunId: Id,
+      workerId: Optional(Id),
+      /** Refuses the retry unless its worker is of this adapter. */
+      adapter: Optional(Name),
+      prompt: Optional(Type.String()),
+      resume: Optional(Type.Boolean()),
+      ...LaunchParams,
+    }),
+    result: Type.Object({ ...Launched, priorRunId: Id }),
+  },
+  'run/get': {
+    summary: 'Gives one run, and its `attachSocket` while its worker is live.',
+    params: Strict({ runId: Id }),
+    result: Type.Object({ ...Run.properties, attachSocket: Nullable(Type.String()) }),
+  },
+  'run/list': {
+    summary: 'Lists runs, oldest first unless `newestFirst`.',
+    params: Strict({
+      taskId: Optional(Id),
+      idPrefix: Optional(Type.String({ pattern: '^[0-9a-f-]{1,36}$', title: 'the start of a run id' })),
+      newestFirst: Optional(Type.Boolean()),
+      ended: Optional(Type.Boolean()),
+      ...PageRequest,
+    }),
+    result: Type.Object({ runs: Type.Array(Run), ...PageResult }),
+  },
+  'run/result': {
+    summary: 'Gives the answer of a settled turn, by default the latest. Refused while that turn is open.',
+    params: Strict({ runId: Id, turn: Optional(Type.Integer({ minimum: 1 })) }),
+    result: Type.Object(Result),
+  },
+  'run/wait': {
+    summary: "Waits until a message's turn settles, its delivery fails, the run ends or it newly needs attention.",
+    params: Strict({
+      runId: Id,
+      messageId: Optional(Id),
+      timeoutMs: Optional(Type.Integer({ minimum: 0, maximum: LIMITS.timeoutMs })),
+    }),
+    result: Type.Object({
+      ...Result,
+      messageId: Nullable(Id),
+      deliveryState: Nullable(DeliveryState),
+      attention: Nullable(Attention),
+      timedOut: Type.Boolean(),
+      workspacePath: Optional(Type.String()),
+    }),
+  },
+  'run/finish': {
+    summary: 'Ends a run with the outcome that the caller states, and answers once its processes are gone.',
+    params: Strict({ runId: Id, outcome: Optional(Type.Enum(['succeeded', 'failed'])) }),
+    result: Type.Object({ runId: Id, state: RunStateName, ...Journaled }),
+  },
+  'run/cancel': {
+    summary: 'Cancels a run, and answers once its processes are gone. Scope `turn` only interrupts.',
+    params: Strict({ runId: Id, scope: Optional(Type.Enum(['turn', 'worker', 'subtree'])) }),
+    result: Type.Object({ runId: Id, state: RunStateName, ...Journaled }),
+  },
+};

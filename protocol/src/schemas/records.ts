@@ -1,0 +1,160 @@
+import { Type } from 'typebox';
+import type { Static } from 'typebox';
+import {
+  Count,
+  Decision,
+  Id,
+  JsonObject,
+  Nullable,
+  PermissionModeName,
+  Placement,
+  RedactedText,
+  RunStateName,
+  Timestamp,
+  Usage,
+  WorkspaceMode,
+} from './common.js';
+
+export const Task = Type.Object({
+  taskId: Id,
+  ownerClientInstanceId: Type.String(),
+  revision: Count,
+  title: Nullable(RedactedText),
+  createdAt: Timestamp,
+  updatedAt: Timestamp,
+});
+export type Task = Static<typeof Task>;
+
+export const Profile = Type.Object({
+  profileId: Id,
+  fingerprint: Type.String(),
+  adapter: Type.String(),
+  model: Nullable(Type.String()),
+  startupOptions: JsonObject,
+  source: Nullable(Type.String()),
+  environmentAllowlist: Type.Array(Type.String()),
+  permissionMode: Nullable(PermissionModeName),
+});
+export type Profile = Static<typeof Profile>;
+
+export const Worker = Type.Object({
+  workerId: Id,
+  parentWorkerId: Nullable(Id),
+  createdAt: Timestamp,
+  profileRef: Type.Object({
+    id: Nullable(Id),
+    fingerprint: Type.String(),
+    adapter: Type.String(),
+    model: Nullable(Type.String()),
+  }),
+});
+export type Worker = Static<typeof Worker>;
+
+export const RunFlags = Type.Object({
+  turnSettled: Type.Boolean(),
+  needsReconciliation: Type.Boolean(),
+  protocolUnhealthy: Type.Boolean(),
+  policyQuarantined: Type.Boolean(),
+  degradedControl: Type.Boolean(),
+  workspaceDirty: Type.Boolean(),
+  childrenActive: Type.Boolean(),
+});
+export type RunFlags = Static<typeof RunFlags>;
+
+export const Attention = Type.Object({
+  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled']),
+  detail: RedactedText,
+  since: Timestamp,
+  approvalId: Type.Optional(Id),
+});
+export type Attention = Static<typeof Attention>;
+
+export const Pane = Type.Object({
+  backend: Type.String(),
+  placement: Nullable(Placement),
+  paneRef: Nullable(Type.String()),
+});
+
+export const Run = Type.Object({
+  runId: Id,
+  taskId: Id,
+  workerId: Id,
+  priorRunId: Nullable(Id),
+  adapter: Type.String(),
+  model: Nullable(Type.String()),
+  permissionMode: PermissionModeName,
+  state: RunStateName,
+  reason: Nullable(RedactedText),
+  flags: RunFlags,
+  attention: Nullable(Attention),
+  /** How many turns have started. The last is still open unless `flags.turnSettled`. */
+  turns: Count,
+  usage: Usage,
+  vendorSessionId: Nullable(Type.String()),
+  /** The vendor's latest process. It stays after that process has exited. */
+  pid: Nullable(Count),
+  pane: Nullable(Pane),
+  createdAt: Timestamp,
+  startedAt: Nullable(Timestamp),
+  completedAt: Nullable(Timestamp),
+  workspacePath: Type.Optional(Type.String()),
+  workspaceMode: Type.Optional(WorkspaceMode),
+});
+export type Run = Static<typeof Run>;
+
+export const MessageKind = Type.Enum([
+  'assign',
+  'steer',
+  'followUp',
+  'question',
+  'answer',
+  'peerMessage',
+  'approvalDecision',
+  'cancel',
+  'shutdown',
+]);
+export type MessageKind = Static<typeof MessageKind>;
+
+export const DeliveryState = Type.Enum(['recorded', 'sent', 'acknowledged', 'failed', 'unknown']);
+export type DeliveryState = Static<typeof DeliveryState>;
+
+export const MessageContent = Type.Object({
+  kind: MessageKind,
+  /** Null for a run's first prompt, which is in its `runPromptEvent`. */
+  payload: Nullable(RedactedText),
+  senderWorkerId: Nullable(Id),
+  recipientWorkerId: Nullable(Id),
+  replyTo: Nullable(Id),
+});
+export type MessageContent = Static<typeof MessageContent>;
+
+export const Message = Type.Object({
+  messageId: Id,
+  runId: Id,
+  taskId: Id,
+  ...MessageContent.properties,
+  deliveryState: DeliveryState,
+  /** The turn that it started or joined, once acknowledged. */
+  turn: Nullable(Count),
+  reason: Nullable(RedactedText),
+  createdAt: Timestamp,
+});
+export type Message = Static<typeof Message>;
+
+/** `vendor`: the request went away undecided by Crew, answered in the pane or dropped with its turn. */
+export const Decider = Type.Enum(['model', 'human', 'vendor']);
+
+export const Approval = Type.Object({
+  approvalId: Id,
+  runId: Id,
+  taskId: Id,
+  action: RedactedText,
+  arguments: RedactedText,
+  humanRequired: Type.Boolean(),
+  createdAt: Timestamp,
+  decidedAt: Nullable(Timestamp),
+  decision: Nullable(Decision),
+  decidedBy: Nullable(Decider),
+  reason: Nullable(RedactedText),
+});
+export type Approval = Static<typeof Approval>;

@@ -1,0 +1,31 @@
+export const PROTOCOL_VERSION = { major: 1, minor: 0 } as const;
+
+/** The version of the plugin contract, which a manifest's `apiVersion` range must cover. */
+export const PLUGIN_API_VERSION = '1.0.0';
+
+export const FINAL_STATES = ['succeeded', 'failed', 'cancelled', 'lost'] as const;
+export const WAITING_STATES = ['waitingUser', 'waitingPeer', 'paused'] as const;
+export const RUN_STATES = ['queued', 'starting', 'working', ...WAITING_STATES, ...FINAL_STATES] as const;
+export type RunState = (typeof RUN_STATES)[number];
+export type FinalState = (typeof FINAL_STATES)[number];
+
+export function isFinal(state: RunState): state is FinalState {
+  return (FINAL_STATES as readonly RunState[]).includes(state);
+}
+
+export function isWaiting(state: RunState): boolean {
+  return (WAITING_STATES as readonly RunState[]).includes(state);
+}
+
+/** Narrowest first. */
+export const PERMISSION_MODES = ['readonly', 'default', 'max'] as const;
+export type PermissionMode = (typeof PERMISSION_MODES)[number];
+
+export const ROLES = ['leader', 'operator', 'display', 'workerMcp'] as const;
+export type Role = (typeof ROLES)[number];
+
+/** The first bytes on an attach socket. They tell a live keeper from a stale socket. */
+export const ATTACH_MARKER = 'CREWATTACH1\n';
+
+/** What `serve` exits with when another daemon holds the repository's lock (EX_TEMPFAIL). */
+export const EXIT_ALREADY_RUNNING = 73;
