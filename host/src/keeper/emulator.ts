@@ -1,0 +1,87 @@
+import type { Screen } from '@crewd/protocol/plugin';
+import { SerializeAddon } from '@xterm/addon-serialize';
+import { Terminal } from '@xterm/headless';
+import type { IBufferLine } from '@xterm/headless';
+import type { Size } from './worker-pty.js';
+
+const SCROLLBACK_LINES = 1_000;
+/** Past this much unparsed output the worker is made to wait, so that a flood cannot grow memory. */
+const HIGH_WATER_BYTES = 512 * 1024;
+/** Light on dark. Some vendors stall at start until the colours are answered; xterm.js leaves them to its embedder. */
+const COLOUR_REPLIES: Record<number, string> = { 10: 'rgb:e5e5/e5e5/e5e5', 11: 'rgb:0000/0000/0000' };
+
+export interface EmulatorListener {
+  /** An answer to one of the worker's terminal queries. */
+  reply(data: string): void;
+  /** This output is now on the screen. */
+  parsed(chunk: Buffer): void;
+  congested(congested: boolean): void;
+}
+
+function brightTextOf(line: IBufferLine): string {
+  let text = '';
+  for (let column = 0, cell = line.getCell(0); cell; cell = line.getCell(++column, cell)) {
+    if (cell.getWidth() > 0) text += cell.isDim() ? ' ' : cell.getChars() || ' ';
+  }
+  return text.trimEnd();
+}
+
+/** The terminal that the worker believes it has. */
+export class Emulator {
+  private readonly terminal: Terminal;
+  private readonly serializer = new SerializeAddon();
+  private readonly listener: EmulatorListener;
+  private title: string = '';
+  private unparsedBytes: number = 0;
+
+  constructor(size: Size, listener: EmulatorListener) {
+    this.listener = listener;
+    const options = { cols: size.columns, rows: size.rows, scrollback: SCROLLBACK_LINES };
+    this.terminal = new Terminal({ ...options, allowProposedApi: true, logLevel: 'off' });
+    this.terminal.loadAddon(this.serializer);
+    this.terminal.onData((data) => listener.reply(data));
+    this.terminal.onTitleChange((title) => (this.title = title));
+    for (const [code, colour] of Object.entries(COLOUR_REPLIES)) {
+      this.terminal.parser.registerOscHandler(Number(code), (data) => {
+        if (data === '?') listener.reply(`\x1b]${code};${colour}\x1b\\`);
+        return true;
+      });
+    }
+  }
+
+  write(chunk: Buffer): void {
+    this.unparsedBytes += chunk.length;
+    if (this.unparsedBytes > HIGH_WATER_BYTES) this.listener.congested(true);
+    this.terminal.write(chunk, () => {
+      this.unparsedBytes -= chunk.length;
+      if (this.unparsedBytes === 0) this.listener.congested(false);
+      this.listener.parsed(chunk);
+    });
+  }
+
+  /** Resolves once everything written so far is on the screen. */
+  async settled(): Promise<void> {
+    if (this.unparsedBytes > 0) await new Promise<void>((resolve) => this.terminal.write('', resolve));
+  }
+
+  resize({ columns, rows }: Size): void {
+    this.terminal.resize(columns, rows);
+  }
+
+  screen(): Screen {
+    const buffer = this.terminal.buffer.active;
+    const lines = Array.from({ length: this.terminal.rows }, (_, row) => buffer.getLine(buffer.baseY + row)!);
+    return {
+      rows: lines.map((line) => line.translateToString().trimEnd()),
+      brightRows: lines.map(brightTextOf),
+      cursor: { row: buffer.cursorY, column: buffer.cursorX },
+      columns: this.terminal.cols,
+      title: this.title,
+    };
+  }
+
+  /** The bytes that draw this screen on another terminal. */
+  snapshot(): string {
+    return `\x1b[H\x1b[2J${this.serializer.serialize({ scrollback: 0 })}`;
+  }
+}

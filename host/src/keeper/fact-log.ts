@@ -1,0 +1,39 @@
+import type { Fact, NumberedFact } from './wire.js';
+
+/** What may pile up while the daemon is away. An hour of ordinary hook calls is under a hundredth of this. */
+const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
+
+/** Numbers facts and keeps each, in memory only, until the daemon has stored what it means. */
+export class FactLog {
+  private readonly kept: { fact: NumberedFact; bytes: number }[] = [];
+  private keptBytes: number = 0;
+  private lastNumber: number = 0;
+  private listener: ((fact: NumberedFact) => void) | undefined;
+
+  get isEmpty(): boolean {
+    return this.kept.length === 0;
+  }
+
+  /** False when the backlog has no room for a payload of that size; the loss is then recorded in its place. */
+  add(fact: Fact, bytes: number = 0): boolean {
+    if (bytes > 0 && this.keptBytes + bytes > MAX_BACKLOG_BYTES) {
+      if (this.kept.at(-1)?.fact.kind !== 'dropped') this.add({ kind: 'dropped', what: 'evidence past the backlog' });
+      return false;
+    }
+    const numbered = { ...fact, number: ++this.lastNumber, at: Date.now() };
+    this.kept.push({ fact: numbered, bytes });
+    this.keptBytes += bytes;
+    this.listener?.(numbered);
+    return true;
+  }
+
+  /** Replaces the listener, and gives it the kept facts after `after` first. */
+  follow(after: number, listener: (fact: NumberedFact) => void): void {
+    this.listener = listener;
+    for (const { fact } of this.kept) if (fact.number > after) listener(fact);
+  }
+
+  acknowledge(through: number): void {
+    while (this.kept[0] && this.kept[0].fact.number <= through) this.keptBytes -= this.kept.shift()!.bytes;
+  }
+}

@@ -1,0 +1,182 @@
+import { rmSync } from 'node:fs';
+import { createServer } from 'node:net';
+import type { Socket } from 'node:net';
+import type { Action } from '@crewd/protocol/plugin';
+import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
+import { becomeSubreaper, reap } from '../system/libc.js';
+import { listenPrivately } from '../system/private-files.js';
+import { describeProcess, endTrees, listProcesses } from '../system/processes.js';
+import { BridgeServer } from './bridge-server.js';
+import { FactLog } from './fact-log.js';
+import { HookServer } from './hook-server.js';
+import { KEEPER_VERSION, openChannel } from './wire.js';
+import type { Guard, KeeperNotices, KeeperRequests, WorkerProcess, WorkerSpec } from './wire.js';
+import { WorkerTerminal } from './worker-terminal.js';
+
+/** A keeper that is given no worker this soon was started by a daemon that has since died. */
+const LAUNCH_TIMEOUT_MS = 30_000;
+/** Vendors take well under a second to save their session after SIGTERM. */
+const STOP_GRACE_MS = 3_000;
+/** After a signal, time for a connected daemon to store the exit. */
+const FAREWELL_MS = 2_000;
+
+type Handlers = {
+  [Name in keyof KeeperRequests]: (
+    ...params: Parameters<KeeperRequests[Name]>
+  ) => ReturnType<KeeperRequests[Name]> | Promise<ReturnType<KeeperRequests[Name]>>;
+};
+
+function identify(pid: number): WorkerProcess {
+  return { pid, startTime: describeProcess(pid)?.startTime ?? '' };
+}
+
+/** Owns one worker, so that the daemon can come and go. It knows no vendor and decides nothing. */
+export class Keeper {
+  private readonly controlSocket: string;
+  private readonly facts = new FactLog();
+  private readonly hooks = new HookServer(this.facts);
+  private readonly bridge = new BridgeServer(this.facts);
+  private readonly outbox = new Map<string, string>();
+  private readonly done = new Map<string, number>();
+  private readonly secrets = new Set<string>();
+  private worker: { spec: WorkerSpec; process: WorkerProcess; terminal: WorkerTerminal } | undefined;
+  private daemon: { socket: Socket; channel: JSONRPCServerAndClient; following: boolean } | undefined;
+  private orphanTimer: NodeJS.Timeout | undefined;
+  private endingTree: Promise<void> | undefined;
+  private exitRecorded: Promise<void> | undefined;
+  private hasExited: boolean = false;
+
+  constructor(controlSocket: string) {
+    this.controlSocket = controlSocket;
+  }
+
+  async start(): Promise<void> {
+    becomeSubreaper();
+    process.on('SIGCHLD', () => this.reapOrphans());
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.abandon());
+    this.orphanTimer = setTimeout(() => void this.abandon(), LAUNCH_TIMEOUT_MS);
+    await listenPrivately(
+      createServer((socket) => this.accept(socket)),
+      this.controlSocket,
+    );
+  }
+
+  private accept(socket: Socket): void {
+    // Only the holder of the repository's lock connects, so an earlier connection is of a dead daemon.
+    this.daemon?.socket.destroy();
+    clearTimeout(this.orphanTimer);
+    const daemon = { socket, channel: openChannel(socket), following: false };
+    this.daemon = daemon;
+    for (const [name, handler] of Object.entries(this.handlers())) daemon.channel.addMethod(name, handler);
+    socket.on('close', () => {
+      if (this.daemon !== daemon) return;
+      this.daemon = undefined;
+      this.orphanTimer = setTimeout(() => void this.abandon(), this.worker?.spec.orphanGraceMs ?? 0);
+    });
+  }
+
+  private handlers(): Handlers {
+    return {
+      hello: () => ({
+        version: KEEPER_VERSION,
+        keeper: identify(process.pid),
+        worker: this.worker?.process ?? null,
+        secrets: [...this.secrets],
+        outbox: Object.fromEntries(this.outbox),
+        done: Object.fromEntries(this.done),
+      }),
+      launch: (spec) => this.launch(spec),
+      follow: ({ after }) => {
+        this.daemon!.following = true;
+        this.facts.follow(after, (fact) => this.notify('fact', fact));
+        return this.worker!.terminal.view();
+      },
+      acknowledge: ({ through }) => {
+        this.facts.acknowledge(through);
+        if (this.hasExited && this.facts.isEmpty) this.retire();
+        return null;
+      },
+      hold: ({ messageId, text, secrets }) => {
+        this.outbox.set(messageId, text);
+        for (const secret of secrets) this.secrets.add(secret);
+        return null;
+      },
+      forget: ({ id }) => {
+        this.outbox.delete(id);
+        for (const actionId of this.done.keys()) if (actionId.startsWith(id)) this.done.delete(actionId);
+        return null;
+      },
+      act: async ({ id, action, guard = {} }) => {
+        const { terminal } = this.worker!;
+        await terminal.settled();
+        if (!this.done.has(id) && this.perform(action, guard)) this.done.set(id, terminal.view().bursts);
+        return { done: this.done.has(id), view: terminal.view() };
+      },
+      stop: () => {
+        void this.endTree();
+        return null;
+      },
+    };
+  }
+
+  private async launch(spec: WorkerSpec): Promise<WorkerProcess> {
+    if (this.worker) throw new Error('this keeper already has a worker');
+    for (const secret of spec.secrets) this.secrets.add(secret);
+    await listenPrivately(this.hooks.server, spec.sockets.hooks);
+    await listenPrivately(this.bridge.server, spec.sockets.bridge);
+    const terminal = new WorkerTerminal(spec, this.facts, (view) => this.notify('view', view));
+    this.worker = { spec, terminal, process: identify(terminal.pty.pid) };
+    this.exitRecorded = this.recordExit(terminal);
+    await listenPrivately(terminal.attach.server, spec.sockets.attach);
+    return this.worker.process;
+  }
+
+  private perform(action: Action, guard: Guard): boolean {
+    if (action.type === 'keys') return this.worker!.terminal.pressIfSafe(action.keys, action.awaitText, guard);
+    return action.type === 'reply' ? this.hooks.reply(action.callId, action.output) : this.bridge.send(action.message);
+  }
+
+  private notify<Name extends keyof KeeperNotices>(name: Name, notice: KeeperNotices[Name]): void {
+    if (!this.daemon?.following) return;
+    // A stalled daemon needs only the latest view, and gets one with its next action.
+    if (name === 'view' && this.daemon.socket.writableNeedDrain) return;
+    this.daemon.channel.notify(name, notice);
+  }
+
+  /** The exit is the last fact, and comes only once the whole tree is gone. */
+  private async recordExit(terminal: WorkerTerminal): Promise<void> {
+    const status = await terminal.pty.exited;
+    const stopped = this.endingTree !== undefined;
+    await this.endTree();
+    await terminal.settled();
+    terminal.sendView();
+    this.facts.add({ kind: 'exit', ...status, stopped });
+    this.hasExited = true;
+  }
+
+  private endTree(): Promise<void> {
+    return (this.endingTree ??= endTrees(({ parent }) => parent === process.pid, STOP_GRACE_MS));
+  }
+
+  /** Node reaps only the children that it started. The worker's own status is node-pty's to collect. */
+  private reapOrphans(): void {
+    for (const { pid, parent, zombie } of listProcesses()) {
+      if (zombie && parent === process.pid && pid !== this.worker?.process.pid) reap(pid);
+    }
+  }
+
+  private async abandon(): Promise<void> {
+    await this.endTree();
+    await this.exitRecorded;
+    setTimeout(() => this.retire(), this.daemon && this.worker ? FAREWELL_MS : 0);
+  }
+
+  private retire(): never {
+    const { spec } = this.worker ?? {};
+    for (const path of spec ? [spec.directory, ...Object.values(spec.sockets)] : [this.controlSocket]) {
+      rmSync(path as string, { recursive: true, force: true });
+    }
+    this.reapOrphans();
+    process.exit(0);
+  }
+}

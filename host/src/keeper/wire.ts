@@ -1,0 +1,118 @@
+import type { Socket } from 'node:net';
+import { LineSplitter, messageOf } from '@crewd/protocol';
+import type { Action, BridgeMessage, HookCall, HookHangUp, Screen } from '@crewd/protocol/plugin';
+import { JSONRPCClient, JSONRPCServer, JSONRPCServerAndClient } from 'json-rpc-2.0';
+
+/** Keepers outlive upgrades, so a daemon must go on speaking every version that was ever released. */
+export const KEEPER_VERSION = 1;
+
+/** One hook payload or bridge message. A permission request carries the whole file that it would write. */
+export const MAX_EVIDENCE_BYTES = 16 * 1024 * 1024;
+/** Room for that evidence after JSON escaping. */
+const MAX_FRAME_BYTES = 8 * MAX_EVIDENCE_BYTES;
+
+export interface KeeperSockets {
+  control: string;
+  hooks: string;
+  bridge: string;
+  attach: string;
+}
+
+export interface WorkerSpec {
+  program: string;
+  args: string[];
+  env: Record<string, string>;
+  cwd: string;
+  /** Removed when the keeper ends. */
+  directory: string;
+  sockets: KeeperSockets;
+  orphanGraceMs: number;
+  secrets: string[];
+}
+
+export interface WorkerProcess {
+  pid: number;
+  startTime: string;
+}
+
+export interface WorkerExit {
+  kind: 'exit';
+  exitCode: number | null;
+  signal: string | null;
+  /** The keeper ended it, so its exit status says nothing about its work. */
+  stopped: boolean;
+}
+
+export type Fact =
+  | HookCall
+  | HookHangUp
+  | BridgeMessage
+  | WorkerExit
+  /** A person began a burst of typing. */
+  | { kind: 'input' }
+  /** Evidence was refused for its size. */
+  | { kind: 'dropped'; what: string };
+
+export type NumberedFact = Fact & { number: number; at: number };
+
+/** The screen, and what a person is doing at it. Only the latest matters, so these are not numbered. */
+export interface View {
+  screen: Screen;
+  typing: boolean;
+  /** How many bursts of typing there have been. */
+  bursts: number;
+}
+
+/** What must still hold when keys are written. Keys are never written while a person is typing. */
+export interface Guard {
+  cursor?: Screen['cursor'] & { rowText: string };
+  bursts?: number;
+}
+
+export interface KeeperRequests {
+  hello(): {
+    version: number;
+    keeper: WorkerProcess;
+    worker: WorkerProcess | null;
+    secrets: string[];
+    outbox: Record<string, string>;
+    /** For each action done, the count of typing bursts at the time. */
+    done: Record<string, number>;
+  };
+  launch(params: WorkerSpec): WorkerProcess;
+  /** Sends the facts after this number, then answers, then goes on sending them live. */
+  follow(params: { after: number }): View;
+  acknowledge(params: { through: number }): null;
+  hold(params: { messageId: string; text: string; secrets: string[] }): null;
+  /** Drops a held text, and the record of the actions whose ids start with its id. */
+  forget(params: { id: string }): null;
+  /** Does an action at most once for its id. Not done: a guard failed, or nothing listens. */
+  act(params: { id: string; action: Action; guard?: Guard }): { done: boolean; view: View };
+  stop(): null;
+}
+
+export interface KeeperNotices {
+  fact: NumberedFact;
+  view: View;
+}
+
+/** JSON-RPC in both directions, one document a line. */
+export function openChannel(socket: Socket): JSONRPCServerAndClient {
+  const channel = new JSONRPCServerAndClient(
+    // A handler's error goes to the caller, so there is nothing to print here.
+    new JSONRPCServer({ errorListener: () => undefined }),
+    new JSONRPCClient((frame: unknown) => {
+      if (socket.destroyed) throw new Error('the keeper connection is closed');
+      socket.write(`${JSON.stringify(frame)}\n`);
+    }),
+  );
+  const receive = async (text: string): Promise<void> => channel.receiveAndSend(JSON.parse(text));
+  const lines = new LineSplitter(MAX_FRAME_BYTES, {
+    line: (text) => void receive(text).catch((error: unknown) => socket.destroy(new Error(messageOf(error)))),
+    overflow: () => socket.destroy(),
+  });
+  socket.on('data', (chunk: Buffer) => lines.push(chunk));
+  socket.on('error', () => socket.destroy());
+  socket.on('close', () => channel.rejectAllPendingRequests('the keeper connection is closed'));
+  return channel;
+}

@@ -1,0 +1,103 @@
+import { chmodSync, existsSync, readSync, writeSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { constants } from 'node:os';
+import { dirname, join } from 'node:path';
+import { systemCodeOf } from '@crewd/protocol';
+import type { IPty } from 'node-pty';
+import type * as NodePty from 'node-pty';
+import type { WorkerExit, WorkerSpec } from './wire.js';
+
+/** node-pty's own write spins on a full terminal buffer; waiting this long instead costs almost no CPU. */
+const WRITE_RETRY_MS = 5;
+/** Input that a stuck worker has not read. Several times the largest prompt. */
+const MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024;
+
+export interface Size {
+  columns: number;
+  rows: number;
+}
+
+type UnixPty = IPty & { fd: number; on(event: 'end' | 'close', listener: () => void): void };
+
+function loadNodePty(): typeof NodePty {
+  const require = createRequire(import.meta.url);
+  // The macOS helper is published without its execute bit.
+  const helper = join(dirname(require.resolve('node-pty')), `../prebuilds/darwin-${process.arch}/spawn-helper`);
+  try {
+    if (process.platform === 'darwin' && existsSync(helper)) chmodSync(helper, 0o755);
+  } catch {
+    // A read-only install. If the bit is really missing, the spawn says so.
+  }
+  return require('node-pty') as typeof NodePty;
+}
+
+/** The vendor's process and the master side of its terminal. */
+export class WorkerPty {
+  readonly exited: Promise<Pick<WorkerExit, 'exitCode' | 'signal'>>;
+  private readonly pty: UnixPty;
+  private readonly unwritten: Buffer[] = [];
+  private unwrittenBytes: number = 0;
+  private open: boolean = true;
+
+  constructor({ program, args, env, cwd }: WorkerSpec, size: Size, onOutput: (chunk: Buffer) => void) {
+    const options = { name: env.TERM, cols: size.columns, rows: size.rows, cwd, env, encoding: null };
+    this.pty = loadNodePty().spawn(program, args, options) as UnixPty;
+    this.pty.onData((chunk) => onOutput(chunk as unknown as Buffer));
+    this.pty.on('end', () => this.readRest(onOutput));
+    this.pty.on('close', () => (this.open = false));
+    this.exited = new Promise((resolve) => {
+      this.pty.onExit(({ exitCode, signal }) => {
+        this.open = false;
+        const name = Object.entries(constants.signals).find(([, number]) => number === signal)?.[0];
+        resolve(signal ? { exitCode: null, signal: name ?? String(signal) } : { exitCode, signal: null });
+      });
+    });
+  }
+
+  get pid(): number {
+    return this.pty.pid;
+  }
+
+  write(data: string | Buffer): void {
+    const bytes = Buffer.from(data);
+    if (this.unwrittenBytes + bytes.length > MAX_UNWRITTEN_BYTES) return;
+    this.unwrittenBytes += bytes.length;
+    if (this.unwritten.push(bytes) === 1) this.flush();
+  }
+
+  resize({ columns, rows }: Size): void {
+    if (this.open) this.pty.resize(columns, rows);
+  }
+
+  setPaused(paused: boolean): void {
+    if (paused) this.pty.pause();
+    else this.pty.resume();
+  }
+
+  private flush(): void {
+    try {
+      for (let next = this.unwritten[0]; next && this.open; next = this.unwritten[0]) {
+        const written = writeSync(this.pty.fd, next);
+        this.unwrittenBytes -= written;
+        if (written < next.length) this.unwritten[0] = next.subarray(written);
+        else this.unwritten.shift();
+      }
+    } catch (error) {
+      if (systemCodeOf(error) === 'EAGAIN') setTimeout(() => this.flush(), WRITE_RETRY_MS);
+    }
+  }
+
+  /** node-pty stops reading at the hang-up, which would lose a dying worker's last words. */
+  private readRest(onOutput: (chunk: Buffer) => void): void {
+    try {
+      for (;;) {
+        const chunk = Buffer.allocUnsafe(64 * 1024);
+        const length = readSync(this.pty.fd, chunk);
+        if (length === 0) return;
+        onOutput(chunk.subarray(0, length));
+      }
+    } catch {
+      // EIO: everything has been read.
+    }
+  }
+}

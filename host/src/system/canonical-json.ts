@@ -1,0 +1,13 @@
+import { createHash } from 'node:crypto';
+
+function sortKeys(_key: string, value: unknown): unknown {
+  if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
+  return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
+}
+
+/** The SHA-256, in hex, of a value's compact JSON with its keys sorted. */
+export function hashJson(value: unknown): string {
+  return createHash('sha256')
+    .update(JSON.stringify(value ?? null, sortKeys))
+    .digest('hex');
+}

@@ -1,0 +1,54 @@
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import type { Server } from 'node:net';
+import { dirname, join, relative, resolve, sep } from 'node:path';
+import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+
+/** Makes a directory that only this user can enter. One that somebody else owns is refused. */
+export function ensurePrivateDirectory(path: string, inspect: typeof lstatSync = statSync): void {
+  try {
+    mkdirSync(path, { recursive: true, mode: 0o700 });
+    const stats = inspect(path);
+    if (!stats.isDirectory() || stats.uid !== process.getuid!()) throw new Error('it is not a directory of this user');
+    if ((stats.mode & 0o777) !== 0o700) chmodSync(path, 0o700);
+  } catch (error) {
+    throw new CrewError(
+      `cannot use ${path}: ${messageOf(error)}`,
+      'Make it a writable directory of your own, or choose another state directory with --state-dir.',
+    );
+  }
+}
+
+export function isInside(directory: string, path: string): boolean {
+  return relative(directory, path).split(sep)[0] !== '..';
+}
+
+/** Writes files 0600 under a directory, each atomically. */
+export function writePrivateFiles(directory: string, files: Record<string, string>): void {
+  for (const [name, content] of Object.entries(files)) {
+    const path = resolve(directory, name);
+    if (!isInside(directory, path)) throw new Error(`the file ${name} lies outside ${directory}`);
+    mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+    writeFileSync(`${path}.${process.pid}.new`, content, { mode: 0o600 });
+    renameSync(`${path}.${process.pid}.new`, path);
+  }
+}
+
+/** A socket's path in `directory`, or in a short directory of this user's when that would be too long. */
+export function socketPathIn(directory: string, name: string): string {
+  const natural = join(directory, name);
+  if (Buffer.byteLength(natural) <= LIMITS.socketPathBytes) return natural;
+  // Not TMPDIR, which may be long itself, and not XDG_RUNTIME_DIR, which a logout removes under live workers.
+  const short = `/tmp/crew-${process.getuid!()}`;
+  // Anyone can write to /tmp, so a symlink there is not followed.
+  ensurePrivateDirectory(short, lstatSync);
+  return join(short, `${createHash('sha256').update(directory).digest('hex').slice(0, 24)}-${name}`);
+}
+
+/** Listens on a socket that only this user can open, in place of any stale one. */
+export async function listenPrivately(server: Server, path: string): Promise<void> {
+  rmSync(path, { force: true });
+  await once(server.listen({ path, backlog: 1024 }), 'listening');
+  chmodSync(path, 0o600);
+}
