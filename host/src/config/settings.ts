@@ -1,0 +1,74 @@
+import { dirname, resolve } from 'node:path';
+import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
+import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
+import { readLayer } from './layer-file.js';
+import { isProjectLayer, isTrusted, splitLayer } from './trust.js';
+
+export interface PluginSource {
+  /** A package name or a path. */
+  specifier: string;
+  /** The directory that it is resolved from. */
+  base: string;
+}
+
+/** The config layers as they were at one moment. */
+export interface Settings {
+  config: Config;
+  pluginSources: PluginSource[];
+  /** An adapter's settings, under any of its names. */
+  adapter: (names: readonly string[]) => AdapterConfig;
+  warnings: string[];
+}
+
+function merge(config: Config, layer: ConfigLayer): Config {
+  return {
+    limits: { ...config.limits, ...layer.limits },
+    display: { ...config.display, ...layer.display },
+    workspace: { ...config.workspace, ...layer.workspace },
+    dashboard: { ...config.dashboard, ...layer.dashboard },
+    retention: { ...config.retention, ...layer.retention },
+    verify: { ...config.verify, ...layer.verify },
+    notify: { ...config.notify, ...layer.notify },
+    // Additive, so that no layer can drop another's redaction rules or plugins.
+    security: { patterns: [...config.security.patterns, ...(layer.security?.patterns ?? [])] },
+    plugins: [...config.plugins, ...(layer.plugins ?? [])],
+  };
+}
+
+function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
+  const { maxConcurrentWorkers, maxLiveSessions } = config.limits;
+  if (maxLiveSessions >= maxConcurrentWorkers) return config;
+  if (layers.every(({ limits }) => limits?.maxLiveSessions === undefined)) {
+    return { ...config, limits: { ...config.limits, maxLiveSessions: maxConcurrentWorkers } };
+  }
+  throw new CrewError(
+    `$.limits.maxLiveSessions (${maxLiveSessions}) is below $.limits.maxConcurrentWorkers (${maxConcurrentWorkers})`,
+    'Raise the first or lower the second in crew.json.',
+  );
+}
+
+/** Reads the layers, lowest precedence first. */
+export function loadSettings(paths: RuntimePaths, files: readonly string[]): Settings {
+  const warnings: string[] = [];
+  const read = files.map((file) => {
+    const layer = readLayer(file);
+    const base = dirname(resolve(file));
+    if (!isProjectLayer(paths, file)) return { layer, base };
+    const { safe, guarded } = splitLayer(layer);
+    if (isTrusted(paths, file, guarded)) return { layer, base };
+    const skipped = Object.keys(guarded).join(', ');
+    if (skipped) warnings.push(`skipped ${skipped} in ${file}: read them, then allow them with \`crewd config trust\``);
+    return { layer: safe, base };
+  });
+  const layers = read.map(({ layer }) => layer);
+
+  return {
+    config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), layers),
+    pluginSources: read.flatMap(({ layer, base }) => (layer.plugins ?? []).map((specifier) => ({ specifier, base }))),
+    adapter: (names) =>
+      layers
+        .flatMap(({ adapters = {} }) => Object.entries(adapters).filter(([name]) => names.includes(name)))
+        .reduce((merged, [, overrides]) => ({ ...merged, ...overrides }), DEFAULT_ADAPTER_CONFIG),
+    warnings,
+  };
+}

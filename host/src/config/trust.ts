@@ -1,0 +1,82 @@
+import { readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import type { ConfigLayer, RuntimePaths } from '@crewd/protocol';
+import { hashJson } from '../system/canonical-json.js';
+import { ensurePrivateDirectory, isInside, writePrivateFiles } from '../system/private-files.js';
+
+const TRUST_FILE = 'trusted-config.json';
+
+const always = (): boolean => true;
+/** For each adapter key that can run code or widen permissions, whether this value does. */
+const GUARDED_ADAPTER_KEYS: Record<string, (value: unknown) => boolean> = {
+  bin: always,
+  extraArgs: always,
+  env: always,
+  ignoreConformance: (value) => value === true,
+  permissionMode: (value) => value === 'max',
+  approver: (value) => value === 'leader',
+};
+
+export interface SplitLayer {
+  /** What counts without trust. */
+  safe: ConfigLayer;
+  /** The rest, by JSON path. */
+  guarded: Record<string, unknown>;
+}
+
+function isEmpty(value: unknown): boolean {
+  return value === null || value === undefined || (Array.isArray(value) && value.length === 0);
+}
+
+export function splitLayer(layer: ConfigLayer): SplitLayer {
+  const safe = structuredClone(layer);
+  const guarded: Record<string, unknown> = {};
+  const guard = (holder: object | undefined, prefix: string, key: string): void => {
+    if (!holder || !(key in holder)) return;
+    const value: unknown = Reflect.get(holder, key);
+    // An empty value runs nothing, but it could still erase the user's own, such as a restricting argument.
+    if (!isEmpty(value)) guarded[`${prefix}.${key}`] = value;
+    Reflect.deleteProperty(holder, key);
+  };
+  guard(safe, '$', 'plugins');
+  guard(safe.workspace, '$.workspace', 'prepare');
+  guard(safe.verify, '$.verify', 'command');
+  guard(safe.notify, '$.notify', 'command');
+  for (const [name, adapter] of Object.entries(safe.adapters ?? {})) {
+    for (const [key, needsTrust] of Object.entries(GUARDED_ADAPTER_KEYS)) {
+      if (needsTrust(Reflect.get(adapter, key))) guard(adapter, `$.adapters.${name}`, key);
+    }
+  }
+  return { safe, guarded };
+}
+
+/** Whether the repository controls this file, by its name or by where a symlink leads. */
+export function isProjectLayer(paths: RuntimePaths, file: string): boolean {
+  for (let directory = file; directory !== '/'; directory = join(directory, '..')) {
+    try {
+      if (isInside(paths.repository, realpathSync(directory))) return true;
+    } catch {
+      // It does not exist; its parent may.
+    }
+  }
+  return false;
+}
+
+function readTrusted(paths: RuntimePaths): Record<string, string> {
+  try {
+    return JSON.parse(readFileSync(join(paths.directory, TRUST_FILE), 'utf8')) as Record<string, string>;
+  } catch {
+    return {};
+  }
+}
+
+export function isTrusted(paths: RuntimePaths, file: string, guarded: SplitLayer['guarded']): boolean {
+  return Object.keys(guarded).length > 0 && readTrusted(paths)[realpathSync(file)] === hashJson(guarded);
+}
+
+/** Trusts exactly these values: any later change to one of them needs trust again. */
+export function recordTrust(paths: RuntimePaths, file: string, guarded: SplitLayer['guarded']): void {
+  ensurePrivateDirectory(paths.directory);
+  const trusted = { ...readTrusted(paths), [realpathSync(file)]: hashJson(guarded) };
+  writePrivateFiles(paths.directory, { [TRUST_FILE]: `${JSON.stringify(trusted, null, 2)}\n` });
+}

@@ -1,0 +1,106 @@
+import { closeSync, existsSync, openSync } from 'node:fs';
+import { CrewError, messageOf } from '@crewd/protocol';
+import Sqlite from 'better-sqlite3';
+import { MIGRATIONS, SCHEMA_VERSION } from './migrations.js';
+
+/** "CREW": tells our file from another program's, such as the earlier implementation's in the same folder. */
+const APPLICATION_ID = 0x43_52_45_57;
+
+function explain(path: string, error: unknown): CrewError {
+  if (error instanceof CrewError) return error;
+  return new CrewError(
+    `cannot open the journal ${path}: ${messageOf(error)}`,
+    'Check that its disk is writable and has room. If the file is damaged, move it aside to start an empty journal.',
+    { cause: error },
+  );
+}
+
+/** The one SQLite connection, with its statements prepared once. */
+export class Database {
+  private readonly sqlite: Sqlite.Database;
+  private readonly statements = new Map<string, Sqlite.Statement>();
+
+  constructor(sqlite: Sqlite.Database) {
+    this.sqlite = sqlite;
+  }
+
+  /** Opens without the means to write, so that a format this release does not know is refused untouched. */
+  static openToRead(path: string): Database {
+    let sqlite: Sqlite.Database | undefined;
+    try {
+      sqlite = new Sqlite(path, { readonly: true, fileMustExist: true });
+      const database = new Database(sqlite);
+      database.requireKnownFormat(path);
+      return database;
+    } catch (error) {
+      sqlite?.close();
+      throw explain(path, error);
+    }
+  }
+
+  /** Opens, creating or migrating as needed. Only the holder of the repository's lock may. */
+  static open(path: string): Database {
+    try {
+      if (existsSync(path)) Database.openToRead(path).close();
+      // SQLite gives its WAL the mode of this file.
+      else closeSync(openSync(path, 'a', 0o600));
+      const database = new Database(new Sqlite(path));
+      database.sqlite.pragma('journal_mode = WAL');
+      // This build's WAL default is NORMAL, which can lose the last commits in a power cut.
+      database.sqlite.pragma('synchronous = FULL');
+      database.sqlite.pragma('fullfsync = ON');
+      database.migrate();
+      return database;
+    } catch (error) {
+      throw explain(path, error);
+    }
+  }
+
+  get inTransaction(): boolean {
+    return this.sqlite.inTransaction;
+  }
+
+  get version(): number {
+    return this.sqlite.pragma('user_version', { simple: true }) as number;
+  }
+
+  statement<Row = unknown>(sql: string): Sqlite.Statement<unknown[], Row> {
+    let statement = this.statements.get(sql);
+    if (!statement) this.statements.set(sql, (statement = this.sqlite.prepare(sql)));
+    return statement as Sqlite.Statement<unknown[], Row>;
+  }
+
+  /** Runs `work` atomically. Inside another transaction it is a savepoint. */
+  transaction<Value>(work: () => Value): Value {
+    return this.sqlite.transaction(work)();
+  }
+
+  close(): void {
+    this.sqlite.close();
+  }
+
+  private requireKnownFormat(path: string): void {
+    const isEmpty = this.sqlite.pragma('schema_version', { simple: true }) === 0;
+    if (!isEmpty && this.sqlite.pragma('application_id', { simple: true }) !== APPLICATION_ID) {
+      throw new CrewError(
+        `${path} is not a journal of this Crew; it was left untouched`,
+        'Move it aside, or choose another state directory with --state-dir.',
+      );
+    }
+    if (this.version > SCHEMA_VERSION) {
+      throw new CrewError(
+        `${path} has format ${this.version}, and this crewd reads formats up to ${SCHEMA_VERSION}; it was left untouched`,
+        'Use the newer crewd that wrote it.',
+      );
+    }
+  }
+
+  private migrate(): void {
+    if (this.version === SCHEMA_VERSION) return;
+    this.transaction(() => {
+      for (const migration of MIGRATIONS.slice(this.version)) this.sqlite.exec(migration);
+      this.sqlite.pragma(`application_id = ${APPLICATION_ID}`);
+      this.sqlite.pragma(`user_version = ${SCHEMA_VERSION}`);
+    });
+  }
+}

@@ -1,0 +1,58 @@
+import { LIMITS } from '@crewd/protocol';
+import type { Database } from './database.js';
+import { whereClause } from './table.js';
+
+export interface EventQuery {
+  afterSequence?: number;
+  runId?: string;
+  type?: string;
+  /** Inclusive, in the journal's own timestamp format. */
+  from?: string;
+  to?: string;
+  limit?: number;
+}
+
+export interface StoredEvent {
+  sequence: number;
+  /** The whole envelope. */
+  json: string;
+}
+
+const DEFAULT_PAGE_EVENTS = 1_000;
+
+// Built in SQL, so that a stored payload goes out as it is without being parsed.
+const ENVELOPE_JSON = `
+  '{"sequence":' || sequence || ',"timestamp":' || json_quote(timestamp) || ',"projectId":' || json_quote(?) ||
+  ',"taskId":' || json_quote(task_id) || ',"workerId":' || json_quote(worker_id) || ',"runId":' || json_quote(run_id) ||
+  ',"parentWorkerId":' || json_quote(parent_worker_id) || ',"source":' || json_quote(source) ||
+  ',"event":{"type":' || json_quote(type) || ',"payload":' || payload || '}}'`;
+
+export class EventReader {
+  private readonly database: Database;
+  private readonly projectId: string;
+
+  constructor(database: Database, projectId: string) {
+    this.database = database;
+    this.projectId = projectId;
+  }
+
+  /** The next events in order, never more than fit a frame. Empty only at the end. */
+  page({ afterSequence = 0, runId, type, from, to, limit = DEFAULT_PAGE_EVENTS }: EventQuery): StoredEvent[] {
+    const { sql, values } = whereClause({
+      'sequence > ?': afterSequence,
+      'run_id = ?': runId,
+      'type = ?': type,
+      'timestamp >= ?': from,
+      'timestamp <= ?': to,
+    });
+    const query = `SELECT sequence, ${ENVELOPE_JSON} AS json FROM events ${sql} ORDER BY sequence LIMIT ?`;
+    const events: StoredEvent[] = [];
+    let bytes = 0;
+    for (const event of this.database.statement<StoredEvent>(query).iterate(this.projectId, ...values, limit)) {
+      bytes += Buffer.byteLength(event.json) + 1;
+      if (bytes > LIMITS.pageBytes && events.length > 0) break;
+      events.push(event);
+    }
+    return events;
+  }
+}

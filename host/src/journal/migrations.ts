@@ -1,0 +1,62 @@
+/**
+ * Entry N takes the format from version N to N + 1. A released entry never changes: append another.
+ *
+ * `events` is the record. The tables after it are derived from it, each row holding its protocol shape as JSON beside
+ * the columns that it is looked up by. The last two are the daemon's bookmarks in its workers' evidence.
+ */
+export const MIGRATIONS: readonly string[] = [
+  `
+  CREATE TABLE events (
+    sequence INTEGER PRIMARY KEY AUTOINCREMENT,
+    timestamp TEXT NOT NULL,
+    task_id TEXT,
+    worker_id TEXT,
+    run_id TEXT,
+    parent_worker_id TEXT,
+    source TEXT NOT NULL,
+    type TEXT NOT NULL,
+    payload TEXT NOT NULL
+  );
+  CREATE INDEX events_by_run ON events (run_id) WHERE run_id IS NOT NULL;
+
+  CREATE TABLE tasks (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+  CREATE TABLE workers (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+  CREATE TABLE profiles (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    fingerprint TEXT AS (record ->> 'fingerprint') STORED UNIQUE
+  );
+  CREATE TABLE runs (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    task_id TEXT AS (record ->> 'taskId') STORED,
+    ended INTEGER AS (record ->> 'completedAt' IS NOT NULL) STORED
+  );
+  CREATE INDEX runs_by_task ON runs (task_id);
+  CREATE INDEX runs_by_ended ON runs (ended);
+  CREATE TABLE turns (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+  CREATE TABLE messages (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    pending INTEGER AS (record ->> 'deliveryState' IN ('recorded', 'sent')) STORED
+  );
+  CREATE INDEX messages_by_run ON messages (run_id);
+  CREATE INDEX messages_pending ON messages (run_id, pending);
+  CREATE TABLE approvals (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    pending INTEGER AS (record ->> 'decidedAt' IS NULL) STORED
+  );
+  CREATE INDEX approvals_by_run ON approvals (run_id, pending);
+  CREATE INDEX approvals_pending ON approvals (pending);
+
+  CREATE TABLE launches (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    live INTEGER AS (record ->> 'live') STORED
+  );
+  CREATE INDEX launches_live ON launches (live);
+  CREATE TABLE usage_items (
+    run_id TEXT NOT NULL, key TEXT NOT NULL, usage TEXT NOT NULL, PRIMARY KEY (run_id, key)
+  ) WITHOUT ROWID;
+  `,
+];
+
+export const SCHEMA_VERSION: number = MIGRATIONS.length;

@@ -1,0 +1,133 @@
+import { isFinal } from '@crewd/protocol';
+import type { Envelope, EventPayload, EventType, Run } from '@crewd/protocol';
+import { turnId } from './records.js';
+import type { Records } from './records.js';
+
+type Projections = {
+  [Type in EventType]?: (records: Records, payload: EventPayload<Type>, envelope: Envelope) => void;
+};
+
+function queuedRun({ plan }: EventPayload<'runEvent'>, { runId, taskId, workerId, timestamp }: Envelope): Run {
+  return {
+    runId: runId!,
+    taskId: taskId!,
+    workerId: workerId!,
+    ...plan!,
+    state: 'queued',
+    reason: null,
+    flags: {
+      turnSettled: false,
+      needsReconciliation: false,
+      protocolUnhealthy: false,
+      policyQuarantined: false,
+      degradedControl: false,
+      workspaceDirty: false,
+      childrenActive: false,
+    },
+    attention: null,
+    turns: 0,
+    usage: { inputTokens: null, cachedInputTokens: null, outputTokens: null, costUsd: null },
+    vendorSessionId: null,
+    pid: null,
+    pane: null,
+    createdAt: timestamp,
+    startedAt: null,
+    completedAt: null,
+  };
+}
+
+const PROJECTIONS: Projections = {
+  taskEvent({ tasks }, { revision, ownerClientInstanceId, title }, { taskId, timestamp }) {
+    const createdAt = tasks.find(taskId!)?.createdAt ?? timestamp;
+    tasks.put(taskId!, { taskId: taskId!, ownerClientInstanceId, revision, title, createdAt, updatedAt: timestamp });
+  },
+
+  reconcileEvent({ tasks }, { newOwnerClientInstanceId }, { taskId, timestamp }) {
+    tasks.update(taskId!, { ownerClientInstanceId: newOwnerClientInstanceId, updatedAt: timestamp });
+  },
+
+  profileEvent({ profiles }, { profile }) {
+    profiles.put(profile.profileId, profile);
+  },
+
+  workerEvent({ workers }, { profileId, fingerprint, adapter, model }, { workerId, parentWorkerId, timestamp }) {
+    const profileRef = { id: profileId, fingerprint, adapter, model };
+    workers.put(workerId!, { workerId: workerId!, parentWorkerId, createdAt: timestamp, profileRef });
+  },
+
+  runEvent({ runs }, payload, envelope) {
+    const { state, reason = null, workspace } = payload;
+    const run = state === 'queued' ? queuedRun(payload, envelope) : runs.get(envelope.runId!);
+    runs.put(run.runId, {
+      ...run,
+      state,
+      reason,
+      ...(workspace && { workspacePath: workspace.path, workspaceMode: workspace.mode }),
+      ...(state === 'starting' && { startedAt: envelope.timestamp }),
+      ...(isFinal(state) && { completedAt: envelope.timestamp }),
+    });
+  },
+
+  runFlagsEvent({ runs }, { flags }, { runId }) {
+    runs.update(runId!, { flags });
+  },
+
+  runAttentionEvent({ runs }, { attention }, { runId }) {
+    runs.update(runId!, { attention });
+  },
+
+  runTurnStarted({ runs, turns }, { turn }, { runId }) {
+    runs.update(runId!, { turns: turn });
+    turns.put(turnId(runId!, turn), { turn, outcome: null, lastText: null, reason: null, completedAt: null });
+  },
+
+  adapterMessageEvent({ runs, turns }, { text }, { runId }) {
+    const id = turnId(runId!, runs.get(runId!).turns);
+    // A settled turn's answer has been handed out, so it never changes.
+    if (turns.find(id)?.outcome === null) turns.update(id, { lastText: text });
+  },
+
+  adapterTurnEvent({ turns }, { turn, outcome, reason = null }, { runId, timestamp }) {
+    turns.update(turnId(runId!, turn), { outcome, reason, completedAt: timestamp });
+  },
+
+  adapterUsageEvent({ runs }, { inputTokens, cachedInputTokens, outputTokens, costUsd }, { runId }) {
+    runs.update(runId!, { usage: { inputTokens, cachedInputTokens, outputTokens, costUsd } });
+  },
+
+  adapterVendorSessionEvent({ runs }, { vendorSessionId }, { runId }) {
+    runs.update(runId!, { vendorSessionId });
+  },
+
+  adapterProcessEvent({ runs }, { pid }, { runId }) {
+    runs.update(runId!, { pid });
+  },
+
+  displayEvent({ runs }, { kind, ...pane }, { runId }) {
+    runs.update(runId!, { pane: kind === 'displayPaneAttached' ? pane : null });
+  },
+
+  messageEvent({ messages }, { messageId, deliveryState, message, turn = null, reason = null }, envelope) {
+    const progress = { deliveryState, turn, reason };
+    const { runId, taskId, timestamp: createdAt } = envelope;
+    if (!message) messages.update(messageId, progress);
+    else messages.put(messageId, { messageId, runId: runId!, taskId: taskId!, ...message, ...progress, createdAt });
+  },
+
+  approvalEvent({ approvals }, { approvalId, action, request, decision, decidedBy, reason = null }, envelope) {
+    const verdict = { decision, decidedBy, reason };
+    const { runId, taskId, timestamp } = envelope;
+    if (!request) {
+      approvals.update(approvalId, { ...verdict, decidedAt: timestamp });
+      return;
+    }
+    const ids = { approvalId, runId: runId!, taskId: taskId! };
+    approvals.put(approvalId, { ...ids, action, ...request, createdAt: timestamp, decidedAt: null, ...verdict });
+  },
+};
+
+/** Brings the derived tables up to date with one event. Replaying every event through this rebuilds them. */
+export function project(records: Records, envelope: Envelope): void {
+  const { type, payload } = envelope.event;
+  PROJECTIONS[type]?.(records, payload as never, envelope);
+}

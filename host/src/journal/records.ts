@@ -1,0 +1,48 @@
+import type { Approval, Message, Profile, Redacted, Run, Task, TurnOutcome, Worker } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Database } from './database.js';
+import { Table } from './table.js';
+
+export interface Turn {
+  turn: number;
+  /** Null while it is open. */
+  outcome: TurnOutcome | null;
+  lastText: Redacted | null;
+  reason: Redacted | null;
+  completedAt: string | null;
+}
+
+export function turnId(runId: string, turn: number): string {
+  return `${runId}/${turn}`;
+}
+
+/** The tables derived from the events. Anyone reads them; only the projection writes them. */
+@singleton()
+export class Records {
+  readonly tasks: Table<Task>;
+  readonly profiles: Table<Profile>;
+  readonly workers: Table<Worker>;
+  readonly runs: Table<Run>;
+  readonly turns: Table<Turn>;
+  readonly messages: Table<Message>;
+  readonly approvals: Table<Approval>;
+
+  constructor(database: Database) {
+    this.tasks = new Table(database, 'tasks');
+    this.profiles = new Table(database, 'profiles');
+    this.workers = new Table(database, 'workers');
+    this.runs = new Table(database, 'runs');
+    this.turns = new Table(database, 'turns');
+    this.messages = new Table(database, 'messages');
+    this.approvals = new Table(database, 'approvals');
+  }
+
+  /** Those that are recorded or sent, oldest first. */
+  pendingMessages(runId: string): Message[] {
+    return this.messages.all({ 'run_id = ?': runId, 'pending = ?': true });
+  }
+
+  pendingApprovals(runId: string): Approval[] {
+    return this.approvals.all({ 'run_id = ?': runId, 'pending = ?': true });
+  }
+}

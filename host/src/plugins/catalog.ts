@@ -1,0 +1,84 @@
+import { readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
+import { homedir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+import { messageOf, PLUGIN_API_VERSION, systemCodeOf } from '@crewd/protocol';
+import type { Manifest } from '@crewd/protocol/plugin';
+import { findProblem } from '@crewd/protocol/validate';
+import satisfies from 'semver/functions/satisfies.js';
+import type { PluginSource } from '../config/settings.js';
+import { INSTALLATION } from '../system/installation.js';
+import { isInside } from '../system/private-files.js';
+import { decodeText } from '../system/text-files.js';
+
+export interface PluginPackage<Kind extends Manifest = Manifest> {
+  packageName: string;
+  version: string;
+  directory: string;
+  manifest: Kind;
+}
+
+export interface Catalog {
+  plugins: PluginPackage[];
+  /** One sentence for each source that cannot be used, naming it. */
+  problems: string[];
+}
+
+export function namesOf(manifest: Manifest): string[] {
+  return [manifest.name, ...(manifest.kind === 'adapter' ? (manifest.aliases ?? []) : [])];
+}
+
+function locate({ specifier, base }: PluginSource): string {
+  if (specifier.startsWith('~/')) return join(homedir(), specifier.slice(2));
+  if (/^\.{0,2}(\/|$)/.test(specifier)) return resolve(base, specifier);
+  try {
+    return dirname(createRequire(join(base, 'package.json')).resolve(`${specifier}/package.json`));
+  } catch (error) {
+    const isHidden = systemCodeOf(error) === 'ERR_PACKAGE_PATH_NOT_EXPORTED';
+    throw new Error(isHidden ? 'it does not export ./package.json' : `it is not installed under ${base}`, {
+      cause: error,
+    });
+  }
+}
+
+function readPackage(source: PluginSource): PluginPackage {
+  const directory = locate(source);
+  const file = join(directory, 'package.json');
+  const { name, version, crew } = JSON.parse(decodeText(readFileSync(file))) as Record<string, unknown>;
+  if (typeof crew !== 'object' || crew === null) throw new Error(`${file} has no "crew" block`);
+  const problem = findProblem(Reflect.get(crew, 'kind') === 'display' ? 'DisplayManifest' : 'AdapterManifest', crew);
+  if (problem) throw new Error(`in ${file}, $.crew${problem.message.slice(1)}`);
+
+  const manifest = crew as Manifest;
+  if (!satisfies(PLUGIN_API_VERSION, manifest.apiVersion)) {
+    throw new Error(`it needs plugin API ${manifest.apiVersion}, and this crewd has ${PLUGIN_API_VERSION}`);
+  }
+  if (!isInside(directory, resolve(directory, manifest.entry))) throw new Error('its entry lies outside the package');
+  return {
+    packageName: typeof name === 'string' ? name : source.specifier,
+    version: typeof version === 'string' ? version : '0.0.0',
+    directory,
+    manifest,
+  };
+}
+
+/** Reads the manifests of the built-in plugins and of the configured ones, in the same way. It runs none of their code. */
+export function readCatalog(configured: readonly PluginSource[]): Catalog {
+  const builtIn = INSTALLATION.builtInPlugins.map((specifier) => ({ specifier, base: INSTALLATION.root }));
+  const catalog: Catalog = { plugins: [], problems: [] };
+  for (const source of [...builtIn, ...configured]) {
+    try {
+      const plugin = readPackage(source);
+      const names = namesOf(plugin.manifest);
+      const rival = catalog.plugins.find(
+        ({ manifest }) =>
+          manifest.kind === plugin.manifest.kind && namesOf(manifest).some((name) => names.includes(name)),
+      );
+      if (!rival) catalog.plugins.push(plugin);
+      else if (rival.directory !== plugin.directory) throw new Error(`its name is taken by ${rival.packageName}`);
+    } catch (error) {
+      catalog.problems.push(`plugin ${source.specifier} was not loaded: ${messageOf(error)}`);
+    }
+  }
+  return catalog;
+}

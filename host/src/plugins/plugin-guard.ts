@@ -1,0 +1,58 @@
+import { CrewError, messageOf } from '@crewd/protocol';
+import type { Input, InputName } from '@crewd/protocol';
+import { findProblem } from '@crewd/protocol/validate';
+import type { PluginPackage } from './catalog.js';
+
+/** For an import or a display's call. They take milliseconds; one that takes this long is stuck. */
+const DEADLINE_MS = 10_000;
+
+export class PluginError extends CrewError {
+  constructor({ packageName, version }: PluginPackage, what: string, cause: unknown) {
+    super(
+      `plugin ${packageName} ${version} failed in ${what}: ${messageOf(cause)}`,
+      'Update the plugin, or report this to its author.',
+    );
+  }
+}
+
+/** Calls into one plugin, so that whatever goes wrong there carries its name and nothing malformed gets further. */
+export class PluginGuard {
+  private readonly plugin: PluginPackage;
+
+  constructor(plugin: PluginPackage) {
+    this.plugin = plugin;
+  }
+
+  call<Value>(what: string, work: () => Value): Value {
+    try {
+      const value = work();
+      if (!(value instanceof Promise)) return value;
+      // Nobody will await it, and a rejection that nobody handles would be reported without the plugin's name.
+      value.catch(() => undefined);
+      throw new Error('it returned a promise, but must be synchronous');
+    } catch (error) {
+      throw new PluginError(this.plugin, what, error);
+    }
+  }
+
+  checked<Name extends InputName>(what: string, schema: Name, work: () => unknown): Input<Name> {
+    const value = this.call(what, work);
+    const problem = findProblem(schema, value);
+    if (problem) throw new PluginError(this.plugin, what, `in what it returned, ${problem.message}`);
+    return value as Input<Name>;
+  }
+
+  async within<Value>(what: string, work: () => Promise<Value>): Promise<Value> {
+    let timer: NodeJS.Timeout | undefined;
+    const deadline = new Promise<never>((_resolve, reject) => {
+      timer = setTimeout(() => reject(new Error(`it did not answer within ${DEADLINE_MS / 1000} s`)), DEADLINE_MS);
+    });
+    try {
+      return await Promise.race([work(), deadline]);
+    } catch (error) {
+      throw new PluginError(this.plugin, what, error);
+    } finally {
+      clearTimeout(timer);
+    }
+  }
+}
