@@ -1,0 +1,77 @@
+// First, because it must patch Reflect before tsyringe loads.
+import 'reflect-metadata';
+import type { RuntimePaths } from '@crewd/protocol';
+import { container } from 'tsyringe';
+import type { InjectionToken } from 'tsyringe';
+import { CONFIG_FILES, SettingsSource } from '../config/settings-source.js';
+import { ApprovalMethods } from '../conversation/approval-methods.js';
+import { MessageMethods } from '../conversation/message-methods.js';
+import { Database } from '../journal/database.js';
+import { EventReader } from '../journal/event-reader.js';
+import { Log } from '../journal/log.js';
+import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { Router } from '../rpc/router.js';
+import type { Methods } from '../rpc/router.js';
+import { LaunchMethods } from '../runs/launch-methods.js';
+import { ResultMethods } from '../runs/result-methods.js';
+import { RunMethods } from '../runs/run-methods.js';
+import { LiveWorker } from '../supervision/live-worker.js';
+import { Session, SESSION_FACTORY } from '../supervision/session.js';
+import type { SessionFactory } from '../supervision/session.js';
+import { PATHS } from '../system/tokens.js';
+import { TaskMethods } from '../tasks/task-methods.js';
+import { WorkerMethods } from '../tasks/worker-methods.js';
+import { Daemon } from './daemon.js';
+import { EventMethods } from './event-methods.js';
+import { Handshake } from './handshake.js';
+
+const METHOD_GROUPS: InjectionToken<Methods>[] = [
+  Handshake,
+  Daemon,
+  EventMethods,
+  TaskMethods,
+  WorkerMethods,
+  LaunchMethods,
+  RunMethods,
+  ResultMethods,
+  MessageMethods,
+  ApprovalMethods,
+];
+
+export interface CompositionOptions {
+  paths: RuntimePaths;
+  configFiles: string[];
+  /** Logs to stderr instead of `runtime.log`. */
+  foreground: boolean;
+}
+
+/** Each live worker's parts share a child container, which goes when the last reference to its session does. */
+const createSession: SessionFactory = (worker) =>
+  container.createChildContainer().registerInstance(LiveWorker, worker).resolve(Session);
+
+/** The composition root: the only place that resolves. The caller must hold the repository's lock. */
+export function composeDaemon({ paths, configFiles, foreground }: CompositionOptions): Daemon {
+  const redactor = new Redactor();
+  redactor.addSecrets(secretValuesOf(process.env));
+  const log = new Log(redactor, foreground ? undefined : paths.log);
+  container
+    .registerInstance(PATHS, paths)
+    .registerInstance(CONFIG_FILES, configFiles)
+    .registerInstance(Redactor, redactor)
+    .registerInstance(Log, log)
+    .registerInstance(SESSION_FACTORY, createSession);
+  // Bad config refuses the start before the journal is touched.
+  container.resolve(SettingsSource).read();
+  const database = Database.open(paths.database);
+  container
+    .registerInstance(Database, database)
+    .registerInstance(EventReader, new EventReader(database, paths.projectId));
+
+  // A plugin's stray promise or timer must not take down the supervision of every other run.
+  process.on('unhandledRejection', (error) => log.failure('unhandled_rejection', error));
+  process.on('uncaughtException', (error) => log.failure('uncaught_exception', error));
+
+  const router = container.resolve(Router);
+  for (const group of METHOD_GROUPS) container.resolve(group).register(router);
+  return container.resolve(Daemon);
+}

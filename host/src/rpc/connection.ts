@@ -1,0 +1,128 @@
+import type { Socket } from 'node:net';
+import { LIMITS, LineSplitter, RpcError } from '@crewd/protocol';
+import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
+import type { Caller } from './caller.js';
+import { checkEnvelope, errorResponse, invalidRequest, parseError } from './envelope.js';
+
+/** Frames started before the event loop gets a turn. It bounds the replies that a client which never reads can pile up. */
+const FRAMES_A_TURN = 16;
+const MAX_UNSENT_BYTES = 2 * LIMITS.frameBytes;
+
+export type Dispatch = (request: JSONRPCRequest, connection: Connection) => PromiseLike<JSONRPCResponse | null>;
+
+/** One client's socket: framing, batches and back-pressure. Requests run concurrently. */
+export class Connection {
+  /** Set by `initialize`. */
+  caller: Caller | undefined;
+  readonly gone: AbortSignal;
+  private readonly leaving = new AbortController();
+  private readonly inbox: string[] = [];
+  private inFlight: number = 0;
+  private isReading: boolean = false;
+
+  constructor(
+    private readonly socket: Socket,
+    readonly peerPid: number,
+    private readonly dispatch: Dispatch,
+  ) {
+    this.gone = this.leaving.signal;
+    const lines = new LineSplitter(LIMITS.frameBytes, {
+      line: (text) => void this.inbox.push(text),
+      overflow: () => this.send(invalidRequest(`the frame is over the limit of ${LIMITS.frameBytes} bytes`)),
+    });
+    socket.on('data', (chunk: Buffer) => {
+      lines.push(chunk);
+      void this.readInbox();
+    });
+    socket.on('end', () => this.endIfDone());
+    socket.on('error', () => socket.destroy());
+    socket.on('close', () => this.leaving.abort());
+  }
+
+  async push(frames: string): Promise<void> {
+    if (this.socket.writable && !this.socket.write(frames)) await this.drained();
+  }
+
+  /** Sends what is already written, then closes. */
+  close(): void {
+    this.leaving.abort();
+    this.socket.destroySoon();
+  }
+
+  private drained(): Promise<void> {
+    return new Promise((resolve) => {
+      const done = (): void => {
+        this.socket.off('drain', done).off('close', done);
+        resolve();
+      };
+      this.socket.on('drain', done).on('close', done);
+    });
+  }
+
+  private async readInbox(): Promise<void> {
+    if (this.isReading) return;
+    this.isReading = true;
+    while (this.inbox.length > 0 && !this.socket.destroyed) {
+      if (this.socket.writableLength > MAX_UNSENT_BYTES) {
+        this.socket.pause();
+        await this.drained();
+      }
+      for (const text of this.inbox.splice(0, FRAMES_A_TURN)) void this.answer(text);
+      if (this.inbox.length === 0) break;
+      this.socket.pause();
+      await new Promise(setImmediate);
+    }
+    this.socket.resume();
+    this.isReading = false;
+  }
+
+  private async answer(text: string): Promise<void> {
+    this.inFlight++;
+    const reply = await this.replyTo(text);
+    if (reply !== null) this.send(reply);
+    this.inFlight--;
+    this.endIfDone();
+  }
+
+  private async replyTo(text: string): Promise<JSONRPCResponse | JSONRPCResponse[] | null> {
+    let frame: unknown;
+    try {
+      frame = JSON.parse(text);
+    } catch {
+      return parseError();
+    }
+    if (!Array.isArray(frame)) return this.replyToOne(frame);
+    if (frame.length === 0 || frame.length > LIMITS.batchRequests) {
+      return invalidRequest(`a batch must hold 1 to ${LIMITS.batchRequests} requests`);
+    }
+    const replies = await Promise.all(frame.map((request) => this.replyToOne(request)));
+    const owed = replies.filter((reply) => reply !== null);
+    return owed.length > 0 ? owed : null;
+  }
+
+  private async replyToOne(value: unknown): Promise<JSONRPCResponse | null> {
+    const request = checkEnvelope(value);
+    if (!('method' in request)) return request;
+    if (this.inFlight <= LIMITS.requestsInFlight) return this.dispatch(request, this);
+    const cause = `this connection already has ${LIMITS.requestsInFlight} requests in flight`;
+    return errorResponse(request.id ?? null, new RpcError('limit_reached', cause, 'Wait for some answers first.'));
+  }
+
+  private send(reply: JSONRPCResponse | JSONRPCResponse[]): void {
+    let frame = JSON.stringify(reply);
+    if (Buffer.byteLength(frame) > LIMITS.frameBytes) {
+      const cause = `the reply is over the limit of ${LIMITS.frameBytes} bytes`;
+      const error = new RpcError('limit_reached', cause, 'Send the requests one by one, or with a smaller limit.');
+      const refuse = ({ id }: JSONRPCResponse): JSONRPCResponse => errorResponse(id, error);
+      frame = JSON.stringify(Array.isArray(reply) ? reply.map(refuse) : refuse(reply));
+    }
+    if (this.socket.writable) this.socket.write(`${frame}\n`);
+  }
+
+  /** A client that has stopped sending, as `nc` does, still gets its answers; only open-ended waits are dropped. */
+  private endIfDone(): void {
+    if (!this.socket.readableEnded || this.inbox.length > 0) return;
+    this.leaving.abort();
+    if (this.inFlight === 0) this.socket.destroySoon();
+  }
+}

@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import { RpcError } from '@crewd/protocol';
+import type { Config, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { inject, singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
+import type { Change } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import type { Caller } from '../rpc/caller.js';
+import { LaunchPlanner, UnavailableError } from '../supervision/launch-planner.js';
+import type { LaunchContext, LaunchPlan } from '../supervision/launch-planner.js';
+import { Launches } from '../supervision/launches.js';
+import { Supervisor } from '../supervision/supervisor.js';
+import { PATHS } from '../system/tokens.js';
+import { Tasks } from '../tasks/tasks.js';
+import { grantPermission } from '../tasks/workers.js';
+import type { ProfileContent } from '../tasks/workers.js';
+import { requireDeliverable } from './prompts.js';
+import { RunEditors } from './run-editor.js';
+import type { RunEditor } from './run-editor.js';
+
+export interface Submission extends Pick<Params<'run/submit'>, 'prompt' | 'workspaceMode' | 'displayPreference'> {
+  profile: ProfileContent;
+  /** Gives the task and the worker, creating them in the run's own change if need be. */
+  resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
+  priorRunId?: string;
+  resumeSessionId?: string;
+}
+
+/** Lets a new run in, or refuses it with nothing stored. */
+@singleton()
+export class Admission {
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly tasks: Tasks,
+    private readonly planner: LaunchPlanner,
+    private readonly launches: Launches,
+    private readonly supervisor: Supervisor,
+  ) {}
+
+  async admit(submission: Submission, context: LaunchContext, caller: Caller): Promise<Result<'run/submit'>> {
+    const { profile, prompt, priorRunId = null, resumeSessionId = null } = submission;
+    if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
+    const workspace = this.chooseWorkspace(submission, context.settings.config);
+    const { name: adapter, config } = context.adapter(profile.adapter);
+    const terms = {
+      adapter,
+      model: profile.model ?? config.model,
+      permissionMode: grantPermission(profile.permissionMode, config, caller),
+    };
+    const runId = randomUUID();
+    const plan = await this.planner
+      .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
+      .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
+
+    return this.supervisor.exclusively(runId, async () => {
+      const first = prompt === undefined ? undefined : { messageId: randomUUID(), text: prompt };
+      const ids = await this.journal.commit((change) => {
+        this.requireRoom(context.settings.config);
+        const owners = submission.resolve(change);
+        this.tasks.claim(change, owners.taskId, caller);
+        const editor = this.editors.queue(change, { runId, ...owners }, { ...terms, priorRunId });
+        if (prompt !== undefined) this.recordPrompt(editor, prompt);
+        if (!(plan instanceof UnavailableError)) this.recordStart(editor, plan, workspace, first?.messageId);
+        return { runId, ...owners };
+      });
+      if (plan instanceof UnavailableError) throw plan.about(ids);
+      await this.supervisor.launch(plan, first, submission.displayPreference);
+      const place = { workspacePath: workspace.path, workspaceMode: workspace.mode };
+      return { ...ids, ...place, warnings: context.warnings, sequence: this.journal.lastSequence };
+    });
+  }
+
+  private chooseWorkspace({ workspaceMode }: Submission, config: Config): { path: string; mode: 'shared' } {
+    const mode = workspaceMode ?? config.workspace.defaultMode;
+    if (mode === 'shared') return { path: this.paths.repository, mode };
+    throw new RpcError(
+      'capability_unsupported',
+      `capability_unsupported: this crewd has no ${mode} workspaces, and never falls back to the shared one unasked`,
+      'Use the workspace mode shared.',
+    );
+  }
+
+  /** Counted inside the change, so that simultaneous submits cannot all take the last place. */
+  private requireRoom({ limits }: Config): void {
+    const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
+    const open = live.filter(({ completedAt }) => completedAt === null);
+    const busy = open.filter(({ flags }) => !flags.turnSettled);
+    if (busy.length >= limits.maxConcurrentWorkers) {
+      const cause = `concurrency ceiling ${limits.maxConcurrentWorkers} reached; ${busy.length} active runs`;
+      throw new RpcError('limit_reached', cause, 'Wait for a turn to end, or raise limits.maxConcurrentWorkers.');
+    }
+    if (open.length >= limits.maxLiveSessions) {
+      const cause = `live session limit ${limits.maxLiveSessions} reached; ${open.length} live workers`;
+      throw new RpcError('limit_reached', cause, 'Finish a waiting run, or raise limits.maxLiveSessions.');
+    }
+  }
+
+  private recordPrompt(editor: RunEditor, exact: string): void {
+    const prompt = this.redactor.text(exact);
+    editor.append({ type: 'runPromptEvent', payload: { prompt, exact: prompt === exact } });
+  }
+
+  private recordStart(
+    editor: RunEditor,
+    plan: LaunchPlan,
+    workspace: { path: string; mode: 'shared' },
+    messageId: string | undefined,
+  ): void {
+    editor.moveTo('starting', undefined, workspace);
+    this.launches.save(plan.record);
+    if (messageId === undefined) return;
+    const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
+    editor.recordMessage(messageId, { kind: 'assign', ...message });
+  }
+}

@@ -1,0 +1,93 @@
+import { isFinal, RpcError } from '@crewd/protocol';
+import type { Envelope, Params, Result, Run } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { EventReader } from '../journal/event-reader.js';
+import type { Change } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import type { Caller } from '../rpc/caller.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { LaunchPlanner } from '../supervision/launch-planner.js';
+import { Tasks } from '../tasks/tasks.js';
+import { Workers } from '../tasks/workers.js';
+import { Admission } from './admission.js';
+
+/** The three ways to ask for a new run. */
+@singleton()
+export class LaunchMethods implements Methods {
+  constructor(
+    private readonly records: Records,
+    private readonly events: EventReader,
+    private readonly tasks: Tasks,
+    private readonly workers: Workers,
+    private readonly planner: LaunchPlanner,
+    private readonly admission: Admission,
+  ) {}
+
+  register(router: Router): void {
+    router.add('run/start', 'lead', (params, caller) => this.start(params, caller));
+    router.add('run/submit', 'lead', (params, caller) => this.submit(params, caller));
+    router.add('run/retry', 'lead', (params, caller) => this.retry(params, caller));
+  }
+
+  private start(params: Params<'run/start'>, caller: Caller): Promise<Result<'run/start'>> {
+    const { adapter, model, permissionMode, taskId, title } = params;
+    const context = this.planner.contextFor(params.callerEnv);
+    const profile = this.workers.describeProfile({
+      adapter: context.adapter(adapter).name,
+      ...(model && { model }),
+      ...(permissionMode && { permissionEnvelope: { mode: permissionMode } }),
+    });
+    const resolve = (change: Change): Pick<Run, 'taskId' | 'workerId'> => ({
+      taskId: taskId ?? this.tasks.upsert(change, { title }, caller),
+      workerId: this.workers.createFrom(change, this.workers.storeProfile(change, profile)),
+    });
+    return this.admission.admit({ ...params, profile, resolve }, context, caller);
+  }
+
+  private submit(params: Params<'run/submit'>, caller: Caller): Promise<Result<'run/submit'>> {
+    const { taskId, workerId } = params;
+    const submission = { ...params, profile: this.workers.profileOf(workerId), resolve: () => ({ taskId, workerId }) };
+    return this.admission.admit(submission, this.planner.contextFor(params.callerEnv), caller);
+  }
+
+  private async retry(params: Params<'run/retry'>, caller: Caller): Promise<Result<'run/retry'>> {
+    const prior = this.records.runs.get(params.priorRunId);
+    if (!isFinal(prior.state)) {
+      const remedy = `Send it a message with \`crewd send\`, or end it first with \`crewd cancel ${prior.runId}\`.`;
+      throw new RpcError('illegal_transition', `run ${prior.runId} has not ended (state: ${prior.state})`, remedy);
+    }
+    const { workerId = prior.workerId } = params;
+    const context = this.planner.contextFor(params.callerEnv);
+    const profile = this.workers.profileOf(workerId);
+    const { name: adapter } = context.adapter(profile.adapter);
+    if (params.adapter !== undefined && context.adapter(params.adapter).name !== adapter) {
+      const cause = `run ${prior.runId} is on the adapter ${adapter}, not ${params.adapter}`;
+      throw new RpcError('invalid_params', cause, `Name ${adapter}, or start a new run.`);
+    }
+    const submission = {
+      ...params,
+      profile,
+      prompt: params.prompt ?? this.promptOf(prior),
+      resumeSessionId: params.resume ? this.sessionOf(prior, adapter) : undefined,
+      resolve: () => ({ taskId: prior.taskId, workerId }),
+    };
+    return { ...(await this.admission.admit(submission, context, caller)), priorRunId: prior.runId };
+  }
+
+  private promptOf({ runId }: Run): string | undefined {
+    const [stored] = this.events.page({ runId, type: 'runPromptEvent', limit: 1 });
+    const event = stored && (JSON.parse(stored.json) as Envelope).event;
+    if (event?.type !== 'runPromptEvent') return undefined;
+    if (event.payload.exact) return event.payload.prompt;
+    const cause = `the prompt of run ${runId} was journaled with secrets redacted, so it cannot be used again`;
+    throw new RpcError('invalid_params', cause, 'Pass the prompt.');
+  }
+
+  private sessionOf({ runId, adapter, vendorSessionId }: Run, resumingAdapter: string): string {
+    const refuse = (cause: string, remedy: string): never => {
+      throw new RpcError('invalid_params', `run ${runId} cannot be continued: ${cause}`, remedy);
+    };
+    if (adapter !== resumingAdapter) return refuse(`its session belongs to ${adapter}`, `Continue it with ${adapter}.`);
+    return vendorSessionId ?? refuse('its vendor never began a session', 'Start a new run.');
+  }
+}

@@ -1,0 +1,99 @@
+import { isFinal, RpcError } from '@crewd/protocol';
+import type { Message, Params, Result, Run } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Records, turnId } from '../journal/records.js';
+import type { Turn } from '../journal/records.js';
+import type { Caller } from '../rpc/caller.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { RunWatcher } from './run-watcher.js';
+
+function resultOf(run: Run, turn: Turn | undefined): Result<'run/result'> {
+  const settled = turn?.outcome ? turn : undefined;
+  return {
+    runId: run.runId,
+    state: run.state,
+    turn: settled?.turn ?? null,
+    outcome: settled?.outcome ?? null,
+    resultText: settled?.outcome === 'normal' ? settled.lastText : null,
+    reason: settled ? settled.reason : run.reason,
+    usage: run.usage,
+    completedAt: settled ? settled.completedAt : run.completedAt,
+  };
+}
+
+/** Reading answers, and waiting for them. */
+@singleton()
+export class ResultMethods implements Methods {
+  /** For each connection, the attention that it was last told of, by run. */
+  private readonly told = new WeakMap<Caller, Map<string, string>>();
+
+  constructor(
+    private readonly records: Records,
+    private readonly watcher: RunWatcher,
+  ) {}
+
+  register(router: Router): void {
+    router.add('run/result', 'read', (params) => this.result(params));
+    router.add('run/wait', 'read', (params, caller) => this.wait(params, caller));
+  }
+
+  private result({ runId, turn: number }: Params<'run/result'>): Result<'run/result'> {
+    const run = this.records.runs.get(runId);
+    const turn = this.turnOf(run, number ?? run.turns);
+    if (number !== undefined && !turn) {
+      throw new RpcError('invalid_params', `run ${runId} has no turn ${number}`, `It has had ${run.turns}.`);
+    }
+    if (turn?.outcome) return resultOf(run, turn);
+    // An ended run's last turn may never have settled; the one before it is then the latest that did.
+    if (isFinal(run.state)) return resultOf(run, number === undefined ? this.turnOf(run, run.turns - 1) : undefined);
+    const cause = `run ${runId} is not finished (state: ${run.state})`;
+    throw new RpcError('invalid_params', cause, `Wait for it with \`crewd wait ${runId}\`.`);
+  }
+
+  private async wait(params: Params<'run/wait'>, caller: Caller): Promise<Result<'run/wait'>> {
+    const { runId, timeoutMs } = params;
+    const messageId = this.awaitedMessage(params)?.messageId;
+    const told = this.told.get(caller) ?? new Map<string, string>();
+    this.told.set(caller, told);
+    const known = told.get(runId);
+
+    const isOver = (): boolean => {
+      const { state, outcome, deliveryState, attention } = this.progress(runId, messageId);
+      const isUndelivered = deliveryState === 'failed' || deliveryState === 'unknown';
+      const isNews = attention !== null && JSON.stringify(attention) !== known;
+      // An earlier turn's error is no news to one who waits for a later turn.
+      const needsPerson = isNews && attention.kind !== 'quota' && attention.kind !== 'apiError';
+      return outcome !== null || isFinal(state) || isUndelivered || needsPerson;
+    };
+    const timedOut = !(await this.watcher.until(runId, isOver, { timeoutMs, signal: caller.gone }));
+    const progress = this.progress(runId, messageId);
+    if (progress.attention) told.set(runId, JSON.stringify(progress.attention));
+    else told.delete(runId);
+    return { ...progress, timedOut };
+  }
+
+  private awaitedMessage({ runId, messageId }: Params<'run/wait'>): Message | undefined {
+    if (messageId === undefined) return this.records.messages.last({ 'run_id = ?': runId });
+    const message = this.records.messages.get(messageId);
+    if (message.runId === runId) return message;
+    throw new RpcError('invalid_params', `message ${messageId} was not sent to run ${runId}`, 'See message/list.');
+  }
+
+  private progress(runId: string, messageId: string | undefined): Omit<Result<'run/wait'>, 'timedOut'> {
+    const run = this.records.runs.get(runId);
+    const message = messageId === undefined ? undefined : this.records.messages.get(messageId);
+    const result = resultOf(run, this.turnOf(run, message ? message.turn : run.turns));
+    return {
+      ...result,
+      reason: result.reason ?? message?.reason ?? null,
+      messageId: messageId ?? null,
+      deliveryState: message?.deliveryState ?? null,
+      attention: run.attention,
+      workspacePath: run.workspacePath,
+    };
+  }
+
+  private turnOf({ runId }: Run, turn: number | null): Turn | undefined {
+    return turn === null ? undefined : this.records.turns.find(turnId(runId, turn));
+  }
+}

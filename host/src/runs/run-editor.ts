@@ -1,0 +1,229 @@
+import { isFinal, RpcError } from '@crewd/protocol';
+import type {
+  Approval,
+  Attention,
+  CrewEvent,
+  DeliveryState,
+  EventPayload,
+  FinalState,
+  MessageContent,
+  Run,
+  RunFlags,
+  RunState,
+  TurnOutcome,
+} from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
+import type { Change, Subject } from '../journal/journal.js';
+import { Records, turnId } from '../journal/records.js';
+import type { Turn } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import { canMove, hasOpenTurn } from './state-machine.js';
+
+/** A reason to call a person that only a live worker's screen can show. */
+export interface Concern {
+  kind: 'dialog' | 'draft' | 'stalled';
+  detail: string;
+}
+
+const CONCERN_KINDS: readonly string[] = ['dialog', 'draft', 'stalled'];
+
+const DELIVERY_EVENTS: Record<Exclude<DeliveryState, 'recorded'>, EventPayload<'messageEvent'>['kind']> = {
+  sent: 'messageSent',
+  acknowledged: 'messageAcknowledged',
+  failed: 'messageFailed',
+  unknown: 'messageFailed',
+};
+
+export type Verdict = Pick<Approval, 'decision' | 'decidedBy'> & { reason?: string };
+
+/** One run inside one change. Every step of a run's life is one of these methods, and each keeps the run consistent. */
+export class RunEditor {
+  private readonly subject: Subject;
+
+  constructor(
+    readonly change: Change,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>,
+  ) {
+    const { runId, taskId, workerId } = ids;
+    this.subject = { runId, taskId, workerId, parentWorkerId: records.workers.get(workerId).parentWorkerId };
+  }
+
+  get run(): Run {
+    return this.records.runs.get(this.ids.runId);
+  }
+
+  get lastTurn(): Turn | undefined {
+    return this.records.turns.find(turnId(this.ids.runId, this.run.turns));
+  }
+
+  append(event: CrewEvent): void {
+    this.change.append(this.subject, event);
+  }
+
+  moveTo(state: RunState, reason?: string, workspace?: EventPayload<'runEvent'>['workspace']): void {
+    const { runId, state: from } = this.run;
+    if (!canMove(from, state)) {
+      const remedy = isFinal(from) ? 'Start another run.' : `Wait for it, or end it with \`crewd cancel ${runId}\`.`;
+      throw new RpcError('illegal_transition', `run ${runId} cannot go from ${from} to ${state}`, remedy, { runId });
+    }
+    const kind = `run${state[0]!.toUpperCase()}${state.slice(1)}` as EventPayload<'runEvent'>['kind'];
+    this.append({
+      type: 'runEvent',
+      payload: { kind, state, ...this.because(reason), ...(workspace && { workspace }) },
+    });
+  }
+
+  setFlags(changes: Partial<RunFlags>): void {
+    const { flags } = this.run;
+    if (Object.entries(changes).every(([name, value]) => flags[name as keyof RunFlags] === value)) return;
+    this.append({ type: 'runFlagsEvent', payload: { flags: { ...flags, ...changes } } });
+  }
+
+  /** Null means healthy. Only a change is journaled. */
+  setHealth(problem: string | null): void {
+    if (this.run.flags.protocolUnhealthy === (problem !== null)) return;
+    const detail = problem === null ? null : this.redactor.detail(problem);
+    this.append({ type: 'adapterProtocolHealthEvent', payload: { healthy: problem === null, detail } });
+    this.setFlags({ protocolUnhealthy: problem !== null });
+  }
+
+  startTurn(cause: EventPayload<'runResumed'>['cause']): void {
+    const { turns } = this.run;
+    if (turns > 0) this.append({ type: 'runResumed', payload: { cause } });
+    this.append({ type: 'runTurnStarted', payload: { turn: turns + 1 } });
+    this.setFlags({ turnSettled: false });
+    this.followWorker();
+  }
+
+  settleTurn(outcome: TurnOutcome, reason?: string): void {
+    this.append({ type: 'adapterTurnEvent', payload: { outcome, turn: this.run.turns, ...this.because(reason) } });
+    this.setFlags({ turnSettled: true });
+    this.followWorker();
+  }
+
+  recordMessage(messageId: string, message: MessageContent): void {
+    const payload = { kind: 'messageRecorded' as const, messageId, deliveryState: 'recorded' as const, message };
+    this.append({ type: 'messageEvent', payload });
+  }
+
+  setDelivery(messageId: string, deliveryState: keyof typeof DELIVERY_EVENTS, reason?: string): void {
+    const turn = deliveryState === 'acknowledged' ? { turn: this.run.turns } : {};
+    const kind = DELIVERY_EVENTS[deliveryState];
+    this.append({
+      type: 'messageEvent',
+      payload: { kind, messageId, deliveryState, ...turn, ...this.because(reason) },
+    });
+  }
+
+  closeApproval({ approvalId, action }: Approval, { reason, ...verdict }: Verdict): void {
+    const payload = { kind: 'approvalDecided' as const, approvalId, action, ...verdict, ...this.because(reason) };
+    this.append({ type: 'approvalEvent', payload });
+    this.followWorker();
+  }
+
+  /** Brings state and attention in line with the open turn and the open approvals. */
+  followWorker(): void {
+    if (isFinal(this.run.state)) return;
+    if (this.run.turns > 0) {
+      if (this.run.state === 'starting') this.moveTo('working');
+      const isBusy = hasOpenTurn(this.run) && this.records.pendingApprovals(this.ids.runId).length === 0;
+      const state = isBusy ? 'working' : 'waitingUser';
+      if (this.run.state !== state) this.moveTo(state);
+    }
+    const { attention } = this.run;
+    this.setConcern(attention && CONCERN_KINDS.includes(attention.kind) ? (attention as Concern) : null);
+  }
+
+  /** An open approval outranks a concern, which outranks an error that the last turn ended in. */
+  setConcern(concern: Concern | null): void {
+    const wanted = isFinal(this.run.state) ? null : this.attentionFor(concern);
+    const { attention: shown } = this.run;
+    if (wanted?.kind === shown?.kind && wanted?.detail === shown?.detail && wanted?.approvalId === shown?.approvalId) {
+      return;
+    }
+    const attention = wanted && { ...wanted, since: new Date().toISOString() };
+    this.append({ type: 'runAttentionEvent', payload: { attention } });
+  }
+
+  recordWorkerGone(exit: Omit<EventPayload<'adapterProcessEvent'>, 'kind'>): void {
+    this.append({ type: 'adapterProcessEvent', payload: { kind: 'adapterProcessExited', ...exit } });
+    const { pane } = this.run;
+    if (pane) this.append({ type: 'displayEvent', payload: { kind: 'displayPaneDetached', ...pane } });
+  }
+
+  end(state: FinalState, reason: string): void {
+    this.moveTo(state, reason);
+    this.dropUnfinished(`the run ended (${state})`);
+  }
+
+  /** The worker was stopped for no fault of its own. A waiting run stays, for its next message to resume. */
+  releaseWorker(reason: string): void {
+    const { state } = this.run;
+    if (isFinal(state)) return;
+    if (state === 'queued' || state === 'starting' || state === 'working') {
+      this.end('failed', reason);
+      return;
+    }
+    if (hasOpenTurn(this.run)) this.settleTurn('interrupted', reason);
+    this.dropUnfinished(reason);
+  }
+
+  private dropUnfinished(reason: string): void {
+    for (const { messageId, deliveryState } of this.records.pendingMessages(this.ids.runId)) {
+      this.setDelivery(messageId, deliveryState === 'sent' ? 'unknown' : 'failed', reason);
+    }
+    for (const approval of this.records.pendingApprovals(this.ids.runId)) {
+      this.closeApproval(approval, { decision: null, decidedBy: 'vendor', reason });
+    }
+    this.setFlags({ childrenActive: false });
+    this.setConcern(null);
+  }
+
+  private attentionFor(concern: Concern | null): Omit<Attention, 'since'> | null {
+    const [approval] = this.records.pendingApprovals(this.ids.runId);
+    if (approval) {
+      const detail = this.redactor.detail(`${approval.action} ${approval.arguments}`);
+      return { kind: 'approval', detail, approvalId: approval.approvalId };
+    }
+    if (concern) return { kind: concern.kind, detail: this.redactor.detail(concern.detail) };
+    const { outcome, reason } = this.lastTurn ?? {};
+    if (outcome !== 'quota' && outcome !== 'apiError') return null;
+    return { kind: outcome, detail: reason ?? this.redactor.detail('the model could not be reached') };
+  }
+
+  private because(reason: string | undefined): Pick<EventPayload<'runEvent'>, 'reason'> {
+    return reason === undefined ? {} : { reason: this.redactor.detail(reason) };
+  }
+}
+
+/** Opens runs for change. */
+@singleton()
+export class RunEditors {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+  ) {}
+
+  /** Commits one change to an existing run. */
+  commit<Value>(runId: string, work: (editor: RunEditor) => Value): Promise<Value> {
+    return this.journal.commit((change) => work(this.open(change, runId)));
+  }
+
+  open(change: Change, runId: string): RunEditor {
+    return new RunEditor(change, this.records, this.redactor, this.records.runs.get(runId));
+  }
+
+  queue(
+    change: Change,
+    ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>,
+    plan: EventPayload<'runEvent'>['plan'],
+  ): RunEditor {
+    const editor = new RunEditor(change, this.records, this.redactor, ids);
+    editor.append({ type: 'runEvent', payload: { kind: 'runQueued', state: 'queued', plan } });
+    return editor;
+  }
+}

@@ -1,0 +1,85 @@
+import { isFinal } from '@crewd/protocol';
+import type { FinalState, Result } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import type { Caller } from '../rpc/caller.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { Supervisor } from '../supervision/supervisor.js';
+import { Tasks } from '../tasks/tasks.js';
+import { RunEditors } from './run-editor.js';
+
+/** Reading runs and ending them. */
+@singleton()
+export class RunMethods implements Methods {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+    private readonly tasks: Tasks,
+    private readonly supervisor: Supervisor,
+  ) {}
+
+  register(router: Router): void {
+    router.add('run/get', 'read', ({ runId }) => ({
+      ...this.records.runs.get(runId),
+      attachSocket: this.supervisor.sessionOf(runId)?.worker.record.sockets.attach ?? null,
+    }));
+    router.add('run/list', 'read', ({ taskId, idPrefix, ended, ...page }) => {
+      // "~" sorts after every character of an id.
+      const prefix = { 'id >= ?': idPrefix, 'id < ?': idPrefix && `${idPrefix}~` };
+      const { items, nextCursor } = this.records.runs.page(
+        { 'task_id = ?': taskId, 'ended = ?': ended, ...prefix },
+        page,
+      );
+      return { runs: items, nextCursor };
+    });
+    router.add('run/finish', 'lead', ({ runId, outcome = 'succeeded' }, caller) =>
+      this.end(runId, outcome, `finished by the ${caller.role}`, caller),
+    );
+    router.add('run/cancel', 'lead', ({ runId, scope }, caller) =>
+      scope === 'turn' ? this.interrupt(runId, caller) : this.cancel(runId, scope === 'subtree', caller),
+    );
+  }
+
+  /** The decision is durable before the worker is touched, so a crash between the two cannot undo it. */
+  private end(runId: string, state: FinalState, reason: string, caller: Caller): Promise<Result<'run/finish'>> {
+    return this.supervisor.exclusively(runId, async () => {
+      await this.editors.commit(runId, (editor) => {
+        this.tasks.claim(editor.change, editor.run.taskId, caller);
+        editor.end(state, reason);
+      });
+      await this.supervisor.sessionOf(runId)?.stop();
+      return { runId, state, sequence: this.journal.lastSequence };
+    });
+  }
+
+  private async cancel(runId: string, withSubtree: boolean, caller: Caller): Promise<Result<'run/cancel'>> {
+    const { workerId } = this.records.runs.get(runId);
+    const result = await this.end(runId, 'cancelled', `cancelled by the ${caller.role}`, caller);
+    if (!withSubtree) return result;
+    const below = this.records.runs.all({ 'ended = ?': false }).filter((run) => this.descends(run.workerId, workerId));
+    await Promise.all(
+      below.map(({ runId: childId }) =>
+        this.end(childId, 'cancelled', `cancelled with run ${runId}`, caller).catch((error: unknown) => {
+          if (!isFinal(this.records.runs.get(childId).state)) throw error;
+        }),
+      ),
+    );
+    return { ...result, sequence: this.journal.lastSequence };
+  }
+
+  private descends(workerId: string, ancestorId: string): boolean {
+    const { parentWorkerId } = this.records.workers.get(workerId);
+    return parentWorkerId !== null && (parentWorkerId === ancestorId || this.descends(parentWorkerId, ancestorId));
+  }
+
+  private async interrupt(runId: string, caller: Caller): Promise<Result<'run/cancel'>> {
+    const session = await this.supervisor.exclusively(runId, async () => {
+      await this.editors.commit(runId, (editor) => this.tasks.claim(editor.change, editor.run.taskId, caller));
+      return this.supervisor.sessionOf(runId);
+    });
+    await session?.interruptTurn();
+    return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
+  }
+}

@@ -1,0 +1,45 @@
+import { FINAL_STATES, WAITING_STATES } from '@crewd/protocol';
+import type { FinalState, Run, RunState, TurnOutcome } from '@crewd/protocol';
+
+const FROM_ACTIVE: readonly RunState[] = ['working', ...WAITING_STATES, ...FINAL_STATES];
+
+const NEXT_STATES: Record<RunState, readonly RunState[]> = {
+  queued: ['starting', 'failed', 'cancelled'],
+  starting: ['working', 'failed', 'cancelled', 'lost'],
+  working: FROM_ACTIVE,
+  waitingUser: FROM_ACTIVE,
+  waitingPeer: FROM_ACTIVE,
+  paused: FROM_ACTIVE,
+  succeeded: [],
+  failed: [],
+  cancelled: [],
+  lost: [],
+};
+
+export function canMove(from: RunState, to: RunState): boolean {
+  return from !== to && NEXT_STATES[from].includes(to);
+}
+
+export function hasOpenTurn({ turns, flags }: Pick<Run, 'turns' | 'flags'>): boolean {
+  return turns > 0 && !flags.turnSettled;
+}
+
+export interface ExitFacts {
+  exitCode: number | null;
+  signal: string | null;
+  turns: number;
+  /** Null while the last turn is open. */
+  lastOutcome: TurnOutcome | null;
+}
+
+/** How a run ends when its vendor exits by itself. */
+export function judgeExit({ exitCode, signal, turns, lastOutcome }: ExitFacts): { state: FinalState; reason: string } {
+  const failed = (reason: string): { state: FinalState; reason: string } => ({ state: 'failed', reason });
+  if (signal !== null) return failed(`the worker was ended by ${signal}`);
+  if (exitCode === null) return { state: 'lost', reason: "the worker's keeper died, so its outcome is unknown" };
+  if (exitCode !== 0) return failed(`the worker exited with status ${exitCode}`);
+  if (turns === 0) return failed('the worker exited before it received a prompt');
+  if (lastOutcome === null) return failed('the worker exited in the middle of a turn');
+  if (lastOutcome === 'apiError' || lastOutcome === 'quota') return failed('the worker exited after an API error');
+  return { state: 'succeeded', reason: 'the worker exited cleanly' };
+}

@@ -1,0 +1,145 @@
+import type { Message, Run } from '@crewd/protocol';
+import type { Delivery, ScreenReading } from '@crewd/protocol/plugin';
+import { injectable } from 'tsyringe';
+import { Records } from '../journal/records.js';
+import { PluginError } from '../plugins/plugin-guard.js';
+import { RunEditors } from '../runs/run-editor.js';
+import { hasOpenTurn } from '../runs/state-machine.js';
+import { writePrivateFiles } from '../system/private-files.js';
+import { Interrupter } from './interrupter.js';
+import { LiveWorker } from './live-worker.js';
+
+/** Vendors confirm a prompt within a second; a loaded machine or a user's slow hook can stretch that many times. */
+const DEFAULT_RECEIPT_TIMEOUT_MS = 45_000;
+/** How long after each press of Enter to press it again, while the message still stands in the composer. */
+const SUBMIT_RETRY_MS = [750, 1_500, 3_000, 6_000, 12_000];
+
+interface InFlight {
+  messageId: string;
+  delivery: Delivery;
+  presses: number;
+  nextPressAt: number;
+  /** Since when the vendor has had the message and nothing has stood in the way of a receipt. */
+  unconfirmedSince: number;
+}
+
+/** Hands a run's messages to its worker: in order, once each, and only when that is safe. */
+@injectable()
+export class Courier {
+  private inFlight: InFlight | undefined;
+
+  constructor(
+    private readonly worker: LiveWorker,
+    private readonly interrupter: Interrupter,
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+  ) {}
+
+  /** Whether the text in the composer is a message that Crew is still submitting. */
+  get isSubmitting(): boolean {
+    const { inFlight, worker } = this;
+    const isUntouched = inFlight && worker.burstsAt(`${inFlight.messageId}:deliver`) === worker.view.bursts;
+    return isUntouched === true && inFlight.presses <= SUBMIT_RETRY_MS.length;
+  }
+
+  /** Takes the next step, if there is one to take now. */
+  async step(run: Run, pending: Message[]): Promise<void> {
+    const sent = pending.find(({ deliveryState }) => deliveryState === 'sent');
+    if (this.inFlight && this.inFlight.messageId !== sent?.messageId) {
+      // The text of an unknown delivery is kept, to recognise a receipt that comes late.
+      const { messageId, deliveryState } = this.records.messages.get(this.inFlight.messageId);
+      if (deliveryState !== 'unknown') this.worker.forget(messageId);
+      this.inFlight = undefined;
+    }
+    const message = sent ?? pending.find(({ kind }) => kind === 'steer') ?? pending[0];
+    if (!message) return;
+    if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
+    if (!sent && !this.isSafeMoment(run, message)) return;
+
+    try {
+      this.inFlight ??= await this.dispatch(message);
+    } catch (error) {
+      if (!(error instanceof PluginError)) throw error;
+      await this.giveUp(message.messageId, 'failed', error.message);
+    }
+    if (this.inFlight) await this.carry(this.inFlight, run, message);
+  }
+
+  private isSafeMoment(run: Run, { kind }: Message): boolean {
+    const { record, view } = this.worker;
+    // A steer that could not stop the turn joins it instead.
+    const isTurnClear = !hasOpenTurn(run) || (kind === 'steer' && this.interrupter.hasGivenUp(run.turns));
+    const isAsking = run.attention?.kind === 'approval';
+    return (
+      record.tally.ready && isTurnClear && !isAsking && !view.typing && this.worker.readScreen().shows === 'composer'
+    );
+  }
+
+  /** Journals `sent` before any key is pressed, so that a message can be reported unknown but never sent twice. */
+  private async dispatch({ messageId, deliveryState }: Message): Promise<InFlight | undefined> {
+    const { adapter, outbox, record, state } = this.worker;
+    const text = outbox.get(messageId);
+    if (text === undefined) {
+      await this.giveUp(messageId, 'failed', 'its exact text was lost, and a redacted copy is never delivered');
+      return undefined;
+    }
+    const delivery = adapter.deliver({ messageId, text, directory: record.directory }, state);
+    writePrivateFiles(record.directory, delivery.files ?? {});
+    const isStillWanted = await this.editors.commit(record.runId, (editor) => {
+      if (this.records.messages.get(messageId).deliveryState !== deliveryState) return false;
+      if (deliveryState === 'recorded') editor.setDelivery(messageId, 'sent');
+      return true;
+    });
+    return isStillWanted
+      ? { messageId, delivery, presses: 0, nextPressAt: 0, unconfirmedSince: Date.now() }
+      : undefined;
+  }
+
+  private async carry(flight: InFlight, run: Run, message: Message): Promise<void> {
+    const { worker } = this;
+    const { messageId, delivery } = flight;
+    if (worker.burstsAt(`${messageId}:deliver`) === undefined) {
+      if (!this.isSafeMoment(run, message)) {
+        flight.unconfirmedSince = Date.now();
+        return;
+      }
+      const action =
+        delivery.via === 'bridge'
+          ? ({ type: 'bridge', message: delivery.message } as const)
+          : ({ type: 'keys', keys: delivery.keys } as const);
+      await worker.act(`${messageId}:deliver`, [action], worker.guardCursor());
+    }
+    const reading = worker.readScreen();
+    if (delivery.via === 'composer' && reading.shows === 'draft') await this.submit(flight, delivery.submit);
+    await this.awaitReceipt(flight, reading, hasOpenTurn(run));
+  }
+
+  /** The keeper presses it only if the composer is still as seen here, and no person has typed since the paste. */
+  private async submit(flight: InFlight, keys: string): Promise<void> {
+    if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
+    const guard = { ...this.worker.guardCursor(), bursts: this.worker.view.bursts };
+    if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
+      return;
+    flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? 0);
+  }
+
+  private async awaitReceipt(flight: InFlight, { shows }: ScreenReading, isTurnOpen: boolean): Promise<void> {
+    const { title, receiptTimeoutMs = DEFAULT_RECEIPT_TIMEOUT_MS } = this.worker.adapter.vendor;
+    // A draft or a dialog is a person's to settle, and a busy vendor takes a queued prompt when it is done.
+    if (shows === 'draft' || shows === 'dialog' || isTurnOpen) flight.unconfirmedSince = Date.now();
+    if (Date.now() - flight.unconfirmedSince < receiptTimeoutMs) return;
+    await this.giveUp(
+      flight.messageId,
+      'unknown',
+      `${title} did not confirm the message within ${receiptTimeoutMs / 1000} s`,
+    );
+  }
+
+  private async giveUp(messageId: string, deliveryState: 'failed' | 'unknown', reason: string): Promise<void> {
+    await this.editors.commit(this.worker.runId, (editor) => {
+      if (!this.records.pendingMessages(this.worker.runId).some((message) => message.messageId === messageId)) return;
+      editor.setDelivery(messageId, deliveryState, reason);
+      editor.setHealth(reason);
+    });
+  }
+}

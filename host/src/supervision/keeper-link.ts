@@ -1,0 +1,76 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { createConnection } from 'node:net';
+import type { Socket } from 'node:net';
+import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
+import { openChannel } from '../keeper/wire.js';
+import type { KeeperNotices, KeeperRequests } from '../keeper/wire.js';
+import { INSTALLATION } from '../system/installation.js';
+
+/** A keeper answers in milliseconds. One that is silent this long is frozen, and must not hold up the daemon. */
+const CALL_TIMEOUT_MS = 20_000;
+/** A small young generation keeps a keeper under 60 MB through a flood, at no cost in parsing speed. */
+const V8_FLAGS = ['--max-semi-space-size=1'];
+
+/** The daemon's connection to one keeper. */
+export class KeeperLink {
+  readonly closed: Promise<void>;
+  private readonly channel: JSONRPCServerAndClient;
+
+  private constructor(private readonly socket: Socket) {
+    this.channel = openChannel(socket);
+    this.closed = new Promise((resolve) => socket.once('close', () => resolve()));
+  }
+
+  static async connect(controlSocket: string): Promise<KeeperLink> {
+    const socket = createConnection(controlSocket);
+    await once(socket, 'connect');
+    return new KeeperLink(socket);
+  }
+
+  /** Starts a keeper in a session of its own, with none of the daemon's environment, and connects to it. */
+  static async spawn(controlSocket: string): Promise<KeeperLink> {
+    const args = [...V8_FLAGS, INSTALLATION.keeper, controlSocket];
+    const child = spawn(process.execPath, args, {
+      cwd: '/',
+      env: {},
+      detached: true,
+      stdio: ['ignore', 'pipe', 'pipe'],
+    });
+    let stderr = '';
+    child.stderr.on('data', (chunk: Buffer) => (stderr += chunk.toString()));
+    await new Promise<void>((resolve, reject) => {
+      child.stdout.once('data', () => resolve());
+      child.once('error', reject);
+      child.once('close', () => reject(new Error(`the keeper ended: ${/^\w*Error.*/m.exec(stderr)?.[0] ?? stderr}`)));
+    });
+    child.stdout.destroy();
+    child.stderr.destroy();
+    child.unref();
+    return KeeperLink.connect(controlSocket);
+  }
+
+  get isClosed(): boolean {
+    return this.socket.destroyed;
+  }
+
+  async call<Name extends keyof KeeperRequests>(
+    name: Name,
+    ...[params]: Parameters<KeeperRequests[Name]>
+  ): Promise<ReturnType<KeeperRequests[Name]>> {
+    return (await this.channel.timeout(CALL_TIMEOUT_MS).request(name, params)) as ReturnType<KeeperRequests[Name]>;
+  }
+
+  /** For a request whose answer does not matter: if it is lost, adoption makes up for it. */
+  tell<Name extends 'acknowledge' | 'forget'>(name: Name, ...[params]: Parameters<KeeperRequests[Name]>): void {
+    this.channel.notify(name, params);
+  }
+
+  on<Name extends keyof KeeperNotices>(name: Name, listener: (notice: KeeperNotices[Name]) => void): void {
+    this.channel.addMethod(name, listener);
+  }
+
+  close(): void {
+    this.socket.destroy();
+  }
+}

@@ -1,0 +1,184 @@
+import { randomUUID } from 'node:crypto';
+import { homedir } from 'node:os';
+import { join } from 'node:path';
+import { RpcError } from '@crewd/protocol';
+import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
+import type { AdapterManifest, LaunchRequest } from '@crewd/protocol/plugin';
+import { inject, singleton } from 'tsyringe';
+import { SettingsSource } from '../config/settings-source.js';
+import type { Settings } from '../config/settings.js';
+import { Diagnostics } from '../journal/diagnostics.js';
+import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import type { KeeperSockets, WorkerSpec } from '../keeper/wire.js';
+import { namesOf, readCatalog } from '../plugins/catalog.js';
+import type { Catalog, PluginPackage } from '../plugins/catalog.js';
+import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
+import { PluginError } from '../plugins/plugin-guard.js';
+import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
+import { INSTALLATION } from '../system/installation.js';
+import { socketPathIn } from '../system/private-files.js';
+import { findProgram, shellQuote } from '../system/programs.js';
+import { PATHS } from '../system/tokens.js';
+import type { ProfileContent } from '../tasks/workers.js';
+import { workerEnvironment } from './environment.js';
+import type { LaunchRecord } from './launches.js';
+
+const HOOK_SCRIPT = 'crew-hook.sh';
+
+/** The config, the plugins and the caller's environment, as they were when a launch was asked for. */
+export interface LaunchContext {
+  settings: Settings;
+  catalog: Catalog;
+  callerEnv: Record<string, string>;
+  warnings: string[];
+  /** Looks an adapter up by any of its names. One that is not installed keeps the name given. */
+  adapter(name: string): { name: string; config: AdapterConfig; plugin: PluginPackage<AdapterManifest> | undefined };
+}
+
+export interface LaunchTerms extends Pick<Run, 'runId' | 'adapter' | 'model' | 'permissionMode'> {
+  profile: ProfileContent;
+  workspace: string;
+  resumeSessionId: string | null;
+}
+
+/** Everything needed to start a worker. Making one changes nothing. */
+export interface LaunchPlan {
+  adapter: LoadedAdapter;
+  record: LaunchRecord;
+  spec: WorkerSpec;
+  files: Record<string, string>;
+  context: LaunchContext;
+}
+
+export class UnavailableError extends RpcError {
+  constructor(cause: string, remedy: string, ids?: Pick<Run, 'runId'>) {
+    super('adapter_unavailable', `adapter_unavailable: ${cause}`, remedy, ids);
+  }
+
+  /** The same error, saying which run was stored all the same. */
+  about(ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>): RpcError {
+    return new RpcError('adapter_unavailable', `${this.message}; run ${ids.runId} stays queued`, this.remedy, ids);
+  }
+}
+
+/** Vendors read some exit statuses of a hook as a denial, so this one always exits 0. */
+function hookScript(socket: string, searchPath: string | undefined): string {
+  const curl = findProgram('curl', searchPath, '/');
+  const relay = curl
+    ? `${shellQuote(curl)} -q -sf --noproxy '*' -H Expect: --unix-socket ${shellQuote(socket)} --data-binary @- "http://localhost/$1/$2"`
+    : `${[process.execPath, INSTALLATION.hookRelay, socket].map(shellQuote).join(' ')} "$1" "$2"`;
+  return `${relay} 2>/dev/null\nexit 0\n`;
+}
+
+@singleton()
+export class LaunchPlanner {
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly settings: SettingsSource,
+    private readonly redactor: Redactor,
+    private readonly diagnostics: Diagnostics,
+  ) {}
+
+  /** Call it before journaling anything of the caller's: it teaches the redactor the caller's secrets. */
+  contextFor(callerEnv: Record<string, string> = process.env as Record<string, string>): LaunchContext {
+    this.redactor.addSecrets(secretValuesOf(callerEnv));
+    const settings = this.settings.read();
+    const catalog = readCatalog(settings.pluginSources);
+    this.diagnostics.warn('config_untrusted', settings.warnings);
+    this.diagnostics.warn('plugin_not_loaded', catalog.problems);
+    return {
+      settings,
+      catalog,
+      callerEnv,
+      warnings: [...settings.warnings, ...catalog.problems].map((warning) => this.redactor.detail(warning)),
+      adapter: (name) => {
+        const plugin = findAdapter(catalog, name);
+        const names = plugin ? namesOf(plugin.manifest) : [name];
+        return { name: names[0]!, config: settings.adapter(names), plugin };
+      },
+    };
+  }
+
+  async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
+    const { runId, profile, workspace, model, permissionMode, resumeSessionId } = terms;
+    const { config } = context.adapter(terms.adapter);
+    const adapter = await this.load(terms.adapter, context);
+    const program = this.locate(adapter, config, context);
+    if (resumeSessionId !== null) adapter.require('resume', ['session'], 'resume a session');
+    const options = adapter.optionsIn(profile.startupOptions);
+    await adapter.checkOptions(options);
+
+    const freshId = randomUUID();
+    const directory = join(this.paths.directory, 'workers', freshId);
+    const sockets = this.socketsFor(freshId);
+    const { variables, markers = [] } = adapter.vendor;
+    const allowed = [...variables, ...config.env, ...profile.environmentAllowlist];
+    const env = workerEnvironment(context.callerEnv, allowed, markers);
+    const request: LaunchRequest = {
+      at: Date.now(),
+      workspace,
+      directory,
+      hookCommand: `/bin/sh ${shellQuote(join(directory, HOOK_SCRIPT))}`,
+      bridgeSocket: sockets.bridge,
+      freshId,
+      resumeSessionId,
+      model,
+      permissionMode,
+      options,
+      extraArgs: config.extraArgs,
+      env,
+    };
+    const launch = adapter.launch(request);
+    const secrets = [...secretValuesOf(context.callerEnv), ...secretValuesOf(launch.env ?? {})];
+    this.redactor.addSecrets(secrets);
+    const orphanGraceMs = context.settings.config.limits.orphanGraceSec * 1000;
+    const command = { program, args: launch.args, env: { ...env, ...launch.env }, cwd: workspace };
+    return {
+      adapter,
+      context,
+      files: { ...launch.files, [HOOK_SCRIPT]: hookScript(sockets.hooks, env.PATH) },
+      spec: { ...command, directory, sockets, orphanGraceMs, secrets },
+      record: {
+        runId,
+        live: true,
+        plugin: adapter.plugin,
+        directory,
+        sockets,
+        humanRequired: config.approver === 'human',
+        process: null,
+        bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
+        tally: { ready: false, tools: {}, subagents: [], approvals: {}, restoredTurn: null },
+      },
+    };
+  }
+
+  private async load(name: string, context: LaunchContext): Promise<LoadedAdapter> {
+    const { plugin, config } = context.adapter(name);
+    if (!plugin) {
+      const installed = adaptersIn(context.catalog).map(({ manifest }) => manifest.name);
+      const remedy = `Use one of ${installed.join(', ')}, or add its plugin to "plugins" in crew.json.`;
+      throw new UnavailableError(`no adapter named "${name}" is installed`, [remedy, ...context.warnings].join('\n'));
+    }
+    if (!config.enabled) {
+      throw new UnavailableError(`the adapter ${name} is disabled`, `Set adapters.${name}.enabled in crew.json.`);
+    }
+    return loadAdapter(plugin).catch((error: unknown) => {
+      throw error instanceof PluginError ? new UnavailableError(error.message, error.remedy) : error;
+    });
+  }
+
+  private locate({ name, vendor }: LoadedAdapter, { bin }: AdapterConfig, { callerEnv }: LaunchContext): string {
+    const command = bin?.replace(/^~(?=\/)/, () => callerEnv.HOME ?? homedir()) ?? vendor.command;
+    const program = findProgram(command, callerEnv.PATH, this.paths.repository);
+    if (program !== undefined) return program;
+    throw new UnavailableError(
+      `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`,
+      `Install it with \`${vendor.install}\`, or set adapters.${name}.bin in crew.json.`,
+    );
+  }
+
+  private socketsFor(id: string): KeeperSockets {
+    const at = (role: string): string => socketPathIn(this.paths.directory, `${id.slice(-12)}.${role}`);
+    return { control: at('keeper'), hooks: at('hooks'), bridge: at('bridge'), attach: at('attach') };
+  }
+}

@@ -1,0 +1,60 @@
+import type { Redacted } from '@crewd/protocol';
+import type { AdapterManifest } from '@crewd/protocol/plugin';
+import { singleton } from 'tsyringe';
+import { Database } from '../journal/database.js';
+import { Table } from '../journal/table.js';
+import type { KeeperSockets, WorkerProcess } from '../keeper/wire.js';
+import type { PluginPackage } from '../plugins/catalog.js';
+import type { StateJson } from '../plugins/loaded-adapter.js';
+import type { FollowedFile } from './file-reader.js';
+
+/** How far the evidence has been interpreted. */
+export interface Bookmark {
+  state: StateJson;
+  lastFact: number;
+  files: Record<string, FollowedFile>;
+  wakeAt: number | null;
+}
+
+/** What the host must remember between observations. */
+export interface Tally {
+  ready: boolean;
+  /** The names of the tool calls in progress, by call id. */
+  tools: Record<string, Redacted>;
+  subagents: string[];
+  /** The approvals that the vendor still waits on, by the adapter's key. */
+  approvals: Record<string, string>;
+  /** The turn whose prompt the vendor last put back in its composer. */
+  restoredTurn: number | null;
+}
+
+/** A run's latest worker. It is stored before the keeper is spawned, so that no keeper goes unaccounted for. */
+export interface LaunchRecord {
+  runId: string;
+  live: boolean;
+  plugin: PluginPackage<AdapterManifest>;
+  directory: string;
+  sockets: KeeperSockets;
+  humanRequired: boolean;
+  process: WorkerProcess | null;
+  bookmark: Bookmark;
+  tally: Tally;
+}
+
+@singleton()
+export class Launches {
+  private readonly table: Table<LaunchRecord>;
+
+  constructor(database: Database) {
+    this.table = new Table(database, 'launches');
+  }
+
+  live(): LaunchRecord[] {
+    return this.table.all({ 'live = ?': true });
+  }
+
+  /** Only inside a journal change, together with the events that brought the record this far. */
+  save(record: LaunchRecord): void {
+    this.table.put(record.runId, record);
+  }
+}

@@ -1,0 +1,105 @@
+import type { Run } from '@crewd/protocol';
+import type { ScreenReading } from '@crewd/protocol/plugin';
+import { injectable } from 'tsyringe';
+import { RunEditors } from '../runs/run-editor.js';
+import type { Concern } from '../runs/run-editor.js';
+import { hasOpenTurn } from '../runs/state-machine.js';
+import { LiveWorker } from './live-worker.js';
+
+/** A permission dialog is drawn a moment before its request arrives, and stays a moment after its answer. */
+const DIALOG_MS = 600;
+/** Covers the vendor's lag in clearing its composer. */
+const DRAFT_MS = 600;
+/** A vendor at work animates something, so a screen that is still this long, with no composer, is asking. */
+const STILL_SCREEN_MS = 4_000;
+/** Vendors are ready within seconds, even on a loaded machine. */
+const SLOW_START_MS = 30_000;
+const SILENT_TURN_MS = 60_000;
+
+/** What else the session knows that bears on the screen. */
+export interface Situation {
+  run: Run;
+  isMessageWaiting: boolean;
+  /** The text in the composer is Crew's own, and on its way out. */
+  isDraftOurs: boolean;
+}
+
+/** Watches the screen for the times when only a person can help. It presses nothing. */
+@injectable()
+export class Lookout {
+  private shown: { reading: string; since: number } = { reading: '', since: 0 };
+  private drawn: { rows: string; since: number } = { rows: '', since: 0 };
+  private readonly startedAt: number = Date.now();
+  private reported: string | undefined;
+
+  constructor(
+    private readonly worker: LiveWorker,
+    private readonly editors: RunEditors,
+  ) {}
+
+  /** Whether a screen that stays as it is could still become a concern. */
+  get isWary(): boolean {
+    return Date.now() - this.shown.since < 2 * DIALOG_MS;
+  }
+
+  async step(situation: Situation): Promise<void> {
+    const concern = this.assess(this.track(situation), situation);
+    if (concern === undefined || JSON.stringify(concern) === this.reported) return;
+    const isAlreadyClear = concern === null && situation.run.attention === null;
+    if (!isAlreadyClear) {
+      await this.editors.commit(this.worker.runId, (editor) => {
+        if (concern?.kind === 'stalled') editor.setHealth(concern.detail);
+        editor.setConcern(concern);
+      });
+    }
+    this.reported = JSON.stringify(concern);
+  }
+
+  private track({ isDraftOurs, run }: Situation): ScreenReading {
+    const { view, record } = this.worker;
+    const reading = this.worker.readScreen();
+    const context = [run.turns, run.flags.turnSettled, Object.keys(record.tally.approvals), isDraftOurs];
+    const key = JSON.stringify([reading, context]);
+    const rows = JSON.stringify([view.screen.rows, context]);
+    if (key !== this.shown.reading) this.shown = { reading: key, since: Date.now() };
+    if (rows !== this.drawn.rows) this.drawn = { rows, since: Date.now() };
+    return reading;
+  }
+
+  /** Undefined while it is too early to say, which leaves the last word standing. */
+  private assess(reading: ScreenReading, situation: Situation): Concern | null | undefined {
+    const { run, isMessageWaiting, isDraftOurs } = situation;
+    const { record, view, adapter } = this.worker;
+    const { title } = adapter.vendor;
+    const now = Date.now();
+    const shownFor = now - this.shown.since;
+    const stillFor = now - this.drawn.since;
+    if (run.attention?.kind === 'approval') return null;
+
+    if (reading.shows === 'dialog') {
+      return shownFor < DIALOG_MS ? undefined : { kind: 'dialog', detail: `${title} shows ${reading.detail}` };
+    }
+    const isBusy = hasOpenTurn(run);
+    if (reading.shows === 'other' && (isBusy || isMessageWaiting || !record.tally.ready)) {
+      const isBlank = view.screen.rows.every((row) => row === '');
+      if ((stillFor >= STILL_SCREEN_MS && !isBlank) || (!isBusy && shownFor >= SLOW_START_MS)) {
+        return { kind: 'dialog', detail: `${title} shows a screen that Crew does not know` };
+      }
+      return isBusy ? null : undefined;
+    }
+    if (!record.tally.ready && now - this.startedAt >= SLOW_START_MS) {
+      return { kind: 'stalled', detail: `${title} has started, but has not told Crew that it is ready` };
+    }
+    if (reading.shows === 'draft' && isMessageWaiting && !isBusy && !isDraftOurs) {
+      const detail = `a message is waiting, and the composer of ${title} holds text: send or clear that first`;
+      return shownFor < DRAFT_MS ? undefined : { kind: 'draft', detail };
+    }
+    if (isBusy && !run.flags.childrenActive && stillFor >= SILENT_TURN_MS) {
+      return {
+        kind: 'stalled',
+        detail: `${title} has been still for a minute, but has not reported the end of its turn`,
+      };
+    }
+    return null;
+  }
+}

@@ -1,0 +1,233 @@
+import { randomUUID } from 'node:crypto';
+import { isFinal } from '@crewd/protocol';
+import type { Observation, Screen } from '@crewd/protocol/plugin';
+import { injectable } from 'tsyringe';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import type { WorkerExit } from '../keeper/wire.js';
+import type { RunEditor } from '../runs/run-editor.js';
+import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
+import type { LaunchRecord, Tally } from './launches.js';
+import { LiveWorker } from './live-worker.js';
+import { isReceiptFor } from './receipts.js';
+import { UsageLedger } from './usage-ledger.js';
+
+/** What an adapter observed, or the keeper itself saw. */
+export type Finding =
+  Exclude<Observation, { type: 'follow' | 'unfollow' }> | { type: 'input' } | { type: 'exit'; status: WorkerExit };
+
+type Found<Type extends Finding['type']> = Extract<Finding, { type: Type }>;
+
+/** A person approves what they read, so an action's arguments get far more room than other details. */
+const MAX_APPROVAL_CHARS = 64 * 1024;
+const LAST_WORDS_ROWS = 6;
+
+function joinTextParts(findings: Finding[]): Finding[] {
+  const joined: Finding[] = [];
+  for (const finding of findings) {
+    const last = joined.at(-1);
+    if (finding.type === 'text' && last?.type === 'text' && finding.partOf && finding.partOf === last.partOf) {
+      joined[joined.length - 1] = { ...last, text: last.text + finding.text };
+    } else {
+      joined.push(finding);
+    }
+  }
+  return joined;
+}
+
+/** Wrapped rows are joined again, or the redactor would miss a secret that spans two. */
+function lastWordsOn({ rows, columns }: Screen): string {
+  const lines = rows.map((row) => (row.length < columns ? `${row}\n` : row)).join('');
+  const said = lines.split('\n').filter((line) => /\w/.test(line));
+  return said.slice(-LAST_WORDS_ROWS).join(' ').replace(/\s+/g, ' ').trim();
+}
+
+/** Turns findings into a run's events, inside the change that stores their bookmark. */
+@injectable()
+export class Recorder {
+  constructor(
+    private readonly worker: LiveWorker,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly ledger: UsageLedger,
+  ) {}
+
+  /** Updates `record` to match. */
+  record(editor: RunEditor, record: LaunchRecord, findings: Finding[]): void {
+    let usage: Found<'usage'>[] = [];
+    // Usage is reported once for each stretch of a turn, and always before that turn's end.
+    let stretch: Finding[] = [];
+    const recordStretch = (): void => {
+      for (const finding of joinTextParts(stretch)) this.recordOne(editor, record, finding);
+      this.ledger.report(editor, usage);
+      [stretch, usage] = [[], []];
+    };
+    for (const finding of findings) {
+      if (finding.type === 'turnEnded' || finding.type === 'exit') recordStretch();
+      if (finding.type === 'usage') usage.push(finding);
+      else stretch.push(finding);
+    }
+    recordStretch();
+  }
+
+  private recordOne(editor: RunEditor, record: LaunchRecord, finding: Finding): void {
+    if (finding.type === 'exit') return this.recordExit(editor, record, finding.status);
+    // What a worker says while it is being stopped changes nothing about its run.
+    if (isFinal(editor.run.state)) return undefined;
+    const { tally } = record;
+    switch (finding.type) {
+      case 'ready':
+        return this.recordReady(editor, tally);
+      case 'session':
+        if (editor.run.vendorSessionId === finding.sessionId) return undefined;
+        return editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId: finding.sessionId } });
+      case 'promptReceived':
+        return this.recordReceipt(editor, finding.text);
+      case 'turnStarted':
+        return hasOpenTurn(editor.run) ? undefined : editor.startTurn('vendorInitiated');
+      case 'text':
+        return this.recordText(editor, finding.text);
+      case 'toolStarted':
+      case 'toolEnded':
+        return this.recordTool(editor, tally, finding);
+      case 'approvalWanted':
+        return this.recordApprovalWanted(editor, record, finding);
+      case 'approvalClosed':
+        return this.recordApprovalClosed(editor, tally, finding);
+      case 'subagentStarted':
+      case 'subagentEnded':
+        return this.recordSubagent(editor, tally, finding);
+      case 'turnEnded':
+        return this.recordTurnEnd(editor, tally, finding);
+      case 'unreadable':
+        return editor.setHealth(finding.detail);
+      case 'input':
+        return this.recordInput(editor);
+      case 'usage':
+        return undefined;
+    }
+  }
+
+  private recordReady(editor: RunEditor, tally: Tally): void {
+    tally.ready = true;
+    if (editor.run.state !== 'starting' || this.records.pendingMessages(this.worker.runId).length > 0) return;
+    editor.moveTo('working');
+    editor.moveTo('waitingUser', 'the worker is ready, and has no prompt');
+  }
+
+  private recordReceipt(editor: RunEditor, received: string): void {
+    const matching = [...this.worker.outbox]
+      .filter(([messageId, text]) => isReceiptFor(received, messageId, text))
+      .flatMap(([messageId]) => this.records.messages.find(messageId) ?? []);
+    const message =
+      matching.find(({ deliveryState }) => deliveryState === 'sent') ??
+      matching.findLast(({ deliveryState }) => deliveryState === 'unknown');
+    if (!hasOpenTurn(editor.run)) editor.startTurn(message ? 'followUpMessage' : 'realUserTurn');
+    if (message) editor.setDelivery(message.messageId, 'acknowledged');
+  }
+
+  private recordText(editor: RunEditor, said: string): void {
+    if (said.trim() === '') return;
+    const payload = { kind: 'adapterMessageFinal', role: 'assistant', text: this.redactor.text(said) } as const;
+    editor.append({ type: 'adapterMessageEvent', payload });
+  }
+
+  private recordTool(editor: RunEditor, { tools }: Tally, finding: Found<'toolStarted' | 'toolEnded'>): void {
+    const toolCallId = this.redactor.detail(finding.callId);
+    const isStart = finding.type === 'toolStarted';
+    if (isStart) tools[toolCallId] = this.redactor.detail(finding.name);
+    const name = Object.hasOwn(tools, toolCallId) ? tools[toolCallId]! : this.redactor.detail('unknown');
+    if (!isStart) delete tools[toolCallId];
+    editor.append({
+      type: 'adapterToolEvent',
+      payload: {
+        kind: isStart ? 'adapterToolStarted' : 'adapterToolResult',
+        toolCallId,
+        name,
+        ok: isStart ? null : finding.ok,
+        detail: finding.detail === undefined ? null : this.redactor.detail(finding.detail),
+      },
+    });
+  }
+
+  private recordApprovalWanted(editor: RunEditor, record: LaunchRecord, finding: Found<'approvalWanted'>): void {
+    if (Object.hasOwn(record.tally.approvals, finding.key)) return;
+    const approvalId = randomUUID();
+    record.tally.approvals[finding.key] = approvalId;
+    const action = this.redactor.detail(finding.action);
+    const request = {
+      arguments: this.redactor.detail(finding.arguments, MAX_APPROVAL_CHARS),
+      humanRequired: record.humanRequired,
+    };
+    const payload = {
+      kind: 'approvalRequested',
+      approvalId,
+      action,
+      request,
+      decision: null,
+      decidedBy: null,
+    } as const;
+    editor.append({ type: 'approvalEvent', payload });
+    editor.followWorker();
+  }
+
+  private recordApprovalClosed(editor: RunEditor, tally: Tally, { key, decision }: Found<'approvalClosed'>): void {
+    if (!Object.hasOwn(tally.approvals, key)) return;
+    const approval = this.records.approvals.get(tally.approvals[key]!);
+    delete tally.approvals[key];
+    if (approval.decidedAt !== null) return;
+    const verdict = decision
+      ? ({ decision, decidedBy: 'human', reason: 'answered in the pane' } as const)
+      : ({ decision: null, decidedBy: 'vendor', reason: 'the vendor no longer waits for it' } as const);
+    editor.closeApproval(approval, verdict);
+  }
+
+  private recordSubagent(editor: RunEditor, tally: Tally, finding: Found<'subagentStarted' | 'subagentEnded'>): void {
+    const vendorChildId = this.redactor.detail(finding.id);
+    if (finding.type === 'subagentEnded') {
+      tally.subagents = tally.subagents.filter((id) => id !== vendorChildId);
+    } else if (!tally.subagents.includes(vendorChildId)) {
+      tally.subagents.push(vendorChildId);
+      editor.append({
+        type: 'adapterNestedWorkerEvent',
+        payload: { kind: 'adapterNestedWorkerObserved', vendorChildId },
+      });
+    }
+    editor.setFlags({ childrenActive: tally.subagents.length > 0 });
+  }
+
+  private recordTurnEnd(
+    editor: RunEditor,
+    tally: Tally,
+    { outcome, detail, promptRestored }: Found<'turnEnded'>,
+  ): void {
+    if (!hasOpenTurn(editor.run)) return;
+    tally.tools = {};
+    for (const [key, approvalId] of Object.entries(tally.approvals)) {
+      const wasAnswered = this.worker.burstsAt(approvalId) !== undefined;
+      if (wasAnswered) delete tally.approvals[key];
+    }
+    if (promptRestored) tally.restoredTurn = editor.run.turns;
+    // A turn that ran from receipt to a normal end shows that the evidence can be read again.
+    if (outcome === 'normal' && editor.lastTurn?.lastText) editor.setHealth(null);
+    editor.settleTurn(outcome, detail);
+  }
+
+  private recordInput(editor: RunEditor): void {
+    const { backend = null, paneRef = null } = editor.run.pane ?? {};
+    editor.append({ type: 'outOfBandInput', payload: { backend, paneRef } });
+    editor.setFlags({ needsReconciliation: true });
+  }
+
+  private recordExit(editor: RunEditor, record: LaunchRecord, { exitCode, signal, stopped }: WorkerExit): void {
+    record.live = false;
+    editor.recordWorkerGone({ pid: this.worker.process.pid, exitCode, signal });
+    const { state: current, turns } = editor.run;
+    if (isFinal(current)) return;
+    if (stopped) return editor.releaseWorker('the worker was stopped');
+    const { state, reason } = judgeExit({ exitCode, signal, turns, lastOutcome: editor.lastTurn?.outcome ?? null });
+    // Before it is ready, a vendor's screen holds its complaint and nothing of the conversation.
+    const lastWords = record.tally.ready ? '' : lastWordsOn(this.worker.view.screen);
+    return editor.end(state, lastWords ? `${reason}: ${lastWords}` : reason);
+  }
+}

@@ -1,0 +1,55 @@
+import { isFinal, messageOf, systemCodeOf } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import type { Settings } from '../config/settings.js';
+import { Log } from '../journal/log.js';
+import { Records } from '../journal/records.js';
+import { readCatalog } from '../plugins/catalog.js';
+import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
+import { RunEditors } from '../runs/run-editor.js';
+import { KeeperLink } from './keeper-link.js';
+import { Launches } from './launches.js';
+import type { LaunchRecord } from './launches.js';
+import { Supervisor } from './supervisor.js';
+
+/** Runs once, before any client is accepted: adopts the workers that are alive and settles the runs of the rest. */
+@singleton()
+export class Recovery {
+  constructor(
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+    private readonly launches: Launches,
+    private readonly supervisor: Supervisor,
+    private readonly log: Log,
+  ) {}
+
+  async recover(settings: Settings): Promise<void> {
+    await Promise.all(this.launches.live().map((record) => this.recoverWorker(record, settings)));
+    const queued = this.records.runs.all({ 'ended = ?': false }).filter(({ state }) => state === 'queued');
+    await Promise.all(
+      queued.map(({ runId }) =>
+        this.editors.commit(runId, (editor) => editor.releaseWorker('the daemon restarted before the run could start')),
+      ),
+    );
+  }
+
+  private async recoverWorker(record: LaunchRecord, settings: Settings): Promise<void> {
+    let link: KeeperLink | undefined;
+    try {
+      link = await KeeperLink.connect(record.sockets.control);
+      // The config may no longer name the plugin, and the worker must not suffer for that.
+      const plugin = findAdapter(readCatalog(settings.pluginSources), record.plugin.manifest.name) ?? record.plugin;
+      const session = await this.supervisor.adopt(record, await loadAdapter(plugin), link);
+      this.log.write('info', 'worker_adopted', `run ${record.runId}`);
+      if (isFinal(this.records.runs.get(record.runId).state)) void session.stop();
+    } catch (error) {
+      await link?.call('stop').catch(() => undefined);
+      link?.close();
+      const isGone = systemCodeOf(error) === 'ENOENT' || systemCodeOf(error) === 'ECONNREFUSED';
+      const reason = isGone
+        ? 'its worker was gone when the daemon started again'
+        : `its worker could not be adopted: ${messageOf(error)}`;
+      this.log.write('warning', 'worker_not_adopted', `run ${record.runId}: ${reason}`);
+      await this.supervisor.writeOff(record, reason);
+    }
+  }
+}

@@ -1,0 +1,152 @@
+import { EventEmitter } from 'node:events';
+import { messageOf, RpcError } from '@crewd/protocol';
+import { inject, singleton } from 'tsyringe';
+import { Log } from '../journal/log.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import { KEEPER_VERSION } from '../keeper/wire.js';
+import { Panes } from '../panes/panes.js';
+import type { DisplayPreference } from '../panes/panes.js';
+import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
+import { RunEditors } from '../runs/run-editor.js';
+import { writePrivateFiles } from '../system/private-files.js';
+import { lineageOf } from '../system/processes.js';
+import { KeeperLink } from './keeper-link.js';
+import { UnavailableError } from './launch-planner.js';
+import type { LaunchPlan } from './launch-planner.js';
+import { Launches } from './launches.js';
+import type { LaunchRecord } from './launches.js';
+import { LiveWorker } from './live-worker.js';
+import { removeRemains } from './remains.js';
+import { SESSION_FACTORY } from './session.js';
+import type { Letter, Session, SessionFactory } from './session.js';
+
+/** Holds the session of every live worker. Emits `change` when one begins or ends. */
+@singleton()
+export class Supervisor extends EventEmitter<{ change: [] }> {
+  private readonly sessions = new Map<string, Session>();
+  private readonly queues = new Map<string, Promise<unknown>>();
+  private isStopping: boolean = false;
+
+  constructor(
+    @inject(SESSION_FACTORY) private readonly createSession: SessionFactory,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly launches: Launches,
+    private readonly panes: Panes,
+    private readonly log: Log,
+  ) {
+    super();
+  }
+
+  get liveCount(): number {
+    return this.sessions.size;
+  }
+
+  sessionOf(runId: string): Session | undefined {
+    return this.sessions.get(runId);
+  }
+
+  isProtocolHealthy(): boolean {
+    return [...this.sessions.keys()].every((runId) => !this.records.runs.get(runId).flags.protocolUnhealthy);
+  }
+
+  /** The run whose keeper this process descends from, if any. */
+  runAbove(pid: number): string | undefined {
+    if (this.sessions.size === 0) return undefined;
+    const ancestors = new Set(Array.from(lineageOf(pid), (ancestor) => ancestor.pid));
+    return [...this.sessions.values()].find(({ worker }) => ancestors.has(worker.keeper.pid))?.worker.runId;
+  }
+
+  /** Starting, messaging and stopping one run take turns, so that each finds its worker either live or gone. */
+  exclusively<Value>(runId: string, work: () => Promise<Value>): Promise<Value> {
+    if (this.isStopping) {
+      return Promise.reject(new RpcError('internal_error', 'the daemon is stopping', 'Try again in a moment.'));
+    }
+    const result = (this.queues.get(runId) ?? Promise.resolve()).then(work);
+    const queue = result.catch(() => undefined);
+    this.queues.set(runId, queue);
+    void queue.then(() => this.queues.get(runId) === queue && this.queues.delete(runId));
+    return result;
+  }
+
+  /** Starts the worker of a plan whose record is already stored. Resolves once its process exists. */
+  async launch(plan: LaunchPlan, first: Letter | undefined, preference?: DisplayPreference): Promise<void> {
+    const { record, spec, adapter, context } = plan;
+    const { runId } = record;
+    let link: KeeperLink | undefined;
+    try {
+      writePrivateFiles(record.directory, plan.files);
+      link = await KeeperLink.spawn(record.sockets.control);
+      if (first) await link.call('hold', { ...first, secrets: [] });
+      await link.call('launch', spec);
+      await this.adopt(record, adapter, link);
+    } catch (error) {
+      await link?.call('stop').catch(() => undefined);
+      link?.close();
+      const cause = `${adapter.vendor.title} could not be started: ${messageOf(error)}`;
+      await this.writeOff(record, cause);
+      throw new UnavailableError(cause, 'See runtime.log in the state directory.', { runId });
+    }
+    const { catalog, callerEnv: env, settings } = context;
+    const order = { preference, catalog, env, configured: settings.config.display.backend };
+    await this.panes
+      .open({ ...order, run: this.records.runs.get(runId), attachSocket: record.sockets.attach })
+      .catch((error: unknown) => this.log.failure('pane_failed', error));
+  }
+
+  /** Takes charge of a keeper's worker, whether it was started a moment ago or by a daemon that has since died. */
+  async adopt(stored: LaunchRecord, adapter: LoadedAdapter, link: KeeperLink): Promise<Session> {
+    const hello = await link.call('hello');
+    if (hello.version > KEEPER_VERSION) throw new Error('its keeper is of a newer crewd');
+    if (!hello.worker) throw new Error('its keeper was never given a worker');
+    this.redactor.addSecrets(hello.secrets);
+    const record = { ...stored, process: hello.worker };
+    if (stored.process === null) {
+      await this.editors.commit(record.runId, (editor) => {
+        const payload = {
+          kind: 'adapterProcessStarted',
+          pid: record.process.pid,
+          exitCode: null,
+          signal: null,
+        } as const;
+        editor.append({ type: 'adapterProcessEvent', payload });
+        this.launches.save(record);
+      });
+    }
+    const session = this.createSession(new LiveWorker(record, adapter, link, hello));
+    await session.start();
+    this.sessions.set(record.runId, session);
+    this.emit('change');
+    void session.ended.then(() => {
+      this.sessions.delete(record.runId);
+      this.emit('change');
+    });
+    return session;
+  }
+
+  /** Closes the books on a worker that has no session. */
+  async writeOff(record: LaunchRecord, reason: string): Promise<void> {
+    await removeRemains(record, null);
+    await this.editors.commit(record.runId, (editor) => {
+      this.launches.save({ ...record, live: false });
+      if (record.process) editor.recordWorkerGone({ pid: record.process.pid, exitCode: null, signal: null });
+      editor.releaseWorker(reason);
+    });
+  }
+
+  async stopAll(): Promise<void> {
+    this.isStopping = true;
+    await Promise.all(this.queues.values());
+    const stop = async (session: Session): Promise<void> => {
+      await session.catchUp();
+      // First, or a vendor that reports being stopped as an interrupt would turn a working run into a waiting one.
+      await this.editors
+        .commit(session.worker.runId, (editor) => editor.releaseWorker('the daemon was stopped'))
+        .catch((error: unknown) => this.log.failure('stop_not_journaled', error));
+      await session.stop();
+    };
+    await Promise.all([...this.sessions.values()].map(stop));
+  }
+}
