@@ -1,0 +1,99 @@
+import { createInterface } from 'node:readline/promises';
+import { isFinal, messageOf } from '@crewd/protocol';
+import type { Attention, Envelope, ResilientClient, Result } from '@crewd/protocol';
+import type { Invocation } from './invocation.js';
+import { print, printJson, shortId, tell } from './output.js';
+import { describeEvent, describeUsage, explainNoAnswer, remedyFor } from './wording.js';
+
+const EXIT_TIMED_OUT = 124;
+
+export interface Awaited {
+  runId: string;
+  messageId?: string;
+  /** Progress is shown from after this sequence. */
+  since: number;
+  timeoutSeconds: number | undefined;
+}
+
+/** Tells the person what a run needs them for, and on a terminal asks for an approval right here. */
+class Summons {
+  private asking: AbortController | undefined;
+
+  constructor(
+    private readonly client: ResilientClient,
+    private readonly runId: string,
+  ) {}
+
+  raise(attention: Attention): void {
+    this.withdraw();
+    tell(`run ${shortId(this.runId)} needs you (${attention.kind}): ${attention.detail}`, 'yellow');
+    tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
+    if (attention.approvalId === undefined || !process.stdin.isTTY || !process.stderr.isTTY) return;
+    const { signal } = (this.asking = new AbortController());
+    this.ask(attention.approvalId, signal).catch((error: unknown) => tell(signal.aborted ? '' : messageOf(error)));
+  }
+
+  withdraw(): void {
+    this.asking?.abort();
+    this.asking = undefined;
+  }
+
+  private async ask(approvalId: string, signal: AbortSignal): Promise<void> {
+    // Not in terminal mode, so that Ctrl-C stays a signal.
+    const lines = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
+    let answer = '';
+    try {
+      // Only a whole word: a stray Enter decides nothing.
+      while (!/^(y|yes|n|no)$/i.test(answer)) answer = (await lines.question('Approve? [y/n] ', { signal })).trim();
+    } finally {
+      lines.close();
+    }
+    await this.client.call('approval/decide', { approvalId, decision: /^y/i.test(answer) ? 'approve' : 'deny' });
+  }
+}
+
+/** Shows progress until the turn settles, the message or the run fails, or the time is up. Outlasts a daemon crash. */
+export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Promise<Result<'run/wait'>> {
+  const { runId, since, timeoutSeconds } = awaited;
+  const deadline = timeoutSeconds === undefined ? undefined : Date.now() + timeoutSeconds * 1000;
+  const summons = new Summons(client, runId);
+  let { messageId } = awaited;
+  let isWaiting = true;
+  await client.subscribe(since, (envelope: Envelope) => {
+    if (envelope.runId !== runId || !isWaiting) return;
+    if (envelope.event.type === 'runAttentionEvent' && envelope.event.payload.attention === null) summons.withdraw();
+    const line = describeEvent(envelope);
+    if (line !== undefined) tell(`  ${line}`, 'dim');
+  });
+  try {
+    for (;;) {
+      const result = await client.callUntilAnswered('run/wait', () => ({
+        runId,
+        messageId,
+        timeoutMs: deadline && Math.max(Math.ceil(deadline - Date.now()), 0),
+      }));
+      const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
+      if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
+      messageId = result.messageId ?? undefined;
+      if (result.attention) summons.raise(result.attention);
+    }
+  } finally {
+    isWaiting = false;
+    summons.withdraw();
+  }
+}
+
+/** Prints an answer, or why there is none. Returns the exit status. */
+export function reportAnswer(invocation: Invocation, result: Result<'run/result'> & { timedOut?: boolean }): number {
+  const { runId, resultText, outcome, usage, timedOut } = result;
+  if (invocation.has('--json')) printJson(result);
+  else if (resultText !== null) print(resultText);
+
+  if (timedOut) {
+    tell(`crewd: no answer in time. The run goes on: \`crewd wait ${shortId(runId)}\` waits again.`, 'yellow');
+    return EXIT_TIMED_OUT;
+  }
+  if (outcome !== 'normal') tell(`crewd: ${explainNoAnswer(result)}`, 'red');
+  else tell(`  ${resultText === null ? explainNoAnswer(result) : 'answered'}; usage: ${describeUsage(usage)}`, 'dim');
+  return outcome === 'normal' ? 0 : 1;
+}

@@ -1,0 +1,184 @@
+import type { Invocation } from './invocation.js';
+
+/** Resolves with the exit status, if that is not 0. */
+export type Action = (invocation: Invocation) => number | void | Promise<number | void>;
+
+type Flag = [syntax: string, description: string];
+
+export interface Command {
+  /** Its name, then its arguments. */
+  usage: string;
+  summary: string;
+  flags: Flag[];
+  examples?: string[];
+  /** Only the command in use is loaded, which keeps `crewd status` as quick as Node starts. */
+  load(): Promise<Action>;
+}
+
+const PLACE: Flag[] = [
+  ['--repo <path>', 'The repository (default: the one around the current directory)'],
+  ['--state-dir <path>', 'The state root (default: CREW_STATE_DIR, $XDG_STATE_HOME/omp/crew, ~/.omp/crew)'],
+];
+const JSON_OUTPUT: Flag = ['--json', "Print the method's result as JSON"];
+const CLIENT: Flag[] = [JSON_OUTPUT, ...PLACE];
+const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 after this long; the run goes on'];
+const PROMPT_FILE: Flag = ['--prompt-file <path>', 'Read the text from a file, or from standard input with -'];
+const REASON: Flag = ['--reason <text>', 'Why. On a denial the model is told'];
+
+export const COMMANDS: Command[] = [
+  {
+    usage: 'run <adapter> [prompt]',
+    summary: 'Start a worker, print its answer and finish the run',
+    flags: [
+      PROMPT_FILE,
+      ['--model <name>', "The vendor's name for a model"],
+      ['--permission <mode>', 'readonly, default or max'],
+      ['--workspace <mode>', 'shared: the repository itself'],
+      ['--task <id>', 'Add the run to an existing task'],
+      ['--continue <run>', "Carry on an ended run's conversation"],
+      TIMEOUT,
+      ['--keep', 'Leave the run open after its answer'],
+      ['--detach', 'Print the run id at once, without waiting'],
+      ...CLIENT,
+    ],
+    examples: ['crewd run ADAPTER "Explain this repository"', 'git diff | crewd run ADAPTER --prompt-file - --json'],
+    load: async () => (await import('./commands/run.js')).run,
+  },
+  {
+    usage: 'send <run> [text]',
+    summary: 'Send a run a follow-up',
+    flags: [
+      PROMPT_FILE,
+      ['--steer', 'Stop the running turn and replace it with this'],
+      ['--wait', 'Wait for the answer and print it'],
+      TIMEOUT,
+      ...CLIENT,
+    ],
+    examples: ['crewd send 3f2a "Now add tests" --wait'],
+    load: async () => (await import('./commands/talk.js')).send,
+  },
+  {
+    usage: 'wait <run>',
+    summary: 'Wait for the answer to the last message, and print it',
+    flags: [TIMEOUT, ...CLIENT],
+    load: async () => (await import('./commands/talk.js')).wait,
+  },
+  {
+    usage: 'result <run>',
+    summary: "Print a settled turn's answer",
+    flags: [['--turn <number>', 'Which turn, from 1 (default: the latest)'], ...CLIENT],
+    load: async () => (await import('./commands/talk.js')).result,
+  },
+  {
+    usage: 'runs',
+    summary: "List the repository's runs",
+    flags: CLIENT,
+    load: async () => (await import('./commands/inspect.js')).runs,
+  },
+  {
+    usage: 'show <run>',
+    summary: 'Describe one run',
+    flags: CLIENT,
+    load: async () => (await import('./commands/inspect.js')).show,
+  },
+  {
+    usage: 'attach <run>',
+    summary: "Watch a worker's terminal and type into it; Ctrl-] detaches",
+    flags: [['--socket <path>', 'Connect straight to an attach socket'], ...PLACE],
+    load: async () => (await import('./commands/attach.js')).attach,
+  },
+  {
+    usage: 'approve <id>',
+    summary: 'Let a worker do what it asked to',
+    flags: [REASON, ...CLIENT],
+    load: async () => (await import('./commands/decide.js')).approve,
+  },
+  {
+    usage: 'deny <id>',
+    summary: 'Refuse what a worker asked to do',
+    flags: [REASON, ...CLIENT],
+    load: async () => (await import('./commands/decide.js')).deny,
+  },
+  {
+    usage: 'finish <run>',
+    summary: 'End a run as succeeded, and stop its worker',
+    flags: [['--failed', 'End it as failed instead'], ...CLIENT],
+    load: async () => (await import('./commands/decide.js')).finish,
+  },
+  {
+    usage: 'cancel <run>',
+    summary: 'Cancel a run, and stop its worker',
+    flags: [['--scope <scope>', 'turn (only interrupt), worker (default) or subtree'], ...CLIENT],
+    load: async () => (await import('./commands/decide.js')).cancel,
+  },
+  {
+    usage: 'serve',
+    summary: "Run the repository's daemon; other commands start it when they need it",
+    flags: [
+      ['--config <path>', 'A crew.json layer; repeat it, lowest precedence first'],
+      ['--idle-seconds <seconds>', 'Exit after this long with no connection and no live worker'],
+      ['--foreground', 'Log to stderr instead of runtime.log'],
+      ...PLACE,
+    ],
+    load: async () => (await import('./commands/serve.js')).serve,
+  },
+  {
+    usage: 'status',
+    summary: "Print the daemon's status as JSON",
+    flags: [['--wait-seconds <seconds>', 'Keep trying to connect for this long'], ...CLIENT],
+    load: async () => (await import('./commands/status.js')).status,
+  },
+  {
+    usage: 'stop',
+    summary: 'Stop the daemon and its workers',
+    flags: PLACE,
+    load: async () => (await import('./commands/stop.js')).stop,
+  },
+  {
+    usage: 'config trust',
+    summary: "Allow the project's crew.json, as it is now, to run code and widen permissions",
+    flags: [['--config <path>', 'A layer inside the repository (default: .omp/crew.json)'], ...PLACE],
+    load: async () => (await import('./commands/config.js')).trust,
+  },
+  {
+    usage: 'audit export',
+    summary: 'Write the journal to a file as JSON lines',
+    flags: [
+      ['--output <path>', 'The file to write (required)'],
+      ['--from <time>', 'Only events at or after this RFC 3339 time'],
+      ['--to <time>', 'Only events at or before this RFC 3339 time'],
+      ...PLACE,
+    ],
+    examples: ['crewd audit export --output events.jsonl --from 2026-01-31T09:00:00Z'],
+    load: async () => (await import('./commands/audit.js')).exportJournal,
+  },
+  {
+    usage: 'rpc <method> [json]',
+    summary: 'Call any protocol method and print its result',
+    flags: CLIENT,
+    examples: [`crewd rpc events/replay '{"limit":10}'`],
+    load: async () => (await import('./commands/rpc.js')).rpc,
+  },
+  {
+    usage: 'schema',
+    summary: "Print the protocol's JSON Schema",
+    flags: [],
+    load: async () => (await import('./commands/about.js')).schema,
+  },
+  {
+    usage: 'version',
+    summary: 'Print the version',
+    flags: [],
+    load: async () => (await import('./commands/about.js')).version,
+  },
+  {
+    usage: 'demo',
+    summary: 'Run a real worker against a scripted model, in a scratch repository; needs no account',
+    flags: [],
+    load: async () => (await import('./commands/demo.js')).demo,
+  },
+];
+
+export function nameOf({ usage }: Command): string {
+  return usage.replace(/ [<[].*/, '');
+}

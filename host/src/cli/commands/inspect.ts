@@ -1,0 +1,79 @@
+import type { Run } from '@crewd/protocol';
+import { collect, withDaemon, withRun } from '../daemon-client.js';
+import type { Invocation } from '../invocation.js';
+import { oneLine, shortId, table } from '../output.js';
+import { describeUsage, remedyFor } from '../wording.js';
+
+const NOTE_CHARS = 60;
+const TEXT_CHARS = 300;
+const AGE_UNITS: [unit: string, seconds: number][] = [
+  ['d', 86_400],
+  ['h', 3_600],
+  ['m', 60],
+];
+
+function ageOf(timestamp: string): string {
+  const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
+  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: Run): string[] {
+  const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : (reason ?? '');
+  return [shortId(runId), adapter, state, String(turns), ageOf(createdAt), oneLine(note, NOTE_CHARS)];
+}
+
+export function runs(invocation: Invocation): Promise<void> {
+  return withDaemon(invocation, async (client) => {
+    const all = await collect(
+      (cursor) => client.call('run/list', { cursor }),
+      (page) => page.runs,
+    );
+    const listing = table([['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'], ...all.map(rowOf)]);
+    const wording = all.length > 0 ? listing : 'No runs yet. Start one with `crewd run <adapter> "<prompt>"`.';
+    invocation.report({ runs: all, nextCursor: null }, wording);
+  });
+}
+
+export function show(invocation: Invocation): Promise<void> {
+  return withRun(invocation, async (client, runId) => {
+    const [run, opening, { approvals }, { messages }] = await Promise.all([
+      client.call('run/get', { runId }),
+      client.call('events/replay', { runId, limit: 2 }),
+      client.call('approval/list', { runId, pending: true }),
+      client.call('message/list', { runId }),
+    ]);
+    const { attention, flags } = run;
+    const prompt = opening.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
+    const raised = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
+    const undelivered = messages.filter(({ deliveryState }) => deliveryState !== 'acknowledged');
+    const fields: [string, string | null | undefined][] = [
+      ['Run', runId],
+      ['State', run.reason ? `${run.state} (${run.reason})` : run.state],
+      ['Needs you', attention && `${attention.kind}: ${oneLine(attention.detail, TEXT_CHARS)}`],
+      ['Answer with', attention && remedyFor(runId, attention)],
+      ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],
+      ['Prompt', prompt && oneLine(prompt, TEXT_CHARS)],
+      ['Turns', String(run.turns)],
+      ['Usage', describeUsage(run.usage)],
+      ['Flags', raised.join(', ')],
+      ['Workspace', run.workspacePath && `${run.workspacePath} (${run.workspaceMode})`],
+      ['Process', run.pid === null ? null : `${run.pid}${run.attachSocket ? '' : ' (gone)'}`],
+      ['Session', run.vendorSessionId],
+      ['Task', run.taskId],
+      ['Worker', run.workerId],
+      ['Created', run.createdAt],
+      ['Ended', run.completedAt],
+      ...undelivered.map(({ messageId, deliveryState, reason }): [string, string] => [
+        'Message',
+        `${shortId(messageId)} ${deliveryState}${reason ? `: ${reason}` : ''}`,
+      ]),
+      ...approvals.map((approval): [string, string] => [
+        'Approval',
+        `${shortId(approval.approvalId)} ${approval.action} ${approval.arguments}`,
+      ]),
+    ];
+    const lines = fields.flatMap(([label, value]) => (value ? `${`${label}:`.padEnd(13)}${value}` : []));
+    invocation.report(run, lines.join('\n'));
+  });
+}

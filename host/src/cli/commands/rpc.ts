@@ -1,0 +1,21 @@
+import type { MethodName } from '@crewd/protocol';
+import { callerEnv, withDaemon } from '../daemon-client.js';
+import type { Invocation } from '../invocation.js';
+import { printJson } from '../output.js';
+
+const MAY_START_A_WORKER: MethodName[] = ['run/start', 'run/submit', 'run/retry', 'message/send'];
+
+export function rpc(invocation: Invocation): Promise<void> {
+  const [method, json = '{}'] = invocation.args as [MethodName, string?];
+  let params: unknown;
+  try {
+    params = JSON.parse(json);
+  } catch {
+    // Reported with the other wrong shapes.
+  }
+  if (typeof params !== 'object' || params === null || Array.isArray(params)) {
+    throw invocation.misuse('the params are not a JSON object');
+  }
+  const defaults = MAY_START_A_WORKER.includes(method) ? { callerEnv: callerEnv() } : {};
+  return withDaemon(invocation, async (client) => printJson(await client.call(method, { ...defaults, ...params })));
+}

@@ -1,0 +1,84 @@
+import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
+import type { Params, ResilientClient, Result } from '@crewd/protocol';
+import { awaitAnswer, reportAnswer } from '../await-answer.js';
+import { callerEnv, resolveRun, withDaemon } from '../daemon-client.js';
+import type { Invocation } from '../invocation.js';
+import { shortId, tell } from '../output.js';
+import { promptText } from '../prompt-text.js';
+
+type Start = Params<'run/start'>;
+
+async function describeStart(invocation: Invocation): Promise<Start> {
+  if (invocation.has('--keep') && invocation.has('--detach'))
+    throw invocation.misuse('give --keep or --detach, not both');
+  const changed = ['--model', '--permission', '--workspace', '--task'].find((flag) => invocation.has(flag));
+  if (invocation.has('--continue') && changed) {
+    throw invocation.misuse(`--continue keeps the earlier run's settings, so it cannot take ${changed}`);
+  }
+  return {
+    adapter: invocation.args[0]!,
+    model: invocation.text('--model'),
+    permissionMode: invocation.choice('--permission', PERMISSION_MODES),
+    workspaceMode: invocation.choice('--workspace', ['shared', 'isolated', 'copy']),
+    taskId: invocation.text('--task'),
+    prompt: await promptText(invocation),
+    callerEnv: callerEnv(),
+  };
+}
+
+async function begin(
+  client: ResilientClient,
+  start: Start,
+  continued: string | undefined,
+): Promise<Result<'run/start'>> {
+  if (continued === undefined) return client.call('run/start', start);
+  const { adapter, prompt } = start;
+  const priorRunId = await resolveRun(client, continued);
+  return client.call('run/retry', { priorRunId, adapter, prompt, resume: true, callerEnv: start.callerEnv });
+}
+
+/** The run may have ended by itself, or by another's hand, in the meantime. */
+function ignoreIfEnded(error: unknown): void {
+  if (!(error instanceof RpcError && error.data.reason === 'illegal_transition')) throw error;
+}
+
+export async function run(invocation: Invocation): Promise<number> {
+  const timeoutSeconds = invocation.seconds('--timeout');
+  const start = await describeStart(invocation);
+  return withDaemon(invocation, async (client) => {
+    const since = (await client.connection()).session.nextSequence - 1;
+    const starting = begin(client, start, invocation.text('--continue'));
+    let cancelling: Promise<unknown> | undefined;
+    // Once only, so that a second Ctrl-C still ends this process.
+    process.once('SIGINT', () => {
+      tell('cancelling the run', 'yellow');
+      cancelling = starting
+        .then(({ runId }) => client.callUntilAnswered('run/cancel', () => ({ runId })))
+        .catch(() => undefined);
+    });
+
+    const started = await starting;
+    const { runId } = started;
+    for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
+    if (invocation.has('--detach') && !cancelling) {
+      invocation.report(started, runId);
+      return 0;
+    }
+    tell(`run ${shortId(runId)}: ${start.adapter} in ${started.workspacePath}`, 'dim');
+    const result = await awaitAnswer(client, { runId, since, timeoutSeconds });
+    const status = reportAnswer(invocation, result);
+    await cancelling;
+
+    if (isFinal(result.state) || result.timedOut || cancelling) return status;
+    if (invocation.has('--keep')) {
+      tell(
+        `  the run stays open: \`crewd send ${shortId(runId)} TEXT\`, then \`crewd finish ${shortId(runId)}\``,
+        'dim',
+      );
+      return status;
+    }
+    const outcome = status === 0 ? 'succeeded' : 'failed';
+    await client.callUntilAnswered('run/finish', () => ({ runId, outcome })).catch(ignoreIfEnded);
+    return status;
+  });
+}

@@ -1,0 +1,27 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { CrewError } from '@crewd/protocol';
+import { findHolder } from '../../daemon/lock.js';
+import type { Invocation } from '../invocation.js';
+import { print } from '../output.js';
+
+const TIMEOUT_MS = 10_000;
+const POLL_MS = 20;
+
+export async function stop({ paths }: Invocation): Promise<number> {
+  const holder = await findHolder(paths);
+  if (!holder) {
+    print('no runtime running for this repository');
+    return 1;
+  }
+  process.kill(holder.pid, 'SIGTERM');
+  // The lock goes last, after the journal and the socket, so a new daemon can start as soon as this returns.
+  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+    if ((await findHolder(paths))?.instance_token === holder.instance_token) continue;
+    print('runtime stopped');
+    return 0;
+  }
+  throw new CrewError(
+    `timed out: the daemon (pid ${holder.pid}) did not stop within ${TIMEOUT_MS / 1000} s`,
+    `See ${paths.log}. \`kill -9 ${holder.pid}\` ends it and loses nothing that is journaled.`,
+  );
+}

@@ -1,0 +1,38 @@
+import { awaitAnswer, reportAnswer } from '../await-answer.js';
+import { callerEnv, withRun } from '../daemon-client.js';
+import type { Invocation } from '../invocation.js';
+import { shortId } from '../output.js';
+import { promptText } from '../prompt-text.js';
+
+export async function send(invocation: Invocation): Promise<number> {
+  const timeoutSeconds = invocation.seconds('--timeout');
+  if (timeoutSeconds !== undefined && !invocation.has('--wait')) throw invocation.misuse('--timeout goes with --wait');
+  const payload = await promptText(invocation);
+  const kind = invocation.has('--steer') ? 'steer' : 'followUp';
+  return withRun(invocation, async (client, runId) => {
+    const sent = await client.call('message/send', { runId, kind, payload, callerEnv: callerEnv() });
+    const { messageId, sequence: since } = sent;
+    if (invocation.has('--wait')) {
+      return reportAnswer(invocation, await awaitAnswer(client, { runId, messageId, since, timeoutSeconds }));
+    }
+    invocation.report(sent, `message ${shortId(messageId)} ${sent.deliveryState}`);
+    return 0;
+  });
+}
+
+export function wait(invocation: Invocation): Promise<number> {
+  const timeoutSeconds = invocation.seconds('--timeout');
+  return withRun(invocation, async (client, runId) => {
+    const since = (await client.connection()).session.nextSequence - 1;
+    return reportAnswer(invocation, await awaitAnswer(client, { runId, since, timeoutSeconds }));
+  });
+}
+
+export function result(invocation: Invocation): Promise<number> {
+  const number = invocation.text('--turn');
+  if (number !== undefined && !/^[1-9]\d{0,8}$/.test(number)) throw invocation.misuse('--turn must be a number from 1');
+  const turn = number === undefined ? undefined : Number(number);
+  return withRun(invocation, async (client, runId) =>
+    reportAnswer(invocation, await client.call('run/result', { runId, turn })),
+  );
+}

@@ -1,0 +1,78 @@
+import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
+import type { RuntimePaths } from '@crewd/protocol';
+import { print, printJson } from './output.js';
+
+/** cac turns `007` into 7 and `''` into 0. No argument can hold this character, so it shields values from that. */
+const SHIELD = '\0';
+
+/** Shields every value among a command's arguments. After `--`, everything is a value. */
+export function shieldValues(args: string[]): string[] {
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  const shield = (arg: string): string => {
+    if (/^--[\w-]+=/.test(arg)) return arg.replace('=', `=${SHIELD}`);
+    return /^--?[A-Za-z][\w-]*$/.test(arg) ? arg : SHIELD + arg;
+  };
+  return [...args.slice(0, end).map(shield), ...args.slice(end + 1).map((arg) => SHIELD + arg)];
+}
+
+function unshield(value: unknown): string {
+  return String(value).replace(SHIELD, '');
+}
+
+/** One command's arguments and flags, each checked as it is read. Flags are named as they are typed. */
+export class Invocation {
+  readonly args: string[];
+
+  constructor(
+    private readonly command: string,
+    args: readonly string[],
+    private readonly options: Record<string, unknown>,
+  ) {
+    this.args = args.map(unshield);
+  }
+
+  get paths(): RuntimePaths {
+    const stateRoot = this.text('--state-dir') ?? resolveStateRoot(process.env);
+    return resolveRuntimePaths(stateRoot, this.text('--repo') ?? '.');
+  }
+
+  has(flag: string): boolean {
+    return this.list(flag).some((value) => value !== 'false');
+  }
+
+  list(flag: string): string[] {
+    const key = flag.slice(2).replace(/-(.)/g, (_match, letter: string) => letter.toUpperCase());
+    return [this.options[key] ?? []].flat().map(unshield);
+  }
+
+  text(flag: string): string | undefined {
+    const values = this.list(flag);
+    if (values.length > 1) throw this.misuse(`${flag} was given more than once`);
+    if (values[0] === '') throw this.misuse(`${flag} is empty`);
+    return values[0];
+  }
+
+  choice<Value extends string>(flag: string, choices: readonly Value[]): Value | undefined {
+    const value = this.text(flag);
+    if (value === undefined || choices.includes(value as Value)) return value as Value | undefined;
+    throw this.misuse(`${flag} must be one of ${choices.join(', ')}, not "${value}"`);
+  }
+
+  seconds(flag: string): number | undefined {
+    const value = this.text(flag);
+    if (value === undefined) return undefined;
+    const most = Math.floor(LIMITS.timeoutMs / 1000);
+    if (/^\d+(\.\d+)?$/.test(value) && Number(value) <= most) return Number(value);
+    throw this.misuse(`${flag} must be a number of seconds up to ${most}, not "${value}"`);
+  }
+
+  /** Prints a method's result under `--json`, and its wording otherwise. */
+  report(result: unknown, wording: string): void {
+    if (this.has('--json')) printJson(result);
+    else print(wording);
+  }
+
+  misuse(cause: string): CrewError {
+    return new CrewError(cause, `See \`crewd ${this.command} --help\`.`);
+  }
+}

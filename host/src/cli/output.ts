@@ -1,0 +1,48 @@
+import { showControls } from '../system/terminal-text.js';
+
+const STYLES = { dim: 2, red: 31, green: 32, yellow: 33 } as const;
+export type Style = keyof typeof STYLES;
+
+function styled(stream: NodeJS.WriteStream, text: string, style: Style | undefined): string {
+  const safe = showControls(text);
+  const hasColour = stream.isTTY && !process.env.NO_COLOR && process.env.TERM !== 'dumb';
+  return style && hasColour ? `\x1b[${STYLES[style]}m${safe}\x1b[0m` : safe;
+}
+
+/** A result. Much of what is printed came from a worker, so nothing in it can act on the terminal. */
+export function print(text: string): void {
+  process.stdout.write(`${styled(process.stdout, text, undefined)}\n`);
+}
+
+export function printJson(value: unknown): void {
+  // JSON leaves these bare, and some terminals obey them.
+  const escape = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
+  process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, escape)}\n`);
+}
+
+/** Progress, a warning or an error: anything that is not the result. */
+export function tell(text: string, style?: Style): void {
+  process.stderr.write(`${styled(process.stderr, text, style)}\n`);
+}
+
+export function shortId(id: string): string {
+  return id.slice(0, 8);
+}
+
+export function oneLine(text: string, maxChars: number): string {
+  const line = text.replace(/\s+/g, ' ').trim();
+  return line.length > maxChars ? `${line.slice(0, maxChars - 1)}…` : line;
+}
+
+/** Left-aligned columns. */
+export function table(rows: string[][]): string {
+  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
+  return rows
+    .map((row) =>
+      row
+        .map((cell, column) => cell.padEnd(widths![column]!))
+        .join('  ')
+        .trimEnd(),
+    )
+    .join('\n');
+}

@@ -1,0 +1,33 @@
+import { createReadStream } from 'node:fs';
+import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+import { decodeText } from '../system/text-files.js';
+import type { Invocation } from './invocation.js';
+
+/** UTF-16 takes twice the room. Reading stops here, so that an endless stream is refused at once. */
+const MAX_FILE_BYTES = 2 * LIMITS.promptBytes + 2;
+
+async function readBounded(path: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_FILE_BYTES) throw new Error(`it is over the limit of ${LIMITS.promptBytes} bytes (1 MiB)`);
+  }
+  return decodeText(Buffer.concat(chunks));
+}
+
+/** The text of a prompt or a message: the command's second argument, or `--prompt-file`. */
+export async function promptText(invocation: Invocation): Promise<string> {
+  const [, text] = invocation.args;
+  const path = invocation.text('--prompt-file');
+  if (text !== undefined && path === undefined) return text;
+  if (text !== undefined || path === undefined) throw invocation.misuse('give either the text or --prompt-file');
+  return readBounded(path).catch((error: unknown) => {
+    const source = path === '-' ? 'standard input' : path;
+    throw new CrewError(
+      `cannot read the prompt from ${source}: ${messageOf(error)}`,
+      'Give a text file of up to 1 MiB.',
+    );
+  });
+}

@@ -1,0 +1,50 @@
+import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
+import { oneLine, shortId } from './output.js';
+
+const DETAIL_CHARS = 100;
+
+export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, costUsd }: Usage): string {
+  if (inputTokens === null && outputTokens === null) return 'not reported';
+  const cached = cachedInputTokens ? ` (${cachedInputTokens} cached)` : '';
+  const cost = costUsd === null ? '' : `, $${costUsd.toFixed(4)}`;
+  return `${inputTokens ?? '?'} tokens in${cached}, ${outputTokens ?? '?'} out${cost}`;
+}
+
+/** The command that settles it. */
+export function remedyFor(runId: string, { kind, approvalId }: Attention): string {
+  if (approvalId) return `\`crewd approve ${shortId(approvalId)}\` or \`crewd deny ${shortId(approvalId)}\``;
+  const isModelTrouble = kind === 'quota' || kind === 'apiError';
+  return isModelTrouble ? `\`crewd send ${shortId(runId)} TEXT\` tries again` : `\`crewd attach ${shortId(runId)}\``;
+}
+
+export function explainNoAnswer({ runId, state, outcome, reason }: Result<'run/result'>): string {
+  const what = {
+    interrupted: 'the turn was interrupted',
+    apiError: 'the turn ended in an API error',
+    quota: 'the turn ended because a quota ran out',
+    normal: 'the turn ended without any text',
+    none: `run ${shortId(runId)} has no answer (state: ${state})`,
+  }[outcome ?? 'none'];
+  return reason ? `${what}: ${reason}` : what;
+}
+
+/** One line of progress for an event, if it is worth one. */
+export function describeEvent({ event }: Envelope): string | undefined {
+  switch (event.type) {
+    case 'runEvent':
+      return event.payload.state === 'working' ? 'working' : undefined;
+    case 'adapterToolEvent': {
+      const { name, ok, detail } = event.payload;
+      if (ok) return undefined;
+      return oneLine(`${ok === false ? `${name} failed:` : name} ${detail ?? ''}`, DETAIL_CHARS);
+    }
+    case 'adapterNestedWorkerEvent':
+      return 'started a subagent';
+    case 'adapterProtocolHealthEvent':
+      return event.payload.healthy ? undefined : `trouble reading the worker: ${event.payload.detail}`;
+    case 'paneDowngraded':
+      return `no pane: ${event.payload.reason}`;
+    default:
+      return undefined;
+  }
+}
