@@ -1,0 +1,105 @@
+import { join } from 'node:path';
+import type {
+  Action,
+  Adapter,
+  AdapterPlugin,
+  Delivery,
+  HostApi,
+  Launch,
+  LaunchRequest,
+  PermissionMode,
+  Prompt,
+  Vendor,
+} from '@crewd/protocol/plugin';
+import { answerApproval, hookSettings } from './hooks.js';
+import { interpret } from './interpreter.js';
+import { readScreen } from './screen.js';
+import { scripted } from './scripted.js';
+import type { State } from './state.js';
+
+const VENDOR: Vendor = {
+  title: 'Claude Code',
+  command: 'claude',
+  install: 'npm install -g @anthropic-ai/claude-code',
+  versionArgs: ['--version'],
+  variables: [
+    'ANTHROPIC_*',
+    'CLAUDE_CONFIG_DIR',
+    'CLAUDE_CODE_*',
+    'DISABLE_*',
+    'MAX_THINKING_TOKENS',
+    'API_TIMEOUT_MS',
+  ],
+  markers: [
+    'CLAUDE_CODE_ENTRYPOINT',
+    'CLAUDE_CODE_SESSION_*',
+    'CLAUDE_CODE_CHILD_SESSION',
+    'CLAUDE_CODE_SSE_PORT',
+    'CLAUDE_CODE_EXECPATH',
+    'CLAUDE_CODE_MESSAGING_*',
+  ],
+};
+
+/** Always passed: the vendor's own default, `auto`, sends extra model requests and can stop on a dialog mid-turn. */
+const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
+  readonly: ['--permission-mode=dontAsk', '--disallowedTools=Edit,Write,NotebookEdit'],
+  default: ['--permission-mode=acceptEdits'],
+  max: ['--permission-mode=bypassPermissions'],
+};
+
+/** A larger paste may be wrapped in a tag that tells the model to give it less authority. */
+const UNWRAPPED_PASTE = { chars: 700, lines: 2 };
+
+function launch(request: LaunchRequest): Launch {
+  const { directory, model, resumeSessionId, freshId, permissionMode } = request;
+  const { effort, appendSystemPrompt } = request.options as { effort?: string; appendSystemPrompt?: string };
+  return {
+    args: [
+      `--settings=${join(directory, 'settings.json')}`,
+      resumeSessionId === null ? `--session-id=${freshId}` : `--resume=${resumeSessionId}`,
+      ...PERMISSION_ARGS[permissionMode],
+      ...(model === null ? [] : [`--model=${model}`]),
+      ...(effort === undefined ? [] : [`--effort=${effort}`]),
+      ...(appendSystemPrompt === undefined ? [] : [`--append-system-prompt=${appendSystemPrompt}`]),
+      ...request.extraArgs,
+    ],
+    files: { 'settings.json': JSON.stringify(hookSettings(request.hookCommand)) },
+  };
+}
+
+const claude: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
+  vendor: VENDOR,
+  startupOptions: {
+    type: 'object',
+    properties: { effort: { enum: ['low', 'medium', 'high', 'xhigh', 'max'] }, appendSystemPrompt: { type: 'string' } },
+    additionalProperties: false,
+  },
+  launch,
+  initialState: ({ at }: LaunchRequest): State => ({
+    since: at,
+    isLive: false,
+    earlierCost: 0,
+    sessionId: null,
+    transcript: null,
+    turn: null,
+    stoppedAt: 0,
+    idleSince: null,
+    agents: [],
+    asks: [],
+    calls: {},
+  }),
+  interpret: (state, evidence) => interpret(host, state, evidence),
+  readScreen: (screen) => readScreen(host, screen),
+  // The first prompt is typed too: as an argument it would show in `ps`.
+  deliver: ({ text }: Prompt): Delivery => ({
+    via: 'composer',
+    keys: host.paste(host.literal(text), UNWRAPPED_PASTE),
+    submit: '\r',
+  }),
+  interrupt: (): Action[] => [{ type: 'keys', keys: '\x1b' }],
+  clearComposer: (): Action[] => [{ type: 'keys', keys: '\x03' }],
+  answerApproval,
+  scripted,
+});
+
+export default claude;

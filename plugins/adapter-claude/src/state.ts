@@ -1,0 +1,47 @@
+import type { Observation, TurnOutcome } from '@crewd/protocol/plugin';
+
+/** A permission request that Claude Code still waits on. */
+export interface Ask {
+  callId: string;
+  /** A digest of the tool and its input. The hook has no tool call id, so this is what ties the two together. */
+  call: string;
+  at: number;
+  agentId: string | null;
+}
+
+export interface State {
+  /** Transcript entries from before this are history. */
+  since: number;
+  /** Whether the session's transcript has got past its history. */
+  isLive: boolean;
+  /** What the session had cost in its history. Claude Code states only the running total. */
+  earlierCost: number;
+  sessionId: string | null;
+  transcript: string | null;
+  /** The open turn. `hasAnswer`: its last message was a final one. */
+  turn: { startedAt: number; hasAnswer: boolean; hasOutput: boolean } | null;
+  /** When the Stop or StopFailure hook last ran. */
+  stoppedAt: number;
+  /** Since when the status file has said idle. */
+  idleSince: number | null;
+  agents: string[];
+  asks: Ask[];
+  /** The digests of the tool calls in progress, by id. */
+  calls: Record<string, string>;
+}
+
+export function closeAsks(state: State, isOver: (ask: Ask) => boolean, decision?: 'approve' | 'deny'): Observation[] {
+  const closed = state.asks.filter(isOver);
+  state.asks = state.asks.filter((ask) => !closed.includes(ask));
+  return closed.map(({ callId }) => ({ type: 'approvalClosed', key: callId, ...(decision && { decision }) }));
+}
+
+export function endTurn(
+  state: State,
+  at: number,
+  ending: { outcome: TurnOutcome; detail?: string; promptRestored?: boolean },
+): Observation[] {
+  state.turn = null;
+  // A daemon that is catching up may already hold a later turn's request.
+  return [...closeAsks(state, (ask) => ask.agentId === null && ask.at <= at), { type: 'turnEnded', ...ending }];
+}
