@@ -1,0 +1,85 @@
+import { randomBytes } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:http';
+import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import type { AddressInfo } from 'node:net';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { anthropicMessages } from './anthropic-messages.js';
+import { openAiChat } from './openai-chat.js';
+import { openAiResponses } from './openai-responses.js';
+import type { Reply, Script } from './script.js';
+import type { ModelRequest, ReplyUsage, WireFormat } from './wire-format.js';
+
+const WIRE_FORMATS: WireFormat[] = [anthropicMessages, openAiResponses, openAiChat];
+const DEFAULT_USAGE: ReplyUsage = { inputTokens: 100, cachedInputTokens: 0, outputTokens: 10 };
+const HOUSEKEEPING_REPLY: Reply = {
+  text: '{"title":"Scripted session"}',
+  usage: { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 },
+};
+/** Every format needs at most this many closing frames to tell the vendor that a reply is complete. */
+const CLOSING_FRAMES = 2;
+
+/** A loopback server that stands in for a model provider: it plays a script and records what it was sent. */
+export class ScriptedModel {
+  /** What the script was asked, oldest first. */
+  readonly requests: ModelRequest[] = [];
+  script: Script;
+  private readonly server: Server = createServer((incoming, response) => {
+    this.answer(incoming, response).catch((error: unknown) => {
+      if (!response.headersSent) response.writeHead(400);
+      response.end(`The scripted model failed: ${String(error)}`);
+    });
+  });
+
+  private constructor(script: Script) {
+    this.script = script;
+  }
+
+  static async start(script: Script): Promise<ScriptedModel> {
+    const model = new ScriptedModel(script);
+    await once(model.server.listen(0, '127.0.0.1'), 'listening');
+    return model;
+  }
+
+  get url(): string {
+    return `http://127.0.0.1:${(this.server.address() as AddressInfo).port}`;
+  }
+
+  async close(): Promise<void> {
+    const closed = once(this.server.close(), 'close');
+    this.server.closeAllConnections();
+    await closed;
+  }
+
+  private async answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
+    const format = WIRE_FORMATS.find(({ path }) => path === incoming.url?.split('?')[0]);
+    if (!format || incoming.method !== 'POST') {
+      response.writeHead(404).end();
+      return;
+    }
+    const request = format.read(await json(incoming));
+    if (!request.housekeeping) this.requests.push(request);
+    const reply = request.housekeeping ? HOUSEKEEPING_REPLY : this.script(request);
+    await reply.after;
+    if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false });
+
+    if (reply.failure) {
+      const { status, body } = format.fail(reply.failure);
+      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0' }).end(JSON.stringify(body));
+      return;
+    }
+    const frames = format.stream({
+      id: randomBytes(12).toString('hex'),
+      model: request.model,
+      text: [reply.text ?? []].flat(),
+      reasoning: reply.reasoning,
+      tool: reply.tool,
+      usage: reply.usage ?? DEFAULT_USAGE,
+    });
+    response.writeHead(200, { 'content-type': 'text/event-stream' });
+    for (const frame of frames.slice(0, -CLOSING_FRAMES)) response.write(frame);
+    await reply.finishAfter;
+    response.end(frames.slice(-CLOSING_FRAMES).join(''));
+  }
+}

@@ -1,0 +1,7 @@
+// Runs a command with loopback as its only network: the tests, and with them every vendor that they start.
+import { namespacePrefix, runInForeground } from './namespace.js';
+
+const prefix = namespacePrefix();
+if (!prefix)
+  console.error('No network namespace is available here, so vendors are held back by a refusing proxy only.');
+process.exitCode = await runInForeground([...(prefix ?? []), ...process.argv.slice(2)]);
