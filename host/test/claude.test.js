@@ -1,0 +1,111 @@
+import assert from 'node:assert/strict';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { scriptOf } from '@crewd/conformance';
+import { gate, requireVendors, sandbox, until } from './support/sandbox.js';
+import { crewdInTerminal } from './support/terminal.js';
+
+describe('a real claude worker', () => {
+  requireVendors();
+
+  it('gives the scripted answer and the exact token counts, and leaves only the daemon', async () => {
+    const usage = { inputTokens: 1234, cachedInputTokens: 200, outputTokens: 56 };
+    const box = await sandbox({
+      vendors: ['claude'],
+      script: { 'Explain this repository': { text: 'It is small.', usage } },
+    });
+    const result = await box.json('run', 'claude', 'Explain this repository');
+    assert.deepEqual(
+      [result.resultText, result.outcome, result.usage],
+      ['It is small.', 'normal', { ...usage, costUsd: null }],
+    );
+    assert.deepEqual(box.processes(), [box.daemonPid()]);
+    assert.deepEqual(await box.states(result.runId), ['queued', 'starting', 'working', 'waitingUser', 'succeeded']);
+    assert.deepEqual(
+      box.model.requests.map(({ prompt }) => prompt.trim()),
+      ['Explain this repository'],
+    );
+    assert.equal(box.git('status', '--porcelain', '--ignored'), '');
+    assert.ok((await box.json('show', result.runId)).usage.costUsd > 0, 'the cost that it states on exit');
+  });
+
+  it('H3: is adopted after a kill -9 of the daemon, with the turn that ended meanwhile journaled once', async () => {
+    const reply = gate();
+    const box = await sandbox({ vendors: ['claude'], script: { slowly: { text: 'Worth the wait.', after: reply } } });
+    const { runId } = await box.json('run', 'claude', 'Answer slowly', '--detach');
+    const { pid, vendorSessionId } = await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
+    assert.ok(!readFileSync(`/proc/${pid}/cmdline`, 'utf8').includes('slowly'), 'the prompt is not in ps');
+    await box.killDaemon();
+    reply.open();
+    const transcript = join(
+      box.home,
+      '.claude/projects',
+      box.repository.replace(/[^A-Za-z0-9]/g, '-'),
+      `${vendorSessionId}.jsonl`,
+    );
+    await until('the turn has ended', () => readFileSync(transcript, 'utf8').includes('turn_duration'));
+
+    assert.equal((await box.crewd(['wait', runId])).stdout, 'Worth the wait.\n');
+    await box.killDaemon();
+    assert.equal((await box.json('show', runId)).pid, pid);
+    assert.deepEqual(await box.payloads(runId, 'adapterTurnEvent'), [{ outcome: 'normal', turn: 1 }]);
+    assert.equal((await box.payloads(runId, 'adapterProcessEvent')).length, 1);
+    assert.equal(box.model.requests.length, 1);
+  });
+
+  it("L2: starts from inside another agent's Herdr pane, without their markers", async () => {
+    const box = await sandbox({ vendors: ['claude'] });
+    box.model.script = scriptOf({
+      Look: [{ tool: box.tools.shell('tr "\\0" "\\n" < /proc/$(cat pid)/environ > seen') }, { text: 'Done.' }],
+    });
+    const markers = {
+      CLAUDECODE: '1',
+      CLAUDE_CODE_ENTRYPOINT: 'cli',
+      CLAUDE_CODE_SESSION_ID: 'outer',
+      HERDR_ENV: '1',
+      HERDR_PANE_ID: 'p1',
+      TMUX: '/tmp/x,1,0',
+    };
+    Object.assign(box.env, markers);
+    // No callerEnv, so it is the daemon's own environment that is filtered.
+    const { runId } = await box.call('run/start', { adapter: 'claude', prompt: 'Look around' });
+    box.write('pid', String((await box.json('show', runId)).pid));
+    await box.json('approve', (await box.attention(runId, 'approval')).approvalId);
+    assert.equal((await box.json('wait', runId)).resultText, 'Done.');
+    const names = readFileSync(join(box.repository, 'seen'), 'utf8')
+      .split('\n')
+      .map((line) => line.split('=')[0]);
+    assert.ok(names.includes('ANTHROPIC_BASE_URL'));
+    assert.deepEqual(
+      names.filter((name) => name in markers),
+      [],
+    );
+  });
+
+  it('waits at the trust dialog until a person answers it through attach, then runs its prompt once', async () => {
+    const box = await sandbox({ vendors: ['claude'], trusted: false, script: { hello: { text: 'Trusted now.' } } });
+    const { runId } = await box.json('run', 'claude', 'Say hello', '--detach');
+    assert.equal((await box.attention(runId, 'dialog')).detail, 'Claude Code shows the folder trust dialog');
+    const waiting = await box.crewd(['wait', runId, '--timeout', '1']);
+    assert.match(waiting.stderr, /needs you \(dialog\).*\n.*crewd attach/);
+    assert.equal((await box.json('show', runId)).state, 'starting');
+    assert.equal(existsSync(join(box.home, '.claude/projects')), false);
+
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/❯.*No, exit/);
+    terminal.type('\x1b[B');
+    await terminal.shows(/❯.*Yes/);
+    terminal.type('\r');
+    assert.equal((await box.json('wait', runId)).resultText, 'Trusted now.');
+    await terminal.shows(/Trusted now\./);
+    terminal.type('\x1d');
+    assert.equal(await terminal.exited, 0);
+    assert.equal(box.model.requests.length, 1);
+  });
+
+  it('runs the demo', async () => {
+    const { status, stdout } = await (await sandbox()).crewd(['demo']);
+    assert.equal(status, 0);
+    assert.match(stdout, /Scripted: the model[^]*State: +succeeded[^]*\?\? NOTES\.md/);
+  });
+});

@@ -1,0 +1,180 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { fileURLToPath } from 'node:url';
+import { Sandbox, scriptOf } from '@crewd/conformance';
+import { readIdentity } from '@crewd/protocol';
+import { readCatalog } from '../../dist/plugins/catalog.js';
+import { findAdapter, loadAdapter } from '../../dist/plugins/plugin-loader.js';
+import { describeProcess, lineageOf, listProcesses } from '../../dist/system/processes.js';
+
+export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
+export const CREWD = [process.execPath, join(ROOT, 'host/bin/crewd.js')];
+export const STAND_IN = fileURLToPath(new URL('stand-in', import.meta.url));
+const PINNED_VENDORS = join(ROOT, 'fixtures/vendors/node_modules/.bin');
+
+/** Polls until `probe` gives something truthy, and returns that. */
+export async function until(what, probe, timeoutMs = 60_000) {
+  for (const deadline = Date.now() + timeoutMs; Date.now() < deadline; await sleep(15)) {
+    const found = await probe();
+    if (found) return found;
+  }
+  throw new Error(`timed out waiting until ${what}`);
+}
+
+/** A promise that a test resolves when it chooses, for holding the model's reply. */
+export function gate() {
+  let open;
+  return Object.assign(new Promise((resolve) => (open = resolve)), { open: () => open() });
+}
+
+export function isAlive(pid) {
+  return describeProcess(pid)?.zombie === false;
+}
+
+export async function builtInAdapter(name) {
+  return (await loadAdapter(findAdapter(readCatalog([]), name))).definition;
+}
+
+/** Skips the enclosing suite, saying why, when real vendors may not run. CI fails on a skip. */
+export function requireVendors() {
+  before(function () {
+    const isDisabled = process.env.CREW_DISABLE_VENDOR_CLI === '1';
+    if (!isDisabled && existsSync(PINNED_VENDORS)) return;
+    console.log(
+      `      skipped: ${isDisabled ? 'CREW_DISABLE_VENDOR_CLI is 1' : 'run `npm run setup` for the vendors'}`,
+    );
+    this.skip();
+  });
+}
+
+/** What a test asks of its sandbox beyond running commands. */
+const HELPERS = {
+  configure(layer, file = join(this.home, '.omp/crew.json')) {
+    return this.write(file, JSON.stringify(layer));
+  },
+
+  /** Runs a command that must succeed, and parses what it prints. */
+  async json(...args) {
+    const { status, stdout, stderr } = await this.crewd([args[0], '--json', ...args.slice(1)]);
+    assert.equal(status, 0, `crewd ${args[0]} failed: ${stderr}`);
+    return JSON.parse(stdout);
+  },
+
+  /** One call on a fresh operator connection, so that it works across daemon restarts. */
+  async call(method, params = {}) {
+    const client = await this.connect();
+    return client.call(method, params).finally(() => client.close());
+  },
+
+  async events(runId, type) {
+    const all = [];
+    for (;;) {
+      const page = await this.call('events/replay', { runId, afterSequence: all.at(-1)?.sequence });
+      if (page.length === 0) return all.filter(({ event }) => !type || event.type === type);
+      all.push(...page);
+    }
+  },
+
+  async payloads(runId, type) {
+    return (await this.events(runId, type)).map(({ event }) => event.payload);
+  },
+
+  async states(runId) {
+    return (await this.payloads(runId, 'runEvent')).map(({ state }) => state);
+  },
+
+  async runWhen(runId, what, holds) {
+    let run;
+    await until(what, async () => holds((run = await this.call('run/get', { runId })))).catch((error) => {
+      throw new Error(`${error.message}: ${JSON.stringify(run)}`);
+    });
+    return run;
+  },
+
+  async attention(runId, kind) {
+    return (await this.runWhen(runId, `it needs ${kind}`, ({ attention }) => attention?.kind === kind)).attention;
+  },
+
+  daemonPid() {
+    return readIdentity(this.paths).pid;
+  },
+
+  async killDaemon() {
+    const pid = this.daemonPid();
+    process.kill(pid, 'SIGKILL');
+    await until('the daemon is dead', () => !isAlive(pid));
+  },
+
+  /** The live processes that name this sandbox in their arguments or their environment. */
+  processes() {
+    const describe = (pid) => {
+      try {
+        if (process.platform !== 'linux') return execFileSync('ps', ['-wwE', '-o', 'command=', '-p', pid]).toString();
+        return readFileSync(`/proc/${pid}/cmdline`, 'utf8') + readFileSync(`/proc/${pid}/environ`, 'utf8');
+      } catch {
+        return '';
+      }
+    };
+    return listProcesses()
+      .filter(({ pid, zombie }) => !zombie && describe(pid).includes(this.root))
+      .map(({ pid }) => pid);
+  },
+
+  keeperOf(workerPid) {
+    return [...lineageOf(workerPid)][1].pid;
+  },
+
+  /** What the stand-in vendor logged under this key. */
+  logged(key) {
+    const file = join(this.home, 'stand-in.log');
+    const lines = existsSync(file) ? readFileSync(file, 'utf8').split('\n').slice(0, -1) : [];
+    return lines.map((line) => JSON.parse(line)[key]).filter((value) => value !== undefined);
+  },
+
+  /** Installs the stand-in vendor's plugin, through the user's config. */
+  useStandIn(settings = {}, layer = {}) {
+    this.configure({ plugins: [STAND_IN], adapters: { standIn: settings }, ...layer });
+  },
+
+  async startStandIn(prompt, params = {}) {
+    const text = typeof prompt === 'string' ? prompt : JSON.stringify(prompt);
+    return (await this.call('run/start', { adapter: 'standIn', prompt: text, ...params })).runId;
+  },
+
+  /** Lets the stand-in past an `until` step. */
+  release(name) {
+    this.write(join(this.home, name), '');
+  },
+};
+
+let open = [];
+
+/** A sandbox for the current test. It is removed afterwards, and the test fails if it left a process behind. */
+export async function sandbox({ vendors = [], script = {}, ...options } = {}) {
+  const adapters = await Promise.all(vendors.map(builtInAdapter));
+  const vendorDirectories = vendors.length > 0 ? [PINNED_VENDORS] : [];
+  const play = typeof script === 'function' ? script : scriptOf(script);
+  const box = await Sandbox.create({ crewd: CREWD, vendorDirectories, adapters, script: play, ...options });
+  open.push(box);
+  return Object.assign(box, HELPERS, { tools: adapters[0]?.scripted });
+}
+
+export const mochaHooks = {
+  async afterEach() {
+    const boxes = open;
+    open = [];
+    for (const box of boxes) {
+      await box.dispose();
+      const leaked = await until('its processes end', () => box.processes().length === 0, 5_000).then(
+        () => [],
+        () => box.processes(),
+      );
+      for (const pid of leaked) process.kill(pid, 'SIGKILL');
+      // A test that failed half way is expected to leave some, and has its own error to report.
+      if (this.currentTest.state === 'passed') assert.deepEqual(leaked, [], 'processes were left behind');
+    }
+  },
+};
