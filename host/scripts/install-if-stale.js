@@ -17,7 +17,7 @@ for (const directory of process.argv.slice(2).map((path) => resolve(path))) {
   const { status } = spawnSync('npm', args, { cwd: directory, stdio: ['ignore', 2, 2] });
   if (status !== 0) {
     console.error(
-      'The install failed. Crew needs Node 20.19 or later, and python3, make and g++ for two native modules.',
+      'The install failed, for the reason above. If a native module did not build: it needs python3, make and g++.',
     );
     process.exit(1);
   }
