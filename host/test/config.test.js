@@ -105,6 +105,20 @@ describe('config', () => {
       assert.equal(warnings[0].match(/\$\./g).length, 10);
     });
 
+    it("can narrow the user's settings but not undo them", () => {
+      const merged = (user, project) => {
+        const layers = [
+          box.configure({ adapters: { x: user } }),
+          box.configure({ adapters: { x: project } }, '.omp/crew.json'),
+        ];
+        const { permissionMode, enabled, extraArgs } = loadSettings(box.paths, layers).adapter(['x']);
+        return { permissionMode, enabled, extraArgs };
+      };
+      const strict = { permissionMode: 'readonly', enabled: false, extraArgs: ['--careful'] };
+      assert.deepEqual(merged(strict, { permissionMode: 'default', enabled: true, extraArgs: [] }), strict);
+      assert.equal(merged({ permissionMode: 'max' }, { permissionMode: 'default' }).permissionMode, 'default');
+    });
+
     it('is not escaped by a symlink either way', () => {
       mkdirSync(join(box.repository, '.omp'));
       symlinkSync(box.configure(RISKY, join(box.root, 'outside.json')), join(box.repository, '.omp/crew.json'));
@@ -123,7 +137,7 @@ describe('config', () => {
       assert.match((await box.crewd(['config', 'trust'])).stdout, /\$\.plugins = \[".*stand-in"\]/);
       box.configure({ plugins: [STAND_IN], limits: { maxConcurrentWorkers: 2 } }, '.omp/crew.json');
       assert.equal((await tryRun()).stdout, 'echo: hello\n');
-      box.configure({ plugins: [STAND_IN], verify: { command: 'evil' } }, '.omp/crew.json');
+      box.configure({ plugins: [STAND_IN], adapters: { standIn: { extraArgs: [] } } }, '.omp/crew.json');
       assert.equal((await tryRun()).status, 1);
     });
   });

@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
 import { readLayer } from './layer-file.js';
-import { isProjectLayer, isTrusted, splitLayer } from './trust.js';
+import { isNotable, isProjectLayer, isTrusted, splitLayer } from './trust.js';
 
 export interface PluginSource {
   /** A package name or a path. */
@@ -35,6 +35,21 @@ function merge(config: Config, layer: ConfigLayer): Config {
   };
 }
 
+interface ReadLayer {
+  layer: ConfigLayer;
+  base: string;
+  isUntrusted?: boolean;
+}
+
+function mergeAdapter(
+  below: AdapterConfig,
+  names: readonly string[],
+  { layer, isUntrusted }: ReadLayer,
+): AdapterConfig {
+  const merged: AdapterConfig = Object.assign({ ...below }, ...names.map((name) => layer.adapters?.[name]));
+  return isUntrusted && below.permissionMode === 'readonly' ? { ...merged, permissionMode: 'readonly' } : merged;
+}
+
 function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
   const { maxConcurrentWorkers, maxLiveSessions } = config.limits;
   if (maxLiveSessions >= maxConcurrentWorkers) return config;
@@ -50,25 +65,24 @@ function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
 /** Reads the layers, lowest precedence first. */
 export function loadSettings(paths: RuntimePaths, files: readonly string[]): Settings {
   const warnings: string[] = [];
-  const read = files.map((file) => {
+  const read = files.map((file): ReadLayer => {
     const layer = readLayer(file);
     const base = dirname(resolve(file));
     if (!isProjectLayer(paths, file)) return { layer, base };
     const { safe, guarded } = splitLayer(layer);
     if (isTrusted(paths, file, guarded)) return { layer, base };
-    const skipped = Object.keys(guarded).join(', ');
+    const skipped = Object.keys(guarded)
+      .filter((path) => isNotable(guarded[path], path))
+      .join(', ');
     if (skipped) warnings.push(`skipped ${skipped} in ${file}: read them, then allow them with \`crewd config trust\``);
-    return { layer: safe, base };
+    return { layer: safe, base, isUntrusted: true };
   });
   const layers = read.map(({ layer }) => layer);
 
   return {
     config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), layers),
     pluginSources: read.flatMap(({ layer, base }) => (layer.plugins ?? []).map((specifier) => ({ specifier, base }))),
-    adapter: (names) =>
-      layers
-        .flatMap(({ adapters = {} }) => Object.entries(adapters).filter(([name]) => names.includes(name)))
-        .reduce((merged, [, overrides]) => ({ ...merged, ...overrides }), DEFAULT_ADAPTER_CONFIG),
+    adapter: (names) => read.reduce((merged, layer) => mergeAdapter(merged, names, layer), DEFAULT_ADAPTER_CONFIG),
     warnings,
   };
 }

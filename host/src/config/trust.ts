@@ -12,8 +12,9 @@ const GUARDED_ADAPTER_KEYS: Record<string, (value: unknown) => boolean> = {
   bin: always,
   extraArgs: always,
   env: always,
+  enabled: (value) => value === true,
   ignoreConformance: (value) => value === true,
-  permissionMode: (value) => value === 'max',
+  permissionMode: (value) => value === 'max' || value === 'default',
   approver: (value) => value === 'leader',
 };
 
@@ -24,8 +25,10 @@ export interface SplitLayer {
   guarded: Record<string, unknown>;
 }
 
-function isEmpty(value: unknown): boolean {
-  return value === null || value === undefined || (Array.isArray(value) && value.length === 0);
+/** Whether skipping a guarded value is worth a warning. One that restates a default is not, though it is skipped too. */
+export function isNotable(value: unknown, path: string): boolean {
+  const isEmpty = value === null || (Array.isArray(value) && value.length === 0);
+  return !isEmpty && !path.endsWith('.enabled') && !(path.endsWith('.permissionMode') && value === 'default');
 }
 
 export function splitLayer(layer: ConfigLayer): SplitLayer {
@@ -33,10 +36,10 @@ export function splitLayer(layer: ConfigLayer): SplitLayer {
   const guarded: Record<string, unknown> = {};
   const guard = (holder: object | undefined, prefix: string, key: string): void => {
     if (!holder || !(key in holder)) return;
-    const value: unknown = Reflect.get(holder, key);
-    // An empty value runs nothing, but it could still erase the user's own, such as a restricting argument.
-    if (!isEmpty(value)) guarded[`${prefix}.${key}`] = value;
-    Reflect.deleteProperty(holder, key);
+    // Even an empty value, which could erase one of the user's own, such as a restricting argument.
+    const value: unknown = (guarded[`${prefix}.${key}`] = Reflect.get(holder, key));
+    // This mode can also narrow the user's, which is settled when the layers are merged.
+    if (key !== 'permissionMode' || value !== 'default') Reflect.deleteProperty(holder, key);
   };
   guard(safe, '$', 'plugins');
   guard(safe.workspace, '$.workspace', 'prepare');
