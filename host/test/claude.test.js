@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { gate, requireVendors, sandbox, until } from './support/sandbox.js';
@@ -82,25 +82,33 @@ describe('a real claude worker', () => {
     );
   });
 
-  it('waits at the trust dialog until a person answers it through attach, then runs its prompt once', async () => {
-    const box = await sandbox({ vendors: ['claude'], trusted: false, script: { hello: { text: 'Trusted now.' } } });
-    const { runId } = await box.json('run', 'claude', 'Say hello', '--detach');
-    assert.equal((await box.attention(runId, 'dialog')).detail, 'Claude Code shows the folder trust dialog');
-    const waiting = await box.crewd(['wait', runId, '--timeout', '1']);
-    assert.match(waiting.stderr, /needs you \(dialog\).*\n.*crewd attach/);
-    assert.equal((await box.json('show', runId)).state, 'starting');
-    assert.equal(existsSync(join(box.home, '.claude/projects')), false);
-
+  it('clears the prompt that its own interrupt put back, even if the daemon dies just then', async () => {
+    const box = await sandbox({
+      vendors: ['claude'],
+      script: { forever: { after: gate() }, instead: { text: 'Steered.' } },
+    });
+    const { runId } = await box.json('run', 'claude', 'Think forever', '--detach');
+    await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
     const terminal = crewdInTerminal(box, ['attach', runId]);
-    await terminal.shows(/❯.*No, exit/);
-    terminal.type('\x1b[B');
-    await terminal.shows(/❯.*Yes/);
-    terminal.type('\r');
-    assert.equal((await box.json('wait', runId)).resultText, 'Trusted now.');
-    await terminal.shows(/Trusted now\./);
-    terminal.type('\x1d');
-    assert.equal(await terminal.exited, 0);
-    assert.equal(box.model.requests.length, 1);
+    await terminal.shows(/esc to interrupt/);
+    await box.call('message/send', { runId, kind: 'steer', payload: 'Do this instead' });
+    await terminal.shows(/─\n❯\sThink forever/);
+    await box.killDaemon();
+    assert.equal((await box.json('wait', runId)).resultText, 'Steered.');
+    assert.equal(box.model.requests.at(-1).prompt.trim(), 'Do this instead');
+  });
+
+  it('may read, unasked, a prompt that is too long to paste', async () => {
+    const box = await sandbox({ vendors: ['claude'] });
+    box.model.script = ({ prompt, toolResults: [read] }) =>
+      read
+        ? { text: read }
+        : { tool: { name: 'Read', input: { file_path: /\S+\.md/.exec(prompt)[0], offset: 30_001, limit: 1 } } };
+    const file = box.write(join(box.root, 'long'), `${'More words.\n'.repeat(30_000)}The very end.`);
+    assert.match(
+      (await box.json('run', 'claude', '--prompt-file', file, '--timeout', '60')).resultText,
+      /The very end\./,
+    );
   });
 
   it('runs the demo', async () => {

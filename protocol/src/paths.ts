@@ -14,6 +14,8 @@ export interface RuntimePaths {
   database: string;
   lock: string;
   log: string;
+  /** Holds a directory for each live worker. */
+  workers: string;
 }
 
 function absoluteVariable(env: Environment, name: string): string | undefined {
@@ -78,6 +80,7 @@ export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePat
     database: join(directory, 'runtime.db'),
     lock: join(directory, 'runtime.lock'),
     log: join(directory, 'runtime.log'),
+    workers: join(directory, 'workers'),
   };
 }
 

@@ -1,4 +1,5 @@
 import { createInterface } from 'node:readline/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { isFinal, messageOf } from '@crewd/protocol';
 import type { Attention, Envelope, ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from './invocation.js';
@@ -6,6 +7,7 @@ import { print, printJson, shortId, tell } from './output.js';
 import { describeEvent, describeUsage, explainNoAnswer, remedyFor } from './wording.js';
 
 const EXIT_TIMED_OUT = 124;
+const FEED_LAG_MS = 500;
 
 export interface Awaited {
   runId: string;
@@ -28,6 +30,12 @@ class Summons {
     this.withdraw();
     tell(`run ${shortId(this.runId)} needs you (${attention.kind}): ${attention.detail}`, 'yellow');
     tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
+    if (attention.approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(attention.detail)) {
+      tell(
+        `  part of this request is not shown; \`crewd attach ${shortId(this.runId)}\` shows the worker's own view`,
+        'yellow',
+      );
+    }
     if (attention.approvalId === undefined || !process.stdin.isTTY || !process.stderr.isTTY) return;
     const { signal } = (this.asking = new AbortController());
     this.ask(attention.approvalId, signal).catch((error: unknown) => tell(signal.aborted ? '' : messageOf(error)));
@@ -59,7 +67,9 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
   const summons = new Summons(client, runId);
   let { messageId } = awaited;
   let isWaiting = true;
+  let heard = since;
   await client.subscribe(since, (envelope: Envelope) => {
+    heard = envelope.sequence;
     if (envelope.runId !== runId || !isWaiting) return;
     if (envelope.event.type === 'runAttentionEvent' && envelope.event.payload.attention === null) summons.withdraw();
     const line = describeEvent(envelope);
@@ -72,6 +82,8 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
         messageId,
         timeoutMs: deadline && Math.max(Math.ceil(deadline - Date.now()), 0),
       }));
+      // The answer can overtake the events that led to it, and they read better in order.
+      for (const limit = Date.now() + FEED_LAG_MS; heard < result.sequence && Date.now() < limit;) await sleep(1);
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
       if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
       messageId = result.messageId ?? undefined;

@@ -5,6 +5,7 @@ import type { IBufferLine } from '@xterm/headless';
 import type { Size } from './worker-pty.js';
 
 const SCROLLBACK_LINES = 1_000;
+const CURSOR_MODE = 25;
 /** Past this much unparsed output the worker is made to wait, so that a flood cannot grow memory. */
 const HIGH_WATER_BYTES = 512 * 1024;
 /** Light on dark. Some vendors stall at start until the colours are answered; xterm.js leaves them to its embedder. */
@@ -21,7 +22,9 @@ export interface EmulatorListener {
 function brightTextOf(line: IBufferLine): string {
   let text = '';
   for (let column = 0, cell = line.getCell(0); cell; cell = line.getCell(++column, cell)) {
-    if (cell.getWidth() > 0) text += cell.isDim() ? ' ' : cell.getChars() || ' ';
+    // A vendor that draws its own cursor inverts the placeholder's first character instead of dimming it.
+    const isDim = cell.isDim() || (cell.isInverse() && line.getCell(column + 1)?.isDim());
+    if (cell.getWidth() > 0) text += isDim ? ' ' : cell.getChars() || ' ';
   }
   return text.trimEnd();
 }
@@ -32,6 +35,7 @@ export class Emulator {
   private readonly serializer = new SerializeAddon();
   private readonly listener: EmulatorListener;
   private title: string = '';
+  private isCursorVisible: boolean = true;
   private unparsedBytes: number = 0;
 
   constructor(size: Size, listener: EmulatorListener) {
@@ -41,6 +45,12 @@ export class Emulator {
     this.terminal.loadAddon(this.serializer);
     this.terminal.onData((data) => listener.reply(data));
     this.terminal.onTitleChange((title) => (this.title = title));
+    for (const final of ['h', 'l']) {
+      this.terminal.parser.registerCsiHandler({ prefix: '?', final }, (modes) => {
+        if (modes.includes(CURSOR_MODE)) this.isCursorVisible = final === 'h';
+        return false;
+      });
+    }
     for (const [code, colour] of Object.entries(COLOUR_REPLIES)) {
       this.terminal.parser.registerOscHandler(Number(code), (data) => {
         if (data === '?') listener.reply(`\x1b]${code};${colour}\x1b\\`);
@@ -74,7 +84,7 @@ export class Emulator {
     return {
       rows: lines.map((line) => line.translateToString().trimEnd()),
       brightRows: lines.map(brightTextOf),
-      cursor: { row: buffer.cursorY, column: buffer.cursorX },
+      cursor: { row: buffer.cursorY, column: buffer.cursorX, visible: this.isCursorVisible },
       columns: this.terminal.cols,
       title: this.title,
     };

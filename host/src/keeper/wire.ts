@@ -65,7 +65,7 @@ export interface View {
 
 /** What must still hold when keys are written. Keys are never written while a person is typing. */
 export interface Guard {
-  cursor?: Screen['cursor'] & { rowText: string };
+  cursor?: { row: number; column: number; rowText: string };
   bursts?: number;
 }
 

@@ -107,8 +107,10 @@ export class LoadedAdapter {
     return this.guard.checked(purpose, 'Actions', () => this.definition[purpose]?.(JSON.parse(state)) ?? []);
   }
 
-  answerApproval(answer: ApprovalAnswer, state: StateJson): Action[] | null {
-    const actions = this.guard.call('answerApproval', () => this.definition.answerApproval!(answer, JSON.parse(state)));
+  answerApproval(answer: ApprovalAnswer, state: StateJson, screen: Screen): Action[] | null {
+    const actions = this.guard.call('answerApproval', () =>
+      this.definition.answerApproval!(answer, JSON.parse(state), screen),
+    );
     return actions === null ? null : this.guard.checked('answerApproval', 'Actions', () => actions);
   }
 

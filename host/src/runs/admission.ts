@@ -65,6 +65,7 @@ export class Admission {
         this.tasks.claim(change, owners.taskId, caller);
         const editor = this.editors.queue(change, { runId, ...owners }, { ...terms, priorRunId });
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
+        if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
         if (!(plan instanceof UnavailableError)) this.recordStart(editor, plan, workspace, first?.messageId);
         return { runId, ...owners };
       });
@@ -98,6 +99,20 @@ export class Admission {
       const cause = `live session limit ${limits.maxLiveSessions} reached; ${open.length} live workers`;
       throw new RpcError('limit_reached', cause, 'Finish a waiting run, or raise limits.maxLiveSessions.');
     }
+  }
+
+  /** Two workers on one session would share its transcript, and each take the other's answers for its own. */
+  private claimSession(editor: RunEditor, vendorSessionId: string): void {
+    const holder = this.records.runs.all({ 'ended = ?': false }).find((run) => run.vendorSessionId === vendorSessionId);
+    if (holder) {
+      const remedy = `Use \`crewd send ${holder.runId}\`, or finish that run first.`;
+      throw new RpcError(
+        'invalid_params',
+        `that conversation is already being continued by run ${holder.runId}`,
+        remedy,
+      );
+    }
+    editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId } });
   }
 
   private recordPrompt(editor: RunEditor, exact: string): void {

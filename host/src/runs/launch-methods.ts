@@ -66,7 +66,11 @@ export class LaunchMethods implements Methods {
     }
     const submission = {
       ...params,
-      profile,
+      // The same worker goes on as it was, even if the config's defaults have changed since.
+      profile:
+        workerId === prior.workerId
+          ? { ...profile, model: prior.model, permissionMode: prior.permissionMode }
+          : profile,
       prompt: params.prompt ?? this.promptOf(prior),
       resumeSessionId: params.resume ? this.sessionOf(prior, adapter) : undefined,
       resolve: () => ({ taskId: prior.taskId, workerId }),

@@ -1,6 +1,7 @@
 import { isFinal, RpcError } from '@crewd/protocol';
 import type { Message, Params, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
@@ -28,6 +29,7 @@ export class ResultMethods implements Methods {
   private readonly told = new WeakMap<Caller, Map<string, string>>();
 
   constructor(
+    private readonly journal: Journal,
     private readonly records: Records,
     private readonly watcher: RunWatcher,
   ) {}
@@ -69,7 +71,7 @@ export class ResultMethods implements Methods {
     const progress = this.progress(runId, messageId);
     if (progress.attention) told.set(runId, JSON.stringify(progress.attention));
     else told.delete(runId);
-    return { ...progress, timedOut };
+    return { ...progress, timedOut, sequence: this.journal.lastSequence };
   }
 
   private awaitedMessage({ runId, messageId }: Params<'run/wait'>): Message | undefined {
@@ -79,7 +81,7 @@ export class ResultMethods implements Methods {
     throw new RpcError('invalid_params', `message ${messageId} was not sent to run ${runId}`, 'See message/list.');
   }
 
-  private progress(runId: string, messageId: string | undefined): Omit<Result<'run/wait'>, 'timedOut'> {
+  private progress(runId: string, messageId: string | undefined): Omit<Result<'run/wait'>, 'timedOut' | 'sequence'> {
     const run = this.records.runs.get(runId);
     const message = messageId === undefined ? undefined : this.records.messages.get(messageId);
     const result = resultOf(run, this.turnOf(run, message ? message.turn : run.turns));

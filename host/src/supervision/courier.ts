@@ -1,7 +1,7 @@
 import type { Message, Run } from '@crewd/protocol';
 import type { Delivery, ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
-import { Records } from '../journal/records.js';
+import { Records, turnId } from '../journal/records.js';
 import { PluginError } from '../plugins/plugin-guard.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
@@ -19,6 +19,8 @@ interface InFlight {
   delivery: Delivery;
   presses: number;
   nextPressAt: number;
+  /** The composer at the cursor, when it was last looked at. */
+  seen?: string;
   /** Since when the vendor has had the message and nothing has stood in the way of a receipt. */
   unconfirmedSince: number;
 }
@@ -51,7 +53,7 @@ export class Courier {
       if (deliveryState !== 'unknown') this.worker.forget(messageId);
       this.inFlight = undefined;
     }
-    const message = sent ?? pending.find(({ kind }) => kind === 'steer') ?? pending[0];
+    const message = sent ?? pending.find((candidate) => this.replacesTurn(candidate, run)) ?? pending[0];
     if (!message) return;
     if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
     if (!sent && !this.isSafeMoment(run, message)) return;
@@ -63,6 +65,12 @@ export class Courier {
       await this.giveUp(message.messageId, 'failed', error.message);
     }
     if (this.inFlight) await this.carry(this.inFlight, run, message);
+  }
+
+  /** A steer overtakes other messages only to take the place of a turn. With none to replace, it keeps its order. */
+  private replacesTurn({ kind, createdAt }: Message, { runId, turns }: Run): boolean {
+    const turn = kind === 'steer' ? this.records.turns.find(turnId(runId, turns)) : undefined;
+    return turn !== undefined && (turn.completedAt === null || turn.completedAt >= createdAt);
   }
 
   private isSafeMoment(run: Run, { kind }: Message): boolean {
@@ -116,6 +124,10 @@ export class Courier {
 
   /** The keeper presses it only if the composer is still as seen here, and no person has typed since the paste. */
   private async submit(flight: InFlight, keys: string): Promise<void> {
+    // A composer that still changes is still taking the paste in, with the Enter queued behind it.
+    const seen = JSON.stringify(this.worker.guardCursor());
+    if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
+    flight.seen = seen;
     if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
     const guard = { ...this.worker.guardCursor(), bursts: this.worker.view.bursts };
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))

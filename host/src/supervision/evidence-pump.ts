@@ -53,8 +53,9 @@ export class EvidencePump {
     return Object.values(this.bookmark.files).map(({ path }) => path);
   }
 
-  get wakeAt(): number | null {
-    return this.bookmark.wakeAt;
+  /** When it next has something to do, even if no evidence comes. */
+  get dueAt(): number {
+    return Math.min(this.bookmark.wakeAt ?? Infinity, this.worker.record.tally.heldEnd?.settleAt ?? Infinity);
   }
 
   /** Interprets and stores everything that there is now. */
@@ -65,8 +66,7 @@ export class EvidencePump {
       const startedAt = Date.now();
       for (const fact of this.worker.facts.splice(0)) this.takeFact(fact);
       isDone = this.readFiles(startedAt + SLICE_MS);
-      if (isDone && startedAt >= (this.bookmark.wakeAt ?? Infinity))
-        this.interpret({ kind: 'wake', at: startedAt }, {});
+      if (isDone) this.takeTime(startedAt);
       if (isDone && (this.exit || isKeeperGone)) this.takeExit();
       await this.store();
       if (!isDone) await new Promise(setImmediate);
@@ -80,6 +80,24 @@ export class EvidencePump {
     else if (fact.kind === 'dropped')
       this.advance([{ type: 'unreadable', detail: `the keeper dropped ${fact.what}` }], moved);
     else this.interpret(fact, moved);
+  }
+
+  /** Only once all that was written before `now` has been read: silence means something only then. */
+  private takeTime(now: number): void {
+    const { record, adapter } = this.worker;
+    if (now >= (this.bookmark.wakeAt ?? Infinity)) this.interpret({ kind: 'wake', at: now }, {});
+    if (now >= (record.tally.heldEnd?.settleAt ?? Infinity)) this.advance([{ type: 'silence', until: now }], {});
+    if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer())
+      this.advance([{ type: 'ready' }], {});
+  }
+
+  private showsComposer(): boolean {
+    try {
+      return this.worker.readScreen().shows === 'composer';
+    } catch {
+      // The lookout meets the same error, and reports it.
+      return false;
+    }
   }
 
   private takeExit(): void {

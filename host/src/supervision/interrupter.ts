@@ -11,8 +11,6 @@ interface Interruption {
   turn: number;
   tries: number;
   nextTryAt: number;
-  /** The count of typing bursts at the last try, if the composer was empty then. */
-  emptyAtBursts: number | undefined;
 }
 
 /** Stops a turn when asked to, and tidies up after itself. */
@@ -23,7 +21,7 @@ export class Interrupter {
   constructor(private readonly worker: LiveWorker) {}
 
   want(turn: number): void {
-    if (this.current?.turn !== turn) this.current = { turn, tries: 0, nextTryAt: 0, emptyAtBursts: undefined };
+    if (this.current?.turn !== turn) this.current = { turn, tries: 0, nextTryAt: 0 };
   }
 
   /** Forgets a wish that has not been acted on, so that it cannot stop a turn long after its caller has gone. */
@@ -35,35 +33,43 @@ export class Interrupter {
     return this.current?.turn === turn && this.current.tries === MAX_TRIES && Date.now() >= this.current.nextTryAt;
   }
 
-  /** Whether the text in the composer is an old prompt that Crew is about to clear. */
+  /**
+   * Whether the composer holds only what Crew's own interrupt put back: it was empty then, and nobody has typed since.
+   * This is read from the keeper's record of actions, so that it holds across a daemon crash.
+   */
   get isClearing(): boolean {
     const { record, view } = this.worker;
-    return this.current?.turn === record.tally.restoredTurn && this.current.emptyAtBursts === view.bursts;
+    return this.worker.burstsAt(`turn-${record.tally.restoredTurn}:interrupt-0-clean`) === view.bursts;
   }
 
   async step(run: Run): Promise<void> {
     const { current, worker } = this;
-    if (!current || run.turns < current.turn) return;
-    if (run.turns === current.turn && hasOpenTurn(run)) {
-      await this.press(current);
-      return;
+    if (current && run.turns === current.turn && hasOpenTurn(run)) return this.press(current);
+    if (this.isClearing && !(await this.clear(run))) return;
+    if (current && run.turns >= current.turn) {
+      worker.forget(`turn-${current.turn}:`);
+      this.current = undefined;
     }
-    // Only what Crew's own interrupt put into an empty composer. Anything else there may be a person's.
-    if (run.turns === current.turn && this.isClearing && worker.readScreen().shows === 'draft') {
-      const guard = { ...worker.guardCursor(), bursts: current.emptyAtBursts };
-      const actions = worker.adapter.actionsTo('clearComposer', worker.state);
-      if (!(await worker.act(`turn-${current.turn}:clear`, actions, guard))) return;
+  }
+
+  private async clear({ turns }: Run): Promise<boolean> {
+    const { worker } = this;
+    const id = `turn-${worker.record.tally.restoredTurn}:`;
+    if (turns === worker.record.tally.restoredTurn && worker.readScreen().shows === 'draft') {
+      const guard = { ...worker.guardCursor(), bursts: worker.view.bursts };
+      if (!(await worker.act(`${id}clear`, worker.adapter.actionsTo('clearComposer', worker.state), guard)))
+        return false;
     }
-    worker.forget(`turn-${current.turn}:`);
-    this.current = undefined;
+    worker.forget(id);
+    return true;
   }
 
   private async press(current: Interruption): Promise<void> {
     const { worker } = this;
     if (current.tries === MAX_TRIES || Date.now() < current.nextTryAt) return;
-    const emptyAtBursts = worker.readScreen().shows === 'composer' ? worker.view.bursts : undefined;
-    const actions = worker.adapter.actionsTo('interrupt', worker.state);
-    if (!(await worker.act(`turn-${current.turn}:interrupt-${current.tries}`, actions))) return;
-    Object.assign(current, { emptyAtBursts, tries: current.tries + 1, nextTryAt: Date.now() + RETRY_MS });
+    const id = `turn-${current.turn}:interrupt-${current.tries}`;
+    const isClean = worker.burstsAt(`${id}-clean`) !== undefined || worker.readScreen().shows === 'composer';
+    if (!(await worker.act(isClean ? `${id}-clean` : id, worker.adapter.actionsTo('interrupt', worker.state)))) return;
+    Object.assign(current, { tries: current.tries + 1, nextTryAt: Date.now() + RETRY_MS });
   }
 }

@@ -109,7 +109,7 @@ export class LaunchPlanner {
     await adapter.checkOptions(options);
 
     const freshId = randomUUID();
-    const directory = join(this.paths.directory, 'workers', freshId);
+    const directory = join(this.paths.workers, freshId);
     const sockets = this.socketsFor(freshId);
     const { variables, markers = [] } = adapter.vendor;
     const allowed = [...variables, ...config.env, ...profile.environmentAllowlist];
@@ -136,7 +136,7 @@ export class LaunchPlanner {
     return {
       adapter,
       context,
-      files: { ...launch.files, [HOOK_SCRIPT]: hookScript(sockets.hooks, env.PATH) },
+      files: { ...launch.files, 'messages/.keep': '', [HOOK_SCRIPT]: hookScript(sockets.hooks, env.PATH) },
       spec: { ...command, directory, sockets, orphanGraceMs, secrets },
       record: {
         runId,
@@ -147,7 +147,7 @@ export class LaunchPlanner {
         humanRequired: config.approver === 'human',
         process: null,
         bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
-        tally: { ready: false, tools: {}, subagents: [], approvals: {}, restoredTurn: null },
+        tally: { ready: false, tools: {}, subagents: [], approvals: {}, restoredTurn: null, heldEnd: null },
       },
     };
   }

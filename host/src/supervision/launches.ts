@@ -26,6 +26,8 @@ export interface Tally {
   approvals: Record<string, string>;
   /** The turn whose prompt the vendor last put back in its composer. */
   restoredTurn: number | null;
+  /** Set while only subagents keep the turn open. `settleAt` is null until the last of them has ended. */
+  heldEnd: { settleAt: number | null } | null;
 }
 
 /** A run's latest worker. It is stored before the keeper is spawned, so that no keeper goes unaccounted for. */

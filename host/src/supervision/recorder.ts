@@ -14,12 +14,17 @@ import { UsageLedger } from './usage-ledger.js';
 
 /** What an adapter observed, or the keeper itself saw. */
 export type Finding =
-  Exclude<Observation, { type: 'follow' | 'unfollow' }> | { type: 'input' } | { type: 'exit'; status: WorkerExit };
+  | Exclude<Observation, { type: 'follow' | 'unfollow' }>
+  | { type: 'input' }
+  | { type: 'silence'; until: number }
+  | { type: 'exit'; status: WorkerExit };
 
 type Found<Type extends Finding['type']> = Extract<Finding, { type: Type }>;
 
 /** A person approves what they read, so an action's arguments get far more room than other details. */
 const MAX_APPROVAL_CHARS = 64 * 1024;
+/** A vendor that wakes its main agent for a subagent's result does so at once; this covers its lag in writing that. */
+const WAKE_UP_MS = 1_500;
 const LAST_WORDS_ROWS = 6;
 
 function joinTextParts(findings: Finding[]): Finding[] {
@@ -63,7 +68,7 @@ export class Recorder {
       [stretch, usage] = [[], []];
     };
     for (const finding of findings) {
-      if (finding.type === 'turnEnded' || finding.type === 'exit') recordStretch();
+      if (finding.type === 'turnEnded' || finding.type === 'silence' || finding.type === 'exit') recordStretch();
       if (finding.type === 'usage') usage.push(finding);
       else stretch.push(finding);
     }
@@ -82,9 +87,13 @@ export class Recorder {
         if (editor.run.vendorSessionId === finding.sessionId) return undefined;
         return editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId: finding.sessionId } });
       case 'promptReceived':
+        this.releaseHeldEnd(editor, tally);
         return this.recordReceipt(editor, finding.text);
       case 'turnStarted':
+        tally.heldEnd = null;
         return hasOpenTurn(editor.run) ? undefined : editor.startTurn('vendorInitiated');
+      case 'silence':
+        return finding.until >= (tally.heldEnd?.settleAt ?? Infinity) ? this.releaseHeldEnd(editor, tally) : undefined;
       case 'text':
         return this.recordText(editor, finding.text);
       case 'toolStarted':
@@ -116,8 +125,11 @@ export class Recorder {
   }
 
   private recordReceipt(editor: RunEditor, received: string): void {
+    // Until a person has typed, a prompt can only be the one that Crew delivered, however the vendor rewrote it.
+    const isOnlyCandidate = (messageId: string): boolean =>
+      this.worker.view.bursts === 0 && this.worker.burstsAt(`${messageId}:deliver`) !== undefined;
     const matching = [...this.worker.outbox]
-      .filter(([messageId, text]) => isReceiptFor(received, messageId, text))
+      .filter(([messageId, text]) => isReceiptFor(received, messageId, text) || isOnlyCandidate(messageId))
       .flatMap(([messageId]) => this.records.messages.find(messageId) ?? []);
     const message =
       matching.find(({ deliveryState }) => deliveryState === 'sent') ??
@@ -194,14 +206,22 @@ export class Recorder {
       });
     }
     editor.setFlags({ childrenActive: tally.subagents.length > 0 });
+    if (tally.heldEnd) this.holdEnd(tally);
   }
 
-  private recordTurnEnd(
-    editor: RunEditor,
-    tally: Tally,
-    { outcome, detail, promptRestored }: Found<'turnEnded'>,
-  ): void {
+  private holdEnd(tally: Tally): void {
+    tally.heldEnd = { settleAt: tally.subagents.length > 0 ? null : Date.now() + WAKE_UP_MS };
+  }
+
+  private releaseHeldEnd(editor: RunEditor, tally: Tally): void {
+    if (tally.heldEnd) this.recordTurnEnd(editor, tally, { type: 'turnEnded', outcome: 'normal' });
+  }
+
+  private recordTurnEnd(editor: RunEditor, tally: Tally, ending: Found<'turnEnded'>): void {
+    const { outcome, detail, promptRestored, afterSubagents } = ending;
+    tally.heldEnd = null;
     if (!hasOpenTurn(editor.run)) return;
+    if (afterSubagents && outcome === 'normal') return this.holdEnd(tally);
     tally.tools = {};
     for (const [key, approvalId] of Object.entries(tally.approvals)) {
       const wasAnswered = this.worker.burstsAt(approvalId) !== undefined;

@@ -77,18 +77,19 @@ export class Session {
   }
 
   /** The keeper has the exact text before `record` stores the message, and so before the sender is answered. */
-  async post({ messageId, text }: Letter, secrets: string[], record: () => Promise<void>): Promise<void> {
+  async post<Value>({ messageId, text }: Letter, secrets: string[], record: () => Promise<Value>): Promise<Value> {
     await this.worker.link.call('hold', { messageId, text, secrets }).catch(() => {
       throw new RpcError('invalid_params', `the worker of run ${this.worker.runId} has just gone`, 'Try again.');
     });
     this.worker.outbox.set(messageId, text);
     try {
-      await record();
+      return await record();
     } catch (error) {
       this.worker.forget(messageId);
       throw error;
+    } finally {
+      this.loop.request();
     }
-    this.loop.request();
   }
 
   /** Resolves once the turn in progress, or the one that a waiting message is about to start, has settled. */
@@ -150,7 +151,7 @@ export class Session {
     }
     const isWatched = this.files.watchOnly(this.pump.followedPaths);
     const isBusy = await this.steer();
-    const untilWake = (this.pump.wakeAt ?? Infinity) - Date.now();
+    const untilWake = this.pump.dueAt - Date.now();
     this.schedule(Math.min(isBusy || !isWatched ? BUSY_TICK_MS : IDLE_TICK_MS, untilWake));
   }
 

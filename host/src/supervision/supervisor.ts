@@ -62,7 +62,9 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
   /** Starting, messaging and stopping one run take turns, so that each finds its worker either live or gone. */
   exclusively<Value>(runId: string, work: () => Promise<Value>): Promise<Value> {
     if (this.isStopping) {
-      return Promise.reject(new RpcError('internal_error', 'the daemon is stopping', 'Try again in a moment.'));
+      return Promise.reject(
+        new RpcError('internal_error', 'the daemon is stopping', 'Try again in a moment.', { stopping: true }),
+      );
     }
     const result = (this.queues.get(runId) ?? Promise.resolve()).then(work);
     const queue = result.catch(() => undefined);

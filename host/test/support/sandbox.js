@@ -13,6 +13,7 @@ import { describeProcess, lineageOf, listProcesses } from '../../dist/system/pro
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 export const CREWD = [process.execPath, join(ROOT, 'host/bin/crewd.js')];
 export const STAND_IN = fileURLToPath(new URL('stand-in', import.meta.url));
+export const VENDORS = ['claude', 'codex', 'copilot', 'omp'];
 const PINNED_VENDORS = join(ROOT, 'fixtures/vendors/node_modules/.bin');
 
 /** Polls until `probe` gives something truthy, and returns that. */
@@ -158,6 +159,8 @@ export async function sandbox({ vendors = [], script = {}, ...options } = {}) {
   const vendorDirectories = vendors.length > 0 ? [PINNED_VENDORS] : [];
   const play = typeof script === 'function' ? script : scriptOf(script);
   const box = await Sandbox.create({ crewd: CREWD, vendorDirectories, adapters, script: play, ...options });
+  // One vendor unpacks itself there on its first start, which takes seconds.
+  box.env.XDG_CACHE_HOME = join(ROOT, 'fixtures/vendors/node_modules/.cache');
   open.push(box);
   return Object.assign(box, HELPERS, { tools: adapters[0]?.scripted });
 }

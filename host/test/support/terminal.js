@@ -17,6 +17,7 @@ export function inTerminal(box, [program, ...args], { columns = 120, rows = 40, 
     pty,
     terminal,
     text,
+    visibleText: () => text().split('\n').slice(-terminal.rows).join('\n'),
     type: (keys) => pty.write(keys),
     exited: new Promise((resolve) => pty.onExit(({ exitCode }) => resolve(exitCode))),
     shows: (pattern) =>

@@ -1,6 +1,6 @@
 import { dirname, join } from 'node:path';
 import type { Action, ApprovalAnswer, HookCall, HostApi, Observation } from '@crewd/protocol/plugin';
-import { closeAsks, endTurn } from './state.js';
+import { closeAsks } from './state.js';
 import type { State } from './state.js';
 
 const DAY_SECONDS = 86_400;
@@ -46,15 +46,15 @@ function startSession(
   at: number,
 ): Observation[] {
   if (!session_id || !transcript_path) return [{ type: 'unreadable', detail: 'SessionStart names no transcript' }];
-  if (transcript_path === state.transcript) return [];
-  const isSwitch = state.transcript !== null;
-  const ended = state.turn ? endTurn(state, at, { outcome: 'interrupted', detail: 'the session was changed' }) : [];
-  if (isSwitch && source === 'resume') state.since = at - HOOK_LAG_MS;
-  Object.assign(state, { sessionId: session_id, transcript: transcript_path, isLive: false, earlierCost: 0 });
+  const isReturn = source === 'resume' && Object.keys(state.sessions).length > 0;
+  state.sessions[session_id] ??= {
+    since: isReturn ? at - HOOK_LAG_MS : state.launchedAt,
+    isLive: false,
+    earlierCost: 0,
+  };
   const status = join(dirname(transcript_path), '../../sessions', `${pid}.json`);
   return [
-    ...ended,
-    { type: 'follow', path: transcript_path, tag: `main:${session_id}`, format: 'transcript' },
+    { type: 'follow', path: transcript_path, tag: session_id, format: 'transcript' },
     { type: 'follow', path: status, tag: 'status', format: 'status' },
     { type: 'ready' },
   ];

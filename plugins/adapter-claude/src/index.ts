@@ -3,12 +3,11 @@ import type {
   Action,
   Adapter,
   AdapterPlugin,
-  Delivery,
   HostApi,
   Launch,
   LaunchRequest,
+  PasteLimits,
   PermissionMode,
-  Prompt,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { answerApproval, hookSettings } from './hooks.js';
@@ -47,12 +46,19 @@ const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
   max: ['--permission-mode=bypassPermissions'],
 };
 
-/** A larger paste may be wrapped in a tag that tells the model to give it less authority. */
-const UNWRAPPED_PASTE = { chars: 700, lines: 2 };
+const PASTE_LIMITS: PasteLimits = {
+  // The composer slows with the square of its length: this much takes about ten seconds.
+  maxBytes: 256 * 1024,
+  // A larger piece may be wrapped in a tag that tells the model to give it less authority, and a piece with a line that
+  // ends in an image's name has that line swapped for the image.
+  pieces: { chars: 700, lines: 2, breakAt: /(?<=\.(?:pn|jpe?|gi|web))(?=[gfp]\b)/i },
+};
 
 function launch(request: LaunchRequest): Launch {
   const { directory, model, resumeSessionId, freshId, permissionMode } = request;
   const { effort, appendSystemPrompt } = request.options as { effort?: string; appendSystemPrompt?: string };
+  // A rule rather than `--add-dir`, which would have a person asked to trust that directory.
+  const permissions = { allow: [`Read(/${join(directory, 'messages')}/**)`] };
   return {
     args: [
       `--settings=${join(directory, 'settings.json')}`,
@@ -63,7 +69,7 @@ function launch(request: LaunchRequest): Launch {
       ...(appendSystemPrompt === undefined ? [] : [`--append-system-prompt=${appendSystemPrompt}`]),
       ...request.extraArgs,
     ],
-    files: { 'settings.json': JSON.stringify(hookSettings(request.hookCommand)) },
+    files: { 'settings.json': JSON.stringify({ ...hookSettings(request.hookCommand), permissions }) },
   };
 }
 
@@ -76,11 +82,8 @@ const claude: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   },
   launch,
   initialState: ({ at }: LaunchRequest): State => ({
-    since: at,
-    isLive: false,
-    earlierCost: 0,
-    sessionId: null,
-    transcript: null,
+    launchedAt: at,
+    sessions: {},
     turn: null,
     stoppedAt: 0,
     idleSince: null,
@@ -91,15 +94,11 @@ const claude: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   interpret: (state, evidence) => interpret(host, state, evidence),
   readScreen: (screen) => readScreen(host, screen),
   // The first prompt is typed too: as an argument it would show in `ps`.
-  deliver: ({ text }: Prompt): Delivery => ({
-    via: 'composer',
-    keys: host.paste(host.literal(text), UNWRAPPED_PASTE),
-    submit: '\r',
-  }),
+  deliver: (prompt) => host.paste(prompt, PASTE_LIMITS),
   interrupt: (): Action[] => [{ type: 'keys', keys: '\x1b' }],
   clearComposer: (): Action[] => [{ type: 'keys', keys: '\x03' }],
   answerApproval,
-  scripted,
+  scripted: scripted(host),
 });
 
 export default claude;

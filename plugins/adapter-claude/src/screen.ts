@@ -2,7 +2,8 @@ import type { HostApi, Screen, ScreenLayout, ScreenReading } from '@crewd/protoc
 
 const LAYOUT: ScreenLayout = {
   marker: /^❯\s/,
-  border: /^─{8}/,
+  border: /^─{3}/,
+  scrolled: /^─+ ↑ \d+ more/,
   dialogs: [
     [/trust this folder/i, 'the folder trust dialog'],
     [/Choose the text style|Security notes:/, 'its first-run set-up'],

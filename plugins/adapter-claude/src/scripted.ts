@@ -1,6 +1,6 @@
-import type { ScriptedRequest, ScriptedSetup, ScriptedToolCall, ScriptedVendor } from '@crewd/protocol/plugin';
+import type { HostApi, ScriptedRequest, ScriptedSetup, ScriptedToolCall, ScriptedVendor } from '@crewd/protocol/plugin';
 
-export const scripted: ScriptedVendor = {
+export const scripted = (host: HostApi): ScriptedVendor => ({
   setup({ modelUrl, trusted }: ScriptedRequest): ScriptedSetup {
     const projects = Object.fromEntries(trusted.map((path) => [path, { hasTrustDialogAccepted: true }]));
     return {
@@ -17,11 +17,11 @@ export const scripted: ScriptedVendor = {
   // Through `sh`, because commands that Claude Code knows to be harmless need no approval.
   shell: (command: string): ScriptedToolCall => ({
     name: 'Bash',
-    input: { command: `sh -c '${command.replaceAll("'", `'\\''`)}'` },
+    input: { command: `sh -c ${host.shellQuote(command)}` },
   }),
   write: (path: string, content: string): ScriptedToolCall => ({ name: 'Write', input: { file_path: path, content } }),
   subagent: (prompt: string): ScriptedToolCall => ({
     name: 'Agent',
     input: { description: 'A scripted subagent', prompt, subagent_type: 'general-purpose' },
   }),
-};
+});

@@ -9,15 +9,19 @@ export interface Ask {
   agentId: string | null;
 }
 
-export interface State {
+export interface Session {
   /** Transcript entries from before this are history. */
   since: number;
-  /** Whether the session's transcript has got past its history. */
+  /** Whether the transcript has got past its history. */
   isLive: boolean;
   /** What the session had cost in its history. Claude Code states only the running total. */
   earlierCost: number;
-  sessionId: string | null;
-  transcript: string | null;
+}
+
+export interface State {
+  launchedAt: number;
+  /** By id, which is also the tag of the transcript. A person's `/clear` or `/resume` adds one. */
+  sessions: Record<string, Session>;
   /** The open turn. `hasAnswer`: its last message was a final one. */
   turn: { startedAt: number; hasAnswer: boolean; hasOutput: boolean } | null;
   /** When the Stop or StopFailure hook last ran. */

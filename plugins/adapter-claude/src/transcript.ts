@@ -1,6 +1,6 @@
 import type { HostApi, Observation } from '@crewd/protocol/plugin';
 import { closeAsks, endTurn } from './state.js';
-import type { State } from './state.js';
+import type { Session, State } from './state.js';
 
 const QUOTA_ERRORS = new Set(['billing_error', 'rate_limit']);
 const INTERRUPT_NOTICE = /^\[Request interrupted by user( for tool use)?\]$/;
@@ -95,18 +95,18 @@ function readTools(host: HostApi, state: State, entry: Entry, at: number): Obser
   );
 }
 
-function receive(state: State, text: string, at: number): Observation[] {
+function receive(state: State, sessionId: string, text: string, at: number): Observation[] {
   openTurn(state, at);
   // Named only now: a session that never had a prompt cannot be resumed.
   return [
-    { type: 'session', sessionId: state.sessionId! },
+    { type: 'session', sessionId },
     { type: 'promptReceived', text },
   ];
 }
 
-function readUser(state: State, { origin, message }: Entry, at: number): Observation[] {
+function readUser(state: State, sessionId: string, { origin, message }: Entry, at: number): Observation[] {
   const text = textOf(message?.content);
-  if (origin?.kind === 'human') return receive(state, text, at);
+  if (origin?.kind === 'human') return receive(state, sessionId, text, at);
   if (INTERRUPT_NOTICE.test(text)) return endTurn(state, at, { outcome: 'interrupted' });
   if (origin?.kind !== 'task-notification') return [];
   openTurn(state, at);
@@ -129,25 +129,30 @@ function readAssistant(state: State, entry: Entry, at: number): Observation[] {
   return [{ type: 'turnStarted' }, ...usage, ...(text ? [{ type: 'text', text, partOf: message.id } as const] : [])];
 }
 
-function readCost(state: State, { totalCostUSD: total, hasUnknownModelCost }: Entry): Observation[] {
+function readCost(
+  session: Session,
+  sessionId: string,
+  { totalCostUSD: total, hasUnknownModelCost }: Entry,
+): Observation[] {
   if (total === undefined || hasUnknownModelCost) return [];
-  if (!state.isLive) state.earlierCost = total;
-  const usage = { costUsd: Math.max(total - state.earlierCost, 0) };
-  return state.isLive ? [{ type: 'usage', key: `cost:${state.sessionId}:${state.since}`, usage }] : [];
+  if (!session.isLive) session.earlierCost = total;
+  const usage = { costUsd: Math.max(total - session.earlierCost, 0) };
+  return session.isLive ? [{ type: 'usage', key: `cost:${sessionId}:${session.since}`, usage }] : [];
 }
 
 /** The main transcript is the one channel that turns are read from. A subagent's gives only usage and tool calls. */
 export function readEntry(host: HostApi, state: State, entry: Entry, tag: string, readAt: number): Observation[] {
-  const isCurrent = tag === `main:${state.sessionId}`;
-  if (entry.type === 'cost-state') return isCurrent ? readCost(state, entry) : [];
+  const session = state.sessions[tag];
+  if (entry.type === 'cost-state') return session ? readCost(session, tag, entry) : [];
   const at = entry.timestamp === undefined ? readAt : Date.parse(entry.timestamp);
-  if (entry.timestamp === undefined ? entry.type !== 'call-started' : at < state.since) return [];
-  if (entry.isSidechain || tag.startsWith('agent:')) return [...usageOf(entry), ...readTools(host, state, entry, at)];
-  if (isCurrent && entry.timestamp !== undefined) state.isLive = true;
+  if (entry.timestamp === undefined ? entry.type !== 'call-started' : at < (session?.since ?? state.launchedAt))
+    return [];
+  if (entry.isSidechain || !session) return [...usageOf(entry), ...readTools(host, state, entry, at)];
+  if (entry.timestamp !== undefined) session.isLive = true;
 
   switch (entry.type) {
     case 'user':
-      return [...readTools(host, state, entry, at), ...readUser(state, entry, at)];
+      return [...readTools(host, state, entry, at), ...readUser(state, tag, entry, at)];
     case 'assistant':
       return [...readAssistant(state, entry, at), ...readTools(host, state, entry, at)];
     case 'call-started':
@@ -155,7 +160,7 @@ export function readEntry(host: HostApi, state: State, entry: Entry, tag: string
     case 'attachment': {
       // A prompt that arrived during a turn and joined it.
       const { type, commandMode, prompt } = entry.attachment ?? {};
-      return type === 'queued_command' && commandMode === 'prompt' ? receive(state, textOf(prompt), at) : [];
+      return type === 'queued_command' && commandMode === 'prompt' ? receive(state, tag, textOf(prompt), at) : [];
     }
     case 'system':
       // With agents still running, Claude Code starts the turn's next part by itself when they end.

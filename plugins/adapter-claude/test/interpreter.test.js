@@ -5,8 +5,7 @@ import { interpreterOf } from '../../../host/test/support/interpreter.js';
 // Orders of evidence that the real CLI produces only under load or while a daemon catches up.
 describe('adapter-claude', () => {
   let feed;
-  const entry = (at, fields, tag = 'main:s') =>
-    feed.entry(tag, { timestamp: new Date(at).toISOString(), ...fields }, at);
+  const entry = (at, fields, tag = 's') => feed.entry(tag, { timestamp: new Date(at).toISOString(), ...fields }, at);
   const prompt = (at) => entry(at, { type: 'user', origin: { kind: 'human' }, message: { content: 'go' } });
   const reply = (at, block, more = {}) =>
     entry(at, { type: 'assistant', message: { id: 'm', content: [block], ...more } });
@@ -20,11 +19,11 @@ describe('adapter-claude', () => {
 
   it("skips a resumed session's history, and counts only the cost since", () => {
     assert.deepEqual(
-      [prompt(500), turnEnd(600), feed.entry('main:s', { type: 'cost-state', totalCostUSD: 2 })],
+      [prompt(500), turnEnd(600), feed.entry('s', { type: 'cost-state', totalCostUSD: 2 })],
       [[], [], []],
     );
     prompt(2000);
-    assert.deepEqual(feed.entry('main:s', { type: 'cost-state', totalCostUSD: 2.5 })[0].usage, { costUsd: 0.5 });
+    assert.deepEqual(feed.entry('s', { type: 'cost-state', totalCostUSD: 2.5 })[0].usage, { costUsd: 0.5 });
   });
 
   it("keeps a later turn's request open while an earlier turn's end is read", () => {
@@ -53,5 +52,12 @@ describe('adapter-claude', () => {
     assert.deepEqual(feed.wake(5000), []);
     reply(2800, { type: 'text', text: 'late' }, { stop_reason: 'end_turn' });
     assert.deepEqual(feed.wake(), [{ type: 'turnEnded', outcome: 'normal' }]);
+  });
+
+  it("finishes a session's turn from its own transcript, though a later /clear was heard first", () => {
+    prompt(2000);
+    const cleared = feed.hook('SessionStart.42', { session_id: 't', transcript_path: '/c/projects/p/t.jsonl' }, 9000);
+    assert.ok(cleared.every(({ type }) => type !== 'turnEnded'));
+    assert.deepEqual(turnEnd(3000), [{ type: 'turnEnded', outcome: 'normal' }]);
   });
 });

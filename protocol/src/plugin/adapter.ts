@@ -9,7 +9,10 @@ export interface LaunchRequest {
   at: number;
   /** The worker's working directory. */
   workspace: string;
-  /** Where `Launch.files` are written. It lies outside the repository and goes with the worker. */
+  /**
+   * Where `Launch.files` are written. It lies outside the repository and goes with the worker. The vendor must be able
+   * to read its `messages` directory, where prompts that are too long to paste are put.
+   */
   directory: string;
   /**
    * The start of a shell command that relays its standard input as evidence. Append `notify NAME`, or `ask NAME` to
@@ -48,6 +51,8 @@ export interface Prompt {
 
 export interface ApprovalAnswer {
   key: string;
+  /** The request's arguments as they were journaled, so with secrets redacted. */
+  arguments: string;
   decision: Decision;
   /** For the model, on a denial. */
   reason: string;
@@ -77,7 +82,7 @@ export interface Adapter<State = unknown> {
   /** Empties the composer, after Crew's own interrupt ended a turn with `promptRestored`. */
   clearComposer?(state: State): Action[];
   /** Needed for `approvals: controllable`. Return null if the vendor cannot take this answer yet. */
-  answerApproval?(answer: ApprovalAnswer, state: State): Action[] | null;
+  answerApproval?(answer: ApprovalAnswer, state: State, screen: Screen): Action[] | null;
   /** What to do before the host sends SIGTERM to the vendor's process group. */
   exit?(state: State): Action[];
 

@@ -69,7 +69,7 @@ export const Observation = Type.Union([
   Strict({ type: Literal('unfollow'), tag: Name }),
   /** The vendor took a prompt, from Crew or from a person. Starts a turn unless one is open. Never journaled. */
   Strict({ type: Literal('promptReceived'), text: Text }),
-  /** The vendor went to work by itself, say when a background job ended. Ignored while a turn is open. */
+  /** The vendor went to work by itself, say when a background job ended. Starts a turn unless one is open. */
   Strict({ type: Literal('turnStarted') }),
   /**
    * What the main agent said. The turn's last message is its answer. Adjacent pieces with one `partOf` are joined
@@ -90,14 +90,16 @@ export const Observation = Type.Union([
   Strict({ type: Literal('subagentStarted'), id: Name }),
   Strict({ type: Literal('subagentEnded'), id: Name }),
   /**
-   * The turn is over, subagents included. Ignored unless one is open. `promptRestored`: the vendor put the prompt back
-   * in its composer.
+   * The turn is over. Ignored unless one is open. `promptRestored`: the vendor put the prompt back in its composer.
+   * `afterSubagents`: only the main agent is done, so the host ends the turn a moment after the last subagent has
+   * ended, unless `turnStarted` says by then that the main agent has gone on.
    */
   Strict({
     type: Literal('turnEnded'),
     outcome: TurnOutcome,
     detail: Optional(Text),
     promptRestored: Optional(Type.Boolean()),
+    afterSubagents: Optional(Type.Boolean()),
   }),
   /** The evidence was not in the shape that the adapter knows. Sets `protocolUnhealthy`. */
   Strict({ type: Literal('unreadable'), detail: Text }),
@@ -133,6 +135,8 @@ export const Vendor = Strict({
   variables: Type.Array(Name),
   /** Variables that only mark a process as running inside this vendor. No worker inherits them. */
   markers: Optional(Type.Array(Name)),
+  /** For a vendor that gives no evidence before its first prompt: it is ready once its screen shows a composer. */
+  readyOnComposer: Optional(Type.Boolean()),
   /** How long it may take to confirm a prompt before the delivery counts as unknown. */
   receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });

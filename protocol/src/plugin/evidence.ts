@@ -58,7 +58,7 @@ export interface Screen {
   rows: string[];
   /** The same rows with dim text blanked, which is how vendors draw placeholders. */
   brightRows: string[];
-  cursor: { row: number; column: number };
+  cursor: { row: number; column: number; visible: boolean };
   columns: number;
   title: string;
 }

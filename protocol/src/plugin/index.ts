@@ -1,5 +1,5 @@
-import type { Adapter } from './adapter.js';
-import type { ScreenReading } from './descriptions.js';
+import type { Adapter, Prompt } from './adapter.js';
+import type { Delivery, ScreenReading } from './descriptions.js';
 import type { Display } from './display.js';
 import type { Screen } from './evidence.js';
 
@@ -25,10 +25,23 @@ export type { PermissionMode } from '../vocabulary.js';
 export interface ScreenLayout {
   /** Matches the composer's first row, from its start to just before the first typed character. */
   marker: RegExp;
-  /** Matches the row above the composer and the row below it, for a vendor that draws a frame. */
-  border: RegExp;
+  /**
+   * Matches the row above the composer and the row below it. Without a frame, the composer is the marked row at the
+   * visible cursor and the indented rows under it.
+   */
+  border?: RegExp;
+  /** Matches the upper border when a long draft has pushed the marker out of sight. */
+  scrolled?: RegExp;
   /** Tried in order on the whole screen when it has no composer. Each detail names a dialog. */
   dialogs: [pattern: RegExp, detail: string][];
+}
+
+/** What a vendor's composer takes unharmed. */
+export interface PasteLimits {
+  /** A longer prompt is written to the run's `messages` directory, and a line that names the file is pasted instead. */
+  maxBytes: number;
+  /** Cuts the text into several pastes, each at most this large, and also wherever `breakAt` matches. */
+  pieces?: { chars: number; lines: number; breakAt?: RegExp };
 }
 
 /** What the host hands a plugin: pure helpers for what most vendors share. */
@@ -36,14 +49,17 @@ export interface HostApi {
   /** The version of the plugin contract. */
   apiVersion: string;
   /**
-   * Makes text safe to type. Control characters become their visible symbols. Text that a composer could take for a
-   * command is led by "Task: ", and a final space keeps a last `\` or `@word` from taking the Enter.
+   * Delivers a prompt by bracketed paste and Enter, as literal text. Control characters become their visible symbols.
+   * Text that a composer could take for a command is led by "Task: ", and a final space keeps a last `\` or `@word`
+   * from taking the Enter.
    */
-  literal(text: string): string;
-  /** Wraps text in bracketed pastes, each within the limits given. */
-  paste(text: string, limits?: { chars: number; lines: number }): string;
-  /** Reads a screen that has a framed composer. */
+  paste(prompt: Prompt, limits: PasteLimits): Delivery;
+  /** The keys that paste one line of literal text, for a dialog's field. */
+  pasteLine(text: string): string;
+  /** Finds the composer or a known dialog on a screen. */
   readComposer(screen: Screen, layout: ScreenLayout): ScreenReading;
+  /** Quotes text as one word for a POSIX shell. */
+  shellQuote(word: string): string;
   /** A short, stable hash of a JSON value: what state can keep in place of text. */
   digest(value: unknown): string;
 }

@@ -1,3 +1,5 @@
+import type { PermissionMode } from '../vocabulary.js';
+
 export interface ScriptedRequest {
   /** The scripted model's origin, such as `http://127.0.0.1:4000`. */
   modelUrl: string;
@@ -24,8 +26,11 @@ export interface ScriptedToolCall {
 export interface ScriptedVendor {
   setup(request: ScriptedRequest): ScriptedSetup;
   /** Runs a shell command, in a way that needs approval in the `default` permission mode. */
-  shell(command: string): ScriptedToolCall;
+  shell(command: string, permissionMode?: PermissionMode): ScriptedToolCall;
   /** Creates a file at an absolute path. */
   write(path: string, content: string): ScriptedToolCall;
+  /** Starts a subagent, in the background where the vendor can. */
   subagent?(prompt: string): ScriptedToolCall;
+  /** How a subagent hands in its result, if not by plain text. */
+  subagentResult?(text: string): ScriptedToolCall;
 }

@@ -37,9 +37,16 @@ async function begin(
   return client.call('run/retry', { priorRunId, adapter, prompt, resume: true, callerEnv: start.callerEnv });
 }
 
-/** The run may have ended by itself, or by another's hand, in the meantime. */
-function ignoreIfEnded(error: unknown): void {
-  if (!(error instanceof RpcError && error.data.reason === 'illegal_transition')) throw error;
+async function finish(client: ResilientClient, runId: string, outcome: 'succeeded' | 'failed'): Promise<void> {
+  try {
+    await client.callUntilAnswered('run/finish', () => ({ runId, outcome }));
+  } catch (error) {
+    // It may have ended by itself, or by another's hand, in the meantime.
+    if (!(error instanceof RpcError) || (error.data.reason !== 'illegal_transition' && !error.data.stopping))
+      throw error;
+    if (error.data.stopping)
+      tell(`the daemon was stopped, so the run stays open: \`crewd send ${shortId(runId)} TEXT\` resumes it`);
+  }
 }
 
 export async function run(invocation: Invocation): Promise<number> {
@@ -77,8 +84,7 @@ export async function run(invocation: Invocation): Promise<number> {
       );
       return status;
     }
-    const outcome = status === 0 ? 'succeeded' : 'failed';
-    await client.callUntilAnswered('run/finish', () => ({ runId, outcome })).catch(ignoreIfEnded);
+    await finish(client, runId, status === 0 ? 'succeeded' : 'failed');
     return status;
   });
 }

@@ -1,8 +1,9 @@
+import { existsSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CrewError } from '@crewd/protocol';
 import { findHolder } from '../../daemon/lock.js';
 import type { Invocation } from '../invocation.js';
-import { print } from '../output.js';
+import { print, tell } from '../output.js';
 
 const TIMEOUT_MS = 10_000;
 const POLL_MS = 20;
@@ -11,6 +12,9 @@ export async function stop({ paths }: Invocation): Promise<number> {
   const holder = await findHolder(paths);
   if (!holder) {
     print('no runtime running for this repository');
+    if (existsSync(paths.workers) && readdirSync(paths.workers).length > 0) {
+      tell('Workers may have outlived their daemon. `crewd runs` adopts them, and `crewd stop` then stops them.');
+    }
     return 1;
   }
   process.kill(holder.pid, 'SIGTERM');

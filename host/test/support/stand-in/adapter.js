@@ -35,12 +35,12 @@ export default (host) => ({
     if (evidence.kind === 'hook') {
       return observe({ type: 'approvalWanted', key: evidence.callId, action: 'act', arguments: evidence.payload.what });
     }
-    if (evidence.kind !== 'entry' || !(evidence.entry.at >= state.since)) return observe();
+    if (evidence.kind !== 'entry' || !(evidence.entry?.at >= state.since)) return observe();
     if (evidence.entry.observe === 'throw') throw new Error('the interpreter tripped');
     return evidence.entry.observe ? observe(evidence.entry.observe) : observe();
   },
   readScreen: (screen) => host.readComposer(screen, LAYOUT),
-  deliver: ({ text }) => ({ via: 'composer', keys: host.paste(text), submit: '\r' }),
+  deliver: ({ text }) => ({ via: 'composer', keys: `\x1b[200~${text}\x1b[201~`, submit: '\r' }),
   interrupt: () => [{ type: 'keys', keys: '\x03' }],
-  answerApproval: ({ key, decision }) => [{ type: 'reply', callId: key, output: decision }],
+  answerApproval: ({ key, decision, reason }) => [{ type: 'reply', callId: key, output: `${decision} ${reason}` }],
 });

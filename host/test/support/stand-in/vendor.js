@@ -60,7 +60,11 @@ const STEPS = {
   exit: (status) => process.exit(status),
   spawn: (command) => log({ child: spawn('sh', ['-c', command], { stdio: 'ignore' }).pid }),
   run: (command) => new Promise((resolve) => exec(command, (_error, out, err) => resolve(STEPS.say(out + err)))),
-  ask: async (what) => STEPS.say(`decision: ${await hook('ask permission', { what })}`),
+  async ask(what) {
+    const answer = await hook('ask permission', { what });
+    log({ answer });
+    STEPS.say(`decision: ${answer.split(' ')[0]}`);
+  },
   flood: (bytes) => process.stdout.write('flood '.repeat(bytes / 6)),
   /** Writes one line in two pieces, the second once a file exists. */
   async split({ text, cutAt, until }, signal) {

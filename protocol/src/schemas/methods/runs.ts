@@ -126,6 +126,8 @@ export const RUN_METHODS = {
       deliveryState: Nullable(DeliveryState),
       attention: Nullable(Attention),
       timedOut: Type.Boolean(),
+      /** How far the journal had got, for a caller that also follows events. */
+      sequence: Count,
       workspacePath: Optional(Type.String()),
     }),
   },

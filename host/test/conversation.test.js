@@ -1,0 +1,232 @@
+import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { sandbox, until } from './support/sandbox.js';
+import { crewdInTerminal } from './support/terminal.js';
+
+describe('a conversation', () => {
+  let box;
+  beforeEach(async () => {
+    box = await sandbox();
+    box.useStandIn();
+  });
+
+  const send = async (runId, prompt, kind = 'followUp') => {
+    const payload = typeof prompt === 'string' ? prompt : JSON.stringify(prompt);
+    return (await box.call('message/send', { runId, kind, payload })).messageId;
+  };
+  const deliveries = async (runId) =>
+    (await box.call('message/list', { runId })).messages.map(({ deliveryState }) => deliveryState);
+  const outcomes = async (runId) => (await box.payloads(runId, 'adapterTurnEvent')).map(({ outcome }) => outcome);
+
+  it('P1: submits two lines as one turn to a vendor that ignores Enter after a paste', async () => {
+    box.useStandIn({ extraArgs: ['--ignore-enter-ms=400'] });
+    const runId = await box.startStandIn('one\ntwo\n');
+    assert.equal((await box.call('run/wait', { runId })).resultText, 'echo: one\ntwo\n');
+    assert.deepEqual(box.logged('prompt'), ['one\ntwo\n']);
+    const types = (await box.events(runId)).map(({ event }) => event.payload.kind ?? event.type);
+    assert.ok(types.indexOf('messageAcknowledged') > types.indexOf('adapterVendorSessionEvent'), 'only on the receipt');
+  });
+
+  it('P2: delivers a message of 1 MiB whole, and refuses one byte more', async () => {
+    const text = 'я'.repeat(512 * 1024);
+    const runId = await box.startStandIn('hello');
+    await assert.rejects(send(runId, `${text};`), { code: -32602, message: /over the limit of 1048576/ });
+    await box.call('run/wait', { runId, messageId: await send(runId, text) });
+    assert.ok(box.logged('prompt')[1] === text);
+  });
+
+  it('P4: presses no Enter on a dialog that opens between the paste and the Enter', async () => {
+    box.useStandIn({ extraArgs: ['--dialog-after-paste'] });
+    const runId = await box.startStandIn('hello');
+    assert.equal((await box.attention(runId, 'dialog')).detail, 'Stand-in shows a stand-in dialog');
+    assert.deepEqual([box.logged('dialogKey'), await deliveries(runId)], [[], ['sent']]);
+
+    // Once a person has typed, what stands in the composer is theirs to send.
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Do you agree/);
+    terminal.type('y');
+    await box.attention(runId, 'draft');
+    terminal.type('\r');
+    assert.equal((await box.json('wait', runId)).resultText, 'echo: hello');
+    assert.deepEqual(box.logged('dialogKey'), ['y']);
+  });
+
+  it('L1: reports a screen that it does not know, presses nothing, and sends its prompt once afterwards', async () => {
+    box.useStandIn({ extraArgs: ['--dialog-at-start=Version 9 is out. Install it?'] });
+    const runId = await box.startStandIn('hello');
+    assert.match((await box.attention(runId, 'dialog')).detail, /a screen that Crew does not know/);
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Version 9/);
+    terminal.type('y');
+    const { resultText, attention } = await box.json('wait', runId);
+    assert.deepEqual(
+      [resultText, attention, box.logged('dialogKey'), box.logged('prompt')],
+      ['echo: hello', null, ['y'], ['hello']],
+    );
+  });
+
+  it("S1: gives each wait its own turn's answer: a quick turn, a late one, and one long over", async () => {
+    const runId = await box.startStandIn([{ sleep: 20, say: 'first' }]);
+    const ids = [await send(runId, [{ sleep: 20, say: 'second' }]), await send(runId, [{ sleep: 20, say: 'third' }])];
+    const answers = () =>
+      Promise.all(ids.map(async (messageId) => (await box.call('run/wait', { runId, messageId })).resultText));
+    assert.deepEqual(await answers(), ['second', 'third']);
+    assert.deepEqual(await answers(), ['second', 'third']);
+
+    box.useStandIn({ extraArgs: ['--receipt-delay-ms=6000'] });
+    await box.crewd(['stop']);
+    const late = await box.json('send', runId, 'fourth', '--wait');
+    assert.deepEqual([late.resultText, late.turn, box.logged('prompt').length], ['echo: fourth', 4, 4]);
+  });
+
+  it('marks a message unknown when no receipt comes, says so, and never sends it again', async () => {
+    box.useStandIn({ extraArgs: ['--swallow-prompts'] });
+    const { status, stderr } = await box.crewd(['run', 'standIn', 'hello', '--keep']);
+    assert.equal(status, 1);
+    assert.match(stderr, /Stand-in did not confirm the message/);
+    await box.killDaemon();
+    const [run] = (await box.json('runs')).runs;
+    assert.deepEqual(
+      [run.flags.protocolUnhealthy, await deliveries(run.runId), box.logged('prompt')],
+      [true, ['unknown'], ['hello']],
+    );
+    assert.equal((await box.json('status')).protocolHealthy, false);
+  });
+
+  it('lets a steer overtake waiting messages to replace a turn, but never the prompt that it steers', async () => {
+    box.useStandIn({ extraArgs: ['--dialog-at-start=Do you agree?'] });
+    const runId = await box.startStandIn([{ until: 'never' }]);
+    const messageId = await send(runId, 'afterwards');
+    await send(runId, 'instead', 'steer');
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Do you agree/);
+    terminal.type('y');
+    await until('all are answered', async () => (await box.call('run/wait', { runId, messageId })).outcome);
+    assert.deepEqual(box.logged('prompt').slice(1), ['instead', 'afterwards']);
+    assert.deepEqual(await outcomes(runId), ['interrupted', 'normal', 'normal']);
+  });
+
+  it('resumes when the vendor starts a turn by itself', async () => {
+    const ended = { emit: { type: 'turnEnded', outcome: 'normal' } };
+    const runId = await box.startStandIn([
+      { say: 'started a job' },
+      ended,
+      { emit: { type: 'turnStarted' }, say: 'the job ended' },
+    ]);
+    await box.runWhen(runId, 'both settle', ({ turns, flags }) => turns === 2 && flags.turnSettled);
+    assert.deepEqual(await box.payloads(runId, 'runResumed'), [{ cause: 'vendorInitiated' }]);
+    assert.equal((await box.json('wait', runId)).resultText, 'started a job');
+    assert.equal((await box.json('result', runId)).resultText, 'the job ended');
+  });
+
+  it('S5: counts a message on three lines once, also across a daemon crash', async () => {
+    const line = (outputTokens) => ({ emit: { type: 'usage', key: 'm', usage: { inputTokens: 100, outputTokens } } });
+    const runId = await box.startStandIn([line(1), line(1), { until: 'go' }, line(40)]);
+    await box.runWhen(runId, 'some is counted', ({ usage }) => usage.inputTokens);
+    await box.killDaemon();
+    box.release('go');
+    const expected = { inputTokens: 100, cachedInputTokens: null, outputTokens: 40, costUsd: null };
+    assert.deepEqual((await box.json('wait', runId)).usage, expected);
+    await box.crewd(['stop']);
+    assert.deepEqual((await box.json('send', runId, 'more', '--wait')).usage, expected);
+  });
+
+  it('S7: reads through unknown, broken and 20 MB lines, and a replaced file, with each turn once', async () => {
+    const runId = await box.startStandIn([{ raw: '{"kind":"new"}\nnull\nnot json\n', junk: 20_000_000, say: 'first' }]);
+    assert.equal((await box.json('wait', runId)).resultText, 'first');
+    await box.call('run/wait', { runId, messageId: await send(runId, [{ say: 'second', replace: 'a title' }]) });
+    await box.json('send', runId, 'third', '--wait');
+    const said = (await box.payloads(runId, 'adapterMessageEvent')).map(({ text }) => text);
+    assert.deepEqual(
+      [said, await outcomes(runId)],
+      [
+        ['first', 'second', 'echo: third'],
+        ['normal', 'normal', 'normal'],
+      ],
+    );
+    assert.equal((await box.payloads(runId, 'adapterProtocolHealthEvent'))[0].detail, 'a transcript line is not JSON');
+  });
+
+  it('continues an ended run with its settings, in one run at a time', async () => {
+    box.useStandIn({ permissionMode: 'readonly', model: 'old' });
+    const { runId } = await box.json('run', 'standIn', 'hello');
+    box.useStandIn({ model: 'new' });
+    await box.json('run', 'standIn', 'more', '--continue', runId, '--keep');
+    assert.equal(box.logged('env')[1].LAUNCH, box.logged('env')[0].LAUNCH);
+    assert.match((await box.crewd(['run', 'standIn', 'other', '--continue', runId])).stderr, /already being continued/);
+    assert.match(
+      (await box.crewd(['run', 'claude', 'other', '--continue', runId])).stderr,
+      /is on the adapter standIn/,
+    );
+  });
+
+  describe('with approvals', () => {
+    it('H7: stores exactly one of two opposite decisions', async () => {
+      const runId = await box.startStandIn([{ ask: 'may I' }]);
+      const { approvalId } = await box.attention(runId, 'approval');
+      const clients = [await box.connect(), await box.connect()];
+      const decisions = ['approve', 'deny'];
+      const results = await Promise.allSettled(
+        decisions.map((decision, index) => clients[index].call('approval/decide', { approvalId, decision })),
+      );
+      assert.deepEqual(
+        results
+          .map(({ value, reason }) => value?.outcome ?? reason.code)
+          .toSorted((a, b) => String(a).localeCompare(b)),
+        [-32602, 'decided'],
+      );
+      const decision = decisions[results.findIndex(({ value }) => value)];
+      assert.equal((await box.json('wait', runId)).resultText, `decision: ${decision}`);
+      assert.equal((await box.call('approval/decide', { approvalId, decision })).outcome, 'alreadyDecided');
+      assert.deepEqual(
+        (await box.payloads(runId, 'approvalEvent')).map((event) => event.decision),
+        [null, decision],
+      );
+    });
+
+    it('lets a model decide only when the config makes the leader the approver', async () => {
+      const leader = await box.connect({ role: 'leader', instanceId: 'leader' });
+      const decide = async () => {
+        const { runId } = await leader.call('run/start', { adapter: 'standIn', prompt: '[{"ask":"may I"}]' });
+        const { attention } = await leader.call('run/wait', { runId });
+        assert.equal((await leader.call('run/wait', { runId, timeoutMs: 50 })).timedOut, true, 'it is told once');
+        return leader.call('approval/decide', { approvalId: attention.approvalId, decision: 'approve' });
+      };
+      await assert.rejects(decide(), { code: -32602, message: /must be decided by a person/ });
+      box.useStandIn({ approver: 'leader' });
+      assert.equal((await decide()).outcome, 'decided');
+      assert.deepEqual(
+        (await box.call('approval/list')).approvals.map(({ decidedBy }) => decidedBy),
+        [null, 'model'],
+      );
+    });
+
+    it('allows nothing that is asked while the daemon is away, and asks once it is back', async () => {
+      const runId = await box.startStandIn([{ until: 'go', mark: 'asking', ask: 'may I' }]);
+      await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
+      await box.killDaemon();
+      box.release('go');
+      await until('it asks', () => existsSync(join(box.home, 'asking')));
+      const { approvalId } = await box.attention(runId, 'approval');
+      assert.deepEqual(box.logged('ended'), []);
+      const reason = `use sk-${'a1'.repeat(12)}`;
+      await box.json('deny', approvalId, '--reason', reason);
+      await box.json('wait', runId);
+      assert.deepEqual(box.logged('answer'), [`deny ${reason}`]);
+      assert.equal((await box.call('approval/list')).approvals[0].reason, 'use [REDACTED:api_key]');
+    });
+
+    it('closes an open one when the daemon is stopped, and the run can be resumed', async () => {
+      const running = box.crewd(['run', 'standIn', '[{"ask":"may I"}]']);
+      const { runId } = await until(
+        'it asks',
+        async () => existsSync(box.paths.log) && (await box.call('approval/list')).approvals[0],
+      );
+      await box.crewd(['stop']);
+      assert.match((await running).stderr, /interrupted: the daemon was stopped/);
+      const [{ decision, decidedBy }] = (await box.call('approval/list', { runId })).approvals;
+      assert.deepEqual([decision, decidedBy], [null, 'vendor']);
+    });
+  });
+});

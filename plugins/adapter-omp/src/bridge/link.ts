@@ -1,0 +1,54 @@
+import { randomUUID } from 'node:crypto';
+import { createConnection } from 'node:net';
+import type { Socket } from 'node:net';
+import { createInterface } from 'node:readline';
+import type { Order, Report } from '../messages.js';
+
+/** The reason for refusing a tool call, or undefined to let it run. */
+type Refusal = string | undefined;
+
+/** The bridge's connection to the keeper, which the main agent and its subagents share. */
+export class Link {
+  onOrder: (order: Order) => void = () => undefined;
+  private readonly socket: Socket;
+  private readonly asks = new Map<string, { agent: string | null; answer(refusal: Refusal): void }>();
+
+  constructor(path: string) {
+    this.socket = createConnection(path).unref();
+    this.socket.on('error', () => this.socket.destroy());
+    this.socket.on('close', () => this.withdraw(() => true));
+    createInterface({ input: this.socket })
+      .on('error', () => undefined)
+      .on('line', (line) => this.receive(JSON.parse(line) as Order));
+  }
+
+  report(report: Report): void {
+    if (!this.socket.destroyed) this.socket.write(`${JSON.stringify(report)}\n`);
+  }
+
+  /** Waits for a decision. Without one, nothing is allowed. */
+  ask(agent: string | null, name: string, input: unknown): Promise<Refusal> {
+    if (this.socket.destroyed) return Promise.resolve('Nobody is there to approve this.');
+    const key = randomUUID();
+    this.report({ agent, event: 'asked', key, name, input: JSON.stringify(input) });
+    return new Promise((answer) => this.asks.set(key, { agent, answer }));
+  }
+
+  withdraw(isOf: (agent: string | null) => boolean): void {
+    for (const [key, { agent }] of this.asks) {
+      if (!isOf(agent)) continue;
+      this.settle(key, 'The request for approval was withdrawn.');
+      this.report({ agent, event: 'withdrawn', key });
+    }
+  }
+
+  private settle(key: string, refusal: Refusal): void {
+    this.asks.get(key)?.answer(refusal);
+    this.asks.delete(key);
+  }
+
+  private receive(order: Order): void {
+    if (order.order === 'decide') this.settle(order.key, order.decision === 'approve' ? undefined : order.reason);
+    else this.onOrder(order);
+  }
+}

@@ -1,0 +1,118 @@
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import type {
+  Action,
+  Adapter,
+  AdapterPlugin,
+  ApprovalAnswer,
+  Delivery,
+  Launch,
+  LaunchRequest,
+  Prompt,
+  Screen,
+  ScreenReading,
+  Vendor,
+} from '@crewd/protocol/plugin';
+import { interpret } from './interpreter.js';
+import type { State } from './interpreter.js';
+import { BRIDGE_VARIABLE } from './messages.js';
+import type { BridgeSettings, Order } from './messages.js';
+import { scripted } from './scripted.js';
+
+const PROVIDERS = 'ANTHROPIC OPENAI AZURE_OPENAI GEMINI OPENROUTER XAI GROQ MISTRAL DEEPSEEK CEREBRAS OLLAMA'.split(
+  ' ',
+);
+
+const VENDOR: Vendor = {
+  title: 'omp',
+  command: 'omp',
+  install: 'bun install -g @oh-my-pi/pi-coding-agent',
+  versionArgs: ['--version'],
+  variables: ['OMP_*', 'PI_*', 'BUN_*', ...PROVIDERS.map((provider) => `${provider}_*`)],
+  markers: ['PI_SESSION_*', 'PI_ARTIFACTS_DIR'],
+  // It spends most of a minute on a prompt of several hundred kilobytes.
+  receiptTimeoutMs: 180_000,
+};
+
+/** Settings for this process only. JSON is YAML, which is what omp reads. */
+const OVERLAY = {
+  startup: { setupWizard: false, quiet: true, checkUpdate: false },
+  // Its dialog would hold the turn open, and cannot be aborted. The model asks in its answer instead.
+  ask: { enabled: false },
+  // Background work cannot be interrupted, so subagents and commands finish inside their turn.
+  async: { enabled: false },
+  bash: { autoBackground: { enabled: false } },
+  // A prompt stays literal: no word in it adds instructions.
+  magicKeywords: { enabled: false },
+  extensionHandlers: { toolCallTimeoutMs: 86_400_000 },
+  // Each tool is then called by its own name, which is what the bridge judges.
+  tools: { xdev: false },
+};
+
+/** How many of the last rows a selector's footer can be in. */
+const FOOTER_ROWS = 4;
+
+function launch(request: LaunchRequest): Launch {
+  const { directory, model, resumeSessionId, permissionMode, bridgeSocket } = request;
+  const { thinking, appendSystemPrompt } = request.options as { thinking?: string; appendSystemPrompt?: string };
+  const flags = {
+    '--extension': fileURLToPath(new URL('bridge/index.js', import.meta.url)),
+    '--config': join(directory, 'overlay.yml'),
+    // The bridge does the asking.
+    '--approval-mode': 'yolo',
+    '--resume': resumeSessionId,
+    '--model': model,
+    '--thinking': thinking,
+    // As a file, since omp reads text that happens to name a file as that file.
+    '--append-system-prompt': appendSystemPrompt && join(directory, 'system-prompt.md'),
+  };
+  const settings: BridgeSettings = { socket: bridgeSocket, permissionMode };
+  return {
+    args: [
+      '--no-title',
+      ...Object.entries(flags).flatMap(([flag, value]) => (value ? `${flag}=${value}` : [])),
+      ...request.extraArgs,
+    ],
+    env: { [BRIDGE_VARIABLE]: JSON.stringify(settings) },
+    files: {
+      'overlay.yml': JSON.stringify(OVERLAY),
+      ...(appendSystemPrompt && { 'system-prompt.md': appendSystemPrompt }),
+    },
+  };
+}
+
+/** The composer's look depends on the theme, so the bridge is asked instead. No key is ever typed into it. */
+function readScreen({ rows }: Screen, { status }: State): ScreenReading {
+  if (status === null) return { shows: 'other' };
+  if (!status.hasModel) return { shows: 'dialog', detail: 'that it has no model to use; type /login or /model there' };
+  const footer = rows.filter((row) => /\w/.test(row)).slice(-FOOTER_ROWS);
+  if (footer.some((row) => /enter select\s+esc cancel/i.test(row))) return { shows: 'dialog', detail: 'a question' };
+  return { shows: status.hasDraft ? 'draft' : 'composer' };
+}
+
+function order(message: Order): Action[] {
+  return [{ type: 'bridge', message }];
+}
+
+const omp: AdapterPlugin<State> = (): Adapter<State> => ({
+  vendor: VENDOR,
+  startupOptions: {
+    type: 'object',
+    properties: {
+      thinking: { enum: ['off', 'minimal', 'low', 'medium', 'high', 'xhigh'] },
+      appendSystemPrompt: { type: 'string' },
+    },
+    additionalProperties: false,
+  },
+  launch,
+  initialState: (): State => ({ status: null }),
+  interpret,
+  readScreen,
+  deliver: ({ text }: Prompt): Delivery => ({ via: 'bridge', message: { order: 'prompt', text } satisfies Order }),
+  interrupt: (): Action[] => order({ order: 'abort' }),
+  answerApproval: ({ key, decision, reason }: ApprovalAnswer): Action[] =>
+    order({ order: 'decide', key, decision, reason }),
+  scripted,
+});
+
+export default omp;
