@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { mkdtempSync, rmSync, symlinkSync } from 'node:fs';
+import { mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { judge } from '../dist/bridge/policy.js';
@@ -8,6 +8,7 @@ describe("adapter-omp's permission modes", () => {
   let workspace;
   before(() => {
     workspace = mkdtempSync(join(tmpdir(), 'crew-policy-'));
+    for (const name of ['a', 'b']) writeFileSync(join(workspace, name), '');
     symlinkSync(tmpdir(), join(workspace, 'out'));
     symlinkSync(join(tmpdir(), 'crew-nothing-here'), join(workspace, 'dangling'));
   });
@@ -22,6 +23,7 @@ describe("adapter-omp's permission modes", () => {
 
   it('let it edit its workspace by default', () => {
     assert.equal(verdicts('write', { path: 'new/file.ts' }), 'refuse allow allow');
+    assert.equal(verdicts('edit', { input: '[a#1F]\nPUT 1.=2:\n+[x#1]\n+MV y\nCUT 4.=5\n' }), 'refuse allow allow');
     assert.equal(verdicts('edit', { paths: ['a', join(workspace, 'b')] }), 'refuse allow allow');
   });
 
@@ -30,6 +32,10 @@ describe("adapter-omp's permission modes", () => {
     for (const [tool, input] of [
       ...writes.map((path) => ['write', { path }]),
       ['edit', { path: 'a', input: '[a#1]\nMV ../b' }],
+      ['edit', { path: 'a', input: '[a#1]\n  MV /b' }],
+      ['edit', { path: 'a', input: '[/etc/hosts#1]\nPUT 1.=1:\n+x' }],
+      ['edit', { path: 'a', input: '[a#1]\nPUT 1.=1:\n+x\n[/etc/hosts#1] ' }],
+      ['edit', { path: 'exclude', input: '[exclude#1]\nPUT 1.=1:\n+x' }],
       ['edit', {}],
       ['read', { path: 'ssh://host/a' }],
       ['bash', { command: 'ls' }],

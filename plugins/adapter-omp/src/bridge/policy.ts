@@ -1,4 +1,4 @@
-import { lstatSync, realpathSync } from 'node:fs';
+import { existsSync, lstatSync, realpathSync } from 'node:fs';
 import { basename, dirname, join, relative, resolve, sep } from 'node:path';
 import type { BridgeSettings } from '../messages.js';
 
@@ -14,8 +14,10 @@ const HARMLESS_LSP_ACTIONS = new Set(
 );
 /** A file in one of these can make git or omp run code. */
 const GUARDED_DIRECTORIES = new Set(['.git', '.omp']);
-/** Edit formats can move a file, and the target is not among the paths that omp reports. */
-const MOVES_A_FILE = /(^|\\n|")(MV |\*\*\* Move to:)|"rename":/;
+/** The lines of an edit's text that name a file: `[path#TAG]`, or a patch's `*** Update File: path`. */
+const NAMES_A_FILE = /^(?:\[(.+)#\w+\]|\*\*\* (?:Update|Delete) File: (.+))$/;
+/** The lines that only say what to do inside that file. A move is not among them. */
+const STAYS_IN_ITS_FILE = /^(?:[+-].*|@@.*|\*\*\* (?:Begin Patch|End Patch|End of File)|(?:PUT|CUT|REM)\b[^[/]*|)$/;
 
 function isHarmless(tool: string, input: Input): boolean {
   // Even a read runs a shell when its path is remote.
@@ -41,10 +43,27 @@ function isWorkspaceFile(path: unknown, workspace: string): boolean {
   }
 }
 
+/** Every file that an edit could touch, or undefined if any of its text is not understood. omp's own list has gaps. */
+function targetsOfEdit({ path = [], paths = [], input: text = '', ...rest }: Input): unknown[] | undefined {
+  if (typeof text !== 'string' || /"(rename|move)\w*":/.test(JSON.stringify(rest))) return undefined;
+  const isPatch = text.startsWith('*** Begin Patch') && !text.includes('\n[');
+  const targets = [path, paths].flat();
+  for (const line of text.split(/\r\n?|\n/)) {
+    const [, header, patched] = NAMES_A_FILE.exec(line) ?? [];
+    const isContext = isPatch && line.startsWith(' ') && !/^\s*(\*\*\*|\[|MV\b)/i.test(line);
+    if (header ?? patched) targets.push(header ?? patched);
+    else if (!isContext && !STAYS_IN_ITS_FILE.test(line)) return undefined;
+  }
+  return targets;
+}
+
 function editsOnlyWorkspace(tool: string, input: Input, workspace: string): boolean {
-  if (tool !== 'write' && (tool !== 'edit' || MOVES_A_FILE.test(JSON.stringify(input)))) return false;
-  const paths = [input.path ?? [], input.paths ?? []].flat();
-  return paths.length > 0 && paths.every((path) => isWorkspaceFile(path, workspace));
+  if (tool === 'write') return isWorkspaceFile(input.path, workspace);
+  const targets = (tool === 'edit' && targetsOfEdit(input)) || [];
+  // For a file that is not there, omp looks for one of the same name that it has read, wherever that is.
+  const isKnown = (path: unknown): boolean =>
+    isWorkspaceFile(path, workspace) && existsSync(resolve(workspace, String(path)));
+  return targets.length > 0 && targets.every(isKnown);
 }
 
 /** omp's own modes cannot be answered from outside, so the bridge applies Crew's. What it does not know is not allowed. */
