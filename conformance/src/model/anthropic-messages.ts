@@ -31,7 +31,7 @@ function utterancesOf({ role, content }: Message): Utterance[] {
   );
 }
 
-function blocksOf({ id, text, reasoning, tool }: Completion): { start: object; deltas: object[] }[] {
+function blocksOf({ id, text, reasoning, tools }: Completion): { start: object; deltas: object[] }[] {
   const blocks: { start: object; deltas: object[] }[] = [];
   if (reasoning !== undefined) {
     blocks.push({
@@ -48,9 +48,9 @@ function blocksOf({ id, text, reasoning, tool }: Completion): { start: object; d
       deltas: text.map((piece) => ({ type: 'text_delta', text: piece })),
     });
   }
-  if (tool) {
+  for (const [index, tool] of tools.entries()) {
     blocks.push({
-      start: { type: 'tool_use', id: `toolu_${id}`, name: tool.name, input: {} },
+      start: { type: 'tool_use', id: `toolu_${id}${index}`, name: tool.name, input: {} },
       deltas: [{ type: 'input_json_delta', partial_json: JSON.stringify(tool.input) }],
     });
   }
@@ -82,7 +82,7 @@ export const anthropicMessages: WireFormat = {
       ]),
       {
         type: 'message_delta',
-        delta: { stop_reason: completion.tool ? 'tool_use' : 'end_turn' },
+        delta: { stop_reason: completion.tools.length > 0 ? 'tool_use' : 'end_turn' },
         usage: { ...usage, output_tokens: outputTokens },
       },
       { type: 'message_stop' },

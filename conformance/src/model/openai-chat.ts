@@ -28,7 +28,7 @@ export const openAiChat: WireFormat = {
     return { model, body, housekeeping: !tools?.length, ...readConversation(messages.flatMap(utterancesOf)) };
   },
 
-  stream({ id, model, text, reasoning, tool, usage }: Completion): string[] {
+  stream({ id, model, text, reasoning, tools: calls, usage }: Completion): string[] {
     const chunk = (choice: object, rest: object = {}): string => {
       const choices = [{ index: 0, delta: {}, finish_reason: null, ...choice }];
       return JSON.stringify({ id: `chatcmpl-${id}`, object: 'chat.completion.chunk', model, choices, ...rest });
@@ -36,9 +36,9 @@ export const openAiChat: WireFormat = {
     const deltas: object[] = [{ role: 'assistant' }];
     if (reasoning !== undefined) deltas.push({ reasoning_content: reasoning });
     deltas.push(...text.map((content) => ({ content })));
-    if (tool) {
+    for (const [index, tool] of calls.entries()) {
       const call = { name: tool.name, arguments: JSON.stringify(tool.input) };
-      deltas.push({ tool_calls: [{ index: 0, id: `call_${id}`, type: 'function', function: call }] });
+      deltas.push({ tool_calls: [{ index, id: `call_${id}${index}`, type: 'function', function: call }] });
     }
     const counts = {
       prompt_tokens: usage.inputTokens,
@@ -48,7 +48,7 @@ export const openAiChat: WireFormat = {
     };
     return [
       ...deltas.map((delta) => chunk({ delta })),
-      chunk({ finish_reason: tool ? 'tool_calls' : 'stop' }, { usage: counts }),
+      chunk({ finish_reason: calls.length > 0 ? 'tool_calls' : 'stop' }, { usage: counts }),
       '[DONE]',
     ].map((data) => `data: ${data}\n\n`);
   },

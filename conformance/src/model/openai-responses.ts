@@ -23,7 +23,7 @@ function utterancesOf({ type, role, content, output }: Item): Utterance[] {
   return role === 'assistant' || type?.endsWith('_call') ? [{ role: 'assistant', text: '' }] : [];
 }
 
-function itemEvents({ id, text, reasoning, tool }: Completion): { type: string }[] {
+function itemEvents({ id, text, reasoning, tools }: Completion): { type: string }[] {
   const done = (item: object): { type: string; item: object } => ({ type: 'response.output_item.done', item });
   const events: ({ type: string } & Record<string, unknown>)[] = [];
   if (reasoning !== undefined) {
@@ -37,9 +37,9 @@ function itemEvents({ id, text, reasoning, tool }: Completion): { type: string }
       done({ ...message, content: [{ type: 'output_text', text: text.join('') }] }),
     );
   }
-  if (tool) {
+  for (const [index, tool] of tools.entries()) {
     const [name, namespace] = tool.name.split('.').toReversed();
-    const call = { call_id: `call_${id}`, name, namespace, arguments: JSON.stringify(tool.input) };
+    const call = { call_id: `call_${id}${index}`, name, namespace, arguments: JSON.stringify(tool.input) };
     events.push(done({ type: 'function_call', ...call }));
   }
   return events;

@@ -5,7 +5,8 @@ export interface Reply {
   /** An array is streamed piece by piece. */
   text?: string | string[];
   reasoning?: string;
-  tool?: ToolCall;
+  /** An array makes the calls in parallel. */
+  tool?: ToolCall | ToolCall[];
   /** Answers with an API error instead. */
   failure?: ApiFailure;
   usage?: ReplyUsage;

@@ -74,7 +74,7 @@ export class ScriptedModel {
       model: request.model,
       text: [reply.text ?? []].flat(),
       reasoning: reply.reasoning,
-      tool: reply.tool,
+      tools: [reply.tool ?? []].flat(),
       usage: reply.usage ?? DEFAULT_USAGE,
     });
     response.writeHead(200, { 'content-type': 'text/event-stream' });

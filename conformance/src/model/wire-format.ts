@@ -32,7 +32,7 @@ export interface Completion {
   /** The pieces in which the text is streamed. */
   text: string[];
   reasoning?: string;
-  tool?: ToolCall;
+  tools: ToolCall[];
   usage: ReplyUsage;
 }
 
