@@ -125,6 +125,45 @@ for (const vendor of VENDORS) {
       assert.deepEqual(kinds, ['approval', undefined, 'approval', undefined]);
     });
 
+    it('relays decisions on parallel requests that look alike, and on one taller than the screen', async () => {
+      const names = ['one', 'two', 'three'];
+      const alike = names.map((name) => box.tools.shell(`cd ${box.repository}/../repo/../repo && touch ${name}`));
+      const tall = box.tools.shell(
+        `${Array.from({ length: 70 }, (_, line) => `echo line ${line}`).join('\n')}\ntouch tall`,
+      );
+      play({ 'Make them': [{ tool: alike }, { tool: tall }, { text: 'Made them.' }] });
+      const runId = await start('Make them');
+      await until('all are decided', async () => {
+        const { approvals } = await box.call('approval/list', { pending: true });
+        const decide = ({ approvalId, arguments: details }) =>
+          box.call('approval/decide', { approvalId, decision: details.includes('touch two') ? 'deny' : 'approve' });
+        await Promise.all(approvals.map(decide));
+        return (await outcomes(runId)).length > 0;
+      });
+      assert.equal(await answerOf(runId), 'Made them.');
+      assert.deepEqual([...names, 'tall'].map(exists), [true, false, true, true]);
+    });
+
+    it('stays resumable when the daemon is stopped during an approval', async () => {
+      play({ 'Make no': { tool: box.tools.shell('touch no') }, 'Never mind': { text: 'Dropped.' } });
+      const runId = await start('Make no');
+      await box.runWhen(runId, 'it waits', ({ state }) => state === 'waitingUser');
+      await box.crewd(['stop']);
+      assert.equal((await ask(runId, 'Never mind')).resultText, 'Dropped.');
+      assert.deepEqual([await outcomes(runId), exists('no')], [['interrupted', 'normal'], false]);
+    });
+
+    it('is steered while only a subagent is at work', async () => {
+      const delegate = [{ tool: box.tools.subagent('Do the small job') }, { text: 'Waiting for it.' }];
+      play({ 'Never mind': { text: 'Dropped.' }, 'Delegate it': delegate, 'small job': { after: NEVER } });
+      const runId = await start('Delegate it');
+      await asked('Do the small job');
+      // omp's subagents run inside their tool call, so its main agent never gets that far.
+      if (vendor !== 'omp') await until('the main agent is done', () => box.model.requests.length === 3);
+      assert.equal((await ask(runId, 'Never mind', '--steer', '--timeout', '40')).resultText, 'Dropped.');
+      assert.deepEqual(await outcomes(runId), ['interrupted', 'normal']);
+    });
+
     it('closes an open approval when it is steered', async () => {
       play({ 'Make no': { tool: box.tools.shell('touch no') }, 'Never mind': { text: 'Dropped.' } });
       const runId = await start('Make no');

@@ -1,10 +1,10 @@
-import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinal, messageOf } from '@crewd/protocol';
-import type { Attention, Envelope, ResilientClient, Result } from '@crewd/protocol';
+import { isFinal } from '@crewd/protocol';
+import type { Envelope, ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from './invocation.js';
 import { print, printJson, shortId, tell } from './output.js';
-import { describeEvent, describeUsage, explainNoAnswer, remedyFor } from './wording.js';
+import { Summons } from './summons.js';
+import { describeEvent, describeUsage, explainNoAnswer } from './wording.js';
 
 const EXIT_TIMED_OUT = 124;
 const FEED_LAG_MS = 500;
@@ -15,49 +15,6 @@ export interface Awaited {
   /** Progress is shown from after this sequence. */
   since: number;
   timeoutSeconds: number | undefined;
-}
-
-/** Tells the person what a run needs them for, and on a terminal asks for an approval right here. */
-class Summons {
-  private asking: AbortController | undefined;
-
-  constructor(
-    private readonly client: ResilientClient,
-    private readonly runId: string,
-  ) {}
-
-  raise(attention: Attention): void {
-    this.withdraw();
-    tell(`run ${shortId(this.runId)} needs you (${attention.kind}): ${attention.detail}`, 'yellow');
-    tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
-    if (attention.approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(attention.detail)) {
-      tell(
-        `  part of this request is not shown; \`crewd attach ${shortId(this.runId)}\` shows the worker's own view`,
-        'yellow',
-      );
-    }
-    if (attention.approvalId === undefined || !process.stdin.isTTY || !process.stderr.isTTY) return;
-    const { signal } = (this.asking = new AbortController());
-    this.ask(attention.approvalId, signal).catch((error: unknown) => tell(signal.aborted ? '' : messageOf(error)));
-  }
-
-  withdraw(): void {
-    this.asking?.abort();
-    this.asking = undefined;
-  }
-
-  private async ask(approvalId: string, signal: AbortSignal): Promise<void> {
-    // Not in terminal mode, so that Ctrl-C stays a signal.
-    const lines = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
-    let answer = '';
-    try {
-      // Only a whole word: a stray Enter decides nothing.
-      while (!/^(y|yes|n|no)$/i.test(answer)) answer = (await lines.question('Approve? [y/n] ', { signal })).trim();
-    } finally {
-      lines.close();
-    }
-    await this.client.call('approval/decide', { approvalId, decision: /^y/i.test(answer) ? 'approve' : 'deny' });
-  }
 }
 
 /** Shows progress until the turn settles, the message or the run fails, or the time is up. Outlasts a daemon crash. */
@@ -71,9 +28,10 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
   await client.subscribe(since, (envelope: Envelope) => {
     heard = envelope.sequence;
     if (envelope.runId !== runId || !isWaiting) return;
-    if (envelope.event.type === 'runAttentionEvent' && envelope.event.payload.attention === null) summons.withdraw();
+    if (envelope.event.type === 'runAttentionEvent' && envelope.event.payload.attention === null)
+      void summons.withdraw();
     const line = describeEvent(envelope);
-    if (line !== undefined) tell(`  ${line}`, 'dim');
+    if (line !== undefined && !summons.isAttached) tell(`  ${line}`, 'dim');
   });
   try {
     for (;;) {
@@ -87,11 +45,11 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
       if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
       messageId = result.messageId ?? undefined;
-      if (result.attention) summons.raise(result.attention);
+      if (result.attention) await summons.raise(result.attention);
     }
   } finally {
     isWaiting = false;
-    summons.withdraw();
+    await summons.withdraw();
   }
 }
 

@@ -23,6 +23,10 @@ const JSON_OUTPUT: Flag = ['--json', "Print the method's result as JSON"];
 const CLIENT: Flag[] = [JSON_OUTPUT, ...PLACE];
 const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 after this long; the run goes on'];
 const PROMPT_FILE: Flag = ['--prompt-file <path>', 'Read the text from a file, or from standard input with -'];
+const PANE: Flag[] = [
+  ['--display <name>', 'The display to open its pane in (default: display.backend)'],
+  ['--placement <where>', 'splitRight, splitDown, tab, workspace or window'],
+];
 const REASON: Flag = ['--reason <text>', 'Why. On a denial the model is told'];
 
 export const COMMANDS: Command[] = [
@@ -36,6 +40,7 @@ export const COMMANDS: Command[] = [
       ['--workspace <mode>', 'shared: the repository itself'],
       ['--task <id>', 'Add the run to an existing task'],
       ['--continue <run>', "Carry on an ended run's conversation"],
+      ...PANE,
       TIMEOUT,
       ['--keep', 'Leave the run open after its answer'],
       ['--detach', 'Print the run id at once, without waiting'],
@@ -84,8 +89,18 @@ export const COMMANDS: Command[] = [
   {
     usage: 'attach <run>',
     summary: "Watch a worker's terminal and type into it; Ctrl-] detaches",
-    flags: [['--socket <path>', 'Connect straight to an attach socket'], ...PLACE],
+    flags: [
+      ['--socket <path>', 'Connect straight to an attach socket'],
+      ['--hold', 'When the worker ends, keep its last screen until a key is pressed'],
+      ...PLACE,
+    ],
     load: async () => (await import('./commands/attach.js')).attach,
+  },
+  {
+    usage: 'reopen <run>',
+    summary: 'Open a pane on a live worker again',
+    flags: [...PANE, ...CLIENT],
+    load: async () => (await import('./commands/attach.js')).reopen,
   },
   {
     usage: 'approve <id>',
@@ -133,6 +148,12 @@ export const COMMANDS: Command[] = [
     summary: 'Stop the daemon and its workers',
     flags: PLACE,
     load: async () => (await import('./commands/stop.js')).stop,
+  },
+  {
+    usage: 'display probe <name>',
+    summary: 'Say whether a display could open a pane from here, without opening one',
+    flags: CLIENT,
+    load: async () => (await import('./commands/display.js')).probe,
   },
   {
     usage: 'config trust',

@@ -1,5 +1,5 @@
 import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
-import type { RuntimePaths } from '@crewd/protocol';
+import type { Params, RuntimePaths } from '@crewd/protocol';
 import { print, printJson } from './output.js';
 
 /** cac turns `007` into 7 and `''` into 0. No argument can hold this character, so it shields values from that. */
@@ -34,6 +34,11 @@ export class Invocation {
   get paths(): RuntimePaths {
     const stateRoot = this.text('--state-dir') ?? resolveStateRoot(process.env);
     return resolveRuntimePaths(stateRoot, this.text('--repo') ?? '.');
+  }
+
+  get displayPreference(): Params<'run/start'>['displayPreference'] {
+    const placement = this.choice('--placement', ['splitRight', 'splitDown', 'tab', 'workspace', 'window']);
+    return { ordered: this.list('--display'), placement };
   }
 
   has(flag: string): boolean {

@@ -1,7 +1,7 @@
 // oxlint-disable no-control-regex -- terminal sequences are made of control characters
-import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
-import { ATTACH_MARKER, CrewError, messageOf } from '@crewd/protocol';
+import { CrewError, messageOf } from '@crewd/protocol';
+import { connectToAttachSocket } from '../keeper/attach-client.js';
 import { resizeSequence } from '../keeper/viewer-input.js';
 
 /** A keeper sends the marker at once; this allows for a loaded machine. */
@@ -10,67 +10,70 @@ const MARKER_TIMEOUT_MS = 5_000;
 const DETACH_KEY = /\x1d|\x1b\[93(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;93~/;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
 
-/** Undoes every mode that a vendor may have set on the person's terminal. */
-const RESTORE_TERMINAL = [
+/** The alternate screen, which keeps the person's own screen for afterwards. */
+const TAKE_SCREEN = '\x1b[?1049h';
+const RETURN_SCREEN = '\x1b[r\x1b[?1049l\x1b[<99u';
+/** Undoes every mode that a vendor may have set. */
+const RESET_MODES = [
   '\x18\x1b[?2026l', // an unfinished sequence or frame
-  '\x1b[<99u\x1b[?1049l\x1b[<99u\x1b[>4m', // keyboard protocols, on both screens
-  '\x1b[?1000;1002;1003;1004;1006;2004;2031;2048l', // mouse, focus, paste, theme and size reports
-  '\x1b[?1l\x1b>\x1b[4l\x1b[?7h\x1b[r', // key modes, insertion, wrapping, the scroll region
-  '\x1b[0m\x1b[0 q\x1b[?25h\x1b[999;1H\r\n', // colours and the cursor
+  '\x1b[<99u\x1b[>4m', // keyboard protocols
+  ...[1000, 1002, 1003, 1004, 1006, 2004, 2031, 2048].map((mode) => `\x1b[?${mode}l`), // mouse, focus, paste, theme, size
+  '\x1b[?1l\x1b>\x1b[4l\x1b[?7h', // key modes, insertion, wrapping
+  '\x1b[0m\x1b[0 q\x1b[?25h', // colours and the cursor
 ].join('');
+const HOLD_NOTICE = '\x1b[r\x1b[999;1H\x1b[2K\x1b[7m The worker has ended. Enter closes this pane. \x1b[0m';
 
-/** Connects, and resolves with the socket paused just after the marker. */
-function connectLive(path: string): Promise<Socket> {
-  return new Promise((resolve, reject) => {
-    const socket = createConnection(path);
-    const refuse = (cause: unknown): void => {
-      socket.destroy();
-      const remedy = 'Its worker may have ended. `crewd runs` lists the runs.';
-      reject(new CrewError(`cannot attach to ${path}: ${messageOf(cause)}`, remedy));
-    };
-    const readMarker = (): void => {
-      const marker = socket.read(ATTACH_MARKER.length) as Buffer | null;
-      if (marker === null) return;
-      socket.setTimeout(0).off('readable', readMarker);
-      if (marker.toString() === ATTACH_MARKER) resolve(socket);
-      else refuse('it is not an attach socket');
-    };
-    socket.on('error', refuse).on('readable', readMarker);
-    socket.on('end', () => refuse('it closed the connection'));
-    socket.setTimeout(MARKER_TIMEOUT_MS, () => refuse('it did not answer as an attach socket'));
+export type Ending = 'detached' | 'ended';
+
+export interface ViewOptions {
+  /** Keeps the last screen up after the worker has ended, until Enter. */
+  holds?: boolean;
+  /** Detaches when it aborts. */
+  signal?: AbortSignal;
+}
+
+function connect(path: string): Promise<Socket> {
+  return connectToAttachSocket(path, MARKER_TIMEOUT_MS).catch((error: unknown) => {
+    throw new CrewError(
+      `cannot attach to ${path}: ${messageOf(error)}`,
+      'Its worker may have ended: see `crewd runs`.',
+    );
   });
 }
 
-/** Shows a worker's terminal on this one until the person detaches or the worker ends. */
-export async function view(path: string): Promise<'detached' | 'ended'> {
-  const socket = await connectLive(path);
+/** Shows a worker's terminal on this one. However that ends, this terminal is left as it was found. */
+export async function view(path: string, { holds = false, signal }: ViewOptions): Promise<Ending> {
+  const socket = await connect(path);
   const { stdin, stdout } = process;
-  let finish!: (ending: 'detached' | 'ended') => void;
-  const finished = new Promise<'detached' | 'ended'>((resolve) => (finish = resolve));
-  const detach = (): void => finish('detached');
+  let leave!: () => void;
+  const left = new Promise<void>((resolve) => (leave = resolve));
   const sendSize = (): void => {
-    if (stdout.isTTY && stdout.columns > 0) socket.write(resizeSequence(stdout));
+    if (stdout.isTTY && stdout.columns > 0 && socket.writable) socket.write(resizeSequence(stdout));
   };
   const sendKeys = (chunk: Buffer): void => {
-    const detachAt = chunk.toString('latin1').search(DETACH_KEY);
-    socket.write(detachAt === -1 ? chunk : chunk.subarray(0, detachAt));
-    if (detachAt !== -1) detach();
+    const leaveAt = chunk.toString('latin1').search(socket.destroyed ? /[\r\x03\x1d]/ : DETACH_KEY);
+    if (socket.writable) socket.write(leaveAt === -1 ? chunk : chunk.subarray(0, leaveAt));
+    if (leaveAt !== -1) leave();
   };
+  const onClose = (): void => (holds && stdout.isTTY ? void stdout.write(RESET_MODES + HOLD_NOTICE) : leave());
 
   if (stdin.isTTY) stdin.setRawMode(true);
+  if (stdout.isTTY) stdout.write(TAKE_SCREEN);
   sendSize();
   stdout.on('resize', sendSize);
-  stdin.on('data', sendKeys).on('end', detach).on('error', detach).resume();
-  for (const signal of ENDING_SIGNALS) process.on(signal, detach);
-  socket.on('close', () => finish('ended')).pipe(stdout, { end: false });
-  try {
-    return await finished;
-  } finally {
-    for (const signal of ENDING_SIGNALS) process.off(signal, detach);
-    stdout.off('resize', sendSize);
-    stdin.off('data', sendKeys).off('end', detach).pause();
-    socket.unpipe(stdout).destroySoon();
-    if (stdout.isTTY) stdout.write(RESTORE_TERMINAL);
-    if (stdin.isTTY) stdin.setRawMode(false);
-  }
+  stdin.on('data', sendKeys).on('end', leave).on('error', leave).resume();
+  for (const name of ENDING_SIGNALS) process.on(name, leave);
+  signal?.addEventListener('abort', leave);
+  if (signal?.aborted) leave();
+  socket.on('close', onClose).pipe(stdout, { end: false });
+
+  await left;
+  const ending = socket.destroyed ? 'ended' : 'detached';
+  for (const name of ENDING_SIGNALS) process.off(name, leave);
+  stdout.off('resize', sendSize);
+  stdin.off('data', sendKeys).off('end', leave).pause();
+  socket.off('close', onClose).unpipe(stdout).resume().destroySoon();
+  if (stdout.isTTY) stdout.write(RESET_MODES + RETURN_SCREEN);
+  if (stdin.isTTY) stdin.setRawMode(false);
+  return ending;
 }

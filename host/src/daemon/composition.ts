@@ -10,6 +10,7 @@ import { Database } from '../journal/database.js';
 import { EventReader } from '../journal/event-reader.js';
 import { Log } from '../journal/log.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { PaneMethods } from '../panes/pane-methods.js';
 import { Router } from '../rpc/router.js';
 import type { Methods } from '../rpc/router.js';
 import { LaunchMethods } from '../runs/launch-methods.js';
@@ -36,6 +37,7 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   ResultMethods,
   MessageMethods,
   ApprovalMethods,
+  PaneMethods,
 ];
 
 export interface CompositionOptions {

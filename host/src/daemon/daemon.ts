@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
 import type { Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
@@ -6,12 +7,17 @@ import { Diagnostics } from '../journal/diagnostics.js';
 import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
 import { SCHEMA_VERSION } from '../journal/migrations.js';
+import { Notifier } from '../panes/notifier.js';
+import { PaneFollower } from '../panes/pane-follower.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RpcServer } from '../rpc/server.js';
 import { Recovery } from '../supervision/recovery.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { INSTALLATION } from '../system/installation.js';
 import { PATHS } from '../system/tokens.js';
+
+/** How long a stop waits for displays and the notify command to hear of it. */
+const LAST_WORDS_MS = 2_000;
 
 export interface ServeOptions {
   socketPath: string;
@@ -36,6 +42,8 @@ export class Daemon implements Methods {
     private readonly server: RpcServer,
     private readonly supervisor: Supervisor,
     private readonly recovery: Recovery,
+    private readonly panes: PaneFollower,
+    private readonly notifier: Notifier,
   ) {}
 
   register(router: Router): void {
@@ -54,6 +62,7 @@ export class Daemon implements Methods {
     await this.journal.commit((change) => change.append({}, { type: 'runtimeStarted', payload: {} }));
     this.diagnostics.warn('config_untrusted', settings.warnings);
     await this.recovery.recover(settings);
+    this.panes.followAll();
     await this.server.listen(socketPath);
     this.log.write('info', 'runtime_started', `crewd ${INSTALLATION.version} serves ${this.paths.repository}`);
     if (idleSeconds !== undefined) this.stopWhenIdle(idleSeconds);
@@ -61,6 +70,10 @@ export class Daemon implements Methods {
     this.log.write('info', 'runtime_stopping', await Promise.race([signalled, this.stopRequested]));
     this.server.stopAccepting();
     await this.supervisor.stopAll();
+    await Promise.race([
+      Promise.all([this.panes.idle(), this.notifier.idle()]),
+      sleep(LAST_WORDS_MS, undefined, { ref: false }),
+    ]);
     await this.journal
       .commit((change) => change.append({}, { type: 'runtimeStopping', payload: {} }))
       .catch((error: unknown) => this.log.failure('stop_not_journaled', error));

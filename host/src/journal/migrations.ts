@@ -2,7 +2,7 @@
  * Entry N takes the format from version N to N + 1. A released entry never changes: append another.
  *
  * `events` is the record. The tables after it are derived from it, each row holding its protocol shape as JSON beside
- * the columns that it is looked up by. The last two are the daemon's bookmarks in its workers' evidence.
+ * the columns that it is looked up by. The last three are the daemon's own bookkeeping of its workers and their panes.
  */
 export const MIGRATIONS: readonly string[] = [
   `
@@ -53,6 +53,7 @@ export const MIGRATIONS: readonly string[] = [
     live INTEGER AS (record ->> 'live') STORED
   );
   CREATE INDEX launches_live ON launches (live);
+  CREATE TABLE panes (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
   CREATE TABLE usage_items (
     run_id TEXT NOT NULL, key TEXT NOT NULL, usage TEXT NOT NULL, PRIMARY KEY (run_id, key)
   ) WITHOUT ROWID;

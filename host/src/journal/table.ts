@@ -54,6 +54,10 @@ export class Table<Item> {
     this.put(id, { ...this.get(id), ...changes });
   }
 
+  delete(id: string): void {
+    this.database.statement(`DELETE FROM ${this.name} WHERE id = ?`).run(id);
+  }
+
   all(filter: Filter): Item[] {
     return Array.from(this.rows(filter, false), ({ record }) => JSON.parse(record) as Item);
   }

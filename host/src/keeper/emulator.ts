@@ -2,14 +2,17 @@ import type { Screen } from '@crewd/protocol/plugin';
 import { SerializeAddon } from '@xterm/addon-serialize';
 import { Terminal } from '@xterm/headless';
 import type { IBufferLine } from '@xterm/headless';
+import { ExtraModes } from './extra-modes.js';
 import type { Size } from './worker-pty.js';
 
 const SCROLLBACK_LINES = 1_000;
-const CURSOR_MODE = 25;
 /** Past this much unparsed output the worker is made to wait, so that a flood cannot grow memory. */
 const HIGH_WATER_BYTES = 512 * 1024;
 /** Light on dark. Some vendors stall at start until the colours are answered; xterm.js leaves them to its embedder. */
 const COLOUR_REPLIES: Record<number, string> = { 10: 'rgb:e5e5/e5e5/e5e5', 11: 'rgb:0000/0000/0000' };
+
+/** Ends any half-sent sequence or frame, then clears the screen. */
+export const BLANK_SCREEN = '\x18\x1b[?2026l\x1b[0m\x1b[r\x1b[H\x1b[2J';
 
 export interface EmulatorListener {
   /** An answer to one of the worker's terminal queries. */
@@ -35,7 +38,7 @@ export class Emulator {
   private readonly serializer = new SerializeAddon();
   private readonly listener: EmulatorListener;
   private title: string = '';
-  private isCursorVisible: boolean = true;
+  private readonly modes: ExtraModes;
   private unparsedBytes: number = 0;
 
   constructor(size: Size, listener: EmulatorListener) {
@@ -45,12 +48,7 @@ export class Emulator {
     this.terminal.loadAddon(this.serializer);
     this.terminal.onData((data) => listener.reply(data));
     this.terminal.onTitleChange((title) => (this.title = title));
-    for (const final of ['h', 'l']) {
-      this.terminal.parser.registerCsiHandler({ prefix: '?', final }, (modes) => {
-        if (modes.includes(CURSOR_MODE)) this.isCursorVisible = final === 'h';
-        return false;
-      });
-    }
+    this.modes = new ExtraModes(this.terminal.parser);
     for (const [code, colour] of Object.entries(COLOUR_REPLIES)) {
       this.terminal.parser.registerOscHandler(Number(code), (data) => {
         if (data === '?') listener.reply(`\x1b]${code};${colour}\x1b\\`);
@@ -76,6 +74,7 @@ export class Emulator {
 
   resize({ columns, rows }: Size): void {
     this.terminal.resize(columns, rows);
+    this.modes.forgetScrollRegion();
   }
 
   screen(): Screen {
@@ -84,14 +83,18 @@ export class Emulator {
     return {
       rows: lines.map((line) => line.translateToString().trimEnd()),
       brightRows: lines.map(brightTextOf),
-      cursor: { row: buffer.cursorY, column: buffer.cursorX, visible: this.isCursorVisible },
+      cursor: { row: buffer.cursorY, column: buffer.cursorX, visible: this.modes.isCursorVisible },
       columns: this.terminal.cols,
       title: this.title,
     };
   }
 
-  /** The bytes that draw this screen on another terminal. */
+  /** The bytes that draw this screen on another terminal, and put that in the same modes. */
   snapshot(): string {
-    return `\x1b[H\x1b[2J${this.serializer.serialize({ scrollback: 0 })}`;
+    const { cursorX, cursorY } = this.terminal.buffer.active;
+    const drawing = this.serializer.serialize({ scrollback: 0 });
+    // A viewer has one screen to draw on, so of two buffers only the one in use is sent.
+    const visible = drawing.slice(Math.max(drawing.lastIndexOf('\x1b[?1049h'), 0)).replace('\x1b[?1049h', '');
+    return `${BLANK_SCREEN}${visible}${this.modes.replay()}\x1b[${cursorY + 1};${cursorX + 1}H`;
   }
 }

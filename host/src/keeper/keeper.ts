@@ -109,8 +109,12 @@ export class Keeper {
       act: async ({ id, action, guard = {} }) => {
         const { terminal } = this.worker!;
         await terminal.settled();
-        if (!this.done.has(id) && this.perform(action, guard)) this.done.set(id, terminal.view().bursts);
+        if (!this.done.has(id) && this.perform(action, guard)) this.done.set(id, terminal.view().edits);
         return { done: this.done.has(id), view: terminal.view() };
+      },
+      ask: ({ question }) => {
+        this.worker!.terminal.attach.ask(question);
+        return null;
       },
       stop: () => {
         void this.endTree();
@@ -150,6 +154,7 @@ export class Keeper {
     await this.endTree();
     await terminal.settled();
     terminal.sendView();
+    terminal.attach.ask(null);
     this.facts.add({ kind: 'exit', ...status, stopped });
     this.hasExited = true;
   }

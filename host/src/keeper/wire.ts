@@ -50,6 +50,8 @@ export type Fact =
   | WorkerExit
   /** A person began a burst of typing. */
   | { kind: 'input' }
+  /** A person answered the question that the pane showed. */
+  | { kind: 'answer'; questionId: string; isYes: boolean }
   /** Evidence was refused for its size. */
   | { kind: 'dropped'; what: string };
 
@@ -59,14 +61,24 @@ export type NumberedFact = Fact & { number: number; at: number };
 export interface View {
   screen: Screen;
   typing: boolean;
-  /** How many bursts of typing there have been. */
-  bursts: number;
+  /** Counts a person's keys, apart from Esc, which can put nothing into a composer. */
+  edits: number;
+  viewers: number;
 }
 
 /** What must still hold when keys are written. Keys are never written while a person is typing. */
 export interface Guard {
   cursor?: { row: number; column: number; rowText: string };
-  bursts?: number;
+  edits?: number;
+  /** Keeps a person's keys back until the next keys of Crew's, or for a second, so that none falls between the two. */
+  holdsInput?: boolean;
+}
+
+/** A yes-or-no question for whoever watches the worker. */
+export interface Question {
+  id: string;
+  heading: string;
+  text: string;
 }
 
 export interface KeeperRequests {
@@ -76,7 +88,7 @@ export interface KeeperRequests {
     worker: WorkerProcess | null;
     secrets: string[];
     outbox: Record<string, string>;
-    /** For each action done, the count of typing bursts at the time. */
+    /** For each action done, `View.edits` at the time. */
     done: Record<string, number>;
   };
   launch(params: WorkerSpec): WorkerProcess;
@@ -88,6 +100,8 @@ export interface KeeperRequests {
   forget(params: { id: string }): null;
   /** Does an action at most once for its id. Not done: a guard failed, or nothing listens. */
   act(params: { id: string; action: Action; guard?: Guard }): { done: boolean; view: View };
+  /** Shows viewers a question in place of the worker's screen, or withdraws it. */
+  ask(params: { question: Question | null }): null;
   stop(): null;
 }
 

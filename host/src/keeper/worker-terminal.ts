@@ -9,6 +9,9 @@ import type { Size } from './worker-pty.js';
 const INITIAL_SIZE: Size = { columns: 120, rows: 40 };
 /** A burst of typing ends after this much quiet, which also covers the vendor's lag in drawing it. */
 const BURST_QUIET_MS = 1_000;
+/** A vendor draws a paste well within this, and a person barely notices it. */
+const HOLD_INPUT_MS = 1_000;
+const MAX_HELD_INPUTS = 64;
 /** A view is sent once output pauses this long, so that it is rarely of a half-drawn frame. */
 const VIEW_QUIET_MS = 4;
 /** And at least this often while output never pauses. */
@@ -21,7 +24,9 @@ export class WorkerTerminal {
   private readonly emulator: Emulator;
   private readonly facts: FactLog;
   private readonly onView: (view: View) => void;
-  private bursts: number = 0;
+  private size: Size = INITIAL_SIZE;
+  private edits: number = 0;
+  private held: { inputs: ViewerInput[]; timer: NodeJS.Timeout } | undefined;
   private burstTimer: NodeJS.Timeout | undefined;
   private viewTimer: NodeJS.Timeout | undefined;
   private changedAt: number = 0;
@@ -39,12 +44,22 @@ export class WorkerTerminal {
         this.scheduleView();
       },
     });
-    this.attach = new AttachServer({ snapshot: () => this.emulator.snapshot(), input: (input) => this.take(input) });
+    this.attach = new AttachServer({
+      snapshot: () => this.emulator.snapshot(),
+      input: (input) => this.take(input),
+      resize: (size) => this.resize(size ?? INITIAL_SIZE),
+      answer: (questionId, isYes) => void facts.add({ kind: 'answer', questionId, isYes }),
+    });
     this.pty = new WorkerPty(spec, INITIAL_SIZE, (chunk) => this.emulator.write(chunk));
   }
 
   view(): View {
-    return { screen: this.emulator.screen(), typing: this.burstTimer !== undefined, bursts: this.bursts };
+    return {
+      screen: this.emulator.screen(),
+      typing: this.burstTimer !== undefined,
+      edits: this.edits,
+      viewers: this.attach.viewerCount,
+    };
   }
 
   settled(): Promise<void> {
@@ -52,16 +67,19 @@ export class WorkerTerminal {
   }
 
   /** Checks and writes in one step, so that nothing the daemon has not seen comes between. */
-  pressIfSafe(keys: string, awaitText: string | undefined, { cursor, bursts }: Guard): boolean {
+  pressIfSafe(keys: string, awaitText: string | undefined, { cursor, edits, holdsInput }: Guard): boolean {
     const view = this.view();
     const { rows, cursor: now } = view.screen;
     const safe =
       !view.typing &&
-      (bursts === undefined || bursts === view.bursts) &&
+      (edits === undefined || edits === view.edits) &&
       (awaitText === undefined || rows.some((row) => row.includes(awaitText))) &&
       (!cursor || (cursor.row === now.row && cursor.column === now.column && cursor.rowText === rows[now.row]));
-    if (safe) this.pty.write(keys);
-    return safe;
+    if (!safe) return false;
+    this.pty.write(keys);
+    this.releaseInput();
+    if (holdsInput) this.held = { inputs: [], timer: setTimeout(() => this.releaseInput(), HOLD_INPUT_MS) };
+    return true;
   }
 
   sendView(): void {
@@ -82,13 +100,27 @@ export class WorkerTerminal {
     }
   }
 
-  private take({ bytes, typed, size }: ViewerInput): void {
-    if (size) {
-      this.emulator.resize(size);
-      this.pty.resize(size);
-    }
-    if (bytes.length > 0) this.pty.write(bytes);
-    if (typed) this.noteTyping();
+  private resize(size: Size): void {
+    this.scheduleView();
+    if (size.columns === this.size.columns && size.rows === this.size.rows) return;
+    this.size = size;
+    this.emulator.resize(size);
+    this.pty.resize(size);
+  }
+
+  private take(input: ViewerInput): void {
+    if (this.held && this.held.inputs.push(input) <= MAX_HELD_INPUTS) return;
+    if (this.held) return this.releaseInput();
+    if (input.bytes.length > 0) this.pty.write(input.bytes);
+    if (input.kind === 'edit') this.edits++;
+    if (input.kind !== 'report') this.noteTyping();
+  }
+
+  private releaseInput(): void {
+    const { inputs = [], timer } = this.held ?? {};
+    clearTimeout(timer);
+    this.held = undefined;
+    for (const input of inputs) this.take(input);
   }
 
   private noteTyping(): void {
@@ -96,7 +128,6 @@ export class WorkerTerminal {
       this.burstTimer.refresh();
       return;
     }
-    this.bursts++;
     this.facts.add({ kind: 'input' });
     this.burstTimer = setTimeout(() => {
       this.burstTimer = undefined;

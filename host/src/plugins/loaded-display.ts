@@ -5,6 +5,7 @@ import type {
   DisplayManifest,
   OpenedPane,
   PaneRequest,
+  PaneStatus,
 } from '@crewd/protocol/plugin';
 import type { PluginPackage } from './catalog.js';
 import { PluginGuard } from './plugin-guard.js';
@@ -28,5 +29,17 @@ export class LoadedDisplay {
   async open(request: PaneRequest): Promise<OpenedPane> {
     const pane = await this.guard.within('open', () => this.definition.open(request));
     return this.guard.checked('open', 'OpenedPane', () => pane);
+  }
+
+  close(pane: OpenedPane): Promise<void> {
+    return this.guard.within('close', () => this.definition.close(pane));
+  }
+
+  isOpen(pane: OpenedPane): Promise<boolean> {
+    return this.guard.within('isOpen', () => this.definition.isOpen(pane));
+  }
+
+  tell(what: 'showStatus' | 'notify', pane: OpenedPane, status: PaneStatus): Promise<void> {
+    return this.guard.within(what, async () => this.definition[what]?.(pane, status));
   }
 }

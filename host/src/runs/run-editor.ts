@@ -150,6 +150,10 @@ export class RunEditor {
 
   recordWorkerGone(exit: Omit<EventPayload<'adapterProcessEvent'>, 'kind'>): void {
     this.append({ type: 'adapterProcessEvent', payload: { kind: 'adapterProcessExited', ...exit } });
+    this.detachPane();
+  }
+
+  detachPane(): void {
     const { pane } = this.run;
     if (pane) this.append({ type: 'displayEvent', payload: { kind: 'displayPaneDetached', ...pane } });
   }

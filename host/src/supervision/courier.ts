@@ -40,7 +40,7 @@ export class Courier {
   /** Whether the text in the composer is a message that Crew is still submitting. */
   get isSubmitting(): boolean {
     const { inFlight, worker } = this;
-    const isUntouched = inFlight && worker.burstsAt(`${inFlight.messageId}:deliver`) === worker.view.bursts;
+    const isUntouched = inFlight && worker.editsAt(`${inFlight.messageId}:deliver`) === worker.view.edits;
     return isUntouched === true && inFlight.presses <= SUBMIT_RETRY_MS.length;
   }
 
@@ -56,6 +56,7 @@ export class Courier {
     const message = sent ?? pending.find((candidate) => this.replacesTurn(candidate, run)) ?? pending[0];
     if (!message) return;
     if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
+    if (!sent && !hasOpenTurn(run)) await this.clearOwnPrompt(run);
     if (!sent && !this.isSafeMoment(run, message)) return;
 
     try {
@@ -65,6 +66,15 @@ export class Courier {
       await this.giveUp(message.messageId, 'failed', error.message);
     }
     if (this.inFlight) await this.carry(this.inFlight, run, message);
+  }
+
+  /** An interrupt can put Crew's last prompt back in the composer. It is removed only if no person has added to it. */
+  private async clearOwnPrompt({ turns }: Run): Promise<void> {
+    const { worker } = this;
+    const { isRestored, edits } = worker.record.tally.ownPrompt ?? {};
+    if (!isRestored || edits !== worker.view.edits || worker.readScreen().shows !== 'draft') return;
+    const actions = worker.adapter.actionsTo('clearComposer', worker.state);
+    await worker.act(`clear-${turns}`, actions, { ...worker.guardCursor(), edits });
   }
 
   /** A steer overtakes other messages only to take the place of a turn. With none to replace, it keeps its order. */
@@ -106,7 +116,7 @@ export class Courier {
   private async carry(flight: InFlight, run: Run, message: Message): Promise<void> {
     const { worker } = this;
     const { messageId, delivery } = flight;
-    if (worker.burstsAt(`${messageId}:deliver`) === undefined) {
+    if (worker.editsAt(`${messageId}:deliver`) === undefined) {
       if (!this.isSafeMoment(run, message)) {
         flight.unconfirmedSince = Date.now();
         return;
@@ -115,7 +125,7 @@ export class Courier {
         delivery.via === 'bridge'
           ? ({ type: 'bridge', message: delivery.message } as const)
           : ({ type: 'keys', keys: delivery.keys } as const);
-      await worker.act(`${messageId}:deliver`, [action], worker.guardCursor());
+      await worker.act(`${messageId}:deliver`, [action], { ...worker.guardCursor(), holdsInput: true });
     }
     const reading = worker.readScreen();
     if (delivery.via === 'composer' && reading.shows === 'draft') await this.submit(flight, delivery.submit);
@@ -129,7 +139,7 @@ export class Courier {
     if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
     if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
-    const guard = { ...this.worker.guardCursor(), bursts: this.worker.view.bursts };
+    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits };
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
     flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? 0);

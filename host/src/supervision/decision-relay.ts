@@ -4,6 +4,11 @@ import { Records } from '../journal/records.js';
 import { LiveWorker } from './live-worker.js';
 
 const DEFAULT_DENIAL = 'The supervisor denied this action.';
+/** A dialog that has only just appeared drops keys, so that what a person was typing cannot answer it. */
+const DIALOG_READY_MS = 500;
+/** Well above a vendor's lag in recording that it took an answer. */
+const RETRY_MS = 3_000;
+const MAX_RETRIES = 3;
 /** Enough to answer whoever asks about a decision that was just made. */
 const REMEMBERED_DECISIONS = 256;
 
@@ -16,6 +21,11 @@ export function reasonKey(approvalId: string, decision: Decision): string {
 @injectable()
 export class DecisionRelay {
   private relayed: string[] = [];
+  private readonly attempts = new Map<string, { attempt: number; pressedAt: number | undefined }>();
+  /** The requests that are open, and since when it has been just those. */
+  private openKeys: { keys: string; since: number } = { keys: '', since: 0 };
+  /** The request that the pane shows. Undefined at first, since an adopted keeper may be showing any. */
+  private shownId: string | null | undefined;
 
   constructor(
     private readonly worker: LiveWorker,
@@ -27,16 +37,52 @@ export class DecisionRelay {
   }
 
   async step(): Promise<void> {
+    await this.relayDecisions();
+    if (this.worker.adapter.vendor.hidesApprovals) await this.showRequest();
+  }
+
+  private async showRequest(): Promise<void> {
+    const { runId, link, adapter } = this.worker;
+    const [approval] = this.records.pendingApprovals(runId);
+    if (this.shownId === (approval?.approvalId ?? null)) return;
+    const question = approval && {
+      id: approval.approvalId,
+      heading: `${adapter.vendor.title} asks for approval: ${approval.action}`,
+      text: approval.arguments,
+    };
+    await link.call('ask', { question: question ?? null });
+    this.shownId = question?.id ?? null;
+  }
+
+  private async relayDecisions(): Promise<void> {
+    const open = Object.entries(this.worker.record.tally.approvals);
+    const keys = open.map(([key]) => key).join();
+    if (keys !== this.openKeys.keys) this.openKeys = { keys, since: Date.now() };
+    for (const approvalId of this.attempts.keys())
+      if (!open.some(([, id]) => id === approvalId)) this.attempts.delete(approvalId);
+    for (const [key, approvalId] of open) await this.relay(key, approvalId);
+  }
+
+  private async relay(key: string, approvalId: string): Promise<void> {
     const { worker } = this;
-    for (const [key, approvalId] of Object.entries(worker.record.tally.approvals)) {
-      const { decision, reason, arguments: details } = this.records.approvals.get(approvalId);
-      if (decision === null || this.hasRelayed(approvalId)) continue;
-      const exactReason = worker.outbox.get(reasonKey(approvalId, decision)) ?? reason ?? DEFAULT_DENIAL;
-      const answer = { key, decision, arguments: details, reason: exactReason };
-      const actions = worker.adapter.answerApproval(answer, worker.state, worker.view.screen);
-      if (actions === null || !(await worker.act(approvalId, actions))) continue;
-      this.relayed.push(approvalId);
-      if (this.relayed.length > REMEMBERED_DECISIONS) worker.forget(this.relayed.shift()!);
+    const { decision, reason, arguments: details } = this.records.approvals.get(approvalId);
+    if (decision === null) return;
+    const tried = this.attempts.get(approvalId) ?? { attempt: 0, pressedAt: undefined };
+    this.attempts.set(approvalId, tried);
+    if (Date.now() - (tried.pressedAt ?? Infinity) > RETRY_MS && tried.attempt < MAX_RETRIES) {
+      Object.assign(tried, { attempt: tried.attempt + 1, pressedAt: undefined });
     }
+    const exactReason = worker.outbox.get(reasonKey(approvalId, decision)) ?? reason ?? DEFAULT_DENIAL;
+    const answer = { key, decision, arguments: details, reason: exactReason, attempt: tried.attempt };
+    const actions = worker.adapter.answerApproval(answer, worker.state, worker.view.screen);
+    const isByKeys = actions?.some(({ type }) => type === 'keys');
+    if (actions === null || (isByKeys && Date.now() - this.openKeys.since < DIALOG_READY_MS)) return;
+
+    const id = tried.attempt === 0 ? approvalId : `${approvalId}:again-${tried.attempt}`;
+    const isDone = await worker.act(id, actions);
+    if (isByKeys && worker.editsAt(id) !== undefined) tried.pressedAt ??= Date.now();
+    if (!isDone || this.hasRelayed(approvalId)) return;
+    this.relayed.push(approvalId);
+    if (this.relayed.length > REMEMBERED_DECISIONS) worker.forget(this.relayed.shift()!);
   }
 }

@@ -55,7 +55,12 @@ export class EvidencePump {
 
   /** When it next has something to do, even if no evidence comes. */
   get dueAt(): number {
-    return Math.min(this.bookmark.wakeAt ?? Infinity, this.worker.record.tally.heldEnd?.settleAt ?? Infinity);
+    return Math.min(this.bookmark.wakeAt ?? Infinity, this.heldUntil);
+  }
+
+  private get heldUntil(): number {
+    const { record, abandonedTurn } = this.worker;
+    return record.tally.heldEnd && abandonedTurn !== undefined ? 0 : (record.tally.heldEnd?.settleAt ?? Infinity);
   }
 
   /** Interprets and stores everything that there is now. */
@@ -77,6 +82,8 @@ export class EvidencePump {
     const moved = { lastFact: number };
     if (fact.kind === 'exit') this.exit = { status: fact, number };
     else if (fact.kind === 'input') this.advance([{ type: 'input' }], moved);
+    else if (fact.kind === 'answer')
+      this.advance([{ type: 'answer', approvalId: fact.questionId, decision: fact.isYes ? 'approve' : 'deny' }], moved);
     else if (fact.kind === 'dropped')
       this.advance([{ type: 'unreadable', detail: `the keeper dropped ${fact.what}` }], moved);
     else this.interpret(fact, moved);
@@ -86,7 +93,7 @@ export class EvidencePump {
   private takeTime(now: number): void {
     const { record, adapter } = this.worker;
     if (now >= (this.bookmark.wakeAt ?? Infinity)) this.interpret({ kind: 'wake', at: now }, {});
-    if (now >= (record.tally.heldEnd?.settleAt ?? Infinity)) this.advance([{ type: 'silence', until: now }], {});
+    if (now >= this.heldUntil) this.advance([{ type: 'silence', until: now }], {});
     if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer())
       this.advance([{ type: 'ready' }], {});
   }

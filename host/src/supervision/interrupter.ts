@@ -13,7 +13,7 @@ interface Interruption {
   nextTryAt: number;
 }
 
-/** Stops a turn when asked to, and tidies up after itself. */
+/** Stops a turn when asked to. */
 @scoped(Lifecycle.ContainerScoped)
 export class Interrupter {
   private current: Interruption | undefined;
@@ -33,43 +33,18 @@ export class Interrupter {
     return this.current?.turn === turn && this.current.tries === MAX_TRIES && Date.now() >= this.current.nextTryAt;
   }
 
-  /**
-   * Whether the composer holds only what Crew's own interrupt put back: it was empty then, and nobody has typed since.
-   * This is read from the keeper's record of actions, so that it holds across a daemon crash.
-   */
-  get isClearing(): boolean {
-    const { record, view } = this.worker;
-    return this.worker.burstsAt(`turn-${record.tally.restoredTurn}:interrupt-0-clean`) === view.bursts;
-  }
-
   async step(run: Run): Promise<void> {
     const { current, worker } = this;
-    if (current && run.turns === current.turn && hasOpenTurn(run)) return this.press(current);
-    if (this.isClearing && !(await this.clear(run))) return;
-    if (current && run.turns >= current.turn) {
-      worker.forget(`turn-${current.turn}:`);
+    if (!current || run.turns < current.turn) return;
+    const id = `interrupt-${current.turn}:`;
+    if (run.turns > current.turn || !hasOpenTurn(run)) {
+      worker.forget(id);
       this.current = undefined;
+      return;
     }
-  }
-
-  private async clear({ turns }: Run): Promise<boolean> {
-    const { worker } = this;
-    const id = `turn-${worker.record.tally.restoredTurn}:`;
-    if (turns === worker.record.tally.restoredTurn && worker.readScreen().shows === 'draft') {
-      const guard = { ...worker.guardCursor(), bursts: worker.view.bursts };
-      if (!(await worker.act(`${id}clear`, worker.adapter.actionsTo('clearComposer', worker.state), guard)))
-        return false;
-    }
-    worker.forget(id);
-    return true;
-  }
-
-  private async press(current: Interruption): Promise<void> {
-    const { worker } = this;
     if (current.tries === MAX_TRIES || Date.now() < current.nextTryAt) return;
-    const id = `turn-${current.turn}:interrupt-${current.tries}`;
-    const isClean = worker.burstsAt(`${id}-clean`) !== undefined || worker.readScreen().shows === 'composer';
-    if (!(await worker.act(isClean ? `${id}-clean` : id, worker.adapter.actionsTo('interrupt', worker.state)))) return;
+    if (!(await worker.act(id + current.tries, worker.adapter.actionsTo('interrupt', worker.state)))) return;
+    if (worker.record.tally.heldEnd) worker.abandonedTurn = current.turn;
     Object.assign(current, { tries: current.tries + 1, nextTryAt: Date.now() + RETRY_MS });
   }
 }

@@ -147,7 +147,7 @@ export class LaunchPlanner {
         humanRequired: config.approver === 'human',
         process: null,
         bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
-        tally: { ready: false, tools: {}, subagents: [], approvals: {}, restoredTurn: null, heldEnd: null },
+        tally: { ready: false, tools: {}, subagents: [], approvals: {}, ownPrompt: null, heldEnd: null },
       },
     };
   }

@@ -24,8 +24,8 @@ export interface Tally {
   subagents: string[];
   /** The approvals that the vendor still waits on, by the adapter's key. */
   approvals: Record<string, string>;
-  /** The turn whose prompt the vendor last put back in its composer. */
-  restoredTurn: number | null;
+  /** If Crew's own prompt began the last turn: `View.edits` then, and whether the vendor has since put it back. */
+  ownPrompt: { edits: number; isRestored: boolean } | null;
   /** Set while only subagents keep the turn open. `settleAt` is null until the last of them has ended. */
   heldEnd: { settleAt: number | null } | null;
 }
@@ -53,6 +53,10 @@ export class Launches {
 
   live(): LaunchRecord[] {
     return this.table.all({ 'live = ?': true });
+  }
+
+  isLive(runId: string): boolean {
+    return this.table.find(runId)?.live ?? false;
   }
 
   /** Only inside a journal change, together with the events that brought the record this far. */

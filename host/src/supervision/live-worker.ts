@@ -18,6 +18,10 @@ export class LiveWorker {
   /** The interpreter's latest state, which may be ahead of the stored one. */
   state: StateJson;
   view!: View;
+  /** Set once Crew has decided to stop it. What it does from then on changes nothing about its run. */
+  isDismissed: boolean = false;
+  /** The turn that Crew has interrupted while only subagents kept it open. The vendor reports no end for that. */
+  abandonedTurn: number | undefined;
   private readonly done: Map<string, number>;
 
   constructor(
@@ -62,8 +66,8 @@ export class LiveWorker {
     return { cursor: { ...cursor, rowText: rows[cursor.row] ?? '' } };
   }
 
-  /** The count of a person's typing bursts when that action was done, or undefined if it has not been. */
-  burstsAt(actionId: string): number | undefined {
+  /** `View.edits` as it was when that action was done, or undefined if it has not been. */
+  editsAt(actionId: string): number | undefined {
     return this.done.get(`${actionId}#0`);
   }
 
@@ -76,7 +80,7 @@ export class LiveWorker {
       const { done, view } = await this.link.call('act', { id, action, guard: index === 0 ? guard : undefined });
       if (this.view === seen) this.view = view;
       if (!done) return false;
-      this.done.set(id, view.bursts);
+      this.done.set(id, view.edits);
     }
     return true;
   }

@@ -9,7 +9,7 @@ import { LiveWorker } from './live-worker.js';
 /** A permission dialog is drawn a moment before its request arrives, and stays a moment after its answer. */
 const DIALOG_MS = 600;
 /** Covers the vendor's lag in clearing its composer. */
-const DRAFT_MS = 600;
+const DRAFT_MS = 1_000;
 /** A vendor at work animates something, so a screen that is still this long, with no composer, is asking. */
 const STILL_SCREEN_MS = 4_000;
 /** Vendors are ready within seconds, even on a loaded machine. */
@@ -55,10 +55,16 @@ export class Lookout {
     this.reported = JSON.stringify(concern);
   }
 
-  private track({ isDraftOurs, run }: Situation): ScreenReading {
+  private track({ isDraftOurs, isMessageWaiting, run }: Situation): ScreenReading {
     const { view, record } = this.worker;
     const reading = this.worker.readScreen();
-    const context = [run.turns, run.flags.turnSettled, Object.keys(record.tally.approvals), isDraftOurs];
+    const context = [
+      isMessageWaiting,
+      run.turns,
+      run.flags.turnSettled,
+      Object.keys(record.tally.approvals),
+      isDraftOurs,
+    ];
     const key = JSON.stringify([reading, context]);
     const rows = JSON.stringify([view.screen.rows, context]);
     if (key !== this.shown.reading) this.shown = { reading: key, since: Date.now() };

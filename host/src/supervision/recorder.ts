@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isFinal } from '@crewd/protocol';
-import type { Observation, Screen } from '@crewd/protocol/plugin';
+import type { Decision, Observation, Screen } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
@@ -16,6 +16,7 @@ import { UsageLedger } from './usage-ledger.js';
 export type Finding =
   | Exclude<Observation, { type: 'follow' | 'unfollow' }>
   | { type: 'input' }
+  | { type: 'answer'; approvalId: string; decision: Decision }
   | { type: 'silence'; until: number }
   | { type: 'exit'; status: WorkerExit };
 
@@ -77,8 +78,7 @@ export class Recorder {
 
   private recordOne(editor: RunEditor, record: LaunchRecord, finding: Finding): void {
     if (finding.type === 'exit') return this.recordExit(editor, record, finding.status);
-    // What a worker says while it is being stopped changes nothing about its run.
-    if (isFinal(editor.run.state)) return undefined;
+    if (isFinal(editor.run.state) || this.worker.isDismissed) return undefined;
     const { tally } = record;
     switch (finding.type) {
       case 'ready':
@@ -88,12 +88,12 @@ export class Recorder {
         return editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId: finding.sessionId } });
       case 'promptReceived':
         this.releaseHeldEnd(editor, tally);
-        return this.recordReceipt(editor, finding.text);
+        return this.recordReceipt(editor, tally, finding.text);
       case 'turnStarted':
         tally.heldEnd = null;
         return hasOpenTurn(editor.run) ? undefined : editor.startTurn('vendorInitiated');
       case 'silence':
-        return finding.until >= (tally.heldEnd?.settleAt ?? Infinity) ? this.releaseHeldEnd(editor, tally) : undefined;
+        return this.recordSilence(editor, tally, finding.until);
       case 'text':
         return this.recordText(editor, finding.text);
       case 'toolStarted':
@@ -110,6 +110,8 @@ export class Recorder {
         return this.recordTurnEnd(editor, tally, finding);
       case 'unreadable':
         return editor.setHealth(finding.detail);
+      case 'answer':
+        return this.recordAnswer(editor, finding);
       case 'input':
         return this.recordInput(editor);
       case 'usage':
@@ -124,10 +126,10 @@ export class Recorder {
     editor.moveTo('waitingUser', 'the worker is ready, and has no prompt');
   }
 
-  private recordReceipt(editor: RunEditor, received: string): void {
+  private recordReceipt(editor: RunEditor, tally: Tally, received: string): void {
     // Until a person has typed, a prompt can only be the one that Crew delivered, however the vendor rewrote it.
     const isOnlyCandidate = (messageId: string): boolean =>
-      this.worker.view.bursts === 0 && this.worker.burstsAt(`${messageId}:deliver`) !== undefined;
+      this.worker.view.edits === 0 && this.worker.editsAt(`${messageId}:deliver`) !== undefined;
     const matching = [...this.worker.outbox]
       .filter(([messageId, text]) => isReceiptFor(received, messageId, text) || isOnlyCandidate(messageId))
       .flatMap(([messageId]) => this.records.messages.find(messageId) ?? []);
@@ -136,6 +138,8 @@ export class Recorder {
       matching.findLast(({ deliveryState }) => deliveryState === 'unknown');
     if (!hasOpenTurn(editor.run)) editor.startTurn(message ? 'followUpMessage' : 'realUserTurn');
     if (message) editor.setDelivery(message.messageId, 'acknowledged');
+    const edits = message && this.worker.editsAt(`${message.messageId}:deliver`);
+    tally.ownPrompt = edits === undefined ? null : { edits, isRestored: false };
   }
 
   private recordText(editor: RunEditor, said: string): void {
@@ -194,6 +198,11 @@ export class Recorder {
     editor.closeApproval(approval, verdict);
   }
 
+  private recordAnswer(editor: RunEditor, { approvalId, decision }: Found<'answer'>): void {
+    const approval = this.records.approvals.get(approvalId);
+    if (approval.decidedAt === null) editor.closeApproval(approval, { decision, decidedBy: 'human' });
+  }
+
   private recordSubagent(editor: RunEditor, tally: Tally, finding: Found<'subagentStarted' | 'subagentEnded'>): void {
     const vendorChildId = this.redactor.detail(finding.id);
     if (finding.type === 'subagentEnded') {
@@ -213,6 +222,13 @@ export class Recorder {
     tally.heldEnd = { settleAt: tally.subagents.length > 0 ? null : Date.now() + WAKE_UP_MS };
   }
 
+  private recordSilence(editor: RunEditor, tally: Tally, until: number): void {
+    const isAbandoned = this.worker.abandonedTurn === editor.run.turns;
+    this.worker.abandonedTurn = undefined;
+    if (tally.heldEnd && isAbandoned) this.recordTurnEnd(editor, tally, { type: 'turnEnded', outcome: 'interrupted' });
+    else if (until >= (tally.heldEnd?.settleAt ?? Infinity)) this.releaseHeldEnd(editor, tally);
+  }
+
   private releaseHeldEnd(editor: RunEditor, tally: Tally): void {
     if (tally.heldEnd) this.recordTurnEnd(editor, tally, { type: 'turnEnded', outcome: 'normal' });
   }
@@ -224,10 +240,10 @@ export class Recorder {
     if (afterSubagents && outcome === 'normal') return this.holdEnd(tally);
     tally.tools = {};
     for (const [key, approvalId] of Object.entries(tally.approvals)) {
-      const wasAnswered = this.worker.burstsAt(approvalId) !== undefined;
+      const wasAnswered = this.worker.editsAt(approvalId) !== undefined;
       if (wasAnswered) delete tally.approvals[key];
     }
-    if (promptRestored) tally.restoredTurn = editor.run.turns;
+    tally.ownPrompt = promptRestored && tally.ownPrompt ? { ...tally.ownPrompt, isRestored: true } : null;
     // A turn that ran from receipt to a normal end shows that the evidence can be read again.
     if (outcome === 'normal' && editor.lastTurn?.lastText) editor.setHealth(null);
     editor.settleTurn(outcome, detail);

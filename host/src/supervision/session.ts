@@ -3,6 +3,7 @@ import { isFinal, messageOf, RpcError } from '@crewd/protocol';
 import { injectable } from 'tsyringe';
 import { Log } from '../journal/log.js';
 import { Records, turnId } from '../journal/records.js';
+import { PaneFollower } from '../panes/pane-follower.js';
 import { PluginError } from '../plugins/plugin-guard.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { RunWatcher } from '../runs/run-watcher.js';
@@ -62,6 +63,7 @@ export class Session {
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly watcher: RunWatcher,
+    private readonly panes: PaneFollower,
     private readonly log: Log,
   ) {}
 
@@ -134,7 +136,7 @@ export class Session {
       }
     };
     if (!this.isStopping) ask().catch((error: unknown) => this.note(error));
-    this.isStopping = true;
+    this.isStopping = worker.isDismissed = true;
     await this.ended;
     clearTimeout(force);
   }
@@ -159,14 +161,15 @@ export class Session {
   private async steer(): Promise<boolean> {
     const { runId } = this.worker;
     const run = this.records.runs.get(runId);
-    if (this.isStopping || isFinal(run.state)) return false;
+    if (this.worker.isDismissed || isFinal(run.state)) return false;
     const pending = this.records.pendingMessages(runId);
     await this.relay.step();
     await this.courier.step(run, pending);
     await this.interrupter.step(run);
-    const isDraftOurs = this.courier.isSubmitting || this.interrupter.isClearing;
+    const isDraftOurs = this.courier.isSubmitting;
+    this.panes.noteViewers(runId, this.worker.view.viewers);
     await this.lookout.step({ run, isMessageWaiting: pending.length > 0, isDraftOurs });
-    return !run.flags.turnSettled || pending.length > 0 || this.lookout.isWary;
+    return !run.flags.turnSettled || run.flags.childrenActive || pending.length > 0 || this.lookout.isWary;
   }
 
   private schedule(delayMs: number): void {

@@ -5,8 +5,8 @@ import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import { KEEPER_VERSION } from '../keeper/wire.js';
-import { Panes } from '../panes/panes.js';
-import type { DisplayPreference } from '../panes/panes.js';
+import { PaneOpener } from '../panes/pane-opener.js';
+import type { DisplayPreference } from '../panes/pane-opener.js';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { writePrivateFiles } from '../system/private-files.js';
@@ -34,7 +34,7 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
     private readonly launches: Launches,
-    private readonly panes: Panes,
+    private readonly panes: PaneOpener,
     private readonly log: Log,
   ) {
     super();
@@ -91,10 +91,8 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
       await this.writeOff(record, cause);
       throw new UnavailableError(cause, 'See runtime.log in the state directory.', { runId });
     }
-    const { catalog, callerEnv: env, settings } = context;
-    const order = { preference, catalog, env, configured: settings.config.display.backend };
     await this.panes
-      .open({ ...order, run: this.records.runs.get(runId), attachSocket: record.sockets.attach })
+      .open({ runId, attachSocket: record.sockets.attach, preference, context })
       .catch((error: unknown) => this.log.failure('pane_failed', error));
   }
 
@@ -143,6 +141,7 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
     await Promise.all(this.queues.values());
     const stop = async (session: Session): Promise<void> => {
       await session.catchUp();
+      session.worker.isDismissed = true;
       // First, or a vendor that reports being stopped as an interrupt would turn a working run into a waiting one.
       await this.editors
         .commit(session.worker.runId, (editor) => editor.releaseWorker('the daemon was stopped'))

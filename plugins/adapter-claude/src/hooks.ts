@@ -60,9 +60,10 @@ function startSession(
   ];
 }
 
-function startAgent(state: State, { agent_id: id, transcript_path }: Payload): Observation[] {
+function startAgent(state: State, { agent_id: id, transcript_path }: Payload, at: number): Observation[] {
   if (!id || !transcript_path) return [];
-  state.agents.push(id);
+  state.agents[id] = at;
+  state.stoppedAgents = state.stoppedAgents.filter((stopped) => stopped !== id);
   const path = join(transcript_path.replace(/\.jsonl$/, ''), 'subagents', `agent-${id}.jsonl`);
   return [
     { type: 'subagentStarted', id },
@@ -85,12 +86,12 @@ export function readHook(
       state.stoppedAt = at;
       return [];
     case 'SubagentStart':
-      return startAgent(state, hook);
+      return startAgent(state, hook, at);
     case 'SubagentStop':
-      state.agents = state.agents.filter((id) => id !== agentId);
-      return agentId
-        ? [...closeAsks(state, (ask) => ask.agentId === agentId), { type: 'subagentEnded', id: agentId }]
-        : [];
+      if (agentId === null) return [];
+      delete state.agents[agentId];
+      state.stoppedAgents.push(agentId);
+      return closeAsks(state, (ask) => ask.agentId === agentId);
     case 'PermissionRequest':
       if (!tool) return [{ type: 'unreadable', detail: 'PermissionRequest names no tool' }];
       // Unanswered, the hook leaves the matter to the dialog, which Crew reports.

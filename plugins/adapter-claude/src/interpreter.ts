@@ -14,7 +14,7 @@ const LATE_FLUSH_MS = 15_000;
  * fires no hook; only the status file shows it.
  */
 function quietEndAt({ turn, idleSince, stoppedAt, agents }: State): number | undefined {
-  if (!turn || idleSince === null || idleSince <= turn.startedAt || agents.length > 0) return undefined;
+  if (!turn || idleSince === null || idleSince <= turn.startedAt || Object.keys(agents).length > 0) return undefined;
   return idleSince + (stoppedAt >= turn.startedAt && !turn.hasAnswer ? LATE_FLUSH_MS : FLUSH_MS);
 }
 

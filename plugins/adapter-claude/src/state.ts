@@ -28,7 +28,11 @@ export interface State {
   stoppedAt: number;
   /** Since when the status file has said idle. */
   idleSince: number | null;
-  agents: string[];
+  promptAt: number;
+  /** When each running subagent started. */
+  agents: Record<string, number>;
+  /** Subagents that have stopped, and that the main agent has yet to hear of. */
+  stoppedAgents: string[];
   asks: Ask[];
   /** The digests of the tool calls in progress, by id. */
   calls: Record<string, string>;
@@ -40,6 +44,11 @@ export function closeAsks(state: State, isOver: (ask: Ask) => boolean, decision?
   return closed.map(({ callId }) => ({ type: 'approvalClosed', key: callId, ...(decision && { decision }) }));
 }
 
+/** Reported only with the main agent's next move, so that the host cannot take the gap before it for the turn's end. */
+export function reportStoppedAgents(state: State): Observation[] {
+  return state.stoppedAgents.splice(0).map((id) => ({ type: 'subagentEnded', id }));
+}
+
 export function endTurn(
   state: State,
   at: number,
@@ -47,5 +56,9 @@ export function endTurn(
 ): Observation[] {
   state.turn = null;
   // A daemon that is catching up may already hold a later turn's request.
-  return [...closeAsks(state, (ask) => ask.agentId === null && ask.at <= at), { type: 'turnEnded', ...ending }];
+  return [
+    ...closeAsks(state, (ask) => ask.agentId === null && ask.at <= at),
+    ...reportStoppedAgents(state),
+    { type: 'turnEnded', ...ending },
+  ];
 }

@@ -1,5 +1,5 @@
 import type { HostApi, Observation } from '@crewd/protocol/plugin';
-import { closeAsks, endTurn } from './state.js';
+import { closeAsks, endTurn, reportStoppedAgents } from './state.js';
 import type { Session, State } from './state.js';
 
 const QUOTA_ERRORS = new Set(['billing_error', 'rate_limit']);
@@ -97,6 +97,7 @@ function readTools(host: HostApi, state: State, entry: Entry, at: number): Obser
 
 function receive(state: State, sessionId: string, text: string, at: number): Observation[] {
   openTurn(state, at);
+  state.promptAt = at;
   // Named only now: a session that never had a prompt cannot be resumed.
   return [
     { type: 'session', sessionId },
@@ -126,7 +127,21 @@ function readAssistant(state: State, entry: Entry, at: number): Observation[] {
   if (message.model === '<synthetic>') return [];
   openTurn(state, at);
   Object.assign(state.turn!, { hasOutput: true, hasAnswer: message.stop_reason === 'end_turn' });
-  return [{ type: 'turnStarted' }, ...usage, ...(text ? [{ type: 'text', text, partOf: message.id } as const] : [])];
+  return [
+    { type: 'turnStarted' },
+    ...reportStoppedAgents(state),
+    ...usage,
+    ...(text ? [{ type: 'text', text, partOf: message.id } as const] : []),
+  ];
+}
+
+function readTurnEnd(state: State, { pendingBackgroundAgentCount: pending = 0 }: Entry, at: number): Observation[] {
+  const startTimes = Object.values(state.agents);
+  // Those left running by an interrupted turn are not this one's to wait for.
+  if (pending <= startTimes.filter((startedAt) => startedAt < state.promptAt).length)
+    return endTurn(state, at, { outcome: 'normal' });
+  // Claude Code starts the turn's next part by itself when they end, also for agents that no hook has named.
+  return startTimes.length > 0 ? [{ type: 'turnEnded', outcome: 'normal', afterSubagents: true }] : [];
 }
 
 function readCost(
@@ -163,9 +178,7 @@ export function readEntry(host: HostApi, state: State, entry: Entry, tag: string
       return type === 'queued_command' && commandMode === 'prompt' ? receive(state, tag, textOf(prompt), at) : [];
     }
     case 'system':
-      // With agents still running, Claude Code starts the turn's next part by itself when they end.
-      if (entry.subtype !== 'turn_duration' || entry.pendingBackgroundAgentCount) return [];
-      return endTurn(state, at, { outcome: 'normal' });
+      return entry.subtype === 'turn_duration' ? readTurnEnd(state, entry, at) : [];
     default:
       return [];
   }

@@ -24,6 +24,7 @@ const VENDOR: Vendor = {
   variables: ['OPENAI_*', 'CODEX_*'],
   markers: ['CODEX_SANDBOX*', 'CODEX_THREAD_ID', 'CODEX_SESSION_ID', 'CODEX_CI', 'CODEX_MANAGED_*'],
   readyOnComposer: true,
+  hidesApprovals: true,
 };
 
 const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
@@ -88,6 +89,7 @@ const codex: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
     launchedAt: at,
     sessions: {},
     agents: {},
+    isBusy: false,
     hasDelegated: false,
     asks: [],
   }),
@@ -95,7 +97,8 @@ const codex: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   readScreen: (screen) => readScreen(host, screen),
   deliver: (prompt) => host.paste(prompt, { maxBytes: MAX_PASTE_BYTES }),
   // Spelled in the kitty protocol, which Codex always turns on: a bare Esc can be read as the start of a sequence.
-  interrupt: (): Action[] => [{ type: 'keys', keys: '\x1b[27u' }],
+  // At any other time than mid-turn, Esc leads to rewinding the conversation.
+  interrupt: ({ isBusy }: State): Action[] => (isBusy ? [{ type: 'keys', keys: '\x1b[27u' }] : []),
   answerApproval,
   scripted: scripted(host),
 });

@@ -12,6 +12,8 @@ export interface State {
   sessions: Record<string, number>;
   /** Each subagent's running turn: null until its hook names that, and false once it has ended. */
   agents: Record<string, string | null | false>;
+  /** Whether the main agent is in a turn of its own. */
+  isBusy: boolean;
   /** Whether the main agent has dealt with subagents since its last prompt. */
   hasDelegated: boolean;
   asks: { callId: string; turnId: string }[];
@@ -152,6 +154,7 @@ function readEntry(state: State, tag: string, entry: Entry): Observation[] {
   if (Date.parse(timestamp) < (state.sessions[id] ?? state.launchedAt) || !payload) return [];
   if (type !== 'event_msg') return readWork(entry);
   const isEnding = payload.type === 'task_complete' || payload.type === 'turn_aborted';
+  if (kind === 'main' && (isEnding || payload.type === 'task_started')) state.isBusy = !isEnding;
   return [
     ...closeAsks(state, ({ turnId }) => isEnding && turnId === payload.turn_id),
     ...(kind === 'main' ? readMain(state, payload) : readSubagent(state, id, payload, isEnding)),

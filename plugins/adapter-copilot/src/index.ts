@@ -83,6 +83,7 @@ const copilot: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   readScreen: (screen, state) => readScreen(host, screen, state),
   deliver: (prompt) => host.paste(prompt, { maxBytes: MAX_PASTE_BYTES }),
   interrupt: (): Action[] => [CTRL_C],
+  clearComposer: (): Action[] => [CTRL_C],
   answerApproval: (answer, state, screen) => answerApproval(host, answer, state, screen),
   // A SIGTERM during a tool call is followed by one more model request.
   exit: ({ isBusy }: State): Action[] => (isBusy ? [CTRL_C] : []),

@@ -167,7 +167,7 @@ function readMain(state: State, { type, data = {} }: Entry): Observation[] {
       if (data.hookType !== 'agentStop') return [];
       return endTurn(state, { outcome: 'normal', afterSubagents: state.unannounced.length > 0 });
     case 'abort':
-      return endTurn(state, { outcome: 'interrupted' });
+      return endTurn(state, { outcome: 'interrupted', promptRestored: true });
     case 'session.error':
       return readError(state, data);
     default:

@@ -13,8 +13,10 @@ const LAYOUT: ScreenLayout = {
   ],
 };
 
-/** Enough of a command to tell its dialog from another's, and little enough to be shown uncut. */
-const COMPARED_CHARS = 40;
+/** Of a request that is taller than the screen, only the end is in view. */
+const VISIBLE_END_CHARS = 120;
+/** The first of these in a request is what its dialog shows. */
+const SUBJECT = /"(?:fullCommandText|fileName|paths?|url|toolName)":\[?"((?:[^"\\]|\\.)*)/;
 
 export function readScreen(host: HostApi, screen: Screen, { sessions }: State): ScreenReading {
   const reading = host.readComposer(screen, LAYOUT);
@@ -31,10 +33,26 @@ export function readScreen(host: HostApi, screen: Screen, { sessions }: State): 
     : reading;
 }
 
-function showsRequest(dialog: string[], { arguments: details }: ApprovalAnswer): boolean {
-  const [, escaped = ''] = /"fullCommandText":"((?:[^"\\]|\\.)*?)(?:"|\[REDACTED|$)/.exec(details) ?? [];
-  const letters = (text: string): string => text.replace(/[^A-Za-z0-9]/g, '');
-  return letters(dialog.join('')).includes(letters(escaped.replace(/\\(u.{4}|.)/g, '')).slice(0, COMPARED_CHARS));
+function letters(text: string): string {
+  return text.replace(/[^\p{L}\p{N}]/gu, '');
+}
+
+/** Requests are shown in order, so this is a second check: against a transcript that lags behind the screen. */
+function showsRequest(rows: string[], { arguments: details, attempt }: ApprovalAnswer, { asks }: State): boolean {
+  const subject = SUBJECT.exec(details)?.[1]?.replace(/\\(u.{4}|.)/g, '');
+  if (subject === undefined) return attempt === 0 && asks.length === 1;
+  const top = rows.findLastIndex((row) => row.startsWith('╭'));
+  const shown = letters(rows.slice(Math.max(top, 0)).join(''));
+  // A path may be shown relative to the workspace, or as its directory.
+  if (!details.includes('"fullCommandText"'))
+    return subject
+      .split('/')
+      .slice(-2)
+      .some((step) => shown.includes(letters(step)));
+  const parts = subject.split(/\[REDACTED:\w+\]/).map(letters);
+  return top === -1
+    ? shown.includes(parts.at(-1)!.slice(-VISIBLE_END_CHARS))
+    : parts.every((part) => shown.includes(part));
 }
 
 /**
@@ -42,11 +60,10 @@ function showsRequest(dialog: string[], { arguments: details }: ApprovalAnswer):
  * its yes would override the user's denials.
  */
 export function answerApproval(host: HostApi, answer: ApprovalAnswer, state: State, { rows }: Screen): Action[] | null {
-  const dialog = rows.slice(rows.findLastIndex((row) => row.startsWith('╭')));
-  if (state.asks[0] !== answer.key || !showsRequest(dialog, answer)) return null;
+  if (state.asks[0] !== answer.key || !showsRequest(rows, answer, state)) return null;
   // The plain Yes, never one that remembers the choice.
   const option = answer.decision === 'approve' ? /^│ [❯ ] (\d)\. Yes\s*│$/ : /^│ [❯ ] (\d)\. No\b/;
-  const row = dialog.findLast((candidate) => option.test(candidate));
+  const row = rows.findLast((candidate) => option.test(candidate));
   if (row === undefined) return null;
   const number = option.exec(row)![1]!;
   const choose: Action = { type: 'keys', keys: number, awaitText: row.slice(4) };

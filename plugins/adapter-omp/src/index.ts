@@ -30,6 +30,7 @@ const VENDOR: Vendor = {
   versionArgs: ['--version'],
   variables: ['OMP_*', 'PI_*', 'BUN_*', ...PROVIDERS.map((provider) => `${provider}_*`)],
   markers: ['PI_SESSION_*', 'PI_ARTIFACTS_DIR'],
+  hidesApprovals: true,
   // It spends most of a minute on a prompt of several hundred kilobytes.
   receiptTimeoutMs: 180_000,
 };

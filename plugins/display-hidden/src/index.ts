@@ -3,7 +3,7 @@ import type { Availability, Display, DisplayPlugin, OpenedPane } from '@crewd/pr
 /** Opens nothing. The worker still has its terminal, which `crewd attach` shows. */
 const hidden: DisplayPlugin = (): Display => ({
   probe: (): Promise<Availability> => Promise.resolve({ available: true }),
-  open: (): Promise<OpenedPane> => Promise.resolve({ paneRef: null }),
+  open: (): Promise<OpenedPane> => Promise.resolve({ paneRef: null, placement: null }),
   close: (): Promise<void> => Promise.resolve(),
   isOpen: (): Promise<boolean> => Promise.resolve(false),
 });

@@ -5,6 +5,6 @@ describe('display-hidden', () => {
   it('is always available, and opens no pane', async () => {
     const display = hidden({});
     assert.deepEqual(await display.probe({ env: {} }), { available: true });
-    assert.deepEqual(await display.open({ argv: ['false'], env: {} }), { paneRef: null });
+    assert.deepEqual(await display.open({ argv: ['false'], env: {} }), { paneRef: null, placement: null });
   });
 });

@@ -56,6 +56,8 @@ export interface ApprovalAnswer {
   decision: Decision;
   /** For the model, on a denial. */
   reason: string;
+  /** From 0. An answer by keys is asked for again if the request is still open a few seconds later. */
+  attempt: number;
 }
 
 /**
@@ -79,7 +81,7 @@ export interface Adapter<State = unknown> {
   deliver(prompt: Prompt, state: State): Delivery;
   /** Stops the open turn. Needed for `steering: activeTurn`. */
   interrupt?(state: State): Action[];
-  /** Empties the composer, after Crew's own interrupt ended a turn with `promptRestored`. */
+  /** Empties the composer. Used only on a prompt of Crew's own that the vendor put back, and that nobody has edited. */
   clearComposer?(state: State): Action[];
   /** Needed for `approvals: controllable`. Return null if the vendor cannot take this answer yet. */
   answerApproval?(answer: ApprovalAnswer, state: State, screen: Screen): Action[] | null;

@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
-import { Decision, Name, Strict, TurnOutcome, Usage, Variables } from '../schemas/common.js';
+import { Decision, Name, Nullable, Placement, Strict, TurnOutcome, Usage, Variables } from '../schemas/common.js';
 
 const { Literal, Optional } = Type;
 const Text = Type.String();
@@ -90,7 +90,7 @@ export const Observation = Type.Union([
   Strict({ type: Literal('subagentStarted'), id: Name }),
   Strict({ type: Literal('subagentEnded'), id: Name }),
   /**
-   * The turn is over. Ignored unless one is open. `promptRestored`: the vendor put the prompt back in its composer.
+   * The turn is over. Ignored unless one is open. `promptRestored`: the prompt may be back in the composer.
    * `afterSubagents`: only the main agent is done, so the host ends the turn a moment after the last subagent has
    * ended, unless `turnStarted` says by then that the main agent has gone on.
    */
@@ -113,13 +113,24 @@ export const Interpretation = Strict({
 });
 
 export const Availability = Type.Union([
-  Strict({ available: Literal(true) }),
+  Strict({
+    available: Literal(true),
+    /** Whether the caller is inside this display now. */
+    active: Optional(Type.Boolean()),
+    version: Optional(Name),
+    dimensions: Optional(Strict({ columns: Type.Integer(), rows: Type.Integer() })),
+  }),
   Strict({ available: Literal(false), reason: Text }),
 ]);
 export type Availability = Static<typeof Availability>;
 
-/** A display's own name for a pane, or null when it opened none. */
-export const OpenedPane = Strict({ paneRef: Type.Union([Name, Type.Null()]) });
+export const OpenedPane = Strict({
+  /** The display's own name for the pane, which is journaled. Null when it opened none. */
+  paneRef: Nullable(Name),
+  placement: Nullable(Placement),
+  /** Whatever else the display needs to find the pane again. It is stored unredacted, so it must hold no secret. */
+  handle: Optional(Type.Record(Type.String(), Type.String({ maxLength: 4096 }), { maxProperties: 16 })),
+});
 export type OpenedPane = Static<typeof OpenedPane>;
 
 export const Vendor = Strict({
@@ -137,6 +148,8 @@ export const Vendor = Strict({
   markers: Optional(Type.Array(Name)),
   /** For a vendor that gives no evidence before its first prompt: it is ready once its screen shows a composer. */
   readyOnComposer: Optional(Type.Boolean()),
+  /** For a vendor that draws nothing while it waits for an approval: the pane then shows the request itself. */
+  hidesApprovals: Optional(Type.Boolean()),
   /** How long it may take to confirm a prompt before the delivery counts as unknown. */
   receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });

@@ -1,4 +1,6 @@
 import type { Placement } from '../schemas/common.js';
+import type { Attention } from '../schemas/records.js';
+import type { RunState } from '../vocabulary.js';
 import type { Availability, OpenedPane } from './descriptions.js';
 
 /** Where the caller is. It may not be where the daemon was started. */
@@ -6,25 +8,41 @@ export interface DisplayContext {
   env: Record<string, string>;
 }
 
+/** What a pane may say about its run: ids and states, never the worker's text. */
+export interface PaneStatus {
+  runId: string;
+  adapter: string;
+  state: RunState;
+  attention: Attention['kind'] | null;
+  /** Those in a few words, such as `example 3f2a9c1e working`. */
+  title: string;
+  /** False in the last status, once the worker has gone. */
+  isLive: boolean;
+}
+
 export interface PaneRequest extends DisplayContext {
-  /** The command that shows the worker. Run it as it is, with no shell between. */
+  /** The command that shows the worker. Each word must reach it as it is. */
   argv: string[];
   cwd: string;
-  title: string;
-  /** One of the manifest's placements; null if it has none. */
+  status: PaneStatus;
+  /** One of the manifest's placements: throw if it cannot be had. Null leaves the choice to the display. */
   placement: Placement | null;
 }
 
-export interface Pane extends DisplayContext {
-  paneRef: string;
-}
-
-/** Shows workers to a person. Each call has a deadline, and no failure here fails a run. */
+/**
+ * Shows workers to a person. Each call has a deadline, and no failure here fails a run. Calls after `open` get only
+ * what it returned, and may come from a later daemon, so `handle` must hold all that they need.
+ */
 export interface Display {
   /** Whether a pane could be opened now. It must not start or change anything. */
   probe(context: DisplayContext): Promise<Availability>;
+  /** Must leave the focus where it is, if the display lets it. */
   open(request: PaneRequest): Promise<OpenedPane>;
   /** Closing a pane that is already gone is no error. */
-  close(pane: Pane): Promise<void>;
-  isOpen(pane: Pane): Promise<boolean>;
+  close(pane: OpenedPane): Promise<void>;
+  isOpen(pane: OpenedPane): Promise<boolean>;
+  /** Needed for the `status` capability. */
+  showStatus?(pane: OpenedPane, status: PaneStatus): Promise<void>;
+  /** The run has come to need a person. Needed for the `notify` capability. */
+  notify?(pane: OpenedPane, status: PaneStatus): Promise<void>;
 }

@@ -59,7 +59,7 @@ export interface HostApi {
   /** Finds the composer or a known dialog on a screen. */
   readComposer(screen: Screen, layout: ScreenLayout): ScreenReading;
   /** Quotes text as one word for a POSIX shell. */
-  shellQuote(word: string): string;
+  shellQuote: (word: string) => string;
   /** A short, stable hash of a JSON value: what state can keep in place of text. */
   digest(value: unknown): string;
 }

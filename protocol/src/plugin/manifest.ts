@@ -49,7 +49,6 @@ export const DisplayManifest = Type.Object({
   capabilities: Type.Object({
     /** A display that shows nothing is what a run falls back to. */
     visible: Type.Boolean(),
-    /** The first is the default. */
     placements: Type.Array(Placement),
     status: Type.Boolean(),
     notify: Type.Boolean(),

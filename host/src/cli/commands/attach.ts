@@ -1,5 +1,5 @@
 import { CrewError } from '@crewd/protocol';
-import { withRun } from '../daemon-client.js';
+import { callerEnv, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { shortId, tell } from '../output.js';
 import { view } from '../viewer.js';
@@ -14,6 +14,16 @@ function findSocket(invocation: Invocation): Promise<string> {
 }
 
 export async function attach(invocation: Invocation): Promise<void> {
-  const ending = await view(invocation.text('--socket') ?? (await findSocket(invocation)));
+  const socket = invocation.text('--socket') ?? (await findSocket(invocation));
+  const ending = await view(socket, { holds: invocation.has('--hold') });
   tell(ending === 'detached' ? 'detached; the worker goes on' : 'the worker has ended');
+}
+
+export function reopen(invocation: Invocation): Promise<void> {
+  const { displayPreference } = invocation;
+  return withRun(invocation, async (client, runId) => {
+    const pane = await client.call('pane/reopen', { runId, displayPreference, callerEnv: callerEnv() });
+    const unseen = `no display can open a pane from here; \`crewd attach ${shortId(runId)}\` shows the worker in this terminal`;
+    invocation.report(pane, pane.paneRef === null ? unseen : `${pane.backend} pane ${pane.paneRef}`);
+  });
 }

@@ -59,6 +59,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Flags', raised.join(', ')],
       ['Workspace', run.workspacePath && `${run.workspacePath} (${run.workspaceMode})`],
       ['Process', run.pid === null ? null : `${run.pid}${run.attachSocket ? '' : ' (gone)'}`],
+      ['Pane', run.pane?.paneRef && `${run.pane.backend} ${run.pane.paneRef}`],
       ['Session', run.vendorSessionId],
       ['Task', run.taskId],
       ['Worker', run.workerId],

@@ -3,7 +3,7 @@ import { callerEnv, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { printJson } from '../output.js';
 
-const MAY_START_A_WORKER: MethodName[] = ['run/start', 'run/submit', 'run/retry', 'message/send'];
+const TAKES_CALLER_ENV: MethodName[] = ['run/start', 'run/submit', 'run/retry', 'message/send', 'pane/reopen'];
 
 export function rpc(invocation: Invocation): Promise<void> {
   const [method, json = '{}'] = invocation.args as [MethodName, string?];
@@ -16,6 +16,6 @@ export function rpc(invocation: Invocation): Promise<void> {
   if (typeof params !== 'object' || params === null || Array.isArray(params)) {
     throw invocation.misuse('the params are not a JSON object');
   }
-  const defaults = MAY_START_A_WORKER.includes(method) ? { callerEnv: callerEnv() } : {};
+  const defaults = TAKES_CALLER_ENV.includes(method) ? { callerEnv: callerEnv() } : {};
   return withDaemon(invocation, async (client) => printJson(await client.call(method, { ...defaults, ...params })));
 }

@@ -21,6 +21,7 @@ async function describeStart(invocation: Invocation): Promise<Start> {
     permissionMode: invocation.choice('--permission', PERMISSION_MODES),
     workspaceMode: invocation.choice('--workspace', ['shared', 'isolated', 'copy']),
     taskId: invocation.text('--task'),
+    displayPreference: invocation.displayPreference,
     prompt: await promptText(invocation),
     callerEnv: callerEnv(),
   };
@@ -32,9 +33,16 @@ async function begin(
   continued: string | undefined,
 ): Promise<Result<'run/start'>> {
   if (continued === undefined) return client.call('run/start', start);
-  const { adapter, prompt } = start;
+  const { adapter, prompt, displayPreference } = start;
   const priorRunId = await resolveRun(client, continued);
-  return client.call('run/retry', { priorRunId, adapter, prompt, resume: true, callerEnv: start.callerEnv });
+  return client.call('run/retry', {
+    priorRunId,
+    adapter,
+    prompt,
+    displayPreference,
+    resume: true,
+    callerEnv: start.callerEnv,
+  });
 }
 
 async function finish(client: ResilientClient, runId: string, outcome: 'succeeded' | 'failed'): Promise<void> {

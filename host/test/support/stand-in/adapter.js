@@ -11,6 +11,7 @@ export default (host) => ({
     install: 'nothing',
     versionArgs: ['--version'],
     variables: ['STAND_IN_*'],
+    hidesApprovals: true,
     receiptTimeoutMs: 8000,
   },
   startupOptions: { type: 'object', properties: { mood: { enum: ['good', 'bad'] } }, additionalProperties: false },

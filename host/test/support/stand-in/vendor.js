@@ -65,6 +65,7 @@ const STEPS = {
     log({ answer });
     STEPS.say(`decision: ${answer.split(' ')[0]}`);
   },
+  print: (text) => process.stdout.write(text),
   flood: (bytes) => process.stdout.write('flood '.repeat(bytes / 6)),
   /** Writes one line in two pieces, the second once a file exists. */
   async split({ text, cutAt, until }, signal) {
@@ -120,7 +121,7 @@ function read(text) {
   for (unread += text; unread !== '';) {
     if (!unread.startsWith('\x1b[200~')) {
       // oxlint-disable-next-line no-control-regex -- terminal reports are skipped whole
-      const [key] = /^\x1b\[[\d;?]*[A-Za-z]|^[^]/.exec(unread);
+      const [key] = /^\x1b\[[\d;?<$]*[A-Za-z]|^[^]/.exec(unread);
       if (key.length === 1) press(key);
       unread = unread.slice(key.length);
       continue;

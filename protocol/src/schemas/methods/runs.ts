@@ -21,7 +21,7 @@ import {
   Variables,
   WorkspaceMode,
 } from '../common.js';
-import { Attention, DeliveryState, Run } from '../records.js';
+import { Attention, DeliveryState, Pane, Run } from '../records.js';
 
 const { Optional } = Type;
 
@@ -130,6 +130,11 @@ export const RUN_METHODS = {
       sequence: Count,
       workspacePath: Optional(Type.String()),
     }),
+  },
+  'pane/reopen': {
+    summary: "Opens a pane on a live worker where the caller is, unless the run's pane is still open.",
+    params: Strict({ runId: Id, displayPreference: LaunchParams.displayPreference, callerEnv: LaunchParams.callerEnv }),
+    result: Type.Object({ ...Pane.properties, ...Journaled }),
   },
   'run/finish': {
     summary: 'Ends a run with the outcome that the caller states, and answers once its processes are gone.',

@@ -1,0 +1,70 @@
+// oxlint-disable no-control-regex -- terminal sequences are made of control characters
+import { showControls } from '../system/terminal-text.js';
+import { BLANK_SCREEN } from './emulator.js';
+import type { ViewerInput } from './viewer-input.js';
+import type { Question } from './wire.js';
+import type { Size } from './worker-pty.js';
+
+/** Keys count only after a pause this long, so that what a person was typing for the worker answers nothing. */
+const PAUSE_MS = 700;
+const MAX_ANSWER_CHARS = 8;
+/** The heading, the instructions, the prompt and the space around them. */
+const FRAME_ROWS = 7;
+
+function wrap(text: string, columns: number): string[] {
+  const rows = [''];
+  let width = 0;
+  for (const character of showControls(text).replaceAll('\t', ' ')) {
+    // Any character outside Latin may be drawn wide. Too short a row does no harm; too long a one would scroll.
+    const cells = character > '\u024f' ? 2 : 1;
+    if (character === '\n' || width + cells >= columns) [rows[rows.length], width] = ['', 0];
+    if (character === '\n') continue;
+    rows[rows.length - 1] += character;
+    width += cells;
+  }
+  return rows;
+}
+
+/** A question as one viewer sees it. The answer is a word and Enter, so that no single key can give it. */
+export class QuestionForm {
+  readonly question: Question;
+  private typed: string = '';
+  private isArmed: boolean = false;
+  private lastKeyAt: number;
+
+  constructor(question: Question, lastKeyAt: number) {
+    this.question = question;
+    this.lastKeyAt = lastKeyAt;
+  }
+
+  draw({ columns, rows }: Size): string {
+    const body = wrap(this.question.text, columns);
+    const shown = body.slice(0, Math.max(rows - FRAME_ROWS, 1));
+    const rest = body.length > shown.length ? `(${body.length - shown.length} more rows: see crewd show)` : '';
+    const heading = `\x1b[1m${wrap(this.question.heading, columns)[0]}\x1b[0m`;
+    const lines = [
+      heading,
+      '',
+      ...shown,
+      rest,
+      "Esc shows the worker's own screen.",
+      `Approve? yes or no, then Enter: ${this.typed}`,
+    ];
+    return `${BLANK_SCREEN}${lines.join('\r\n')}\x1b[?25h`;
+  }
+
+  take({ kind, keys }: ViewerInput): 'yes' | 'no' | 'dismissed' | undefined {
+    if (kind === 'report') return undefined;
+    this.isArmed ||= Date.now() - this.lastKeyAt >= PAUSE_MS;
+    this.lastKeyAt = Date.now();
+    if (kind === 'escape') return 'dismissed';
+    if (!this.isArmed) return undefined;
+    for (const key of keys.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '')) {
+      if (key === '\r' && /^(yes|no?|y)$/i.test(this.typed)) return /^y/i.test(this.typed) ? 'yes' : 'no';
+      if (key === '\r') this.typed = '';
+      else if (key === '\x7f' || key === '\b') this.typed = this.typed.slice(0, -1);
+      else if (/[ -~]/.test(key)) this.typed = (this.typed + key).slice(0, MAX_ANSWER_CHARS);
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,106 @@
+import assert from 'node:assert/strict';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { gate, requireVendors, sandbox, until, VENDORS } from './support/sandbox.js';
+import { crewdInTerminal } from './support/terminal.js';
+
+/** What a person presses in each vendor. */
+const KEYS = {
+  claude: { interrupt: ['\x1b'], approve: [/Do you want to proceed/, '1'] },
+  codex: { interrupt: ['\x1b[27u'], approve: [/Codex asks for approval[^]*touch made/, 'yes\r'] },
+  copilot: { interrupt: ['\x1b', '\x1b'], armed: /again/i, approve: [/Do you want to run/, '1'] },
+  omp: { interrupt: ['\x1b'], approve: [/omp asks for approval[^]*touch made/, 'yes\r'] },
+};
+
+const READING_MS = 1_500;
+const echo = ({ prompt }) => ({ text: `Heard: ${prompt.trim()}` });
+
+describe('a person at a real vendor', () => {
+  requireVendors();
+
+  for (const vendor of VENDORS) {
+    const keys = KEYS[vendor];
+
+    it(`P3: keeps their draft in ${vendor}, while a message waits and says why`, async () => {
+      const box = await sandbox({ vendors: [vendor], script: echo });
+      const { runId } = await box.json('run', vendor, 'Say one', '--keep');
+      const terminal = crewdInTerminal(box, ['attach', runId]);
+      await terminal.shows(/Heard: Say one/);
+      terminal.type('please fix th');
+      await terminal.shows(/please fix th/);
+      const { messageId } = await box.json('send', runId, 'Your status?');
+      assert.match((await box.attention(runId, 'draft')).detail, /a message is waiting/);
+      assert.equal(box.model.requests.length, 1);
+
+      // As a paste, because Codex takes an Enter straight after fast keys for part of one.
+      terminal.type('\x1b[200~is\x1b[201~');
+      await terminal.shows(/please fix this/);
+      terminal.type('\r');
+      await until('the message is answered', async () => (await box.call('run/wait', { runId, messageId })).outcome);
+      assert.deepEqual(
+        box.model.requests.map(({ prompt }) => prompt.trim()),
+        ['Say one', 'please fix this', 'Your status?'],
+      );
+      assert.deepEqual(await box.payloads(runId, 'runResumed'), [
+        { cause: 'realUserTurn' },
+        { cause: 'followUpMessage' },
+      ]);
+    });
+
+    it(`S3: interrupts ${vendor} before any output, and the next prompt is not glued to the old one`, async () => {
+      const box = await sandbox({
+        vendors: [vendor],
+        script: (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request)),
+      });
+      const { runId } = await box.json('run', vendor, 'Think forever', '--detach');
+      await box.runWhen(
+        runId,
+        'the model is asked',
+        ({ state }) => state === 'working' && box.model.requests.length > 0,
+      );
+      const terminal = crewdInTerminal(box, ['attach', runId]);
+      await terminal.shows(/Think forever/);
+      for (const [index, key] of keys.interrupt.entries()) {
+        if (index > 0) await terminal.shows(keys.armed);
+        terminal.type(key);
+      }
+      assert.equal((await box.call('run/wait', { runId, timeoutMs: 20_000 })).outcome, 'interrupted');
+      assert.equal(
+        (await box.json('send', runId, 'Say two', '--wait', '--timeout', '20')).resultText,
+        'Heard: Say two',
+      );
+    });
+
+    it(`approves in the pane of ${vendor}, and Crew follows`, async () => {
+      const box = await sandbox({ vendors: [vendor] });
+      box.model.script = ({ step }) => (step === 0 ? { tool: box.tools.shell('touch made') } : { text: 'Made it.' });
+      const { runId } = await box.json('run', vendor, 'Make a file', '--detach');
+      await box.attention(runId, 'approval');
+      const terminal = crewdInTerminal(box, ['attach', runId]);
+      await terminal.shows(keys.approve[0]);
+      // A dialog drops the keys that come sooner than a person could have read it.
+      await sleep(READING_MS);
+      terminal.type(keys.approve[1]);
+      const { resultText, attention } = await box.json('wait', runId, '--timeout', '20');
+      await terminal.shows(/Made it/);
+      const [{ decision, decidedBy }] = (await box.call('approval/list')).approvals;
+      assert.deepEqual([resultText, attention, decision, decidedBy], ['Made it.', null, 'approve', 'human']);
+      assert.ok(existsSync(join(box.repository, 'made')));
+    });
+  }
+
+  it('gets from `crewd run` in an untrusted folder to the answer in one terminal', async () => {
+    const box = await sandbox({ vendors: ['claude'], trusted: false, script: echo });
+    const terminal = crewdInTerminal(box, ['run', 'claude', 'Say hello']);
+    await terminal.shows(/shows the folder trust dialog[^]*Attach here\?/);
+    terminal.type('\r');
+    await terminal.shows(/❯.*No, exit/);
+    terminal.type('\x1b[B');
+    await terminal.shows(/❯.*Yes/);
+    terminal.type('\r');
+    assert.equal(await terminal.exited, 0);
+    await terminal.shows(/Attach here\?[^]*\nHeard: Say hello\n/);
+    assert.equal(box.model.requests.length, 1);
+  });
+});

@@ -1,0 +1,114 @@
+import type {
+  Availability,
+  Display,
+  DisplayContext,
+  DisplayPlugin,
+  OpenedPane,
+  PaneRequest,
+  PaneStatus,
+  Placement,
+} from '@crewd/protocol/plugin';
+import { callersServer, tmux, unformatted } from './tmux.js';
+import type { Server } from './tmux.js';
+
+/** A pane option that marks a pane as a run's. Pane ids alone are not enough: a new server starts them again. */
+const MARK = '@crew_run';
+/** The least that is worth watching a worker in. */
+const MIN_COLUMNS = 40;
+const MIN_ROWS = 12;
+
+interface Pane {
+  id: string;
+  session: string;
+  columns: number;
+  rows: number;
+  isWorker: boolean;
+}
+
+/** The caller's pane, and all the panes of its window. */
+async function surroundings(server: Server, callerId: string): Promise<{ caller: Pane; panes: Pane[] }> {
+  const format = `#{pane_id} #{session_id} #{pane_width} #{pane_height} #{${MARK}}`;
+  const panes = (await tmux(server, ['list-panes', '-t', callerId, '-F', format])).split('\n').map((line) => {
+    const [id = '', session = '', columns, rows, mark] = line.split(' ');
+    return { id, session, columns: Number(columns), rows: Number(rows), isWorker: Boolean(mark) };
+  });
+  const caller = panes.find(({ id }) => id === callerId);
+  if (!caller) throw new Error(`the caller's pane ${callerId} is gone`);
+  return { caller, panes };
+}
+
+/** Workers stack up in one column beside the caller, and get windows of their own when that is full. */
+function chooseSpot(caller: Pane, panes: Pane[]): { placement: Placement; target: Pane } {
+  const [tallest] = panes.filter(({ isWorker }) => isWorker).toSorted((a, b) => b.rows - a.rows);
+  if (tallest) return { placement: tallest.rows > 2 * MIN_ROWS ? 'splitDown' : 'window', target: tallest };
+  return {
+    placement: caller.columns > 2 * MIN_COLUMNS && caller.rows >= MIN_ROWS ? 'splitRight' : 'window',
+    target: caller,
+  };
+}
+
+function isSplit(placement: Placement | null): boolean {
+  return placement === 'splitRight' || placement === 'splitDown';
+}
+
+function serverOf({ handle }: OpenedPane): Server {
+  return { program: handle!.program!, socket: handle!.socket! };
+}
+
+async function probe({ env }: DisplayContext): Promise<Availability> {
+  try {
+    const server = callersServer(env);
+    const { columns, rows } = (await surroundings(server, env.TMUX_PANE!)).caller;
+    const version = await tmux(server, ['display-message', '-p', '#{version}']);
+    return { available: true, active: true, version, dimensions: { columns, rows } };
+  } catch (error) {
+    return { available: false, reason: (error as Error).message };
+  }
+}
+
+async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): Promise<OpenedPane> {
+  const server = callersServer(env);
+  const { caller, panes } = await surroundings(server, env.TMUX_PANE!);
+  const { placement, target } = asked ? { placement: asked, target: caller } : chooseSpot(caller, panes);
+  const create = isSplit(placement)
+    ? ['split-window', placement === 'splitRight' ? '-h' : '-v', '-t', target.id]
+    : ['new-window', '-t', `${caller.session}:`];
+  // -d leaves the focus alone. Given several words, tmux runs them with no shell.
+  const paneRef = await tmux(server, [
+    ...create,
+    '-d',
+    '-P',
+    '-F',
+    '#{pane_id}',
+    '-c',
+    unformatted(cwd),
+    '--',
+    ...argv,
+  ]);
+  await tmux(server, ['set-option', '-p', '-t', paneRef, MARK, status.runId]);
+  const pane = { paneRef, placement, handle: { ...server, runId: status.runId } };
+  await showStatus(pane, status);
+  return pane;
+}
+
+async function isOpen(pane: OpenedPane): Promise<boolean> {
+  const listing = await tmux(serverOf(pane), ['list-panes', '-a', '-F', `#{pane_id} #{${MARK}} #{pane_dead}`]).catch(
+    () => '',
+  );
+  return listing.split('\n').includes(`${pane.paneRef} ${pane.handle!.runId} 0`);
+}
+
+async function close(pane: OpenedPane): Promise<void> {
+  if (await isOpen(pane)) await tmux(serverOf(pane), ['kill-pane', '-t', pane.paneRef!]);
+}
+
+async function showStatus(pane: OpenedPane, { title }: PaneStatus): Promise<void> {
+  const target = ['-t', pane.paneRef!];
+  const commands = [['select-pane', ...target, '-T', unformatted(title)]];
+  if (!isSplit(pane.placement)) commands.push(['rename-window', ...target, '--', unformatted(title)]);
+  await tmux(serverOf(pane), ...commands);
+}
+
+const plugin: DisplayPlugin = (): Display => ({ probe, open, isOpen, close, showStatus });
+
+export default plugin;

@@ -1,0 +1,48 @@
+import { execFile } from 'node:child_process';
+import { accessSync, constants } from 'node:fs';
+import { delimiter, isAbsolute, join } from 'node:path';
+
+const TIMEOUT_MS = 5_000;
+
+/** One tmux server, and the program to reach it with. */
+export interface Server {
+  program: string;
+  socket: string;
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The server that the caller is inside. Never the default one, which may be somebody's other work. */
+export function callersServer(env: Record<string, string>): Server {
+  // The variable is "socket,pid,session", and the socket's path may itself hold commas.
+  const socket = /^(.+),\d+,-?\d+$/s.exec(env.TMUX ?? '')?.[1];
+  if (!socket || !env.TMUX_PANE) throw new Error('the caller is not inside tmux');
+  const candidates = (env.PATH ?? '').split(delimiter).map((directory) => join(directory, 'tmux'));
+  const program = candidates.find((path) => isAbsolute(path) && isExecutable(path));
+  if (program === undefined) throw new Error('tmux is not on PATH');
+  return { program, socket };
+}
+
+/** For an argument that tmux expands as a format, where `#(…)` would run a command. */
+export function unformatted(text: string): string {
+  return text.replaceAll('#', '##');
+}
+
+/** Runs tmux commands in one call, and resolves with what they print. It never starts a server. */
+export function tmux({ program, socket }: Server, ...commands: string[][]): Promise<string> {
+  // tmux reads an argument's final ";" as the end of a command.
+  const words = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]).slice(1);
+  return new Promise((resolve, reject) => {
+    execFile(program, ['-S', socket, ...words], { env: {}, timeout: TIMEOUT_MS }, (error, stdout, stderr) => {
+      if (error) reject(new Error(stderr.trim() || error.message));
+      else resolve(stdout.trimEnd());
+    });
+  });
+}
