@@ -32,6 +32,9 @@ const QUERIES = [
   '\x1bP$qm\x1b\\',
 ];
 
+/** A question takes no answer sooner than a person could have read it. */
+const READING_MS = 1_000;
+
 describe('attach', () => {
   describe('streams', () => {
     it('withhold queries and titles from viewers, wherever the output is cut', () => {
@@ -104,6 +107,19 @@ describe('attach', () => {
       socket.destroy();
       assert.ok(received.startsWith('CREWATTACH1\n'));
       for (const mode of modes.split('\x1b').slice(2)) assert.ok(received.includes(`\x1b${mode}`), mode);
+    });
+
+    it('leaves nothing of a wider screen in the picture after the worker has shrunk', async () => {
+      const { runId } = await settled([{ print: '\x1b[?1049h' }]);
+      await box.json(
+        'send',
+        runId,
+        JSON.stringify([{ print: '\x1b[9;100Hstale', emit: { type: 'turnEnded', outcome: 'normal' }, until: 'never' }]),
+        '--wait',
+      );
+      const terminal = await attached(runId, { columns: 60 });
+      await until('the worker is resized', () => box.logged('size').length > 0);
+      assert.doesNotMatch((await attached(runId, { columns: 60 })).text() + terminal.text(), /stale/);
     });
 
     it("fits the smallest of several viewers, and shows each the other's typing", async () => {
@@ -189,18 +205,24 @@ describe('attach', () => {
       const runId = await box.startStandIn([{ until: 'go', ask: 'rm -r \x1b[2Jbuild' }]);
       await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
       const terminal = await attached(runId);
-      const typing = setInterval(() => terminal.type(terminal.text().includes('Approve?') ? 'y\r' : '\x15'), 20);
+      const typing = setInterval(() => terminal.type(terminal.text().includes('Approve?') ? 'y' : '\x15'), 20);
       await box.runWhen(runId, 'the person types', ({ flags }) => flags.needsReconciliation);
       box.release('go');
       await terminal.shows(/Stand-in asks for approval: act\n\nrm -r ␛\[2Jbuild[^]*Approve\?/);
-      await sleep(300).finally(() => clearInterval(typing));
+      await sleep(READING_MS).finally(() => clearInterval(typing));
+      terminal.type('\x15y\r');
+      await until('those keys reach the worker', () => box.logged('prompt').includes('y'));
       assert.equal((await box.call('approval/list')).approvals[0].decision, null);
 
       const fresh = await attached(runId, {}, /Approve\?/);
       await box.killDaemon();
+      await sleep(READING_MS);
+      fresh.type('\x1b[200~x\ry\rz\x1b[201~');
+      await sleep(READING_MS);
       fresh.type('no\r');
       await terminal.shows(/-{40}/);
-      assert.equal((await box.json('wait', runId)).resultText, 'decision: deny');
+      await box.connect();
+      assert.match(await until('it is answered', () => box.logged('answer')[0]), /^deny/);
       assert.equal((await box.call('approval/list')).approvals[0].decidedBy, 'human');
     });
 

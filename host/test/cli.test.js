@@ -92,8 +92,12 @@ describe('the command line', () => {
     assert.deepEqual(box.processes(), [box.daemonPid()]);
   });
 
-  it('asks for an approval on a terminal, where Enter alone decides nothing', async () => {
-    const terminal = crewdInTerminal(box, ['run', 'standIn', '[{"ask":"rm -r build"}]']);
+  it('asks for an approval on a terminal, where neither type-ahead nor Enter alone decides anything', async () => {
+    const terminal = crewdInTerminal(box, ['run', 'standIn', '[{"until":"go","ask":"rm -r build"}]']);
+    await terminal.shows(/working/);
+    terminal.type('y\r');
+    await terminal.shows(/\ny/);
+    box.release('go');
     await terminal.shows(/needs you \(approval\): act rm -r build[^]*Approve\?/);
     terminal.type('\r');
     await terminal.shows(/Approve\?[^]*Approve\?/);

@@ -90,6 +90,32 @@ describe('a person at a real vendor', () => {
     });
   }
 
+  it('has their keys kept out of a message that is on its way into copilot', async () => {
+    const box = await sandbox({ vendors: ['copilot'], script: echo });
+    const { runId } = await box.json('run', 'copilot', 'Say one', '--keep');
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Heard: Say one/);
+    await box.call('message/send', { runId, kind: 'followUp', payload: 'Say two' });
+    await terminal.shows(/Say two/);
+    terminal.type('X');
+    assert.equal((await box.json('wait', runId, '--timeout', '30')).resultText, 'Heard: Say two');
+    await terminal.shows(/❯\sX/);
+  });
+
+  it('is obeyed by copilot in a small pane', async () => {
+    const box = await sandbox({ vendors: ['copilot'] });
+    box.model.script = ({ step }) => (step < 2 ? { tool: box.tools.shell(`touch made-${step}`) } : { text: 'Done.' });
+    const { runId } = await box.json('run', 'copilot', 'Make files', '--detach');
+    const terminal = crewdInTerminal(box, ['attach', runId], { columns: 45, rows: 14 });
+    await terminal.shows(/1\.\s*Yes/);
+    for (const verb of ['deny', 'approve']) await box.json(verb, (await box.attention(runId, 'approval')).approvalId);
+    await box.json('wait', runId, '--timeout', '30');
+    assert.deepEqual(
+      [0, 1].map((step) => existsSync(join(box.repository, `made-${step}`))),
+      [false, true],
+    );
+  });
+
   it('gets from `crewd run` in an untrusted folder to the answer in one terminal', async () => {
     const box = await sandbox({ vendors: ['claude'], trusted: false, script: echo });
     const terminal = crewdInTerminal(box, ['run', 'claude', 'Say hello']);

@@ -1,15 +1,20 @@
 import { createInterface } from 'node:readline/promises';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
 import { shortId, tell } from './output.js';
 import { view } from './viewer.js';
 import { remedyFor } from './wording.js';
 
+const TYPE_AHEAD_MS = 300;
+
 /** Asks until the answer is one of those allowed. */
 async function ask(question: string, allowed: RegExp, signal: AbortSignal): Promise<string> {
   // Not in terminal mode, so that Ctrl-C stays a signal.
   const lines = createInterface({ input: process.stdin, output: process.stderr, terminal: false });
   try {
+    // Lines that were typed ahead arrive at once, and are dropped: they cannot be an answer to what is not yet shown.
+    await sleep(TYPE_AHEAD_MS, undefined, { signal });
     for (;;) {
       const answer = (await lines.question(question, { signal })).trim();
       if (allowed.test(answer)) return answer;

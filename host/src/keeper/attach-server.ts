@@ -29,7 +29,6 @@ export interface Viewed {
 interface Viewer {
   socket: Socket;
   isBehind: boolean;
-  lastKeyAt: number;
   size?: Size;
   /** Shown in place of the worker's screen. */
   form?: QuestionForm;
@@ -70,13 +69,13 @@ export class AttachServer {
     if (question?.id === this.question?.id) return;
     this.question = question;
     for (const viewer of this.viewers) {
-      viewer.form = this.formFor(viewer);
+      viewer.form = this.newForm();
       this.redraw(viewer);
     }
   }
 
-  private formFor({ lastKeyAt }: Viewer): QuestionForm | undefined {
-    return this.question ? new QuestionForm(this.question, lastKeyAt) : undefined;
+  private newForm(): QuestionForm | undefined {
+    return this.question ? new QuestionForm(this.question) : undefined;
   }
 
   private accept(socket: Socket): void {
@@ -85,8 +84,8 @@ export class AttachServer {
       socket.destroy();
       return;
     }
-    const viewer: Viewer = { socket, isBehind: false, lastKeyAt: 0 };
-    viewer.form = this.formFor(viewer);
+    const viewer: Viewer = { socket, isBehind: false };
+    viewer.form = this.newForm();
     this.viewers.add(viewer);
     socket.write(ATTACH_MARKER);
     this.redraw(viewer);
@@ -111,10 +110,10 @@ export class AttachServer {
       this.fit();
       for (const each of this.viewers) this.redraw(each);
     }
-    if (input.kind !== 'report') viewer.lastKeyAt = Date.now();
     const { form } = viewer;
     if (!form) return this.viewed.input(input);
     const result = form.take(input);
+    if (result === 'notForMe') return this.viewed.input(input);
     if (result === 'yes' || result === 'no') {
       this.answeredId = form.question.id;
       this.viewed.answer(form.question.id, result === 'yes');

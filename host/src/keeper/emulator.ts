@@ -75,6 +75,14 @@ export class Emulator {
   resize({ columns, rows }: Size): void {
     this.terminal.resize(columns, rows);
     this.modes.forgetScrollRegion();
+    // xterm.js leaves the alternate screen's lines at their old width, and has no public way to cut them.
+    const buffer = this.terminal.buffer.active;
+    for (let row = 0; row < rows; row++) {
+      const line = Reflect.get(buffer.getLine(buffer.baseY + row)!, '_line') as {
+        resize(columns: number, fill: unknown): void;
+      };
+      line.resize(columns, buffer.getNullCell());
+    }
   }
 
   screen(): Screen {

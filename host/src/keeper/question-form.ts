@@ -5,8 +5,9 @@ import type { ViewerInput } from './viewer-input.js';
 import type { Question } from './wire.js';
 import type { Size } from './worker-pty.js';
 
-/** Keys count only after a pause this long, so that what a person was typing for the worker answers nothing. */
+/** Keys count only after a pause this long with the question in view, so that what a person was typing for the worker answers nothing. */
 const PAUSE_MS = 700;
+const CTRL_C = /\x03|\x1b\[99;5(?::1)?u/;
 const MAX_ANSWER_CHARS = 8;
 /** The heading, the instructions, the prompt and the space around them. */
 const FRAME_ROWS = 7;
@@ -30,11 +31,11 @@ export class QuestionForm {
   readonly question: Question;
   private typed: string = '';
   private isArmed: boolean = false;
-  private lastKeyAt: number;
+  private isInPaste: boolean = false;
+  private quietSince: number = Date.now();
 
-  constructor(question: Question, lastKeyAt: number) {
+  constructor(question: Question) {
     this.question = question;
-    this.lastKeyAt = lastKeyAt;
   }
 
   draw({ columns, rows }: Size): string {
@@ -53,13 +54,18 @@ export class QuestionForm {
     return `${BLANK_SCREEN}${lines.join('\r\n')}\x1b[?25h`;
   }
 
-  take({ kind, keys }: ViewerInput): 'yes' | 'no' | 'dismissed' | undefined {
+  /** `notForMe`: those keys were meant for the worker. */
+  take({ kind, keys }: ViewerInput): 'yes' | 'no' | 'dismissed' | 'notForMe' | undefined {
     if (kind === 'report') return undefined;
-    this.isArmed ||= Date.now() - this.lastKeyAt >= PAUSE_MS;
-    this.lastKeyAt = Date.now();
+    this.isArmed ||= Date.now() - this.quietSince >= PAUSE_MS;
+    this.quietSince = Date.now();
+    if (!this.isArmed || CTRL_C.test(keys)) return 'notForMe';
     if (kind === 'escape') return 'dismissed';
-    if (!this.isArmed) return undefined;
-    for (const key of keys.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '')) {
+    // A paste is no answer, even if one of its lines is "y".
+    this.isInPaste = (this.isInPaste || keys.includes('\x1b[200~')) && !keys.includes('\x1b[201~');
+    const pressed = keys.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '');
+    if (this.isInPaste || keys.includes('\x1b[201~') || /\r[^]/.test(pressed)) return undefined;
+    for (const key of pressed) {
       if (key === '\r' && /^(yes|no?|y)$/i.test(this.typed)) return /^y/i.test(this.typed) ? 'yes' : 'no';
       if (key === '\r') this.typed = '';
       else if (key === '\x7f' || key === '\b') this.typed = this.typed.slice(0, -1);

@@ -70,8 +70,11 @@ export interface View {
 export interface Guard {
   cursor?: { row: number; column: number; rowText: string };
   edits?: number;
-  /** Keeps a person's keys back until the next keys of Crew's, or for a second, so that none falls between the two. */
-  holdsInput?: boolean;
+  /**
+   * Keeps a person's keys back, for two seconds at most, so that none joins a message: from a paste until the next keys,
+   * and from an Enter until the vendor has taken the text from under the cursor.
+   */
+  holdsInput?: 'untilNextKeys' | 'untilTaken';
 }
 
 /** A yes-or-no question for whoever watches the worker. */

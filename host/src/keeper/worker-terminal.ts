@@ -9,13 +9,18 @@ import type { Size } from './worker-pty.js';
 const INITIAL_SIZE: Size = { columns: 120, rows: 40 };
 /** A burst of typing ends after this much quiet, which also covers the vendor's lag in drawing it. */
 const BURST_QUIET_MS = 1_000;
-/** A vendor draws a paste well within this, and a person barely notices it. */
-const HOLD_INPUT_MS = 1_000;
+/** A vendor draws a paste well within this. */
+const HOLD_INPUT_MS = 2_000;
 const MAX_HELD_INPUTS = 64;
 /** A view is sent once output pauses this long, so that it is rarely of a half-drawn frame. */
 const VIEW_QUIET_MS = 4;
 /** And at least this often while output never pauses. */
 const VIEW_MAX_DELAY_MS = 100;
+
+/** A narrow screen squeezes the spaces out of a row. */
+function unspaced(text: string): string {
+  return text.replace(/\s/g, '');
+}
 
 /** The worker's terminal, with everyone who reads it or types into it. */
 export class WorkerTerminal {
@@ -26,7 +31,7 @@ export class WorkerTerminal {
   private readonly onView: (view: View) => void;
   private size: Size = INITIAL_SIZE;
   private edits: number = 0;
-  private held: { inputs: ViewerInput[]; timer: NodeJS.Timeout } | undefined;
+  private held: { inputs: ViewerInput[]; timer: NodeJS.Timeout; whileAtCursor?: string } | undefined;
   private burstTimer: NodeJS.Timeout | undefined;
   private viewTimer: NodeJS.Timeout | undefined;
   private changedAt: number = 0;
@@ -73,12 +78,21 @@ export class WorkerTerminal {
     const safe =
       !view.typing &&
       (edits === undefined || edits === view.edits) &&
-      (awaitText === undefined || rows.some((row) => row.includes(awaitText))) &&
+      (awaitText === undefined || rows.some((row) => unspaced(row).includes(unspaced(awaitText)))) &&
       (!cursor || (cursor.row === now.row && cursor.column === now.column && cursor.rowText === rows[now.row]));
     if (!safe) return false;
     this.pty.write(keys);
-    this.releaseInput();
-    if (holdsInput) this.held = { inputs: [], timer: setTimeout(() => this.releaseInput(), HOLD_INPUT_MS) };
+    if (!holdsInput) {
+      this.releaseInput();
+      return true;
+    }
+    clearTimeout(this.held?.timer);
+    const timer = setTimeout(() => this.releaseInput(), HOLD_INPUT_MS);
+    this.held = {
+      inputs: this.held?.inputs ?? [],
+      timer,
+      whileAtCursor: holdsInput === 'untilTaken' ? rows[now.row] : undefined,
+    };
     return true;
   }
 
@@ -86,6 +100,8 @@ export class WorkerTerminal {
     clearTimeout(this.viewTimer);
     this.viewTimer = undefined;
     const view = this.view();
+    const submitted = this.held?.whileAtCursor;
+    if (submitted !== undefined && submitted !== view.screen.rows[view.screen.cursor.row]) this.releaseInput();
     const json = JSON.stringify(view);
     if (json !== this.lastSent) this.onView(view);
     this.lastSent = json;

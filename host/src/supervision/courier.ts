@@ -125,7 +125,10 @@ export class Courier {
         delivery.via === 'bridge'
           ? ({ type: 'bridge', message: delivery.message } as const)
           : ({ type: 'keys', keys: delivery.keys } as const);
-      await worker.act(`${messageId}:deliver`, [action], { ...worker.guardCursor(), holdsInput: true });
+      await worker.act(`${messageId}:deliver`, [action], {
+        ...worker.guardCursor(),
+        holdsInput: delivery.via === 'composer' ? 'untilNextKeys' : undefined,
+      });
     }
     const reading = worker.readScreen();
     if (delivery.via === 'composer' && reading.shows === 'draft') await this.submit(flight, delivery.submit);
@@ -139,7 +142,7 @@ export class Courier {
     if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
     if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
-    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits };
+    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput: 'untilTaken' as const };
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
     flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? 0);

@@ -8,7 +8,7 @@ const LAYOUT: ScreenLayout = {
     [/Confirm folder trust/, 'the folder trust dialog'],
     [/Set up terminal for multi-line input/, 'an offer to set up the terminal'],
     [/Session in use/, 'that its session is open elsewhere'],
-    [/^│ [❯ ] 1\. Yes/m, 'a permission dialog'],
+    [/^│[❯ ]+1\. *Yes/m, 'a permission dialog'],
     [/^│.*(to navigate|enter to (select|confirm))/im, 'a question'],
   ],
 };
@@ -40,8 +40,10 @@ function letters(text: string): string {
 /** Requests are shown in order, so this is a second check: against a transcript that lags behind the screen. */
 function showsRequest(rows: string[], { arguments: details, attempt }: ApprovalAnswer, { asks }: State): boolean {
   const subject = SUBJECT.exec(details)?.[1]?.replace(/\\(u.{4}|.)/g, '');
-  if (subject === undefined) return attempt === 0 && asks.length === 1;
   const top = rows.findLastIndex((row) => row.startsWith('╭'));
+  // With nothing to compare, as in a short pane, only a lone request is answered, and only once.
+  if ((subject === undefined || top === -1) && attempt === 0 && asks.length === 1) return true;
+  if (subject === undefined) return false;
   const shown = letters(rows.slice(Math.max(top, 0)).join(''));
   // A path may be shown relative to the workspace, or as its directory.
   if (!details.includes('"fullCommandText"'))
@@ -62,11 +64,11 @@ function showsRequest(rows: string[], { arguments: details, attempt }: ApprovalA
 export function answerApproval(host: HostApi, answer: ApprovalAnswer, state: State, { rows }: Screen): Action[] | null {
   if (state.asks[0] !== answer.key || !showsRequest(rows, answer, state)) return null;
   // The plain Yes, never one that remembers the choice.
-  const option = answer.decision === 'approve' ? /^│ [❯ ] (\d)\. Yes\s*│$/ : /^│ [❯ ] (\d)\. No\b/;
+  const option = answer.decision === 'approve' ? /^│[❯\s]+(\d)\.\s*Yes\s*│$/ : /^│[❯\s]+(\d)\.\s*No\b/;
   const row = rows.findLast((candidate) => option.test(candidate));
   if (row === undefined) return null;
   const number = option.exec(row)![1]!;
-  const choose: Action = { type: 'keys', keys: number, awaitText: row.slice(4) };
+  const choose: Action = { type: 'keys', keys: number, awaitText: row.slice(row.indexOf(number)) };
   if (!row.includes('and tell')) return [choose];
   return [choose, { type: 'keys', keys: `${host.pasteLine(answer.reason)}\r`, awaitText: `❯ ${number}. No` }];
 }

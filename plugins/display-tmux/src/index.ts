@@ -8,29 +8,38 @@ import type {
   PaneStatus,
   Placement,
 } from '@crewd/protocol/plugin';
-import { callersServer, tmux, unformatted } from './tmux.js';
+import { callersServer, tmux, unformatted, Unresponsive } from './tmux.js';
 import type { Server } from './tmux.js';
 
 /** A pane option that marks a pane as a run's. Pane ids alone are not enough: a new server starts them again. */
 const MARK = '@crew_run';
 /** The least that is worth watching a worker in. */
 const MIN_COLUMNS = 40;
-const MIN_ROWS = 12;
+const MIN_ROWS = 20;
 
 interface Pane {
   id: string;
   session: string;
   columns: number;
   rows: number;
+  /** Whether its window shows one pane only. A split would undo that. */
+  isZoomed: boolean;
   isWorker: boolean;
 }
 
 /** The caller's pane, and all the panes of its window. */
 async function surroundings(server: Server, callerId: string): Promise<{ caller: Pane; panes: Pane[] }> {
-  const format = `#{pane_id} #{session_id} #{pane_width} #{pane_height} #{${MARK}}`;
+  const format = `#{pane_id} #{session_id} #{pane_width} #{pane_height} #{window_zoomed_flag} #{${MARK}}`;
   const panes = (await tmux(server, ['list-panes', '-t', callerId, '-F', format])).split('\n').map((line) => {
-    const [id = '', session = '', columns, rows, mark] = line.split(' ');
-    return { id, session, columns: Number(columns), rows: Number(rows), isWorker: Boolean(mark) };
+    const [id = '', session = '', columns, rows, zoomed, mark] = line.split(' ');
+    return {
+      id,
+      session,
+      columns: Number(columns),
+      rows: Number(rows),
+      isZoomed: zoomed === '1',
+      isWorker: Boolean(mark),
+    };
   });
   const caller = panes.find(({ id }) => id === callerId);
   if (!caller) throw new Error(`the caller's pane ${callerId} is gone`);
@@ -39,6 +48,7 @@ async function surroundings(server: Server, callerId: string): Promise<{ caller:
 
 /** Workers stack up in one column beside the caller, and get windows of their own when that is full. */
 function chooseSpot(caller: Pane, panes: Pane[]): { placement: Placement; target: Pane } {
+  if (caller.isZoomed) return { placement: 'window', target: caller };
   const [tallest] = panes.filter(({ isWorker }) => isWorker).toSorted((a, b) => b.rows - a.rows);
   if (tallest) return { placement: tallest.rows > 2 * MIN_ROWS ? 'splitDown' : 'window', target: tallest };
   return {
@@ -62,6 +72,7 @@ async function probe({ env }: DisplayContext): Promise<Availability> {
     const version = await tmux(server, ['display-message', '-p', '#{version}']);
     return { available: true, active: true, version, dimensions: { columns, rows } };
   } catch (error) {
+    if (error instanceof Unresponsive) throw error;
     return { available: false, reason: (error as Error).message };
   }
 }
@@ -93,7 +104,7 @@ async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): 
 
 async function isOpen(pane: OpenedPane): Promise<boolean> {
   const listing = await tmux(serverOf(pane), ['list-panes', '-a', '-F', `#{pane_id} #{${MARK}} #{pane_dead}`]).catch(
-    () => '',
+    (error: unknown) => (error instanceof Unresponsive ? Promise.reject(error) : ''),
   );
   return listing.split('\n').includes(`${pane.paneRef} ${pane.handle!.runId} 0`);
 }

@@ -4,6 +4,9 @@ import { delimiter, isAbsolute, join } from 'node:path';
 
 const TIMEOUT_MS = 5_000;
 
+/** The server is there but slow, which says nothing about its panes. */
+export class Unresponsive extends Error {}
+
 /** One tmux server, and the program to reach it with. */
 export interface Server {
   program: string;
@@ -41,7 +44,8 @@ export function tmux({ program, socket }: Server, ...commands: string[][]): Prom
   const words = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]).slice(1);
   return new Promise((resolve, reject) => {
     execFile(program, ['-S', socket, ...words], { env: {}, timeout: TIMEOUT_MS }, (error, stdout, stderr) => {
-      if (error) reject(new Error(stderr.trim() || error.message));
+      if (error?.killed) reject(new Unresponsive(`tmux did not answer within ${TIMEOUT_MS / 1000} s`));
+      else if (error) reject(new Error(stderr.trim() || error.message));
       else resolve(stdout.trimEnd());
     });
   });

@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import plugin from '@crewd/display-tmux';
 import { checkAwkwardPaths } from '../../../host/test/support/displays.js';
@@ -9,6 +9,12 @@ describe('display-tmux, on a private server', () => {
   let box;
   let tmux;
   let inside;
+
+  before(function () {
+    if (spawnSync('tmux', ['-V']).status === 0) return;
+    console.log('      skipped: it needs tmux');
+    this.skip();
+  });
 
   async function startServer(options) {
     box = await sandbox(options);
@@ -109,13 +115,20 @@ describe('display-tmux, on a private server', () => {
       const opened = await Promise.all(runIds.map(paneOf));
       assert.deepEqual(
         opened.map(({ placement }) => placement).toSorted((a, b) => a.localeCompare(b)),
-        ['splitDown', 'splitDown', 'splitRight', 'window'],
+        ['splitDown', 'splitRight', 'window', 'window'],
       );
       assert.equal(describePane(inside.TMUX_PANE, '#{pane_height} #{pane_active} #{window_active}'), '50 1 1');
       assert.deepEqual(
         new Set(opened.map(({ paneRef }) => describePane(paneRef, '#{session_name}'))),
         new Set(['mine']),
       );
+    });
+
+    it('leaves a zoomed pane zoomed', async () => {
+      tmux('split-window', '-d', '-t', inside.TMUX_PANE, 'sh');
+      tmux('resize-pane', '-Z', '-t', inside.TMUX_PANE);
+      assert.equal((await paneOf(await start('a'))).placement, 'window');
+      assert.equal(describePane(inside.TMUX_PANE, '#{window_zoomed_flag}'), '1');
     });
 
     it('gives the placement that is asked for, or hidden with one paneDowngraded', async () => {

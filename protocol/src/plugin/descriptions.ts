@@ -20,7 +20,7 @@ export type Launch = Static<typeof Launch>;
 
 /** Something for the host to do to the worker. Each is done at most once. */
 export const Action = Type.Union([
-  /** Presses keys, once `awaitText` (if given) is on the screen and no person is typing. */
+  /** Presses keys, once `awaitText` (if given) is on a row, spaces apart, and no person is typing. */
   Strict({ type: Literal('keys'), keys: Text, awaitText: Optional(Text) }),
   /** Gives a waiting `ask` hook its standard output. */
   Strict({ type: Literal('reply'), callId: Name, output: Text }),
