@@ -128,13 +128,14 @@ describe('the journal', () => {
       { emit: { type: 'toolStarted', callId: '1', name: 'look' } },
       { emit: { type: 'usage', key: 'a', usage: { inputTokens: 5 } } },
     ];
-    const runId = await box.startStandIn([...tool, { ask: 'may I' }], { title: 'A task' });
+    const runId = await box.startStandIn([...tool, { ask: 'may I' }], { title: 'A task', workspaceMode: 'isolated' });
     await box.call('approval/decide', {
       approvalId: (await box.attention(runId, 'approval')).approvalId,
       decision: 'approve',
     });
     await box.json('send', runId, 'again', '--wait');
     await box.json('finish', runId);
+    await box.json('merge', runId);
     const events = await box.events();
 
     const ajv = new Ajv().addSchema(JSON.parse((await box.crewd(['schema'])).stdout), 'crew');

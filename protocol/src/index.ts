@@ -6,8 +6,10 @@ export type { Input, InputName } from './schemas/inputs.js';
 export type { MethodName, Params, Result } from './schemas/methods/index.js';
 export type {
   Approval,
+  Artifact,
   Attention,
   DeliveryState,
+  Lease,
   Message,
   MessageContent,
   MessageKind,

@@ -22,4 +22,7 @@ export const LIMITS = {
   /** The longest delay that a Node timer holds. */
   timeoutMs: 2 ** 31 - 1,
   pendingMessages: 100,
+  artifactBytes: 512 * MIB,
+  /** As base64, it fits a frame. */
+  artifactPieceBytes: 2 * MIB,
 } as const;

@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { existsSync, realpathSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, realpathSync, statSync } from 'node:fs';
 import { dirname, isAbsolute, join, resolve } from 'node:path';
 import { CrewError, messageOf } from './errors.js';
 
@@ -16,6 +16,8 @@ export interface RuntimePaths {
   log: string;
   /** Holds a directory for each live worker. */
   workers: string;
+  workspaces: string;
+  artifacts: string;
 }
 
 function absoluteVariable(env: Environment, name: string): string | undefined {
@@ -49,6 +51,17 @@ export function resolveStateRoot(env: Environment): string {
   );
 }
 
+/** In a repository's runtime directory, the file that names the repository. It is there once it has workspaces. */
+export const OWNER_FILE = 'repository';
+
+/** The repository that owns a checkout, if that is one of Crew's workspaces. */
+function ownerOf(checkout: string): string | undefined {
+  const [, directory, id] = /^(.*\/repos\/([0-9a-f]{32}))\/workspaces\/[^/]+$/s.exec(checkout) ?? [];
+  const file = directory && join(directory, OWNER_FILE);
+  const owner = file && existsSync(file) ? readFileSync(file, 'utf8') : undefined;
+  return owner !== undefined && repositoryIdOf(owner) === id ? owner : undefined;
+}
+
 /** The nearest directory upward that holds `.git`, else the path itself; symlinks resolved. */
 export function findRepository(path: string): string {
   let start: string;
@@ -59,7 +72,7 @@ export function findRepository(path: string): string {
     throw new CrewError(`cannot use "${path}" as the repository: ${messageOf(error)}`, 'Pass a directory to --repo.');
   }
   for (let directory = start; ; directory = dirname(directory)) {
-    if (existsSync(join(directory, '.git'))) return directory;
+    if (existsSync(join(directory, '.git'))) return ownerOf(directory) ?? directory;
     if (directory === dirname(directory)) return start;
   }
 }
@@ -81,6 +94,8 @@ export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePat
     lock: join(directory, 'runtime.lock'),
     log: join(directory, 'runtime.log'),
     workers: join(directory, 'workers'),
+    workspaces: join(directory, 'workspaces'),
+    artifacts: join(directory, 'artifacts'),
   };
 }
 

@@ -37,7 +37,7 @@ export const COMMANDS: Command[] = [
       PROMPT_FILE,
       ['--model <name>', "The vendor's name for a model"],
       ['--permission <mode>', 'readonly, default or max'],
-      ['--workspace <mode>', 'shared: the repository itself'],
+      ['--workspace <mode>', 'shared (the checkout itself), isolated (a git worktree) or copy'],
       ['--task <id>', 'Add the run to an existing task'],
       ['--continue <run>', "Carry on an ended run's conversation"],
       ...PANE,
@@ -127,6 +127,24 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/decide.js')).cancel,
   },
   {
+    usage: 'diff <run>',
+    summary: 'Print everything that a run did in its workspace, as a patch',
+    flags: CLIENT,
+    load: async () => (await import('./commands/workspace.js')).diff,
+  },
+  {
+    usage: 'merge <run>',
+    summary: "Apply a run's work to your checkout's files; a conflict changes nothing",
+    flags: CLIENT,
+    load: async () => (await import('./commands/workspace.js')).merge,
+  },
+  {
+    usage: 'release <run>',
+    summary: "Remove a run's workspace, after saving what was not merged under refs/crew/",
+    flags: CLIENT,
+    load: async () => (await import('./commands/workspace.js')).release,
+  },
+  {
     usage: 'serve',
     summary: "Run the repository's daemon; other commands start it when they need it",
     flags: [
@@ -160,6 +178,12 @@ export const COMMANDS: Command[] = [
     summary: "Allow the project's crew.json, as it is now, to run code and widen permissions",
     flags: [['--config <path>', 'A layer inside the repository (default: .omp/crew.json)'], ...PLACE],
     load: async () => (await import('./commands/config.js')).trust,
+  },
+  {
+    usage: 'lease release',
+    summary: 'Release a workspace by its lease id, with no daemon running',
+    flags: [['--lease-id <id>', 'The lease (required)'], ['--yes', 'Release it even though it is active'], ...PLACE],
+    load: async () => (await import('./commands/lease.js')).release,
   },
   {
     usage: 'audit export',

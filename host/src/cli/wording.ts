@@ -42,6 +42,10 @@ export function describeEvent({ event }: Envelope): string | undefined {
       return 'started a subagent';
     case 'adapterProtocolHealthEvent':
       return event.payload.healthy ? undefined : `trouble reading the worker: ${event.payload.detail}`;
+    case 'workspaceEvent': {
+      const { step } = event.payload;
+      return step && oneLine(`prepare ${step.name}: ${step.detail ?? 'done'}`, DETAIL_CHARS);
+    }
     case 'paneDowngraded':
       return `no pane: ${event.payload.reason}`;
     default:

@@ -17,6 +17,7 @@ import { Launches } from '../supervision/launches.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Workers } from '../tasks/workers.js';
+import { Leases } from '../workspaces/leases.js';
 
 type Send = Params<'message/send'>;
 
@@ -36,6 +37,7 @@ export class MessageMethods implements Methods {
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
     private readonly launches: Launches,
+    private readonly leases: Leases,
     private readonly supervisor: Supervisor,
   ) {}
 
@@ -79,6 +81,7 @@ export class MessageMethods implements Methods {
   }
 
   private async planResume(run: Run, params: Send): Promise<LaunchPlan> {
+    if (run.leaseId !== undefined) this.leases.usable(run.leaseId);
     const profile = this.workers.profileOf(run.workerId);
     const terms = { ...run, profile, workspace: run.workspacePath!, resumeSessionId: run.vendorSessionId };
     const plan = await this.planner.plan(terms, this.planner.contextFor(params.callerEnv));

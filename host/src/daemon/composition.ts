@@ -8,7 +8,9 @@ import { ApprovalMethods } from '../conversation/approval-methods.js';
 import { MessageMethods } from '../conversation/message-methods.js';
 import { Database } from '../journal/database.js';
 import { EventReader } from '../journal/event-reader.js';
+import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
+import { Records } from '../journal/records.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
 import { PaneMethods } from '../panes/pane-methods.js';
 import { Router } from '../rpc/router.js';
@@ -16,12 +18,16 @@ import type { Methods } from '../rpc/router.js';
 import { LaunchMethods } from '../runs/launch-methods.js';
 import { ResultMethods } from '../runs/result-methods.js';
 import { RunMethods } from '../runs/run-methods.js';
+import { Launches } from '../supervision/launches.js';
 import { LiveWorker } from '../supervision/live-worker.js';
 import { Session, SESSION_FACTORY } from '../supervision/session.js';
 import type { SessionFactory } from '../supervision/session.js';
 import { PATHS } from '../system/tokens.js';
 import { TaskMethods } from '../tasks/task-methods.js';
 import { WorkerMethods } from '../tasks/worker-methods.js';
+import { Artifacts } from '../workspaces/artifacts.js';
+import { Leases } from '../workspaces/leases.js';
+import { WorkspaceMethods } from '../workspaces/workspace-methods.js';
 import { Daemon } from './daemon.js';
 import { EventMethods } from './event-methods.js';
 import { Handshake } from './handshake.js';
@@ -38,6 +44,8 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   MessageMethods,
   ApprovalMethods,
   PaneMethods,
+  WorkspaceMethods,
+  Artifacts,
 ];
 
 export interface CompositionOptions {
@@ -51,8 +59,7 @@ export interface CompositionOptions {
 const createSession: SessionFactory = (worker) =>
   container.createChildContainer().registerInstance(LiveWorker, worker).resolve(Session);
 
-/** The composition root: the only place that resolves. The caller must hold the repository's lock. */
-export function composeDaemon({ paths, configFiles, foreground }: CompositionOptions): Daemon {
+function registerBasics({ paths, configFiles, foreground }: CompositionOptions): void {
   const redactor = new Redactor();
   redactor.addSecrets(secretValuesOf(process.env));
   const log = new Log(redactor, foreground ? undefined : paths.log);
@@ -68,7 +75,28 @@ export function composeDaemon({ paths, configFiles, foreground }: CompositionOpt
   container
     .registerInstance(Database, database)
     .registerInstance(EventReader, new EventReader(database, paths.projectId));
+}
 
+/** For a command that changes the records with no daemon. The caller must hold the repository's lock. */
+export function composeOffline(paths: RuntimePaths): {
+  journal: Journal;
+  records: Records;
+  launches: Launches;
+  leases: Leases;
+} {
+  registerBasics({ paths, configFiles: [], foreground: false });
+  return {
+    journal: container.resolve(Journal),
+    records: container.resolve(Records),
+    launches: container.resolve(Launches),
+    leases: container.resolve(Leases),
+  };
+}
+
+/** The composition root: this file is the only place that resolves. The caller must hold the repository's lock. */
+export function composeDaemon(options: CompositionOptions): Daemon {
+  registerBasics(options);
+  const log = container.resolve(Log);
   // A plugin's stray promise or timer must not take down the supervision of every other run.
   process.on('unhandledRejection', (error) => log.failure('unhandled_rejection', error));
   process.on('uncaughtException', (error) => log.failure('uncaught_exception', error));

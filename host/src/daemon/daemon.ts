@@ -15,6 +15,7 @@ import { Recovery } from '../supervision/recovery.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { INSTALLATION } from '../system/installation.js';
 import { PATHS } from '../system/tokens.js';
+import { Preparation } from '../workspaces/preparation.js';
 
 /** How long a stop waits for displays and the notify command to hear of it. */
 const LAST_WORDS_MS = 2_000;
@@ -44,6 +45,7 @@ export class Daemon implements Methods {
     private readonly recovery: Recovery,
     private readonly panes: PaneFollower,
     private readonly notifier: Notifier,
+    private readonly preparation: Preparation,
   ) {}
 
   register(router: Router): void {
@@ -69,6 +71,7 @@ export class Daemon implements Methods {
 
     this.log.write('info', 'runtime_stopping', await Promise.race([signalled, this.stopRequested]));
     this.server.stopAccepting();
+    this.preparation.cancelAll();
     await this.supervisor.stopAll();
     await Promise.race([
       Promise.all([this.panes.idle(), this.notifier.idle()]),
@@ -115,7 +118,7 @@ export class Daemon implements Methods {
     let timer: NodeJS.Timeout | undefined;
     const check = (): void => {
       clearTimeout(timer);
-      if (this.server.connectionCount > 0 || this.supervisor.liveCount > 0) return;
+      if (this.server.connectionCount > 0 || this.supervisor.isBusy) return;
       timer = setTimeout(() => this.requestStop(`idle for ${seconds} s`), seconds * 1000);
     };
     this.server.on('change', check);

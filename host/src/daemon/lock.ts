@@ -34,6 +34,14 @@ export async function claimLock(paths: RuntimePaths, identity: RuntimeIdentity):
   return { won: true, release: () => closeSync(fd) };
 }
 
+/** Keeps daemons away until this process exits. It names no holder, so that `crewd stop` signals nobody. */
+export function holdLockWithoutServing(paths: RuntimePaths): boolean {
+  const fd = openSync(paths.lock, constants.O_RDWR | constants.O_CREAT, 0o600);
+  const isHeld = tryLock(fd, 'exclusive');
+  if (isHeld) ftruncateSync(fd);
+  return isHeld;
+}
+
 function isLocked(paths: RuntimePaths): boolean {
   let fd: number;
   try {

@@ -47,6 +47,17 @@ export const MIGRATIONS: readonly string[] = [
   );
   CREATE INDEX approvals_by_run ON approvals (run_id, pending);
   CREATE INDEX approvals_pending ON approvals (pending);
+  CREATE TABLE leases (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    state TEXT AS (record ->> 'state') STORED
+  );
+  CREATE INDEX leases_by_state ON leases (state);
+  CREATE TABLE artifacts (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    kind TEXT AS (record ->> 'kind') STORED,
+    task_id TEXT AS (record ->> 'taskId') STORED
+  );
+  CREATE INDEX artifacts_by_task ON artifacts (task_id);
 
   CREATE TABLE launches (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,

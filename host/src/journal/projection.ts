@@ -62,7 +62,7 @@ const PROJECTIONS: Projections = {
       ...run,
       state,
       reason,
-      ...(workspace && { workspacePath: workspace.path, workspaceMode: workspace.mode }),
+      ...(workspace && { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId }),
       ...(state === 'starting' && { startedAt: envelope.timestamp }),
       ...(isFinal(state) && { completedAt: envelope.timestamp }),
     });
@@ -101,6 +101,14 @@ const PROJECTIONS: Projections = {
 
   adapterProcessEvent({ runs }, { pid }, { runId }) {
     runs.update(runId!, { pid });
+  },
+
+  workspaceEvent({ leases }, { lease }) {
+    if (lease) leases.put(lease.leaseId, lease);
+  },
+
+  artifactEvent({ artifacts }, { artifact }) {
+    artifacts.put(artifact.artifactId, artifact);
   },
 
   displayEvent({ runs }, { kind, ...pane }, { runId }) {

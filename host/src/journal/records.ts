@@ -1,4 +1,15 @@
-import type { Approval, Message, Profile, Redacted, Run, Task, TurnOutcome, Worker } from '@crewd/protocol';
+import type {
+  Approval,
+  Artifact,
+  Lease,
+  Message,
+  Profile,
+  Redacted,
+  Run,
+  Task,
+  TurnOutcome,
+  Worker,
+} from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Database } from './database.js';
 import { Table } from './table.js';
@@ -26,6 +37,8 @@ export class Records {
   readonly turns: Table<Turn>;
   readonly messages: Table<Message>;
   readonly approvals: Table<Approval>;
+  readonly leases: Table<Lease>;
+  readonly artifacts: Table<Artifact>;
 
   constructor(database: Database) {
     this.tasks = new Table(database, 'tasks');
@@ -35,6 +48,8 @@ export class Records {
     this.turns = new Table(database, 'turns');
     this.messages = new Table(database, 'messages');
     this.approvals = new Table(database, 'approvals');
+    this.leases = new Table(database, 'leases');
+    this.artifacts = new Table(database, 'artifacts');
   }
 
   /** Those that are recorded or sent, oldest first. */

@@ -1,5 +1,3 @@
-import { spawn } from 'node:child_process';
-import { once } from 'node:events';
 import { isFinal, messageOf } from '@crewd/protocol';
 import type { Envelope, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
@@ -7,6 +5,7 @@ import { SettingsSource } from '../config/settings-source.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { runCommand } from '../system/commands.js';
 import { PATHS } from '../system/tokens.js';
 
 const TIMEOUT_MS = 10_000;
@@ -66,18 +65,12 @@ export class Notifier {
   private async send(notice: object): Promise<void> {
     const { command } = this.settings.read().config.notify;
     if (command === null) return;
-    const [program, ...args] = typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
-    // In a group of its own, so that the time limit also ends what it started.
-    const child = spawn(program!, args, {
+    const { failure } = await runCommand(command, {
       cwd: this.paths.repository,
-      detached: true,
-      stdio: ['pipe', 'ignore', 'ignore'],
+      input: `${JSON.stringify(notice)}\n`,
+      timeoutMs: TIMEOUT_MS,
     });
-    child.stdin.on('error', () => undefined).end(`${JSON.stringify(notice)}\n`);
-    const timer = setTimeout(() => process.kill(-child.pid!, 'SIGKILL'), TIMEOUT_MS);
-    const [status] = (await once(child, 'exit').finally(() => clearTimeout(timer))) as [number | null];
-    if (status === null) throw new Error(`it was killed, or ran over ${TIMEOUT_MS / 1000} s`);
-    if (status !== 0) throw new Error(`it exited with status ${status}`);
+    if (failure !== null) this.complain(failure);
   }
 
   private complain(cause: string): void {

@@ -9,6 +9,7 @@ import { displaysIn, loadDisplay } from '../plugins/plugin-loader.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { LaunchContext } from '../supervision/launch-planner.js';
 import { INSTALLATION } from '../system/installation.js';
+import { Turns } from '../system/turns.js';
 import { PaneFollower } from './pane-follower.js';
 import { paneStatusOf } from './pane-status.js';
 
@@ -35,7 +36,7 @@ interface Search {
 @singleton()
 export class PaneOpener {
   /** One at a time, because where a pane fits depends on the one before. */
-  private queue: Promise<unknown> = Promise.resolve();
+  private readonly turns = new Turns(1);
 
   constructor(
     private readonly records: Records,
@@ -44,13 +45,7 @@ export class PaneOpener {
     private readonly follower: PaneFollower,
   ) {}
 
-  open(order: PaneOrder): Promise<NonNullable<Run['pane']>> {
-    const opening = this.queue.then(() => this.openNow(order));
-    this.queue = opening.catch(() => undefined);
-    return opening;
-  }
-
-  private async openNow(order: PaneOrder): Promise<NonNullable<Run['pane']>> {
+  async open(order: PaneOrder): Promise<NonNullable<Run['pane']>> {
     const { runId, preference = {}, context } = order;
     const { backend: configured, closeOnExit } = context.settings.config.display;
     const asked = preference.ordered?.length ? preference.ordered : [configured];
@@ -118,6 +113,7 @@ export class PaneOpener {
       placement,
       env: context.callerEnv,
     };
-    return (await loadDisplay(plugin)).open(request);
+    const display = await loadDisplay(plugin);
+    return visible ? this.turns.take(() => display.open(request)) : display.open(request);
   }
 }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { RpcError } from '@crewd/protocol';
-import type { Config, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { messageOf, RpcError } from '@crewd/protocol';
+import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
@@ -15,6 +15,7 @@ import { PATHS } from '../system/tokens.js';
 import { Tasks } from '../tasks/tasks.js';
 import { grantPermission } from '../tasks/workers.js';
 import type { ProfileContent } from '../tasks/workers.js';
+import { isolationOf, Leases } from '../workspaces/leases.js';
 import { requireDeliverable } from './prompts.js';
 import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
@@ -25,6 +26,8 @@ export interface Submission extends Pick<Params<'run/submit'>, 'prompt' | 'works
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
   priorRunId?: string;
   resumeSessionId?: string;
+  /** An earlier run's workspace, to go on in. */
+  leaseId?: string;
 }
 
 /** Lets a new run in, or refuses it with nothing stored. */
@@ -39,20 +42,26 @@ export class Admission {
     private readonly tasks: Tasks,
     private readonly planner: LaunchPlanner,
     private readonly launches: Launches,
+    private readonly leases: Leases,
     private readonly supervisor: Supervisor,
   ) {}
 
   async admit(submission: Submission, context: LaunchContext, caller: Caller): Promise<Result<'run/submit'>> {
     const { profile, prompt, priorRunId = null, resumeSessionId = null } = submission;
     if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
-    const workspace = this.chooseWorkspace(submission, context.settings.config);
+    const runId = randomUUID();
+    const lease = await this.chooseLease(runId, submission, context.settings.config);
+    const workspace = {
+      path: lease?.path ?? this.paths.repository,
+      mode: lease?.isolationKind ?? 'shared',
+      leaseId: lease?.leaseId,
+    };
     const { name: adapter, config } = context.adapter(profile.adapter);
     const terms = {
       adapter,
       model: profile.model ?? config.model,
       permissionMode: grantPermission(profile.permissionMode, config, caller),
     };
-    const runId = randomUUID();
     const plan = await this.planner
       .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
@@ -66,24 +75,53 @@ export class Admission {
         const editor = this.editors.queue(change, { runId, ...owners }, { ...terms, priorRunId });
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
-        if (!(plan instanceof UnavailableError)) this.recordStart(editor, plan, workspace, first?.messageId);
+        if (plan instanceof UnavailableError) return { runId, ...owners };
+        this.recordStart(editor, plan, workspace, first?.messageId);
+        if (lease?.state === 'allocating') this.leases.request(editor, lease);
+        else if (lease) this.leases.usable(lease.leaseId);
         return { runId, ...owners };
       });
       if (plan instanceof UnavailableError) throw plan.about(ids);
-      await this.supervisor.launch(plan, first, submission.displayPreference);
-      const place = { workspacePath: workspace.path, workspaceMode: workspace.mode };
+      await this.launchIn(lease, plan, () => this.supervisor.launch(plan, first, submission.displayPreference));
+      const place = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
       return { ...ids, ...place, warnings: context.warnings, sequence: this.journal.lastSequence };
     });
   }
 
-  private chooseWorkspace({ workspaceMode }: Submission, config: Config): { path: string; mode: 'shared' } {
-    const mode = workspaceMode ?? config.workspace.defaultMode;
-    if (mode === 'shared') return { path: this.paths.repository, mode };
-    throw new RpcError(
-      'capability_unsupported',
-      `capability_unsupported: this crewd has no ${mode} workspaces, and never falls back to the shared one unasked`,
-      'Use the workspace mode shared.',
-    );
+  /** Undefined for the shared checkout, where a run takes no lease. */
+  private async chooseLease(
+    runId: string,
+    { workspaceMode, leaseId }: Submission,
+    config: Config,
+  ): Promise<Lease | undefined> {
+    if (leaseId !== undefined) return this.leases.usable(leaseId);
+    const kind = isolationOf(workspaceMode ?? config.workspace.defaultMode);
+    return kind === 'shared' ? undefined : this.leases.plan(runId, 'write', kind);
+  }
+
+  /** A new workspace is made first, and is not left behind if the worker never starts in it. */
+  private async launchIn(
+    lease: Lease | undefined,
+    { record, context }: LaunchPlan,
+    launch: () => Promise<void>,
+  ): Promise<void> {
+    if (lease?.state !== 'allocating') return launch();
+    const isReady = await this.leases
+      .materialize(lease, context.settings.config.workspace, context.callerEnv)
+      .catch(async (error: unknown) => {
+        await this.supervisor.writeOff(record, `its workspace could not be made: ${messageOf(error)}`);
+        throw error;
+      });
+    if (isReady)
+      return launch().catch((error: unknown) => this.leases.release(lease.leaseId).then(() => Promise.reject(error)));
+    const cause = 'it was cancelled while its workspace was being made';
+    await this.editors.commit(record.runId, (editor) => {
+      this.launches.save({ ...record, live: false });
+      editor.end('cancelled', cause);
+    });
+    throw new RpcError('illegal_transition', `run ${record.runId} did not start: ${cause}`, 'Start another run.', {
+      runId: record.runId,
+    });
   }
 
   /** Counted inside the change, so that simultaneous submits cannot all take the last place. */
@@ -123,7 +161,7 @@ export class Admission {
   private recordStart(
     editor: RunEditor,
     plan: LaunchPlan,
-    workspace: { path: string; mode: 'shared' },
+    workspace: EventPayload<'runEvent'>['workspace'],
     messageId: string | undefined,
   ): void {
     editor.moveTo('starting', undefined, workspace);

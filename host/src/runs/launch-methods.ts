@@ -73,6 +73,9 @@ export class LaunchMethods implements Methods {
           : profile,
       prompt: params.prompt ?? this.promptOf(prior),
       resumeSessionId: params.resume ? this.sessionOf(prior, adapter) : undefined,
+      // A retry is never less isolated than the run before it, unless it asks to be.
+      workspaceMode: params.resume ? prior.workspaceMode : (params.workspaceMode ?? prior.workspaceMode),
+      leaseId: params.resume ? prior.leaseId : undefined,
       resolve: () => ({ taskId: prior.taskId, workerId }),
     };
     return { ...(await this.admission.admit(submission, context, caller)), priorRunId: prior.runId };

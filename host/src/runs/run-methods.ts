@@ -7,6 +7,7 @@ import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { Tasks } from '../tasks/tasks.js';
+import { Preparation } from '../workspaces/preparation.js';
 import { RunEditors } from './run-editor.js';
 
 /** Reading runs and ending them. */
@@ -18,6 +19,7 @@ export class RunMethods implements Methods {
     private readonly editors: RunEditors,
     private readonly tasks: Tasks,
     private readonly supervisor: Supervisor,
+    private readonly preparation: Preparation,
   ) {}
 
   register(router: Router): void {
@@ -43,11 +45,17 @@ export class RunMethods implements Methods {
   }
 
   /** The decision is durable before the worker is touched, so a crash between the two cannot undo it. */
-  private end(runId: string, state: FinalState, reason: string, caller: Caller): Promise<Result<'run/finish'>> {
+  private async end(runId: string, state: FinalState, reason: string, caller: Caller): Promise<Result<'run/finish'>> {
+    const wasStarting = state === 'cancelled' && this.records.runs.get(runId).state === 'starting';
+    if (wasStarting) {
+      // Its start holds the run until its workspace is ready, which may take minutes.
+      await this.editors.commit(runId, (editor) => this.tasks.claim(editor.change, editor.run.taskId, caller));
+      this.preparation.cancel(runId);
+    }
     return this.supervisor.exclusively(runId, async () => {
       await this.editors.commit(runId, (editor) => {
         this.tasks.claim(editor.change, editor.run.taskId, caller);
-        editor.end(state, reason);
+        if (!wasStarting || editor.run.state !== 'cancelled') editor.end(state, reason);
       });
       await this.supervisor.sessionOf(runId)?.stop();
       return { runId, state, sequence: this.journal.lastSequence };

@@ -6,6 +6,7 @@ import { Records } from '../journal/records.js';
 import { readCatalog } from '../plugins/catalog.js';
 import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { RunEditors } from '../runs/run-editor.js';
+import { Leases } from '../workspaces/leases.js';
 import { KeeperLink } from './keeper-link.js';
 import { Launches } from './launches.js';
 import type { LaunchRecord } from './launches.js';
@@ -18,12 +19,14 @@ export class Recovery {
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly launches: Launches,
+    private readonly leases: Leases,
     private readonly supervisor: Supervisor,
     private readonly log: Log,
   ) {}
 
   async recover(settings: Settings): Promise<void> {
     await Promise.all(this.launches.live().map((record) => this.recoverWorker(record, settings)));
+    await this.leases.discardUnfinished();
     const queued = this.records.runs.all({ 'ended = ?': false }).filter(({ state }) => state === 'queued');
     await Promise.all(
       queued.map(({ runId }) =>

@@ -44,6 +44,11 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
     return this.sessions.size;
   }
 
+  /** Whether a worker is live, or on its way to being. */
+  get isBusy(): boolean {
+    return this.sessions.size > 0 || this.queues.size > 0;
+  }
+
   sessionOf(runId: string): Session | undefined {
     return this.sessions.get(runId);
   }
@@ -69,7 +74,10 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
     const result = (this.queues.get(runId) ?? Promise.resolve()).then(work);
     const queue = result.catch(() => undefined);
     this.queues.set(runId, queue);
-    void queue.then(() => this.queues.get(runId) === queue && this.queues.delete(runId));
+    void queue.then(() => {
+      if (this.queues.get(runId) === queue) this.queues.delete(runId);
+      this.emit('change');
+    });
     return result;
   }
 
@@ -128,7 +136,7 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
 
   /** Closes the books on a worker that has no session. */
   async writeOff(record: LaunchRecord, reason: string): Promise<void> {
-    await removeRemains(record, null);
+    await removeRemains(record, null).catch((error: unknown) => this.log.failure('cleanup_failed', error));
     await this.editors.commit(record.runId, (editor) => {
       this.launches.save({ ...record, live: false });
       if (record.process) editor.recordWorkerGone({ pid: record.process.pid, exitCode: null, signal: null });

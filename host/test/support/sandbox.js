@@ -162,7 +162,10 @@ export async function sandbox({ vendors = [], script = {}, ...options } = {}) {
   // One vendor unpacks itself there on its first start, which takes seconds.
   box.env.XDG_CACHE_HOME = join(ROOT, 'fixtures/vendors/node_modules/.cache');
   open.push(box);
-  return Object.assign(box, HELPERS, { tools: adapters[0]?.scripted });
+  return Object.assign(box, HELPERS, {
+    tools: adapters[0]?.scripted,
+    toolsOf: (vendor) => adapters[vendors.indexOf(vendor)].scripted,
+  });
 }
 
 export const mochaHooks = {

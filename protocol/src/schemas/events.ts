@@ -14,7 +14,17 @@ import {
   Usage,
   WorkspaceMode,
 } from './common.js';
-import { Attention, Decider, DeliveryState, MessageContent, Pane, Profile, RunFlags } from './records.js';
+import {
+  Artifact,
+  Attention,
+  Decider,
+  DeliveryState,
+  Lease,
+  MessageContent,
+  Pane,
+  Profile,
+  RunFlags,
+} from './records.js';
 
 const { Object: Payload, Optional } = Type;
 
@@ -65,7 +75,7 @@ export const EVENT_PAYLOADS = {
       }),
     ),
     /** On `runStarting`. */
-    workspace: Optional(Type.Object({ path: Type.String(), mode: WorkspaceMode })),
+    workspace: Optional(Type.Object({ path: Type.String(), mode: WorkspaceMode, leaseId: Optional(Id) })),
   }),
   runFlagsEvent: Payload({ flags: RunFlags }),
   runAttentionEvent: Payload({ attention: Nullable(Attention) }),
@@ -118,6 +128,35 @@ export const EVENT_PAYLOADS = {
   adapterUsageEvent: Payload({ kind: Type.Literal('adapterUsageReported'), ...Usage.properties }),
   adapterNestedWorkerEvent: Payload({ kind: Type.Literal('adapterNestedWorkerObserved'), vendorChildId: RedactedText }),
   adapterProtocolHealthEvent: Payload({ healthy: Type.Boolean(), detail: Nullable(RedactedText) }),
+
+  workspaceEvent: Payload({
+    kind: Type.Enum([
+      'leaseRequested',
+      'prepareStepEnded',
+      'leaseAcquired',
+      'workspaceInspected',
+      'applyCompleted',
+      'applyConflict',
+      'leaseReleaseRequested',
+      'leaseReleased',
+      'cleanupFailed',
+    ]),
+    leaseId: Id,
+    /** The lease as it is after this event. */
+    lease: Optional(Lease),
+    /** On `prepareStepEnded`. */
+    step: Optional(
+      Type.Object({
+        name: RedactedText,
+        ok: Type.Boolean(),
+        optional: Type.Boolean(),
+        durationMs: Count,
+        detail: Nullable(RedactedText),
+      }),
+    ),
+    reason: Optional(RedactedText),
+  }),
+  artifactEvent: Payload({ artifact: Artifact }),
 
   displayEvent: Payload({
     kind: Type.Enum(['displayPaneAttached', 'displayPaneDetached']),

@@ -99,6 +99,8 @@ export const Run = Type.Object({
   completedAt: Nullable(Timestamp),
   workspacePath: Type.Optional(Type.String()),
   workspaceMode: Type.Optional(WorkspaceMode),
+  /** Of the workspace that it runs in, unless that is the shared checkout. */
+  leaseId: Type.Optional(Id),
 });
 export type Run = Static<typeof Run>;
 
@@ -158,3 +160,33 @@ export const Approval = Type.Object({
   reason: Nullable(RedactedText),
 });
 export type Approval = Static<typeof Approval>;
+
+export const Lease = Type.Object({
+  leaseId: Id,
+  /** The run that it was made for. A run that continues that one uses it too. */
+  runId: Id,
+  mode: Type.Enum(['readOnly', 'write']),
+  isolationKind: WorkspaceMode,
+  path: Type.String(),
+  state: Type.Enum(['allocating', 'active', 'released', 'cleanupFailed']),
+  /** The commit that its patch is made against. Null while it is allocating. */
+  baseRevision: Nullable(Type.String()),
+  /** A commit that holds its files as they were last merged. */
+  mergedRevision: Nullable(Type.String()),
+  savedRef: Nullable(Type.String()),
+});
+export type Lease = Static<typeof Lease>;
+
+export const Artifact = Type.Object({
+  artifactId: Id,
+  kind: Type.Enum(['patch', 'commitList', 'conflictReport', 'file']),
+  sha256: Type.String(),
+  byteLength: Count,
+  mediaType: Type.String(),
+  runId: Id,
+  taskId: Id,
+  /** For a patch: the commit that it is made against, and the workspace's HEAD at the time. */
+  baseRevision: Nullable(Type.String()),
+  headRevision: Nullable(Type.String()),
+});
+export type Artifact = Static<typeof Artifact>;

@@ -58,6 +58,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Usage', describeUsage(run.usage)],
       ['Flags', raised.join(', ')],
       ['Workspace', run.workspacePath && `${run.workspacePath} (${run.workspaceMode})`],
+      ['Lease', run.leaseId],
       ['Process', run.pid === null ? null : `${run.pid}${run.attachSocket ? '' : ' (gone)'}`],
       ['Pane', run.pane?.paneRef && `${run.pane.backend} ${run.pane.paneRef}`],
       ['Session', run.vendorSessionId],

@@ -3,7 +3,14 @@ import { callerEnv, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { printJson } from '../output.js';
 
-const TAKES_CALLER_ENV: MethodName[] = ['run/start', 'run/submit', 'run/retry', 'message/send', 'pane/reopen'];
+const TAKES_CALLER_ENV: MethodName[] = [
+  'run/start',
+  'run/submit',
+  'run/retry',
+  'message/send',
+  'pane/reopen',
+  'workspace/acquire',
+];
 
 export function rpc(invocation: Invocation): Promise<void> {
   const [method, json = '{}'] = invocation.args as [MethodName, string?];

@@ -83,6 +83,10 @@ export async function run(invocation: Invocation): Promise<number> {
     const result = await awaitAnswer(client, { runId, since, timeoutSeconds });
     const status = reportAnswer(invocation, result);
     await cancelling;
+    if (started.leaseId !== undefined) {
+      const [diff, merge, release] = ['diff', 'merge', 'release'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
+      tell(`  its work is in its own workspace: ${diff}, ${merge}, then ${release}`, 'dim');
+    }
 
     if (isFinal(result.state) || result.timedOut || cancelling) return status;
     if (invocation.has('--keep')) {

@@ -3,10 +3,21 @@ import { CONVERSATION_METHODS } from './conversation.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
+import { WORKSPACE_METHODS } from './workspaces.js';
 
-type Methods = typeof RUNTIME_METHODS & typeof TASK_METHODS & typeof RUN_METHODS & typeof CONVERSATION_METHODS;
+type Methods = typeof RUNTIME_METHODS &
+  typeof TASK_METHODS &
+  typeof RUN_METHODS &
+  typeof CONVERSATION_METHODS &
+  typeof WORKSPACE_METHODS;
 
-export const METHODS: Methods = { ...RUNTIME_METHODS, ...TASK_METHODS, ...RUN_METHODS, ...CONVERSATION_METHODS };
+export const METHODS: Methods = {
+  ...RUNTIME_METHODS,
+  ...TASK_METHODS,
+  ...RUN_METHODS,
+  ...CONVERSATION_METHODS,
+  ...WORKSPACE_METHODS,
+};
 
 export type MethodName = keyof Methods;
 export type Params<Method extends MethodName> = Static<Methods[Method]['params']>;

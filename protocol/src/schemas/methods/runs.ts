@@ -42,6 +42,7 @@ const Launched = {
   workerId: Id,
   workspacePath: Optional(Type.String()),
   workspaceMode: Optional(WorkspaceMode),
+  leaseId: Optional(Id),
   /** What the caller should tell its user, such as project settings that were skipped as untrusted. */
   warnings: Type.Array(Type.String()),
   ...Journaled,

@@ -1,0 +1,63 @@
+import { spawn } from 'node:child_process';
+import type { Environment } from '@crewd/protocol';
+
+/** Far more than is journaled, so that the redactor sees any secret near the cut whole. */
+const KEPT_OUTPUT_CHARS = 64 * 1024;
+/** After it has exited, time for its last output. Something that it left running may hold the pipes for ever. */
+const LAST_OUTPUT_MS = 100;
+
+export interface CommandOptions {
+  cwd: string;
+  env?: Environment;
+  input?: string;
+  timeoutMs: number;
+  signal?: AbortSignal;
+}
+
+export interface CommandResult {
+  /** Null if it succeeded; otherwise how it failed, as in "it exited with status 2". */
+  failure: string | null;
+  /** The end of what it printed. */
+  output: string;
+}
+
+/** Runs a command from the config: a string by the shell, an array as it is. What it started is ended with it. */
+export function runCommand(command: string | string[], options: CommandOptions): Promise<CommandResult> {
+  const { cwd, env, input, timeoutMs, signal } = options;
+  const [program, ...args] = typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
+  if (signal?.aborted) return Promise.resolve({ failure: 'it was cancelled', output: '' });
+  return new Promise((resolve) => {
+    const child = spawn(program!, args, { cwd, env, detached: true });
+    const result: CommandResult = { failure: null, output: '' };
+    const kill = (why: string): void => {
+      result.failure ??= why;
+      try {
+        process.kill(-child.pid!, 'SIGKILL');
+      } catch {
+        // It has just ended.
+      }
+    };
+    const cancel = (): void => kill('it was cancelled');
+    const timer = setTimeout(() => kill(`it ran over ${timeoutMs / 1000} s`), timeoutMs);
+    signal?.addEventListener('abort', cancel);
+    const finish = (): void => {
+      clearTimeout(timer);
+      signal?.removeEventListener('abort', cancel);
+      for (const stream of [child.stdout, child.stderr]) stream.destroy();
+      resolve(result);
+    };
+    for (const stream of [child.stdout, child.stderr]) {
+      stream
+        .setEncoding('utf8')
+        .on('data', (text: string) => (result.output = (result.output + text).slice(-KEPT_OUTPUT_CHARS)));
+    }
+    child.stdin.on('error', () => undefined).end(input);
+    child.on('error', (error) => (result.failure = `it could not be started: ${error.message}`));
+    child.on('exit', (status, killedBy) => {
+      if (status !== 0) result.failure ??= killedBy ? `it was ended by ${killedBy}` : `it exited with status ${status}`;
+      clearTimeout(timer);
+      setTimeout(finish, LAST_OUTPUT_MS);
+    });
+    child.on('close', finish);
+  });
+}

@@ -1,0 +1,87 @@
+import { createHash, randomUUID } from 'node:crypto';
+import { open, readFile, rename } from 'node:fs/promises';
+import { join } from 'node:path';
+import { LIMITS, RpcError } from '@crewd/protocol';
+import type { Artifact, Params, Result, RuntimePaths } from '@crewd/protocol';
+import { inject, singleton } from 'tsyringe';
+import { Records } from '../journal/records.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { RunEditors } from '../runs/run-editor.js';
+import { ensurePrivateDirectory } from '../system/private-files.js';
+import { PATHS } from '../system/tokens.js';
+
+function sha256Of(content: Buffer): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
+/** Exact bytes, and so unredacted: they are kept outside the journal, 0600, each under its own hash. */
+@singleton()
+export class Artifacts implements Methods {
+  /** The one that is being fetched in pieces, so that it is read and checked once. */
+  private fetching: { sha256: string; content: WeakRef<Buffer> } | undefined;
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+  ) {}
+
+  register(router: Router): void {
+    router.add('artifact/list', 'read', ({ kind, taskId, ...page }) => {
+      const { items, nextCursor } = this.records.artifacts.page({ 'kind = ?': kind, 'task_id = ?': taskId }, page);
+      return { artifacts: items, nextCursor };
+    });
+    // Not for a display: nothing else that it can read is unredacted.
+    router.add('artifact/fetch', 'lead', (params) => this.fetch(params));
+  }
+
+  /** The content is on disk before the journal names it. */
+  async store(
+    runId: string,
+    description: Pick<Artifact, 'kind' | 'mediaType' | 'baseRevision' | 'headRevision'>,
+    content: Buffer,
+  ): Promise<string> {
+    const [artifactId, sha256] = [randomUUID(), sha256Of(content)];
+    ensurePrivateDirectory(this.paths.artifacts);
+    const unfinished = join(this.paths.artifacts, `${artifactId}.new`);
+    const file = await open(unfinished, 'wx', 0o600);
+    await file
+      .writeFile(content)
+      .then(() => file.sync())
+      .finally(() => file.close());
+    await rename(unfinished, join(this.paths.artifacts, sha256));
+    await this.editors.commit(runId, (editor) => {
+      const artifact = {
+        artifactId,
+        ...description,
+        sha256,
+        byteLength: content.length,
+        runId,
+        taskId: editor.run.taskId,
+      };
+      editor.append({ type: 'artifactEvent', payload: { artifact } });
+    });
+    return artifactId;
+  }
+
+  async read({ artifactId, sha256 }: Artifact): Promise<Buffer> {
+    const content = await readFile(join(this.paths.artifacts, sha256)).catch(() => undefined);
+    if (content && sha256Of(content) === sha256) return content;
+    const cause = `artifact ${artifactId} is ${content ? 'damaged: its content does not match its hash' : 'missing'}`;
+    throw new RpcError('internal_error', cause, 'If its workspace is still there, inspect that again.');
+  }
+
+  private async fetch({
+    artifactId,
+    offset = 0,
+    length = LIMITS.artifactPieceBytes,
+  }: Params<'artifact/fetch'>): Promise<Result<'artifact/fetch'>> {
+    const artifact = this.records.artifacts.get(artifactId);
+    const checked = offset > 0 && this.fetching?.sha256 === artifact.sha256 ? this.fetching.content.deref() : undefined;
+    const content = checked ?? (await this.read(artifact));
+    this.fetching = { sha256: artifact.sha256, content: new WeakRef(content) };
+    const complete = offset + length >= content.length;
+    const contentBase64 = content.subarray(offset, offset + length).toString('base64');
+    return { artifact, contentBase64, nextOffset: complete ? null : offset + length, complete };
+  }
+}

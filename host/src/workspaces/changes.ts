@@ -1,0 +1,143 @@
+import { RpcError } from '@crewd/protocol';
+import type { Lease, Params, Result } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import { Turns } from '../system/turns.js';
+import { Artifacts } from './artifacts.js';
+import { Checkouts } from './checkouts.js';
+import type { Git } from './git.js';
+import { changeOfPatch, landChange, landCommits } from './landing.js';
+import { Leases } from './leases.js';
+
+/** How many commits or paths a reply lists. */
+const MAX_LISTED = 1_000;
+
+/** Collects the work in a workspace, and lands it in another. */
+@singleton()
+export class Changes {
+  /** Each landing must see the files that the one before it wrote. */
+  private readonly landings = new Turns(1);
+
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly checkouts: Checkouts,
+    private readonly leases: Leases,
+    private readonly artifacts: Artifacts,
+  ) {}
+
+  async inspect(leaseId: string): Promise<Result<'workspace/inspect'>> {
+    return (await this.collect(this.leases.usable(leaseId))).inspection;
+  }
+
+  apply({
+    leaseId,
+    strategy,
+    artifactId,
+    expectedTargetRevision,
+  }: Params<'workspace/apply'>): Promise<Result<'workspace/apply'>> {
+    return this.landings.take(async () => {
+      const lease = this.leases.usable(leaseId);
+      const artifact = this.records.artifacts.get(artifactId);
+      if (lease.mode !== 'write')
+        throw new RpcError('invalid_params', `lease ${leaseId} is read-only`, 'Acquire a write lease.');
+      if (artifact.kind !== 'patch') {
+        throw new RpcError(
+          'invalid_params',
+          `artifact ${artifactId} is no patch`,
+          'Pass the patchArtifactId of workspace/inspect.',
+        );
+      }
+      const target = this.checkouts.gitOf(lease);
+      const head = await target.head();
+      if (head !== expectedTargetRevision) {
+        const stale = { success: false, errorCode: 'STALE_REVISION' as const, conflictArtifactId: null, conflicts: [] };
+        return { ...stale, targetRevisionAfter: head, sequence: this.journal.lastSequence };
+      }
+      const { baseRevision: base, headRevision } = artifact;
+      if (strategy === 'cherryPick') {
+        const commits = await target.text('rev-list', '--reverse', '--first-parent', headRevision ?? base!, `^${base}`);
+        return this.report(lease, target, await landCommits(target, commits.split('\n').filter(Boolean)));
+      }
+      const { scratch } = this.checkouts;
+      const change = await changeOfPatch(target, scratch, base!, await this.artifacts.read(artifact));
+      return this.report(lease, target, await landChange(target, scratch, change));
+    });
+  }
+
+  merge(leaseId: string): Promise<Result<'workspace/merge'>> {
+    return this.landings.take(async () => {
+      const lease = this.leases.usable(leaseId);
+      this.leases.requireSharedFree('readOnly');
+      const { main, scratch } = this.checkouts;
+      const { inspection, tree } = await this.collect(lease);
+      // From the last merge, so that what the person has since changed or undone is not brought back.
+      const from = lease.mergedRevision ?? lease.baseRevision!;
+      const conflicts = await landChange(main, scratch, { from, to: tree });
+      let { mergedRevision } = lease;
+      if (conflicts.length === 0) {
+        mergedRevision = await this.checkouts.pin(
+          lease,
+          'merged',
+          await main.commitTree(tree, [], 'What Crew has merged'),
+        );
+      }
+      const { patchArtifactId, omitted } = inspection;
+      const applied = await this.report({ ...lease, mergedRevision }, main, conflicts);
+      return { ...applied, patchArtifactId, omitted, summary: await summarize(main, from, tree) };
+    });
+  }
+
+  private async collect(lease: Lease): Promise<{ inspection: Result<'workspace/inspect'>; tree: string }> {
+    const git = this.checkouts.gitOf(lease);
+    const base = lease.baseRevision!;
+    const { tree, omitted } = await this.checkouts.snapshot(lease);
+    const [head, commits] = [await git.head(), await this.checkouts.commitsIn(lease)];
+    const status = await git.paths('status', '--porcelain', '-z', '--untracked-files=all', '--no-renames');
+    const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
+    // Plumbing, so that no diff setting of the user's changes the format.
+    const patch = await git.bytes(['diff-tree', '-r', '-p', '--binary', '--find-renames', base, tree]);
+    const description = { kind: 'patch' as const, mediaType: 'text/x-diff', baseRevision: base, headRevision: head };
+    const patchArtifactId = await this.artifacts.store(lease.runId, description, patch);
+    await this.leases.note(lease, 'workspaceInspected');
+    const inspection = {
+      patchArtifactId,
+      commitCount: commits.length,
+      commitIds: commits.slice(-MAX_LISTED),
+      dirtyFileCount: status.length - untrackedFileCount,
+      untrackedFileCount,
+      baseRevision: base,
+      currentRevision: head,
+      summary: await summarize(git, base, tree),
+      omitted: omitted.slice(0, MAX_LISTED),
+      sequence: this.journal.lastSequence,
+    };
+    return { inspection, tree };
+  }
+
+  private async report(lease: Lease, target: Git, conflicts: string[]): Promise<Result<'workspace/apply'>> {
+    const success = conflicts.length === 0;
+    const description = {
+      kind: 'conflictReport' as const,
+      mediaType: 'application/json',
+      baseRevision: null,
+      headRevision: null,
+    };
+    const report = Buffer.from(JSON.stringify({ conflicts }));
+    const conflictArtifactId = success ? null : await this.artifacts.store(lease.runId, description, report);
+    await this.leases.note(lease, success ? 'applyCompleted' : 'applyConflict', lease.mergedRevision);
+    return {
+      success,
+      errorCode: success ? null : 'CONFLICT',
+      conflictArtifactId,
+      conflicts: conflicts.slice(0, MAX_LISTED),
+      targetRevisionAfter: await target.head(),
+      sequence: this.journal.lastSequence,
+    };
+  }
+}
+
+async function summarize(git: Git, from: string, to: string): Promise<string> {
+  return (await git.text('diff-tree', '-r', '--shortstat', '--find-renames', from, to)) || 'no changes';
+}

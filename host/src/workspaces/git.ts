@@ -1,0 +1,116 @@
+import { spawn } from 'node:child_process';
+import { LIMITS, RpcError } from '@crewd/protocol';
+
+/** A checkout of a huge repository through LFS takes minutes. Past this, git is stuck. */
+const TIMEOUT_MS = 30 * 60_000;
+
+/** No hook or monitor runs, and Crew's private indexes stay whole files. */
+const SETTINGS = [
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'core.splitIndex=false',
+  'core.safecrlf=false',
+  'gc.auto=0',
+];
+
+/** For the commits that Crew makes to hold a tree. They need no identity of the user's. */
+const IDENTITY = { GIT_AUTHOR_NAME: 'Crew', GIT_AUTHOR_EMAIL: '', GIT_COMMITTER_NAME: 'Crew', GIT_COMMITTER_EMAIL: '' };
+
+/** A daemon that was started from a git hook has these pointing at that hook's repository and index. */
+const LOCATING_VARIABLE = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+
+export interface GitResult {
+  status: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export function gitFailure(args: string[], { stderr, status }: GitResult): RpcError {
+  const cause = `git ${args[0]} failed: ${stderr.trim() || `status ${status}`}`;
+  return new RpcError(
+    'internal_error',
+    cause,
+    'Mend what git complains of, and try again. Crew needs git 2.38 or later.',
+  );
+}
+
+/** A path may hold any bytes, so lists of them are kept as latin1 until they are shown or opened. */
+export function splitPaths(output: Buffer): string[] {
+  return output.toString('latin1').split('\0').slice(0, -1);
+}
+
+export function joinPaths(paths: string[]): Buffer {
+  return Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
+}
+
+export function shownPath(path: string): string {
+  return Buffer.from(path, 'latin1').toString('utf8');
+}
+
+/** Runs git in one working directory. */
+export class Git {
+  constructor(
+    readonly directory: string,
+    private readonly env: Record<string, string> = {},
+  ) {}
+
+  with(env: Record<string, string>): Git {
+    return new Git(this.directory, { ...this.env, ...env });
+  }
+
+  /** A listed path as the file system wants it. */
+  fileAt(path: string): Buffer {
+    return Buffer.concat([Buffer.from(`${this.directory}/`), Buffer.from(path, 'latin1')]);
+  }
+
+  /** Resolves whatever git's exit status is. */
+  attempt(args: string[], input?: Buffer): Promise<GitResult> {
+    const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
+    const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: '0', GIT_OPTIONAL_LOCKS: '0', ...this.env };
+    const words = ['-C', this.directory, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
+    return new Promise((resolve, reject) => {
+      const child = spawn('git', words, { env, timeout: TIMEOUT_MS });
+      const chunks: Buffer[] = [];
+      let [bytes, stderr] = [0, ''];
+      child.stdout.on('data', (chunk: Buffer) => {
+        if ((bytes += chunk.length) <= LIMITS.artifactBytes) return void chunks.push(chunk);
+        child.kill();
+        const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
+        reject(new RpcError('limit_reached', cause, `Add generated files to .gitignore in ${this.directory}.`));
+      });
+      child.stderr.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-LIMITS.detailChars)));
+      child.stdin.on('error', () => undefined).end(input);
+      child.on('error', (error) =>
+        reject(new RpcError('internal_error', `cannot run git: ${error.message}`, 'Install git.')),
+      );
+      child.on('close', (status) => resolve({ status, stdout: Buffer.concat(chunks), stderr }));
+    });
+  }
+
+  async bytes(args: string[], input?: Buffer): Promise<Buffer> {
+    const result = await this.attempt(args, input);
+    if (result.status !== 0) throw gitFailure(args, result);
+    return result.stdout;
+  }
+
+  async text(...args: string[]): Promise<string> {
+    return (await this.bytes(args)).toString('utf8').trim();
+  }
+
+  async paths(...args: string[]): Promise<string[]> {
+    return splitPaths(await this.bytes(args));
+  }
+
+  /** Null before the first commit. */
+  async head(): Promise<string | null> {
+    const args = ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'];
+    const result = await this.attempt(args);
+    if (result.status !== 0 && result.status !== 1) throw gitFailure(args, result);
+    return result.stdout.toString().trim() || null;
+  }
+
+  commitTree(tree: string, parents: (string | null)[], message: string): Promise<string> {
+    const parentArgs = [...new Set(parents)].flatMap((parent) => (parent === null ? [] : ['-p', parent]));
+    return this.with(IDENTITY).text('commit-tree', '--no-gpg-sign', ...parentArgs, '-m', message, tree);
+  }
+}

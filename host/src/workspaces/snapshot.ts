@@ -1,0 +1,99 @@
+import { copyFileSync, existsSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { Git, gitFailure, joinPaths, shownPath } from './git.js';
+
+export interface Snapshot {
+  /** Every file that is not ignored, as it is on disk. */
+  tree: string;
+  /** What a tree cannot hold: repositories inside this one that have work of their own, and unreadable files. */
+  omitted: string[];
+}
+
+/** Lends `work` a git whose index is a private, empty one, so that the real index is never written. */
+export async function withPrivateIndex<Value>(
+  git: Git,
+  scratch: string,
+  work: (indexed: Git, indexFile: string) => Promise<Value>,
+): Promise<Value> {
+  const directory = mkdtempSync(join(scratch, 'index-'));
+  try {
+    const indexFile = join(directory, 'index');
+    return await work(git.with({ GIT_INDEX_FILE: indexFile }), indexFile);
+  } finally {
+    rmSync(directory, { recursive: true, force: true });
+  }
+}
+
+/** Starts from the real index, whose cached file times spare git from reading every file. */
+async function copyIndex(git: Git, indexFile: string): Promise<void> {
+  const real = resolve(git.directory, await git.text('rev-parse', '--git-path', 'index'));
+  if (!existsSync(real)) return;
+  const { mtime } = statSync(real);
+  copyFileSync(real, indexFile);
+  // git doubts entries as new as the index itself. A later time would hide an edit made in that same instant.
+  utimesSync(indexFile, mtime, new Date(mtime.getTime() - 1));
+}
+
+/** Files that a person told git not to look at can still hold their edits. */
+async function lookAtEverything(indexed: Git): Promise<void> {
+  const entries = await indexed.paths('ls-files', '-z', '-v');
+  const flagged = (pattern: RegExp): string[] =>
+    entries.flatMap((entry) =>
+      pattern.test(entry) && existsSync(indexed.fileAt(entry.slice(2))) ? entry.slice(2) : [],
+    );
+  for (const [flag, paths] of [
+    ['--no-assume-unchanged', flagged(/^[a-z]/)],
+    ['--no-skip-worktree', flagged(/^s/i)],
+  ] as const) {
+    if (paths.length > 0) await indexed.bytes(['update-index', flag, '-z', '--stdin'], joinPaths(paths));
+  }
+}
+
+async function findNestedWork(indexed: Git, base: string | null): Promise<string[]> {
+  const links = (await indexed.paths('ls-files', '-z', '--stage')).filter((entry) => entry.startsWith('160000 '));
+  const omitted: string[] = [];
+  for (const link of links) {
+    const [commit, path] = [link.split(' ')[1], shownPath(link.slice(link.indexOf('\t') + 1))];
+    if (!existsSync(join(indexed.directory, path, '.git'))) continue;
+    const before = (await indexed.attempt(['rev-parse', '--quiet', '--verify', `${base}:${path}`])).stdout
+      .toString()
+      .trim();
+    const status = await new Git(join(indexed.directory, path)).attempt(['status', '--porcelain']);
+    if (before !== commit || status.status !== 0 || status.stdout.length > 0) omitted.push(path);
+  }
+  return omitted;
+}
+
+export interface SnapshotOptions {
+  /** Where private indexes may be made. */
+  scratch: string;
+  /** The commit against which nested repositories count as changed. */
+  base: string | null;
+  /** Paths to leave out even if they are no longer ignored. */
+  excluded?: string[];
+}
+
+/** Records a working directory as a tree, and lends `work` the index that matches it. Nothing there is changed. */
+export function withSnapshot<Value>(
+  git: Git,
+  { scratch, base, excluded = [] }: SnapshotOptions,
+  work: (snapshot: Snapshot, indexed: Git) => Promise<Value>,
+): Promise<Value> {
+  return withPrivateIndex(git, scratch, async (indexed, indexFile) => {
+    await copyIndex(git, indexFile);
+    await lookAtEverything(indexed);
+    const args = ['add', '--all', '--sparse', '--ignore-errors', '--no-warn-embedded-repo'];
+    const added = await indexed.attempt(args);
+    if (added.status !== 0 && added.status !== 1) throw gitFailure(args, added);
+    const unadded =
+      added.status === 0 ? [] : await indexed.paths('ls-files', '-z', '--modified', '--others', '--exclude-standard');
+    if (excluded.length > 0)
+      await indexed.bytes(['update-index', '--force-remove', '-z', '--stdin'], joinPaths(excluded));
+    const omitted = [...new Set([...unadded.map(shownPath), ...(await findNestedWork(indexed, base))])];
+    return work({ tree: await indexed.text('write-tree'), omitted }, indexed);
+  });
+}
+
+export function takeSnapshot(git: Git, options: SnapshotOptions): Promise<Snapshot> {
+  return withSnapshot(git, options, (snapshot) => Promise.resolve(snapshot));
+}
