@@ -91,7 +91,8 @@ describe('workspaces', () => {
     assert.equal(second.workspacePath, first.workspacePath);
     await box.json('merge', second.runId);
     assert.deepEqual([existsSync(join(box.repository, 'one')), read('two')], [false, '1\n2\n']);
-    assert.equal((await box.json('release', second.runId)).savedRef, null);
+    const { savedRef } = await box.json('release', second.runId);
+    assert.equal(box.git('show', `${savedRef}:one`), '1\n', 'the checkout no longer has that file');
     assert.deepEqual([worktrees(), leftovers(), box.git('for-each-ref', 'refs/crew/leases')], [0, [], '']);
     assert.match((await box.crewd(['run', 'standIn', 'more', '--continue', first.runId])).stderr, /is released/);
   });
@@ -234,9 +235,52 @@ describe('workspaces', () => {
     const { runId, workspacePath } = await work('echo x > x; git init -q inner; echo precious > inner/file');
     const { status, stderr } = await box.crewd(['release', runId]);
     assert.deepEqual([status, existsSync(join(workspacePath, 'inner/file'))], [1, true]);
-    assert.match(stderr, /was kept: git cannot save inner/);
+    assert.match(stderr, /was not removed: git cannot save inner/);
     rmSync(join(workspacePath, 'inner'), { recursive: true });
     assert.equal((await box.json('release', runId)).released, true);
+  });
+
+  it('save commits that the worker left behind', async () => {
+    const { runId } = await work('echo x > x; git add .; git commit -qm Abandoned; git reset -q --hard HEAD^');
+    assert.match(box.git('log', '--format=%s', (await box.json('release', runId)).savedRef), /Abandoned/);
+  });
+
+  it("merge files outside a sparse checkout's cone", async () => {
+    commit({ 'in/a': 'a', 'out/b': 'b' });
+    box.git('sparse-checkout', 'set', 'in');
+    const { runId } = await work('mkdir fresh out; echo new > fresh/c; echo changed > out/b');
+    await box.json('merge', runId);
+    assert.deepEqual([read('fresh/c'), read('out/b')], ['new\n', 'changed\n']);
+  });
+
+  it('lose nothing that a worker does in a submodule', async () => {
+    const library = join(box.root, 'library');
+    box.git('clone', '--quiet', '.', library);
+    box.git('config', '--global', 'protocol.file.allow', 'always');
+    box.git('submodule', 'add', library, 'lib');
+    commit({});
+    const update = 'git submodule update -q --init';
+    for (const script of ['echo x > lib/x', `${update} && git -C lib commit -q --allow-empty -m Mine && ${update}`]) {
+      assert.match((await box.crewd(['release', (await work(script)).runId])).stderr, /git cannot save lib/);
+    }
+    assert.equal((await box.json('release', (await work(update)).runId)).released, true);
+    const { savedRef } = await box.json('release', (await work('echo x > lib/x', '--workspace', 'copy')).runId);
+    assert.equal(box.git('show', `${savedRef}:lib/x`), 'x\n');
+  });
+
+  it("do not count the checkout's newer commits as the work of a worker that took them in", async () => {
+    const { runId } = await work('echo mine > mine; git add .; git commit -qm Mine');
+    commit({ mistake: 'oops' });
+    await work('git rebase -q main', '--continue', runId);
+    box.git('revert', '--no-edit', 'HEAD');
+    await box.json('merge', runId);
+    assert.equal(box.git('status', '--porcelain'), '?? mine\n');
+  });
+
+  it('are not merged into a rebase that could be aborted', async () => {
+    const { runId } = await work('echo x > x');
+    box.git('-c', 'sequence.editor=echo break >', 'rebase', '--interactive', 'HEAD');
+    assert.match((await box.crewd(['merge', runId])).stderr, /a rebase is in progress/);
   });
 
   it('save the commits of a workspace that was deleted by hand', async () => {

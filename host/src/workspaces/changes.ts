@@ -73,7 +73,7 @@ export class Changes {
       const { main, scratch } = this.checkouts;
       const { inspection, tree } = await this.collect(lease);
       // From the last merge, so that what the person has since changed or undone is not brought back.
-      const from = lease.mergedRevision ?? lease.baseRevision!;
+      const from = lease.mergedRevision ?? inspection.baseRevision;
       const conflicts = await landChange(main, scratch, { from, to: tree });
       let { mergedRevision } = lease;
       if (conflicts.length === 0) {
@@ -91,9 +91,10 @@ export class Changes {
 
   private async collect(lease: Lease): Promise<{ inspection: Result<'workspace/inspect'>; tree: string }> {
     const git = this.checkouts.gitOf(lease);
-    const base = lease.baseRevision!;
+    const base = await this.checkouts.baseOf(lease);
     const { tree, omitted } = await this.checkouts.snapshot(lease);
-    const [head, commits] = [await git.head(), await this.checkouts.commitsIn(lease)];
+    const head = await git.head();
+    const commits = (await git.text('rev-list', '--reverse', head ?? base, `^${base}`)).split('\n').filter(Boolean);
     const status = await git.paths('status', '--porcelain', '-z', '--untracked-files=all', '--no-renames');
     const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
     // Plumbing, so that no diff setting of the user's changes the format.

@@ -1,9 +1,10 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
-import { rm } from 'node:fs/promises';
+import { readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { OWNER_FILE, RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { runCommand } from '../system/commands.js';
 import { ensurePrivateDirectory, writePrivateFiles } from '../system/private-files.js';
 import { shellQuote } from '../system/programs.js';
 import { decodeText } from '../system/text-files.js';
@@ -11,10 +12,12 @@ import { PATHS } from '../system/tokens.js';
 import { Turns } from '../system/turns.js';
 import { copyFiles, walk } from './copying.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
-import { takeSnapshot } from './snapshot.js';
+import { hasLanded } from './landing.js';
+import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
 import type { Snapshot } from './snapshot.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
+const CHMOD_TIMEOUT_MS = 120_000;
 
 /** The directories behind leases: making them, reading them, saving them and removing them. */
 @singleton()
@@ -79,7 +82,11 @@ export class Checkouts {
     const git = this.gitOf(lease);
     if (lease.isolationKind === 'copy') {
       await copyFiles(main, git, walk(main, this.paths.stateRoot), limits);
-      await git.text('read-tree', start);
+      // The person's index, less its submodules: their files are plain files here, or edits to them would go unseen.
+      const staged = (await main.paths('ls-files', '-z', '--stage')).filter((entry) => !entry.startsWith(GITLINK));
+      await git.bytes(['update-index', '-z', '--index-info'], joinPaths(staged));
+      const ignored = await git.bytes(['ls-files', '-z', '--others', '--ignored', '--exclude-standard']);
+      writeFileSync(`${lease.path}.included`, ignored, { mode: 0o600 });
       // What the person had not committed is the copy's starting point, not the worker's doing.
       return this.pinSnapshot(git, lease, start);
     }
@@ -92,17 +99,19 @@ export class Checkouts {
 
   snapshot(lease: Lease): Promise<Snapshot> {
     const list = `${lease.path}.included`;
-    const excluded = lease.isolationKind === 'gitWorktree' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
+    const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
     return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded });
   }
 
-  /** The commits made in it, oldest first. */
-  async commitsIn(lease: Lease): Promise<string[]> {
-    const git = this.gitOf(lease);
-    const head = await git.head();
-    return head === null
-      ? []
-      : (await git.text('rev-list', '--reverse', head, `^${lease.baseRevision}`)).split('\n').filter(Boolean);
+  /** What its work is measured from. A worker that has taken in newer commits of the main checkout did not make those. */
+  async baseOf(lease: Lease): Promise<string> {
+    const base = lease.baseRevision!;
+    const heads = [await this.gitOf(lease).head(), await this.main.head()];
+    if (lease.isolationKind !== 'gitWorktree' || heads.includes(null)) return base;
+    const common = (await this.main.attempt(['merge-base', ...(heads as string[])])).stdout.toString().trim();
+    const isNewer =
+      common !== '' && (await this.main.attempt(['merge-base', '--is-ancestor', base, common])).status === 0;
+    return isNewer ? common : base;
   }
 
   /** Keeps a commit from garbage collection for as long as the lease lasts. */
@@ -111,28 +120,42 @@ export class Checkouts {
     return commit;
   }
 
-  /** Puts its commits and its files under a ref, unless the main checkout has had all of it. */
+  /** Puts its files, and every commit that only it knows of, under a ref, unless the main checkout has all of that. */
   async save(lease: Lease): Promise<{ savedRef: string | null; omitted: string[] }> {
+    const { main } = this;
     const savedRef = `refs/crew/saved/${lease.leaseId}`;
+    const resolve = async (name: string): Promise<string | null> =>
+      (await main.attempt(['rev-parse', '--quiet', '--verify', name])).stdout.toString().trim() || null;
+    const [earlier, head] = [await resolve(savedRef), await resolve(`worktrees/${lease.leaseId}/HEAD`)];
     if (!existsSync(lease.path)) {
-      // Its files were deleted by hand, but git still knows its last commit.
-      const head = await this.main.attempt(['rev-parse', '--quiet', '--verify', `worktrees/${lease.leaseId}/HEAD`]);
-      const commit = head.stdout.toString().trim();
-      if (commit === '' || commit === lease.baseRevision) return { savedRef: null, omitted: [] };
-      await this.main.text('update-ref', savedRef, commit);
-      return { savedRef, omitted: [] };
+      // Its files were deleted, but git may still know its last commit.
+      const commit = earlier ?? (head === lease.baseRevision ? null : head);
+      if (commit !== null) await main.text('update-ref', savedRef, commit);
+      return { savedRef: commit && savedRef, omitted: [] };
     }
-    const git = this.gitOf(lease);
     const { tree, omitted } = await this.snapshot(lease);
-    const landed = await git.text('rev-parse', `${lease.mergedRevision ?? lease.baseRevision}^{tree}`);
-    if (tree === landed && (await this.commitsIn(lease)).length === 0) return { savedRef: null, omitted };
-    const commit = await git.commitTree(
-      tree,
-      [await git.head()],
-      `The workspace of Crew run ${lease.runId}, as it was left`,
-    );
-    await this.main.text('update-ref', savedRef, commit);
+    const strays = await this.findStrayCommits(lease);
+    // Asked afresh, since a merge leaves its files uncommitted, and they may have been thrown away since.
+    const isInMain = async (): Promise<boolean> =>
+      hasLanded(main, this.scratch, { from: await this.baseOf(lease), to: tree });
+    if (strays.length === 0 && (await isInMain())) return { savedRef: earlier && savedRef, omitted };
+    const message = `The workspace of Crew run ${lease.runId}, as it was left\n\nParents after the first are commits that it had left behind.`;
+    await main.text('update-ref', savedRef, await main.commitTree(tree, [head, ...strays, earlier], message));
     return { savedRef, omitted };
+  }
+
+  /** The tips of what its HEAD has ever been at and no branch or tag holds, as after a reset or a stopped rebase. */
+  private async findStrayCommits(lease: Lease): Promise<string[]> {
+    const git = this.gitOf(lease);
+    const lines = (output: Buffer): string[] => output.toString().split('\n').filter(Boolean);
+    const visited = [await git.head(), ...lines((await git.attempt(['rev-list', '--walk-reflogs', 'HEAD'])).stdout)];
+    const tips = [...new Set(visited)].filter((commit) => commit !== null);
+    const kept = ['--not', '--branches', '--tags', '--remotes', lease.baseRevision!];
+    const unheld = new Set(
+      lines(await git.bytes(['rev-list', '--stdin', ...kept], Buffer.from(`${tips.join('\n')}\n`))),
+    );
+    const strays = tips.filter((commit) => unheld.has(commit));
+    return strays.length > 1 ? lines(await git.bytes(['merge-base', '--independent', ...strays])) : strays;
   }
 
   restoreCommand(ref: string): string {
@@ -143,7 +166,14 @@ export class Checkouts {
   /** Removes its directory without saving it. Never the main checkout, and no worktree but its own. */
   async destroy(lease: Lease): Promise<void> {
     if (lease.isolationKind !== 'shared') {
-      await rm(lease.path, { recursive: true, force: true, maxRetries: 2 });
+      // Moved first, so that a removal which fails half way cannot be taken for the workspace and saved over it.
+      const doomed = `${lease.path}.removing`;
+      if (existsSync(lease.path)) await rename(lease.path, doomed);
+      await rm(doomed, { recursive: true, force: true }).catch(async () => {
+        // Some build caches make their directories read-only.
+        await runCommand(['chmod', '-R', 'u+rwX', doomed], { cwd: '/', timeoutMs: CHMOD_TIMEOUT_MS });
+        await rm(doomed, { recursive: true, force: true });
+      });
       await rm(`${lease.path}.included`, { force: true });
       // It fails if the worktree was never registered, which leaves nothing to do.
       await this.worktreeList.take(() => this.main.attempt(['worktree', 'remove', '--force', '--force', lease.path]));
@@ -152,8 +182,17 @@ export class Checkouts {
       await this.main.attempt(['update-ref', '-d', `refs/crew/leases/${lease.leaseId}/${name}`]);
   }
 
+  /** Removes the private indexes of a daemon that died. */
+  async sweep(): Promise<void> {
+    const names = await readdir(this.paths.workspaces).catch(() => []);
+    for (const name of names) {
+      if (name.startsWith(PRIVATE_INDEX_PREFIX))
+        await rm(join(this.paths.workspaces, name), { recursive: true, force: true });
+    }
+  }
+
   private async pinSnapshot(git: Git, lease: Lease, parent: string | null): Promise<string> {
-    const { tree } = await takeSnapshot(git, { scratch: this.scratch, base: parent });
+    const { tree } = await takeSnapshot(git, { scratch: this.scratch, base: null });
     return this.pin(
       lease,
       'base',

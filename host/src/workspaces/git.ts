@@ -11,6 +11,7 @@ const SETTINGS = [
   'core.splitIndex=false',
   'core.safecrlf=false',
   'gc.auto=0',
+  'index.sparse=false',
 ];
 
 /** For the commits that Crew makes to hold a tree. They need no identity of the user's. */
@@ -66,7 +67,13 @@ export class Git {
   /** Resolves whatever git's exit status is. */
   attempt(args: string[], input?: Buffer): Promise<GitResult> {
     const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
-    const env = { ...Object.fromEntries(inherited), GIT_TERMINAL_PROMPT: '0', GIT_OPTIONAL_LOCKS: '0', ...this.env };
+    const env = {
+      ...Object.fromEntries(inherited),
+      LC_ALL: 'C',
+      GIT_TERMINAL_PROMPT: '0',
+      GIT_OPTIONAL_LOCKS: '0',
+      ...this.env,
+    };
     const words = ['-C', this.directory, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
     return new Promise((resolve, reject) => {
       const child = spawn('git', words, { env, timeout: TIMEOUT_MS });

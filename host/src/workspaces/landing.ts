@@ -1,16 +1,30 @@
-import { lstatSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { RpcError } from '@crewd/protocol';
-import { gitFailure, shownPath, splitPaths } from './git.js';
+import { gitFailure, joinPaths, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
 import { withPrivateIndex, withSnapshot } from './snapshot.js';
 
 /** The checkout as it was before the latest merge into it. */
 const BEFORE_MERGE_REF = 'refs/crew/before-merge';
 
+const OPERATIONS = {
+  'rebase-merge': 'a rebase',
+  'rebase-apply': 'a rebase or `git am`',
+  MERGE_HEAD: 'a merge',
+  CHERRY_PICK_HEAD: 'a cherry-pick',
+  REVERT_HEAD: 'a revert',
+};
+
 /** A change as two trees. */
 export interface TreeChange {
   from: string;
   to: string;
+}
+
+/** The paths that a change adds (A), deletes (D), modifies (M) or changes the type of (T). */
+function pathsIn(git: Git, { from, to }: TreeChange, kinds: string): Promise<string[]> {
+  return git.paths('diff-tree', '-r', '-z', '--name-only', '--no-renames', `--diff-filter=${kinds}`, from, to);
 }
 
 /** Merges in git's object store alone. */
@@ -31,10 +45,8 @@ async function mergeTrees(
 }
 
 /** New paths that would replace something which the snapshot does not hold. git overwrites ignored files unasked. */
-async function findCollisions(indexed: Git, { from, to }: TreeChange): Promise<string[]> {
-  const changed = (filter: string): Promise<string[]> =>
-    indexed.paths('diff-tree', '-r', '-z', '--name-only', '--no-renames', `--diff-filter=${filter}`, from, to);
-  const [added, deleted] = [await changed('A'), new Set(await changed('D'))];
+async function findCollisions(indexed: Git, change: TreeChange): Promise<string[]> {
+  const [added, deleted] = [await pathsIn(indexed, change, 'A'), new Set(await pathsIn(indexed, change, 'D'))];
   const collisions: string[] = [];
   for (const path of added) {
     const steps = path.split('/');
@@ -52,33 +64,80 @@ async function findCollisions(indexed: Git, { from, to }: TreeChange): Promise<s
   return [...new Set(collisions)];
 }
 
+/** Aborting any of these would wipe the merged files along with it. */
+async function requireNoOperation(target: Git): Promise<void> {
+  const directory = await target.text('rev-parse', '--absolute-git-dir');
+  const operation = Object.entries(OPERATIONS).find(([marker]) => existsSync(join(directory, marker)))?.[1];
+  if (operation === undefined) return;
+  throw new RpcError(
+    'invalid_params',
+    `${operation} is in progress in ${target.directory}`,
+    'Finish or abort that first.',
+  );
+}
+
+/** git would write the other files, and only warn about one that it cannot remove. */
+function requireWritable(target: Git, paths: string[]): void {
+  for (let directory of new Set(paths.map((path) => dirname(path)))) {
+    while (!existsSync(target.fileAt(directory))) directory = dirname(directory);
+    try {
+      accessSync(target.fileAt(directory), constants.W_OK);
+    } catch {
+      const cause = `nothing was merged, because ${shownPath(directory)} in ${target.directory} is not writable`;
+      throw new RpcError('invalid_params', cause, 'Change its permissions, and try again.');
+    }
+  }
+}
+
+/** Lends `work` a checkout's files as a tree, and what merging a change into them would give. */
+async function withMerge<Value>(
+  target: Git,
+  scratch: string,
+  change: TreeChange,
+  work: (landing: TreeChange, conflicts: string[], indexed: Git) => Promise<Value>,
+): Promise<Value> {
+  // An earlier merge may have written files that git ignores.
+  const forced = await pathsIn(target, change, 'DMT');
+  return withSnapshot(target, { scratch, base: null, forced }, async ({ tree: from }, indexed) => {
+    const { tree: to, conflicts } = await mergeTrees(target, change, from);
+    return work({ from, to }, conflicts, indexed);
+  });
+}
+
+/** Whether a checkout's files hold all of a change now. */
+export function hasLanded(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
+  return withMerge(target, scratch, change, ({ from, to }, conflicts) =>
+    Promise.resolve(from === to && conflicts.length === 0),
+  );
+}
+
 /**
  * Merges a change into a checkout's files, around any uncommitted work there, and leaves its index and HEAD alone.
  * Resolves with the paths in conflict; if there are any, nothing was changed.
  */
-export function landChange(target: Git, scratch: string, change: TreeChange): Promise<string[]> {
-  return withSnapshot(target, { scratch, base: null }, async ({ tree: before }, indexed) => {
-    const { tree: after, conflicts } = await mergeTrees(target, change, before);
-    if (conflicts.length > 0 || after === before) return conflicts;
-    const collisions = await findCollisions(indexed, { from: before, to: after });
+export async function landChange(target: Git, scratch: string, change: TreeChange): Promise<string[]> {
+  await requireNoOperation(target);
+  return withMerge(target, scratch, change, async (landing, conflicts, indexed) => {
+    if (conflicts.length > 0 || landing.from === landing.to) return conflicts;
+    const collisions = await findCollisions(indexed, landing);
     if (collisions.length > 0) return collisions;
+    requireWritable(target, await pathsIn(target, landing, 'ADMT'));
 
-    const saved = await target.commitTree(before, [await target.head()], 'The checkout before a merge by Crew');
+    const saved = await target.commitTree(landing.from, [await target.head()], 'The checkout before a merge by Crew');
     await target.text('update-ref', BEFORE_MERGE_REF, saved);
+    // Outside a sparse checkout's cone, git would otherwise write nothing and say that it had.
+    await indexed.bytes(
+      ['update-index', '--no-skip-worktree', '-z', '--stdin'],
+      joinPaths(await pathsIn(target, landing, 'DMT')),
+    );
     // It checks every file against the snapshot before it writes one, so an edit made since then stops it.
-    const { status, stderr } = await indexed.attempt([
-      'read-tree',
-      '-m',
-      '-u',
-      '--no-recurse-submodules',
-      before,
-      after,
-    ]);
+    const flags = ['-m', '-u', '--no-recurse-submodules', '--no-sparse-checkout'];
+    const { status, stderr } = await indexed.attempt(['read-tree', ...flags, landing.from, landing.to]);
     if (status === 0) return [];
     throw new RpcError(
       'internal_error',
       `git could not write the merged files: ${stderr.trim()}`,
-      `If it wrote some, \`git restore --source=${BEFORE_MERGE_REF} -- .\` puts the earlier ones back.`,
+      `It may have written some: see \`git status\`. ${BEFORE_MERGE_REF} holds the files as they were.`,
     );
   });
 }

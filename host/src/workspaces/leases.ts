@@ -86,6 +86,7 @@ export class Leases {
 
   /** Those that a daemon died in the middle of making. */
   async discardUnfinished(): Promise<void> {
+    await this.checkouts.sweep();
     for (const lease of this.records.leases.all({ 'state = ?': 'allocating' })) {
       await this.discard(lease).catch((error: unknown) => this.log.failure('cleanup_failed', error));
     }
@@ -127,7 +128,9 @@ export class Leases {
       const detail = savedRef && `its work is saved, and \`${this.checkouts.restoreCommand(savedRef)}\` gets it back`;
       return { released: true, cleanupFailed: false, savedRef, detail, sequence: this.journal.lastSequence };
     } catch (error) {
-      const detail = this.redactor.detail(`${lease.path} was kept: ${messageOf(error)}`);
+      const detail = this.redactor.detail(
+        `${lease.path} was not removed: ${messageOf(error)}${savedRef ? `. The rest is saved as ${savedRef}` : ''}`,
+      );
       await this.record({ ...lease, state: 'cleanupFailed', savedRef }, 'cleanupFailed', detail);
       return { released: false, cleanupFailed: true, savedRef, detail, sequence: this.journal.lastSequence };
     } finally {

@@ -1,6 +1,10 @@
-import { copyFileSync, existsSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { copyFileSync, existsSync, mkdtempSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Git, gitFailure, joinPaths, shownPath } from './git.js';
+
+/** How an index entry for a nested repository starts. */
+export const GITLINK = '160000 ';
+export const PRIVATE_INDEX_PREFIX = 'index-';
 
 export interface Snapshot {
   /** Every file that is not ignored, as it is on disk. */
@@ -15,7 +19,7 @@ export async function withPrivateIndex<Value>(
   scratch: string,
   work: (indexed: Git, indexFile: string) => Promise<Value>,
 ): Promise<Value> {
-  const directory = mkdtempSync(join(scratch, 'index-'));
+  const directory = mkdtempSync(join(scratch, PRIVATE_INDEX_PREFIX));
   try {
     const indexFile = join(directory, 'index');
     return await work(git.with({ GIT_INDEX_FILE: indexFile }), indexFile);
@@ -49,17 +53,25 @@ async function lookAtEverything(indexed: Git): Promise<void> {
   }
 }
 
-async function findNestedWork(indexed: Git, base: string | null): Promise<string[]> {
-  const links = (await indexed.paths('ls-files', '-z', '--stage')).filter((entry) => entry.startsWith('160000 '));
+/** Whether a repository inside the checkout holds anything that it was not cloned with. */
+async function hasOwnWork(directory: string, commit: string): Promise<boolean> {
+  // A submodule that was never checked out should be an empty directory.
+  if (!existsSync(join(directory, '.git'))) return existsSync(directory) && readdirSync(directory).length > 0;
+  const nested = new Git(directory);
+  const unpublished = ['rev-list', '-1', '--branches', '--reflog', '--not', '--remotes', '--tags', commit];
+  const findings = [await nested.attempt(['status', '--porcelain']), await nested.attempt(unpublished)];
+  return findings.some(({ status, stdout }) => status !== 0 || stdout.length > 0);
+}
+
+async function findNestedWork(indexed: Git, base: string): Promise<string[]> {
+  const links = (await indexed.paths('ls-files', '-z', '--stage')).filter((entry) => entry.startsWith(GITLINK));
   const omitted: string[] = [];
   for (const link of links) {
-    const [commit, path] = [link.split(' ')[1], shownPath(link.slice(link.indexOf('\t') + 1))];
-    if (!existsSync(join(indexed.directory, path, '.git'))) continue;
+    const [commit, path] = [link.split(' ')[1]!, shownPath(link.slice(link.indexOf('\t') + 1))];
     const before = (await indexed.attempt(['rev-parse', '--quiet', '--verify', `${base}:${path}`])).stdout
       .toString()
       .trim();
-    const status = await new Git(join(indexed.directory, path)).attempt(['status', '--porcelain']);
-    if (before !== commit || status.status !== 0 || status.stdout.length > 0) omitted.push(path);
+    if (before !== commit || (await hasOwnWork(join(indexed.directory, path), commit))) omitted.push(path);
   }
   return omitted;
 }
@@ -67,16 +79,18 @@ async function findNestedWork(indexed: Git, base: string | null): Promise<string
 export interface SnapshotOptions {
   /** Where private indexes may be made. */
   scratch: string;
-  /** The commit against which nested repositories count as changed. */
+  /** The commit against which nested repositories count as changed. Null does not look into them. */
   base: string | null;
   /** Paths to leave out even if they are no longer ignored. */
   excluded?: string[];
+  /** Paths to take in, if they are files, even if they are ignored. */
+  forced?: string[];
 }
 
 /** Records a working directory as a tree, and lends `work` the index that matches it. Nothing there is changed. */
 export function withSnapshot<Value>(
   git: Git,
-  { scratch, base, excluded = [] }: SnapshotOptions,
+  { scratch, base, excluded = [], forced = [] }: SnapshotOptions,
   work: (snapshot: Snapshot, indexed: Git) => Promise<Value>,
 ): Promise<Value> {
   return withPrivateIndex(git, scratch, async (indexed, indexFile) => {
@@ -89,7 +103,14 @@ export function withSnapshot<Value>(
       added.status === 0 ? [] : await indexed.paths('ls-files', '-z', '--modified', '--others', '--exclude-standard');
     if (excluded.length > 0)
       await indexed.bytes(['update-index', '--force-remove', '-z', '--stdin'], joinPaths(excluded));
-    const omitted = [...new Set([...unadded.map(shownPath), ...(await findNestedWork(indexed, base))])];
+    const present = forced.filter(
+      (path) => existsSync(indexed.fileAt(path)) && !statSync(indexed.fileAt(path)).isDirectory(),
+    );
+    // It refuses a path beyond a symlink, which the merge then reports as a conflict.
+    if (present.length > 0) await indexed.attempt(['update-index', '--add', '-z', '--stdin'], joinPaths(present));
+    const unread = Array.from(added.stderr.matchAll(/could not open directory '(.+)':/g), ([, path]) => path!);
+    const nested = base === null ? [] : await findNestedWork(indexed, base);
+    const omitted = [...new Set([...unadded.map(shownPath), ...unread, ...nested])];
     return work({ tree: await indexed.text('write-tree'), omitted }, indexed);
   });
 }
