@@ -66,6 +66,11 @@ describe('a conversation', () => {
     );
   });
 
+  it("does not take a stray line of the vendor's for a person's draft", async () => {
+    box.useStandIn({ extraArgs: ['--stray-line'] });
+    assert.equal((await box.json('run', 'standIn', 'hello', '--timeout', '30')).resultText, 'echo: hello');
+  });
+
   it("S1: gives each wait its own turn's answer: a quick turn, a late one, and one long over", async () => {
     const runId = await box.startStandIn([{ sleep: 20, say: 'first' }]);
     const ids = [await send(runId, [{ sleep: 20, say: 'second' }]), await send(runId, [{ sleep: 20, say: 'third' }])];

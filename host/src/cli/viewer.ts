@@ -72,7 +72,9 @@ export async function view(path: string, { holds = false, signal }: ViewOptions)
   for (const name of ENDING_SIGNALS) process.off(name, leave);
   stdout.off('resize', sendSize);
   stdin.off('data', sendKeys).off('end', leave).pause();
-  socket.off('close', onClose).unpipe(stdout).resume().destroySoon();
+  // Only half closed until the keeper has read the last keys: its next write to a closed socket would lose them.
+  socket.off('close', onClose).unpipe(stdout).resume().end();
+  setTimeout(() => socket.destroy(), MARKER_TIMEOUT_MS).unref();
   if (stdout.isTTY) stdout.write(RESET_MODES + RETURN_SCREEN);
   if (stdin.isTTY) stdin.setRawMode(false);
   return ending;

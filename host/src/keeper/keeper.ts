@@ -116,6 +116,10 @@ export class Keeper {
         this.worker!.terminal.attach.ask(question);
         return null;
       },
+      repaint: () => {
+        this.worker!.terminal.repaint();
+        return null;
+      },
       stop: () => {
         void this.endTree();
         return null;

@@ -105,6 +105,8 @@ export interface KeeperRequests {
   act(params: { id: string; action: Action; guard?: Guard }): { done: boolean; view: View };
   /** Shows viewers a question in place of the worker's screen, or withdraws it. */
   ask(params: { question: Question | null }): null;
+  /** Makes the worker draw its whole screen again, by changing its size for a moment. */
+  repaint(): null;
   stop(): null;
 }
 

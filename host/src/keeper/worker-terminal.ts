@@ -12,6 +12,8 @@ const BURST_QUIET_MS = 1_000;
 /** A vendor draws a paste well within this. */
 const HOLD_INPUT_MS = 2_000;
 const MAX_HELD_INPUTS = 64;
+/** Long enough for a vendor to see both sizes. */
+const REPAINT_MS = 250;
 /** A view is sent once output pauses this long, so that it is rarely of a half-drawn frame. */
 const VIEW_QUIET_MS = 4;
 /** And at least this often while output never pauses. */
@@ -94,6 +96,11 @@ export class WorkerTerminal {
       whileAtCursor: holdsInput === 'untilTaken' ? rows[now.row] : undefined,
     };
     return true;
+  }
+
+  repaint(): void {
+    this.pty.resize({ ...this.size, columns: this.size.columns - 1 });
+    setTimeout(() => this.pty.resize(this.size), REPAINT_MS);
   }
 
   sendView(): void {

@@ -14,6 +14,8 @@ const DEFAULT_RECEIPT_TIMEOUT_MS = 45_000;
 /** How long after each press of Enter to press it again, while the message still stands in the composer. */
 const SUBMIT_RETRY_MS = [750, 1_500, 3_000, 6_000, 12_000];
 
+const REPAINT_EVERY_MS = 2_000;
+
 interface InFlight {
   messageId: string;
   delivery: Delivery;
@@ -29,6 +31,7 @@ interface InFlight {
 @injectable()
 export class Courier {
   private inFlight: InFlight | undefined;
+  private nextRepaintAt: number = 0;
 
   constructor(
     private readonly worker: LiveWorker,
@@ -56,7 +59,7 @@ export class Courier {
     const message = sent ?? pending.find((candidate) => this.replacesTurn(candidate, run)) ?? pending[0];
     if (!message) return;
     if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
-    if (!sent && !hasOpenTurn(run)) await this.clearOwnPrompt(run);
+    if (!sent && !hasOpenTurn(run)) await this.clearComposer(run);
     if (!sent && !this.isSafeMoment(run, message)) return;
 
     try {
@@ -68,13 +71,20 @@ export class Courier {
     if (this.inFlight) await this.carry(this.inFlight, run, message);
   }
 
-  /** An interrupt can put Crew's last prompt back in the composer. It is removed only if no person has added to it. */
-  private async clearOwnPrompt({ turns }: Run): Promise<void> {
+  /** Deals with text in the composer that is provably no person's. */
+  private async clearComposer({ turns }: Run): Promise<void> {
     const { worker } = this;
+    if (worker.readScreen().shows !== 'draft') return;
     const { isRestored, edits } = worker.record.tally.ownPrompt ?? {};
-    if (!isRestored || edits !== worker.view.edits || worker.readScreen().shows !== 'draft') return;
-    const actions = worker.adapter.actionsTo('clearComposer', worker.state);
-    await worker.act(`clear-${turns}`, actions, { ...worker.guardCursor(), edits });
+    if (isRestored && edits === worker.view.edits) {
+      // An interrupt put Crew's last prompt back, and nobody has added to it.
+      const actions = worker.adapter.actionsTo('clearComposer', worker.state);
+      await worker.act(`clear-${turns}`, actions, { ...worker.guardCursor(), edits });
+    } else if (worker.view.edits === 0 && Date.now() >= this.nextRepaintAt) {
+      // Nobody has ever typed here, so this is a stray line of the vendor's stderr, printed at the cursor.
+      this.nextRepaintAt = Date.now() + REPAINT_EVERY_MS;
+      await worker.link.call('repaint');
+    }
   }
 
   /** A steer overtakes other messages only to take the place of a turn. With none to replace, it keeps its order. */

@@ -21,7 +21,7 @@ export function reasonKey(approvalId: string, decision: Decision): string {
 @injectable()
 export class DecisionRelay {
   private relayed: string[] = [];
-  private readonly attempts = new Map<string, { attempt: number; pressedAt: number | undefined }>();
+  private readonly attempts = new Map<string, { attempt: number; pressedAt: number | undefined; since: number }>();
   /** The requests that are open, and since when it has been just those. */
   private openKeys: { keys: string; since: number } = { keys: '', since: 0 };
   /** The request that the pane shows. Undefined at first, since an adopted keeper may be showing any. */
@@ -34,6 +34,11 @@ export class DecisionRelay {
 
   hasRelayed(approvalId: string): boolean {
     return this.relayed.includes(approvalId);
+  }
+
+  /** Whether a dialog on the screen may be one that a fresh decision is about to answer. */
+  get isAnswering(): boolean {
+    return [...this.attempts.values()].some(({ since }) => Date.now() - since < MAX_RETRIES * RETRY_MS);
   }
 
   async step(): Promise<void> {
@@ -67,7 +72,7 @@ export class DecisionRelay {
     const { worker } = this;
     const { decision, reason, arguments: details } = this.records.approvals.get(approvalId);
     if (decision === null) return;
-    const tried = this.attempts.get(approvalId) ?? { attempt: 0, pressedAt: undefined };
+    const tried = this.attempts.get(approvalId) ?? { attempt: 0, pressedAt: undefined, since: Date.now() };
     this.attempts.set(approvalId, tried);
     if (Date.now() - (tried.pressedAt ?? Infinity) > RETRY_MS && tried.attempt < MAX_RETRIES) {
       Object.assign(tried, { attempt: tried.attempt + 1, pressedAt: undefined });

@@ -22,6 +22,7 @@ export interface Situation {
   isMessageWaiting: boolean;
   /** The text in the composer is Crew's own, and on its way out. */
   isDraftOurs: boolean;
+  isAnswering: boolean;
 }
 
 /** Watches the screen for the times when only a person can help. It presses nothing. */
@@ -80,7 +81,7 @@ export class Lookout {
     const now = Date.now();
     const shownFor = now - this.shown.since;
     const stillFor = now - this.drawn.since;
-    if (run.attention?.kind === 'approval') return null;
+    if (run.attention?.kind === 'approval' || situation.isAnswering) return null;
 
     if (reading.shows === 'dialog') {
       return shownFor < DIALOG_MS ? undefined : { kind: 'dialog', detail: `${title} shows ${reading.detail}` };

@@ -168,7 +168,12 @@ export class Session {
     await this.interrupter.step(run);
     const isDraftOurs = this.courier.isSubmitting;
     this.panes.noteViewers(runId, this.worker.view.viewers);
-    await this.lookout.step({ run, isMessageWaiting: pending.length > 0, isDraftOurs });
+    await this.lookout.step({
+      run,
+      isMessageWaiting: pending.length > 0,
+      isDraftOurs,
+      isAnswering: this.relay.isAnswering,
+    });
     return !run.flags.turnSettled || run.flags.childrenActive || pending.length > 0 || this.lookout.isWary;
   }
 

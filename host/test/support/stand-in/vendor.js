@@ -13,6 +13,7 @@ const { values: faults } = parseArgs({
     'receipt-delay-ms': { type: 'string', default: '0' },
     'dialog-at-start': { type: 'string' },
     'dialog-after-paste': { type: 'boolean' },
+    'stray-line': { type: 'boolean' },
     'swallow-prompts': { type: 'boolean' },
     'exit-at-start': { type: 'string' },
   },
@@ -142,5 +143,9 @@ if (faults['exit-at-start']) {
   process.exit(Number(faults['exit-at-start']));
 }
 process.stdin.setRawMode(true).setEncoding('utf8').on('data', read);
-process.stdout.on('resize', () => log({ size: [process.stdout.columns, process.stdout.rows] }));
+process.stdout.on('resize', () => {
+  log({ size: [process.stdout.columns, process.stdout.rows] });
+  if (faults['stray-line']) draw();
+});
 draw();
+if (faults['stray-line']) process.stderr.write('warning: a library has something to say');
