@@ -85,6 +85,9 @@ describe('the plugin host', () => {
       const [health] = await box.payloads(runId, 'adapterProtocolHealthEvent');
       assert.equal(health.healthy, false);
       assert.match(health.detail, message);
+      assert.equal((await box.json('show', runId)).flags.protocolUnhealthy, true);
+      await box.json('send', runId, 'a clean turn', '--wait');
+      assert.equal((await box.json('show', runId)).flags.protocolUnhealthy, false);
     }
   });
 

@@ -147,7 +147,15 @@ export class LaunchPlanner {
         humanRequired: config.approver === 'human',
         process: null,
         bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
-        tally: { ready: false, tools: {}, subagents: [], approvals: {}, ownPrompt: null, heldEnd: null },
+        tally: {
+          ready: false,
+          hadUnreadable: false,
+          tools: {},
+          subagents: [],
+          approvals: {},
+          ownPrompt: null,
+          heldEnd: null,
+        },
       },
     };
   }

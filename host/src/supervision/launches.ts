@@ -19,6 +19,8 @@ export interface Bookmark {
 /** What the host must remember between observations. */
 export interface Tally {
   ready: boolean;
+  /** Whether some evidence could not be read since the last turn ended. */
+  hadUnreadable: boolean;
   /** The names of the tool calls in progress, by call id. */
   tools: Record<string, Redacted>;
   subagents: string[];

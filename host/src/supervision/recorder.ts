@@ -109,6 +109,7 @@ export class Recorder {
       case 'turnEnded':
         return this.recordTurnEnd(editor, tally, finding);
       case 'unreadable':
+        tally.hadUnreadable = true;
         return editor.setHealth(finding.detail);
       case 'answer':
         return this.recordAnswer(editor, finding);
@@ -244,8 +245,9 @@ export class Recorder {
       if (wasAnswered) delete tally.approvals[key];
     }
     tally.ownPrompt = promptRestored && tally.ownPrompt ? { ...tally.ownPrompt, isRestored: true } : null;
-    // A turn that ran from receipt to a normal end shows that the evidence can be read again.
-    if (outcome === 'normal' && editor.lastTurn?.lastText) editor.setHealth(null);
+    // A turn that was read whole, to an answer, shows that the evidence can be read again.
+    if (outcome === 'normal' && editor.lastTurn?.lastText && !tally.hadUnreadable) editor.setHealth(null);
+    tally.hadUnreadable = false;
     editor.settleTurn(outcome, detail);
   }
 
