@@ -181,7 +181,7 @@ describe('attach', () => {
       stalled.destroy();
     });
 
-    it('journals one outOfBandInput for a burst, with no keys', async () => {
+    it('journals one outOfBandInput for a burst, with no keys, until a leader reconciles', async () => {
       const { runId } = await settled();
       const terminal = await attached(runId);
       terminal.type('sec');
@@ -189,6 +189,16 @@ describe('attach', () => {
       await terminal.shows(/> secret/);
       await box.runWhen(runId, 'it is flagged', ({ flags }) => flags.needsReconciliation);
       assert.deepEqual(await box.payloads(runId, 'outOfBandInput'), [{ backend: 'hidden', paneRef: null }]);
+
+      const { taskId } = await box.json('show', runId);
+      const leader = await box.connect({ role: 'leader', instanceId: 'leader' });
+      await assert.rejects(leader.call('reconcile/omp', { taskId, revision: 1 }), { code: -32602 });
+      const { newOwnerClientInstanceId, reconciledRunIds } = await leader.call('reconcile/omp', {
+        taskId,
+        revision: 0,
+      });
+      assert.deepEqual([newOwnerClientInstanceId, reconciledRunIds], ['leader', [runId]]);
+      assert.equal((await box.json('show', runId)).flags.needsReconciliation, false);
     });
 
     it('H6: journals no input for a terminal that answers cursor and focus queries for 20 s', async () => {

@@ -45,7 +45,7 @@ export class Summons {
     if (approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(detail)) {
       tell(`  part of this request is not shown; see \`crewd show ${shortId(this.runId)}\`, or attach`, 'yellow');
     }
-    if (!process.stdin.isTTY || !process.stderr.isTTY) return;
+    if (!process.stdin.isTTY || !process.stderr.isTTY || kind === 'budget') return;
     const controller = new AbortController();
     const { signal } = controller;
     const settling = approvalId === undefined ? this.offerToAttach(signal) : this.askForDecision(approvalId, signal);

@@ -13,6 +13,7 @@ export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, co
 /** The command that settles it. */
 export function remedyFor(runId: string, { kind, approvalId }: Attention): string {
   if (approvalId) return `\`crewd approve ${shortId(approvalId)}\` or \`crewd deny ${shortId(approvalId)}\``;
+  if (kind === 'budget') return `\`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'\``;
   const isModelTrouble = kind === 'quota' || kind === 'apiError';
   return isModelTrouble ? `\`crewd send ${shortId(runId)} TEXT\` tries again` : `\`crewd attach ${shortId(runId)}\``;
 }
@@ -45,6 +46,10 @@ export function describeEvent({ event }: Envelope): string | undefined {
     case 'workspaceEvent': {
       const { step } = event.payload;
       return step && oneLine(`prepare ${step.name}: ${step.detail ?? 'done'}`, DETAIL_CHARS);
+    }
+    case 'workerTimeout': {
+      const { kind, sinceMs } = event.payload;
+      return `${kind === 'total' ? 'at work' : 'silent'} for ${Math.round(sinceMs / 1000)} s; it goes on`;
     }
     case 'paneDowngraded':
       return `no pane: ${event.payload.reason}`;

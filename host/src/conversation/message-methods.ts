@@ -42,9 +42,7 @@ export class MessageMethods implements Methods {
   ) {}
 
   register(router: Router): void {
-    router.add('message/send', 'lead', (params, caller) =>
-      this.supervisor.exclusively(params.runId, () => this.send(params, caller)),
-    );
+    router.add('message/send', 'lead', (params, caller) => this.send(params, caller));
     router.add('message/list', 'read', ({ runId, ...page }) => {
       this.records.runs.get(runId);
       const { items, nextCursor } = this.records.messages.page({ 'run_id = ?': runId }, page);
@@ -52,7 +50,11 @@ export class MessageMethods implements Methods {
     });
   }
 
-  private async send(params: Send, caller: Caller): Promise<Result<'message/send'>> {
+  send(params: Send, caller: Caller): Promise<Result<'message/send'>> {
+    return this.supervisor.exclusively(params.runId, () => this.sendNow(params, caller));
+  }
+
+  private async sendNow(params: Send, caller: Caller): Promise<Result<'message/send'>> {
     const { runId, payload: text } = params;
     requireDeliverable(text, '$.payload');
     const run = this.records.runs.get(runId);

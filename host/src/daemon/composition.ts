@@ -16,6 +16,7 @@ import { PaneMethods } from '../panes/pane-methods.js';
 import { Router } from '../rpc/router.js';
 import type { Methods } from '../rpc/router.js';
 import { LaunchMethods } from '../runs/launch-methods.js';
+import { LimitMethods } from '../runs/limit-methods.js';
 import { ResultMethods } from '../runs/result-methods.js';
 import { RunMethods } from '../runs/run-methods.js';
 import { Launches } from '../supervision/launches.js';
@@ -40,6 +41,7 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   WorkerMethods,
   LaunchMethods,
   RunMethods,
+  LimitMethods,
   ResultMethods,
   MessageMethods,
   ApprovalMethods,

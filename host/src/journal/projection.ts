@@ -76,6 +76,10 @@ const PROJECTIONS: Projections = {
     runs.update(runId!, { attention });
   },
 
+  budgetExtended({ runs }, { limit }, { runId }) {
+    runs.update(runId!, { tokenLimit: limit });
+  },
+
   runTurnStarted({ runs, turns }, { turn }, { runId }) {
     runs.update(runId!, { turns: turn });
     turns.put(turnId(runId!, turn), { turn, outcome: null, lastText: null, reason: null, completedAt: null });

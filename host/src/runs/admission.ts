@@ -72,7 +72,11 @@ export class Admission {
         this.requireRoom(context.settings.config);
         const owners = submission.resolve(change);
         this.tasks.claim(change, owners.taskId, caller);
-        const editor = this.editors.queue(change, { runId, ...owners }, { ...terms, priorRunId });
+        const editor = this.editors.queue(
+          change,
+          { runId, ...owners },
+          { ...terms, priorRunId, tokenLimit: context.settings.config.limits.maxTokensPerRun },
+        );
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
         if (plan instanceof UnavailableError) return { runId, ...owners };

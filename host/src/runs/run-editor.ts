@@ -18,7 +18,7 @@ import type { Change, Subject } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
-import { canMove, hasOpenTurn } from './state-machine.js';
+import { canMove, hasOpenTurn, tokensUsed } from './state-machine.js';
 
 /** A reason to call a person that only a live worker's screen can show. */
 export interface Concern {
@@ -104,6 +104,21 @@ export class RunEditor {
     this.followWorker();
   }
 
+  /** The session interrupts the turn of a paused run, and holds its messages. */
+  pauseIfOverBudget(): void {
+    const { tokenLimit: limit, state } = this.run;
+    const used = tokensUsed(this.run);
+    if (limit === null || used <= limit || !canMove(state, 'paused')) return;
+    this.append({ type: 'budgetExceeded', payload: { used, limit } });
+    this.moveTo('paused', `it has used ${used} tokens, and its cap is ${limit}`);
+    this.followWorker();
+  }
+
+  unpause(): void {
+    this.moveTo(hasOpenTurn(this.run) ? 'working' : 'waitingUser');
+    this.followWorker();
+  }
+
   recordMessage(messageId: string, message: MessageContent): void {
     const payload = { kind: 'messageRecorded' as const, messageId, deliveryState: 'recorded' as const, message };
     this.append({ type: 'messageEvent', payload });
@@ -127,7 +142,7 @@ export class RunEditor {
   /** Brings state and attention in line with the open turn and the open approvals. */
   followWorker(): void {
     if (isFinal(this.run.state)) return;
-    if (this.run.turns > 0) {
+    if (this.run.turns > 0 && this.run.state !== 'paused') {
       if (this.run.state === 'starting') this.moveTo('working');
       const isBusy = hasOpenTurn(this.run) && this.records.pendingApprovals(this.ids.runId).length === 0;
       const state = isBusy ? 'working' : 'waitingUser';
@@ -137,7 +152,7 @@ export class RunEditor {
     this.setConcern(attention && CONCERN_KINDS.includes(attention.kind) ? (attention as Concern) : null);
   }
 
-  /** An open approval outranks a concern, which outranks an error that the last turn ended in. */
+  /** An open approval outranks a concern, which outranks an error that the last turn ended in. A pause comes second. */
   setConcern(concern: Concern | null): void {
     const wanted = isFinal(this.run.state) ? null : this.attentionFor(concern);
     const { attention: shown } = this.run;
@@ -192,6 +207,7 @@ export class RunEditor {
       const detail = this.redactor.detail(`${approval.action} ${approval.arguments}`);
       return { kind: 'approval', detail, approvalId: approval.approvalId };
     }
+    if (this.run.state === 'paused') return { kind: 'budget', detail: this.run.reason! };
     if (concern) return { kind: concern.kind, detail: this.redactor.detail(concern.detail) };
     const { outcome, reason } = this.lastTurn ?? {};
     if (outcome !== 'quota' && outcome !== 'apiError') return null;

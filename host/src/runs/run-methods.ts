@@ -45,7 +45,7 @@ export class RunMethods implements Methods {
   }
 
   /** The decision is durable before the worker is touched, so a crash between the two cannot undo it. */
-  private async end(runId: string, state: FinalState, reason: string, caller: Caller): Promise<Result<'run/finish'>> {
+  async end(runId: string, state: FinalState, reason: string, caller: Caller): Promise<Result<'run/finish'>> {
     const wasStarting = state === 'cancelled' && this.records.runs.get(runId).state === 'starting';
     if (wasStarting) {
       // Its start holds the run until its workspace is ready, which may take minutes.

@@ -24,6 +24,10 @@ export function hasOpenTurn({ turns, flags }: Pick<Run, 'turns' | 'flags'>): boo
   return turns > 0 && !flags.turnSettled;
 }
 
+export function tokensUsed({ usage }: Pick<Run, 'usage'>): number {
+  return (usage.inputTokens ?? 0) + (usage.outputTokens ?? 0);
+}
+
 export interface ExitFacts {
   exitCode: number | null;
   signal: string | null;

@@ -97,9 +97,9 @@ export class Courier {
     const { record, view } = this.worker;
     // A steer that could not stop the turn joins it instead.
     const isTurnClear = !hasOpenTurn(run) || (kind === 'steer' && this.interrupter.hasGivenUp(run.turns));
-    const isAsking = run.attention?.kind === 'approval';
+    const isHeld = run.attention?.kind === 'approval' || run.state === 'paused';
     return (
-      record.tally.ready && isTurnClear && !isAsking && !view.typing && this.worker.readScreen().shows === 'composer'
+      record.tally.ready && isTurnClear && !isHeld && !view.typing && this.worker.readScreen().shows === 'composer'
     );
   }
 

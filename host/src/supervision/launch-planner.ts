@@ -131,7 +131,8 @@ export class LaunchPlanner {
     const launch = adapter.launch(request);
     const secrets = [...secretValuesOf(context.callerEnv), ...secretValuesOf(launch.env ?? {})];
     this.redactor.addSecrets(secrets);
-    const orphanGraceMs = context.settings.config.limits.orphanGraceSec * 1000;
+    const { limits } = context.settings.config;
+    const orphanGraceMs = limits.orphanGraceSec * 1000;
     const command = { program, args: launch.args, env: { ...env, ...launch.env }, cwd: workspace };
     return {
       adapter,
@@ -145,6 +146,7 @@ export class LaunchPlanner {
         directory,
         sockets,
         humanRequired: config.approver === 'human',
+        timeoutsMs: { inactivity: limits.inactivityTimeoutSec * 1000, total: limits.totalTimeoutSec * 1000 },
         process: null,
         bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
         tally: {

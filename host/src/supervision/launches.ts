@@ -40,6 +40,7 @@ export interface LaunchRecord {
   directory: string;
   sockets: KeeperSockets;
   humanRequired: boolean;
+  timeoutsMs: { inactivity: number; total: number };
   process: WorkerProcess | null;
   bookmark: Bookmark;
   tally: Tally;

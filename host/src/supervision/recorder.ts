@@ -66,6 +66,7 @@ export class Recorder {
     const recordStretch = (): void => {
       for (const finding of joinTextParts(stretch)) this.recordOne(editor, record, finding);
       this.ledger.report(editor, usage);
+      if (usage.length > 0) editor.pauseIfOverBudget();
       [stretch, usage] = [[], []];
     };
     for (const finding of findings) {
@@ -248,7 +249,8 @@ export class Recorder {
     // A turn that was read whole, to an answer, shows that the evidence can be read again.
     if (outcome === 'normal' && editor.lastTurn?.lastText && !tally.hadUnreadable) editor.setHealth(null);
     tally.hadUnreadable = false;
-    editor.settleTurn(outcome, detail);
+    const { state, reason } = editor.run;
+    editor.settleTurn(outcome, detail ?? (outcome === 'interrupted' && state === 'paused' ? reason! : undefined));
   }
 
   private recordInput(editor: RunEditor): void {

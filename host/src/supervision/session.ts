@@ -9,6 +9,7 @@ import { RunEditors } from '../runs/run-editor.js';
 import { RunWatcher } from '../runs/run-watcher.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { SerialTask } from '../system/serial-task.js';
+import { Clocks } from './clocks.js';
 import { Courier } from './courier.js';
 import { DecisionRelay } from './decision-relay.js';
 import { EvidencePump } from './evidence-pump.js';
@@ -55,6 +56,7 @@ export class Session {
 
   constructor(
     readonly worker: LiveWorker,
+    readonly clocks: Clocks,
     private readonly pump: EvidencePump,
     private readonly courier: Courier,
     private readonly interrupter: Interrupter,
@@ -165,7 +167,10 @@ export class Session {
     const pending = this.records.pendingMessages(runId);
     await this.relay.step();
     await this.courier.step(run, pending);
+    const canInterrupt = this.worker.adapter.capabilities.steering === 'activeTurn';
+    if (run.state === 'paused' && hasOpenTurn(run) && canInterrupt) this.interrupter.want(run.turns);
     await this.interrupter.step(run);
+    await this.clocks.step(run);
     const isDraftOurs = this.courier.isSubmitting;
     this.panes.noteViewers(runId, this.worker.view.viewers);
     await this.lookout.step({

@@ -72,6 +72,7 @@ export const EVENT_PAYLOADS = {
         model: Nullable(Type.String()),
         permissionMode: PermissionModeName,
         priorRunId: Nullable(Id),
+        tokenLimit: Nullable(Count),
       }),
     ),
     /** On `runStarting`. */
@@ -83,6 +84,9 @@ export const EVENT_PAYLOADS = {
   runPromptEvent: Payload({ prompt: RedactedText, exact: Type.Boolean() }),
   runResumed: Payload({ cause: Type.Enum(['followUpMessage', 'realUserTurn', 'vendorInitiated']) }),
   runTurnStarted: Payload({ turn: Count }),
+  workerTimeout: Payload({ kind: Type.Enum(['inactivity', 'total']), sinceMs: Count }),
+  budgetExceeded: Payload({ used: Count, limit: Count }),
+  budgetExtended: Payload({ limit: Count }),
 
   messageEvent: Payload({
     kind: Type.Enum(['messageRecorded', 'messageSent', 'messageAcknowledged', 'messageFailed']),

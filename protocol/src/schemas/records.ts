@@ -62,7 +62,7 @@ export const RunFlags = Type.Object({
 export type RunFlags = Static<typeof RunFlags>;
 
 export const Attention = Type.Object({
-  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled']),
+  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled', 'budget']),
   detail: RedactedText,
   since: Timestamp,
   approvalId: Type.Optional(Id),
@@ -90,6 +90,8 @@ export const Run = Type.Object({
   /** How many turns have started. The last is still open unless `flags.turnSettled`. */
   turns: Count,
   usage: Usage,
+  /** The input and output tokens past which it is paused. */
+  tokenLimit: Nullable(Count),
   vendorSessionId: Nullable(Type.String()),
   /** The vendor's latest process. It stays after that process has exited. */
   pid: Nullable(Count),

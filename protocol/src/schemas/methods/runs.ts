@@ -132,6 +132,16 @@ export const RUN_METHODS = {
       workspacePath: Optional(Type.String()),
     }),
   },
+  'run/timeoutAck': {
+    summary: "Answers a timeout: restarts the run's clocks, also asks the worker for its status, or cancels the run.",
+    params: Strict({ runId: Id, decision: Type.Enum(['extend', 'nudge', 'abort']) }),
+    result: Type.Object({ runId: Id, state: RunStateName, ...Journaled }),
+  },
+  'run/extend': {
+    summary: 'Allows a run that many more tokens, and takes it out of `paused`.',
+    params: Strict({ runId: Id, tokens: Type.Integer({ minimum: 1, maximum: 1e12 }) }),
+    result: Type.Object({ runId: Id, state: RunStateName, tokenLimit: Count, ...Journaled }),
+  },
   'pane/reopen': {
     summary: "Opens a pane on a live worker where the caller is, unless the run's pane is still open.",
     params: Strict({ runId: Id, displayPreference: LaunchParams.displayPreference, callerEnv: LaunchParams.callerEnv }),

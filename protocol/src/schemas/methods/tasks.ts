@@ -28,6 +28,16 @@ export const TASK_METHODS = {
     }),
     result: Type.Object({ taskId: Id, ...Journaled }),
   },
+  'reconcile/omp': {
+    summary: 'Takes a task over at the revision that the caller knows, and clears `needsReconciliation` on its runs.',
+    params: Strict({ taskId: Id, revision: Count }),
+    result: Type.Object({
+      taskId: Id,
+      newOwnerClientInstanceId: Type.String(),
+      reconciledRunIds: Type.Array(Id),
+      ...Journaled,
+    }),
+  },
   'task/get': {
     summary: 'Gives one task.',
     params: Strict({ taskId: Id }),

@@ -1,0 +1,70 @@
+import { isFinal, RpcError } from '@crewd/protocol';
+import type { Params, Result } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { MessageMethods } from '../conversation/message-methods.js';
+import { Journal } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import type { Caller } from '../rpc/caller.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { Supervisor } from '../supervision/supervisor.js';
+import { Tasks } from '../tasks/tasks.js';
+import { RunEditors } from './run-editor.js';
+import type { RunEditor } from './run-editor.js';
+import { RunMethods } from './run-methods.js';
+import { tokensUsed } from './state-machine.js';
+
+const NUDGE = 'What is your status? Say briefly what is done, what is left, and whether anything blocks you.';
+
+/** The leader's answers to a run that has gone over its time or its tokens. */
+@singleton()
+export class LimitMethods implements Methods {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+    private readonly tasks: Tasks,
+    private readonly supervisor: Supervisor,
+    private readonly runs: RunMethods,
+    private readonly messages: MessageMethods,
+  ) {}
+
+  register(router: Router): void {
+    router.add('run/timeoutAck', 'lead', (params, caller) => this.acknowledge(params, caller));
+    router.add('run/extend', 'lead', (params, caller) => this.extend(params, caller));
+  }
+
+  private async acknowledge(
+    { runId, decision }: Params<'run/timeoutAck'>,
+    caller: Caller,
+  ): Promise<Result<'run/timeoutAck'>> {
+    if (decision === 'abort')
+      return this.runs.end(runId, 'cancelled', `aborted by the ${caller.role} after a timeout`, caller);
+    await this.editors.commit(runId, (editor) => this.claimOpen(editor, caller));
+    if (decision === 'nudge') await this.messages.send({ runId, kind: 'question', payload: NUDGE }, caller);
+    this.supervisor.sessionOf(runId)?.clocks.restart();
+    return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
+  }
+
+  private async extend({ runId, tokens }: Params<'run/extend'>, caller: Caller): Promise<Result<'run/extend'>> {
+    const result = await this.editors.commit(runId, (editor) => {
+      this.claimOpen(editor, caller);
+      const { tokenLimit, state } = editor.run;
+      if (tokenLimit === null)
+        throw new RpcError('invalid_params', `run ${runId} has no token cap`, 'There is nothing to extend.');
+      // From what is used, since a single reply can overshoot the cap by any amount.
+      const limit = Math.max(tokenLimit, tokensUsed(editor.run)) + tokens;
+      editor.append({ type: 'budgetExtended', payload: { limit } });
+      if (state === 'paused') editor.unpause();
+      return { runId, state: editor.run.state, tokenLimit: limit, sequence: this.journal.lastSequence };
+    });
+    await this.supervisor.sessionOf(runId)?.catchUp();
+    return result;
+  }
+
+  private claimOpen(editor: RunEditor, caller: Caller): void {
+    const { runId, taskId, state } = editor.run;
+    if (isFinal(state))
+      throw new RpcError('illegal_transition', `run ${runId} has ended (state: ${state})`, 'Start another run.');
+    this.tasks.claim(editor.change, taskId, caller);
+  }
+}

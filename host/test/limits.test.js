@@ -1,0 +1,42 @@
+import assert from 'node:assert/strict';
+import { sandbox, until } from './support/sandbox.js';
+
+describe("a run's limits", () => {
+  let box;
+  beforeEach(async () => (box = await sandbox()));
+
+  it('only journal a timeout, once, until the leader answers it', async () => {
+    box.useStandIn({}, { limits: { inactivityTimeoutSec: 1, totalTimeoutSec: 2 } });
+    const runId = await box.startStandIn([{ until: 'go' }]);
+    const timeouts = (count) =>
+      until(`${count} timeouts`, async () => {
+        const kinds = (await box.payloads(runId, 'workerTimeout')).map(({ kind }) => kind);
+        return kinds.length >= count && kinds;
+      });
+    assert.deepEqual(await timeouts(2), ['inactivity', 'total']);
+    assert.equal((await box.call('run/timeoutAck', { runId, decision: 'nudge' })).state, 'working');
+    assert.deepEqual((await timeouts(4)).slice(2), ['inactivity', 'total']);
+    box.release('go');
+    assert.match((await box.json('wait', runId)).resultText, /What is your status/);
+    assert.equal((await box.call('run/timeoutAck', { runId, decision: 'abort' })).state, 'cancelled');
+    await assert.rejects(box.call('run/timeoutAck', { runId, decision: 'extend' }), { code: -32100 });
+  });
+
+  it('interrupt and pause a run over its tokens, and hold its messages until it is extended', async () => {
+    box.useStandIn({}, { limits: { maxTokensPerRun: 100 } });
+    const usage = { type: 'usage', key: 'a', usage: { inputTokens: 120, outputTokens: 30 } };
+    const runId = await box.startStandIn([{ emit: usage, until: 'never' }]);
+    const { status, stderr } = await box.crewd(['wait', runId]);
+    assert.equal(status, 1);
+    assert.match(stderr, /interrupted: it has used 150 tokens, and its cap is 100/);
+    assert.deepEqual(await box.payloads(runId, 'budgetExceeded'), [{ used: 150, limit: 100 }]);
+
+    await box.json('send', runId, 'go on');
+    await box.killDaemon();
+    const { state, attention, deliveryState } = await box.call('run/wait', { runId });
+    assert.deepEqual([state, attention.kind, deliveryState], ['paused', 'budget', 'recorded']);
+    assert.equal((await box.call('run/extend', { runId, tokens: 50 })).tokenLimit, 200);
+    const answer = await box.json('wait', runId);
+    assert.deepEqual([answer.resultText, answer.state, answer.attention], ['echo: go on', 'waitingUser', null]);
+  });
+});
