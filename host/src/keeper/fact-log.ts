@@ -8,6 +8,7 @@ export class FactLog {
   private readonly kept: { fact: NumberedFact; bytes: number }[] = [];
   private keptBytes: number = 0;
   private lastNumber: number = 0;
+  private hasExit: boolean = false;
   private listener: ((fact: NumberedFact) => void) | undefined;
 
   get isEmpty(): boolean {
@@ -16,6 +17,9 @@ export class FactLog {
 
   /** False when the backlog has no room for a payload of that size; the loss is then recorded in its place. */
   add(fact: Fact, bytes: number = 0): boolean {
+    // A dead hook's hang-up can be noticed after the exit. No daemon would acknowledge it.
+    if (this.hasExit) return false;
+    this.hasExit = fact.kind === 'exit';
     if (bytes > 0 && this.keptBytes + bytes > MAX_BACKLOG_BYTES) {
       if (this.kept.at(-1)?.fact.kind !== 'dropped') this.add({ kind: 'dropped', what: 'evidence past the backlog' });
       return false;
