@@ -72,6 +72,35 @@ for (const vendor of VENDORS) {
       assert.equal(box.git('status', '--porcelain', '--ignored'), '');
     });
 
+    it('reaches a peer and the leader with its tools, even when read-only', async () => {
+      play({ 'Stand by': { text: 'Ready.' }, 'The build is green': { text: 'Glad to hear it.' } });
+      const { runId: peerId } = await box.json('run', vendor, 'Stand by', '--keep');
+      const { workerId: recipientWorkerId } = await box.json('show', peerId);
+      const send = (input) => ({ tool: box.tools.workerTool('crew_send', { kind: 'peerMessage', ...input }) });
+      play({
+        'Spread the news': [
+          send({ payload: 'The build is green', recipientWorkerId }),
+          send({ payload: 'Told them' }),
+          { text: 'Done.' },
+        ],
+        'The build is green': { text: 'Glad to hear it.' },
+      });
+      const { stderr } = await box.crewd([
+        'run',
+        vendor,
+        'Spread the news',
+        '--with',
+        peerId,
+        '--permission',
+        'readonly',
+      ]);
+      assert.match(stderr, /says: Told them/);
+      assert.equal(await answerOf(peerId), 'Glad to hear it.');
+      const { payload, deliveryState } = (await box.call('message/list', { runId: peerId })).messages[1];
+      assert.deepEqual([payload, deliveryState], ['The build is green', 'acknowledged']);
+      assert.match(JSON.stringify(box.model.requests[0].body), /crew_report_blocked/);
+    });
+
     it('steers and interrupts, before any output and after some', async () => {
       play({
         'Think forever': { after: NEVER },

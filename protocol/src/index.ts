@@ -19,6 +19,7 @@ export type {
   Task,
   Worker,
 } from './schemas/records.js';
+export type { ChildRequest, Question, Violation } from './schemas/requests.js';
 
 export * from './client/client.js';
 export * from './client/connect.js';

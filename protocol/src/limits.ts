@@ -22,6 +22,10 @@ export const LIMITS = {
   /** The longest delay that a Node timer holds. */
   timeoutMs: 2 ** 31 - 1,
   pendingMessages: 100,
+  /** One text of a worker's, or one piece of an artifact that it fetches. */
+  workerTextBytes: 64 * KIB,
+  workerWritesAMinute: 30,
+  openQuestions: 100,
   artifactBytes: 512 * MIB,
   /** As base64, it fits a frame. */
   artifactPieceBytes: 2 * MIB,

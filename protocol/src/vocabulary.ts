@@ -29,3 +29,6 @@ export const ATTACH_MARKER = 'CREWATTACH1\n';
 
 /** What `serve` exits with when another daemon holds the repository's lock (EX_TEMPFAIL). */
 export const EXIT_ALREADY_RUNNING = 73;
+
+/** Holds, in a worker's environment, the token that lets it call the worker methods as its own run. */
+export const SCOPE_TOKEN_VARIABLE = 'CREW_WORKER_SCOPE_TOKEN';

@@ -38,13 +38,14 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
       const result = await client.callUntilAnswered('run/wait', () => ({
         runId,
         messageId,
+        throughQuestions: true,
         timeoutMs: deadline && Math.max(Math.ceil(deadline - Date.now()), 0),
       }));
       // The answer can overtake the events that led to it, and they read better in order.
       for (const limit = Date.now() + FEED_LAG_MS; heard < result.sequence && Date.now() < limit;) await sleep(1);
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
       if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
-      messageId = result.messageId ?? undefined;
+      messageId ??= result.messageId ?? undefined;
       if (result.attention) await summons.raise(result.attention);
     }
   } finally {

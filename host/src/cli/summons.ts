@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
+import { callerEnv } from './daemon-client.js';
 import { shortId, tell } from './output.js';
 import { view } from './viewer.js';
 import { remedyFor } from './wording.js';
@@ -45,10 +46,10 @@ export class Summons {
     if (approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(detail)) {
       tell(`  part of this request is not shown; see \`crewd show ${shortId(this.runId)}\`, or attach`, 'yellow');
     }
-    if (!process.stdin.isTTY || !process.stderr.isTTY || kind === 'budget') return;
+    if (!process.stdin.isTTY || !process.stderr.isTTY) return;
     const controller = new AbortController();
     const { signal } = controller;
-    const settling = approvalId === undefined ? this.offerToAttach(signal) : this.askForDecision(approvalId, signal);
+    const settling = this.settle(attention, signal);
     this.current = {
       controller,
       done: settling.catch((error: unknown) => tell(signal.aborted ? '' : messageOf(error))),
@@ -59,6 +60,23 @@ export class Summons {
   async withdraw(): Promise<void> {
     this.current?.controller.abort();
     await this.current?.done;
+  }
+
+  private async settle({ kind, approvalId, questionId }: Attention, signal: AbortSignal): Promise<void> {
+    if (approvalId !== undefined) await this.askForDecision(approvalId, signal);
+    else if (questionId !== undefined) await this.askForAnswer(questionId, signal);
+    else if (!['budget', 'question', 'quarantine'].includes(kind)) await this.offerToAttach(signal);
+  }
+
+  private async askForAnswer(replyTo: string, signal: AbortSignal): Promise<void> {
+    const payload = await ask('Your answer: ', /\S/, signal);
+    await this.client.call('message/send', {
+      runId: this.runId,
+      kind: 'answer',
+      payload,
+      replyTo,
+      callerEnv: callerEnv(),
+    });
   }
 
   private async askForDecision(approvalId: string, signal: AbortSignal): Promise<void> {

@@ -11,8 +11,11 @@ export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, co
 }
 
 /** The command that settles it. */
-export function remedyFor(runId: string, { kind, approvalId }: Attention): string {
-  if (approvalId) return `\`crewd approve ${shortId(approvalId)}\` or \`crewd deny ${shortId(approvalId)}\``;
+export function remedyFor(runId: string, attention: Attention): string {
+  const { kind, questionId, approvalId, childRequestId, violationId } = attention;
+  if (questionId) return `\`crewd answer ${shortId(questionId)} TEXT\``;
+  const id = approvalId ?? childRequestId ?? violationId;
+  if (id) return `\`crewd approve ${shortId(id)}\` or \`crewd deny ${shortId(id)}\``;
   if (kind === 'budget') return `\`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'\``;
   const isModelTrouble = kind === 'quota' || kind === 'apiError';
   return isModelTrouble ? `\`crewd send ${shortId(runId)} TEXT\` tries again` : `\`crewd attach ${shortId(runId)}\``;
@@ -38,6 +41,11 @@ export function describeEvent({ event }: Envelope): string | undefined {
       const { name, ok, detail } = event.payload;
       if (ok) return undefined;
       return oneLine(`${ok === false ? `${name} failed:` : name} ${detail ?? ''}`, DETAIL_CHARS);
+    }
+    case 'messageEvent': {
+      const { direction, kind, payload, senderWorkerId } = event.payload.message ?? {};
+      if (direction === 'toLeader') return kind === 'question' ? undefined : `says: ${payload}`;
+      return senderWorkerId ? oneLine(`from a peer: ${payload}`, DETAIL_CHARS) : undefined;
     }
     case 'adapterNestedWorkerEvent':
       return 'started a subagent';

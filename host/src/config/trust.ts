@@ -16,6 +16,7 @@ const GUARDED_ADAPTER_KEYS: Record<string, (value: unknown) => boolean> = {
   ignoreConformance: (value) => value === true,
   permissionMode: (value) => value === 'max' || value === 'default',
   approver: (value) => value === 'leader',
+  subagents: (value) => value === 'allow',
 };
 
 export interface SplitLayer {
@@ -28,7 +29,7 @@ export interface SplitLayer {
 /** Whether skipping a guarded value is worth a warning. One that restates a default is not, though it is skipped too. */
 export function isNotable(value: unknown, path: string): boolean {
   const isEmpty = value === null || (Array.isArray(value) && value.length === 0);
-  return !isEmpty && !path.endsWith('.enabled') && !(path.endsWith('.permissionMode') && value === 'default');
+  return !isEmpty && !/\.(enabled|subagents)$/.test(path) && !(path.endsWith('.permissionMode') && value === 'default');
 }
 
 export function splitLayer(layer: ConfigLayer): SplitLayer {

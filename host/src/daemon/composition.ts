@@ -6,6 +6,9 @@ import type { InjectionToken } from 'tsyringe';
 import { CONFIG_FILES, SettingsSource } from '../config/settings-source.js';
 import { ApprovalMethods } from '../conversation/approval-methods.js';
 import { MessageMethods } from '../conversation/message-methods.js';
+import { Children } from '../coordination/children.js';
+import { ViolationMethods } from '../coordination/violation-methods.js';
+import { WorkerToolMethods } from '../coordination/worker-tool-methods.js';
 import { Database } from '../journal/database.js';
 import { EventReader } from '../journal/event-reader.js';
 import { Journal } from '../journal/journal.js';
@@ -48,6 +51,9 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   PaneMethods,
   WorkspaceMethods,
   Artifacts,
+  Children,
+  ViolationMethods,
+  WorkerToolMethods,
 ];
 
 export interface CompositionOptions {

@@ -1,6 +1,7 @@
 import { LIMITS, PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
 import type { Params, Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { Scopes } from '../coordination/scopes.js';
 import { Journal } from '../journal/journal.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Connection } from '../rpc/connection.js';
@@ -35,6 +36,7 @@ export class Handshake implements Methods {
     private readonly journal: Journal,
     private readonly redactor: Redactor,
     private readonly supervisor: Supervisor,
+    private readonly scopes: Scopes,
   ) {}
 
   register(router: Router): void {
@@ -50,21 +52,13 @@ export class Handshake implements Methods {
     const { instanceId } = params.auth;
     const role = params.auth.role === 'ompExtension' ? 'leader' : params.auth.role;
     this.redactor.requireClean(instanceId, '$.auth.instanceId');
-    if (role === 'workerMcp') {
-      const cause = '$.auth.scopeToken is not that of a live worker';
-      throw new RpcError('invalid_params', cause, 'Connect as leader, operator or display.');
-    }
-    const runId = this.supervisor.runAbove(connection.peerPid);
-    if (runId !== undefined) {
-      throw new RpcError(
-        'invalid_params',
-        `this process runs inside the worker of run ${runId}, so it may not connect as ${role}`,
-        'Run the command from a terminal of your own.',
-      );
-    }
+    const scope = role === 'workerMcp' ? this.scopes.admit(params.auth.scopeToken, connection.peerPid) : undefined;
+    if (!scope) this.requireOutsideWorkers(connection.peerPid, role);
+    const run = scope && this.scopes.runOf(scope);
     connection.caller = {
       role,
       instanceId,
+      scope,
       lastSequence: params.lastSequence ?? 0,
       gone: connection.gone,
       push: (frames) => connection.push(frames),
@@ -73,10 +67,26 @@ export class Handshake implements Methods {
       runtime: { name: 'crewd', version: INSTALLATION.version },
       negotiated,
       projectId: this.paths.projectId,
-      principal: { role: params.auth.role, instanceId, scopedRunId: null, scopedTaskId: null, scopedWorkerId: null },
+      principal: {
+        role: params.auth.role,
+        instanceId,
+        scopedRunId: run?.runId ?? null,
+        scopedTaskId: run?.taskId ?? null,
+        scopedWorkerId: run?.workerId ?? null,
+      },
       allowedMethods: router.methodsFor(role),
       capabilities: { maxFrameBytes: LIMITS.frameBytes, peerCredentialsVerified: true },
       nextSequence: this.journal.lastSequence + 1,
     };
+  }
+
+  private requireOutsideWorkers(pid: number, role: string): void {
+    const runId = this.supervisor.runAbove(pid);
+    if (runId === undefined) return;
+    throw new RpcError(
+      'invalid_params',
+      `this process runs inside the worker of run ${runId}, so it may not connect as ${role}`,
+      'Run the command from a terminal of your own. A worker has its crew tools instead.',
+    );
   }
 }

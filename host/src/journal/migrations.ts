@@ -36,7 +36,8 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE messages (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
     run_id TEXT AS (record ->> 'runId') STORED,
-    pending INTEGER AS (record ->> 'deliveryState' IN ('recorded', 'sent')) STORED
+    direction TEXT AS (record ->> 'direction') STORED,
+    pending INTEGER AS (direction = 'toWorker' AND record ->> 'deliveryState' IN ('recorded', 'sent')) STORED
   );
   CREATE INDEX messages_by_run ON messages (run_id);
   CREATE INDEX messages_pending ON messages (run_id, pending);
@@ -47,6 +48,28 @@ export const MIGRATIONS: readonly string[] = [
   );
   CREATE INDEX approvals_by_run ON approvals (run_id, pending);
   CREATE INDEX approvals_pending ON approvals (pending);
+  CREATE TABLE questions (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    key TEXT AS (record ->> 'key') STORED,
+    turn INTEGER AS (record ->> 'turn') STORED,
+    pending INTEGER AS (record ->> 'state' = 'open') STORED
+  );
+  CREATE INDEX questions_by_run ON questions (run_id, pending);
+  CREATE TABLE child_requests (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'parentRunId') STORED,
+    turn INTEGER AS (record ->> 'turn') STORED,
+    decision TEXT AS (record ->> 'decision') STORED,
+    pending INTEGER AS (record ->> 'decidedAt' IS NULL) STORED
+  );
+  CREATE INDEX child_requests_by_run ON child_requests (run_id, pending);
+  CREATE TABLE violations (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    pending INTEGER AS (record ->> 'decidedAt' IS NULL) STORED
+  );
+  CREATE INDEX violations_by_run ON violations (run_id, pending);
   CREATE TABLE leases (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
     state TEXT AS (record ->> 'state') STORED

@@ -107,6 +107,23 @@ const PROJECTIONS: Projections = {
     runs.update(runId!, { pid });
   },
 
+  questionEvent({ questions }, { question }) {
+    questions.put(question.questionId, question);
+  },
+
+  childEvent({ childRequests }, { request }) {
+    childRequests.put(request.requestId, request);
+  },
+
+  policyViolationRecorded({ violations }, found, { runId, taskId, timestamp: createdAt }) {
+    const undecided = { resolution: null, decidedAt: null };
+    violations.put(found.violationId, { ...found, runId: runId!, taskId: taskId!, createdAt, ...undecided });
+  },
+
+  policyViolationDecided({ violations }, { violationId, resolution }, { timestamp }) {
+    violations.update(violationId, { resolution, decidedAt: timestamp });
+  },
+
   workspaceEvent({ leases }, { lease }) {
     if (lease) leases.put(lease.leaseId, lease);
   },

@@ -1,7 +1,10 @@
 import type {
   Approval,
   Artifact,
+  ChildRequest,
   Lease,
+  Question,
+  Violation,
   Message,
   Profile,
   Redacted,
@@ -37,6 +40,9 @@ export class Records {
   readonly turns: Table<Turn>;
   readonly messages: Table<Message>;
   readonly approvals: Table<Approval>;
+  readonly questions: Table<Question>;
+  readonly childRequests: Table<ChildRequest>;
+  readonly violations: Table<Violation>;
   readonly leases: Table<Lease>;
   readonly artifacts: Table<Artifact>;
 
@@ -48,16 +54,32 @@ export class Records {
     this.turns = new Table(database, 'turns');
     this.messages = new Table(database, 'messages');
     this.approvals = new Table(database, 'approvals');
+    this.questions = new Table(database, 'questions');
+    this.childRequests = new Table(database, 'child_requests');
+    this.violations = new Table(database, 'violations');
     this.leases = new Table(database, 'leases');
     this.artifacts = new Table(database, 'artifacts');
   }
 
-  /** Those that are recorded or sent, oldest first. */
+  /** Those for its worker that are recorded or sent, oldest first. */
   pendingMessages(runId: string): Message[] {
     return this.messages.all({ 'run_id = ?': runId, 'pending = ?': true });
   }
 
   pendingApprovals(runId: string): Approval[] {
     return this.approvals.all({ 'run_id = ?': runId, 'pending = ?': true });
+  }
+
+  openQuestions(runId: string): Question[] {
+    return this.questions.all({ 'run_id = ?': runId, 'pending = ?': true });
+  }
+
+  /** A run has at most one. */
+  openChildRequest(runId: string): ChildRequest | undefined {
+    return this.childRequests.last({ 'run_id = ?': runId, 'pending = ?': true });
+  }
+
+  openViolations(runId: string): Violation[] {
+    return this.violations.all({ 'run_id = ?': runId, 'pending = ?': true });
   }
 }

@@ -13,6 +13,7 @@ import { errorResponse } from './envelope.js';
 const ROLES_WITH_ACCESS = {
   read: ['leader', 'operator', 'display'],
   lead: ['leader', 'operator'],
+  work: ['workerMcp'],
 } satisfies Record<string, Role[]>;
 
 type Handler<Method extends MethodName, Context> = (

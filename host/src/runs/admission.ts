@@ -12,6 +12,7 @@ import type { LaunchContext, LaunchPlan } from '../supervision/launch-planner.js
 import { Launches } from '../supervision/launches.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { PATHS } from '../system/tokens.js';
+import { Lineage } from '../tasks/lineage.js';
 import { Tasks } from '../tasks/tasks.js';
 import { grantPermission } from '../tasks/workers.js';
 import type { ProfileContent } from '../tasks/workers.js';
@@ -40,6 +41,7 @@ export class Admission {
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
     private readonly tasks: Tasks,
+    private readonly lineage: Lineage,
     private readonly planner: LaunchPlanner,
     private readonly launches: Launches,
     private readonly leases: Leases,
@@ -77,6 +79,7 @@ export class Admission {
           { runId, ...owners },
           { ...terms, priorRunId, tokenLimit: context.settings.config.limits.maxTokensPerRun },
         );
+        this.lineage.admit(change, runId);
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
         if (plan instanceof UnavailableError) return { runId, ...owners };
@@ -172,6 +175,6 @@ export class Admission {
     this.launches.save(plan.record);
     if (messageId === undefined) return;
     const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
-    editor.recordMessage(messageId, { kind: 'assign', ...message });
+    editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', ...message });
   }
 }

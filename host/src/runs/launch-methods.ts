@@ -10,6 +10,7 @@ import { LaunchPlanner } from '../supervision/launch-planner.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Workers } from '../tasks/workers.js';
 import { Admission } from './admission.js';
+import { requireUnquarantined } from './quarantine.js';
 
 /** The three ways to ask for a new run. */
 @singleton()
@@ -56,6 +57,7 @@ export class LaunchMethods implements Methods {
       const remedy = `Send it a message with \`crewd send\`, or end it first with \`crewd cancel ${prior.runId}\`.`;
       throw new RpcError('illegal_transition', `run ${prior.runId} has not ended (state: ${prior.state})`, remedy);
     }
+    if (params.resume) requireUnquarantined(this.records, prior.runId);
     const { workerId = prior.workerId } = params;
     const context = this.planner.contextFor(params.callerEnv);
     const profile = this.workers.profileOf(workerId);

@@ -1,4 +1,4 @@
-import { isFinal, RpcError } from '@crewd/protocol';
+import { RpcError } from '@crewd/protocol';
 import type { Params, Result } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { MessageMethods } from '../conversation/message-methods.js';
@@ -62,9 +62,6 @@ export class LimitMethods implements Methods {
   }
 
   private claimOpen(editor: RunEditor, caller: Caller): void {
-    const { runId, taskId, state } = editor.run;
-    if (isFinal(state))
-      throw new RpcError('illegal_transition', `run ${runId} has ended (state: ${state})`, 'Start another run.');
-    this.tasks.claim(editor.change, taskId, caller);
+    this.tasks.claim(editor.change, editor.requireOpen().taskId, caller);
   }
 }

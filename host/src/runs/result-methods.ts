@@ -8,6 +8,8 @@ import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunWatcher } from './run-watcher.js';
 
+type Progress = Omit<Result<'run/wait'>, 'timedOut' | 'sequence'>;
+
 function resultOf(run: Run, turn: Turn | undefined): Result<'run/result'> {
   const settled = turn?.outcome ? turn : undefined;
   return {
@@ -53,14 +55,14 @@ export class ResultMethods implements Methods {
   }
 
   private async wait(params: Params<'run/wait'>, caller: Caller): Promise<Result<'run/wait'>> {
-    const { runId, timeoutMs } = params;
+    const { runId, timeoutMs, throughQuestions = false } = params;
     const messageId = this.awaitedMessage(params)?.messageId;
     const told = this.told.get(caller) ?? new Map<string, string>();
     this.told.set(caller, told);
     const known = told.get(runId);
 
     const isOver = (): boolean => {
-      const { state, outcome, deliveryState, attention } = this.progress(runId, messageId);
+      const { state, outcome, deliveryState, attention } = this.progress(runId, messageId, throughQuestions);
       const isUndelivered = deliveryState === 'failed' || deliveryState === 'unknown';
       const isNews = attention !== null && JSON.stringify(attention) !== known;
       // An earlier turn's error is no news to one who waits for a later turn.
@@ -68,23 +70,27 @@ export class ResultMethods implements Methods {
       return outcome !== null || isFinal(state) || isUndelivered || needsPerson;
     };
     const timedOut = !(await this.watcher.until(runId, isOver, { timeoutMs, signal: caller.gone }));
-    const progress = this.progress(runId, messageId);
+    const progress = this.progress(runId, messageId, throughQuestions);
     if (progress.attention) told.set(runId, JSON.stringify(progress.attention));
     else told.delete(runId);
     return { ...progress, timedOut, sequence: this.journal.lastSequence };
   }
 
   private awaitedMessage({ runId, messageId }: Params<'run/wait'>): Message | undefined {
-    if (messageId === undefined) return this.records.messages.last({ 'run_id = ?': runId });
+    if (messageId === undefined)
+      return this.records.messages.last({ 'run_id = ?': runId, 'direction = ?': 'toWorker' });
     const message = this.records.messages.get(messageId);
-    if (message.runId === runId) return message;
+    if (message.runId === runId && message.direction === 'toWorker') return message;
     throw new RpcError('invalid_params', `message ${messageId} was not sent to run ${runId}`, 'See message/list.');
   }
 
-  private progress(runId: string, messageId: string | undefined): Omit<Result<'run/wait'>, 'timedOut' | 'sequence'> {
+  private progress(runId: string, messageId: string | undefined, throughQuestions: boolean): Progress {
     const run = this.records.runs.get(runId);
     const message = messageId === undefined ? undefined : this.records.messages.get(messageId);
-    const result = resultOf(run, this.turnOf(run, message ? message.turn : run.turns));
+    const turn = this.turnOf(run, message ? message.turn : run.turns);
+    const answer = throughQuestions && turn?.outcome === 'normal' ? this.answerOwedTo(run, turn) : undefined;
+    if (answer && answer !== 'unsent') return this.progress(runId, answer.messageId, true);
+    const result = resultOf(run, answer ? undefined : turn);
     return {
       ...result,
       reason: result.reason ?? message?.reason ?? null,
@@ -93,6 +99,18 @@ export class ResultMethods implements Methods {
       attention: run.attention,
       workspacePath: run.workspacePath,
     };
+  }
+
+  /** The last of the leader's answers to what this turn asked, if it asked anything. */
+  private answerOwedTo({ runId, state }: Run, { turn }: Turn): Message | 'unsent' | undefined {
+    const inTurn = { 'run_id = ?': runId, 'turn = ?': turn };
+    const asked = [...this.records.questions.all(inTurn), ...this.records.childRequests.all(inTurn)];
+    if (asked.some(({ answerMessageId }) => answerMessageId === null)) return isFinal(state) ? undefined : 'unsent';
+    const answers = asked.map(({ answerMessageId }) => this.records.messages.get(answerMessageId!));
+    return answers
+      .filter((answer) => answer.turn === null || answer.turn > turn)
+      .toSorted((a, b) => a.createdAt.localeCompare(b.createdAt))
+      .at(-1);
   }
 
   private turnOf({ runId }: Run, turn: number | null): Turn | undefined {

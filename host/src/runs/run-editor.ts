@@ -1,7 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { isFinal, RpcError } from '@crewd/protocol';
 import type {
   Approval,
-  Attention,
   CrewEvent,
   DeliveryState,
   EventPayload,
@@ -18,15 +18,9 @@ import type { Change, Subject } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
+import { concernIn, greatestNeed } from './attention.js';
+import type { Concern } from './attention.js';
 import { canMove, hasOpenTurn, tokensUsed } from './state-machine.js';
-
-/** A reason to call a person that only a live worker's screen can show. */
-export interface Concern {
-  kind: 'dialog' | 'draft' | 'stalled';
-  detail: string;
-}
-
-const CONCERN_KINDS: readonly string[] = ['dialog', 'draft', 'stalled'];
 
 const DELIVERY_EVENTS: Record<Exclude<DeliveryState, 'recorded'>, EventPayload<'messageEvent'>['kind']> = {
   sent: 'messageSent',
@@ -57,6 +51,12 @@ export class RunEditor {
 
   get lastTurn(): Turn | undefined {
     return this.records.turns.find(turnId(this.ids.runId, this.run.turns));
+  }
+
+  requireOpen(): Run {
+    const { runId, state } = this.run;
+    if (!isFinal(state)) return this.run;
+    throw new RpcError('illegal_transition', `run ${runId} has ended (state: ${state})`, 'Start another run.');
   }
 
   append(event: CrewEvent): void {
@@ -125,12 +125,14 @@ export class RunEditor {
   }
 
   setDelivery(messageId: string, deliveryState: keyof typeof DELIVERY_EVENTS, reason?: string): void {
-    const turn = deliveryState === 'acknowledged' ? { turn: this.run.turns } : {};
+    const { direction, replyTo, turn: known } = this.records.messages.get(messageId);
+    const turn = deliveryState === 'acknowledged' || direction === 'toLeader' ? { turn: known ?? this.run.turns } : {};
     const kind = DELIVERY_EVENTS[deliveryState];
     this.append({
       type: 'messageEvent',
       payload: { kind, messageId, deliveryState, ...turn, ...this.because(reason) },
     });
+    if (kind === 'messageFailed' && replyTo !== null) this.reopenQuestion(replyTo, messageId);
   }
 
   closeApproval({ approvalId, action }: Approval, { reason, ...verdict }: Verdict): void {
@@ -139,26 +141,25 @@ export class RunEditor {
     this.followWorker();
   }
 
-  /** Brings state and attention in line with the open turn and the open approvals. */
+  /** Brings state and attention in line with the open turn, and with what is undecided. */
   followWorker(): void {
-    if (isFinal(this.run.state)) return;
-    if (this.run.turns > 0 && this.run.state !== 'paused') {
-      if (this.run.state === 'starting') this.moveTo('working');
-      const isBusy = hasOpenTurn(this.run) && this.records.pendingApprovals(this.ids.runId).length === 0;
-      const state = isBusy ? 'working' : 'waitingUser';
+    const { runId, state: current, turns } = this.run;
+    if (isFinal(current)) return;
+    if (turns > 0 && current !== 'paused') {
+      if (current === 'starting') this.moveTo('working');
+      const busy = this.records.pendingApprovals(runId).length === 0 ? 'working' : 'waitingUser';
+      const idle = this.records.openChildRequest(runId) ? 'waitingPeer' : 'waitingUser';
+      const state = hasOpenTurn(this.run) ? busy : idle;
       if (this.run.state !== state) this.moveTo(state);
     }
-    const { attention } = this.run;
-    this.setConcern(attention && CONCERN_KINDS.includes(attention.kind) ? (attention as Concern) : null);
+    this.setConcern(concernIn(this.run));
   }
 
-  /** An open approval outranks a concern, which outranks an error that the last turn ended in. A pause comes second. */
   setConcern(concern: Concern | null): void {
-    const wanted = isFinal(this.run.state) ? null : this.attentionFor(concern);
+    const need = isFinal(this.run.state) ? null : greatestNeed(this.records, this.run, concern);
+    const wanted = need && { ...need, detail: this.redactor.detail(need.detail) };
     const { attention: shown } = this.run;
-    if (wanted?.kind === shown?.kind && wanted?.detail === shown?.detail && wanted?.approvalId === shown?.approvalId) {
-      return;
-    }
+    if (isDeepStrictEqual(wanted && { ...wanted, since: shown?.since }, shown)) return;
     const attention = wanted && { ...wanted, since: new Date().toISOString() };
     this.append({ type: 'runAttentionEvent', payload: { attention } });
   }
@@ -176,6 +177,7 @@ export class RunEditor {
   end(state: FinalState, reason: string): void {
     this.moveTo(state, reason);
     this.dropUnfinished(`the run ended (${state})`);
+    this.closeRequests();
   }
 
   /** The worker was stopped for no fault of its own. A waiting run stays, for its next message to resume. */
@@ -190,6 +192,28 @@ export class RunEditor {
     this.dropUnfinished(reason);
   }
 
+  /** An answer that did not arrive is still owed. */
+  private reopenQuestion(questionId: string, lostAnswerId: string): void {
+    const answered = this.records.questions.find(questionId);
+    if (answered?.answerMessageId !== lostAnswerId) return;
+    const question = { ...answered, state: 'open' as const, answerMessageId: null };
+    this.append({ type: 'questionEvent', payload: { kind: 'questionReopened', question } });
+    this.setConcern(concernIn(this.run));
+  }
+
+  private closeRequests(): void {
+    for (const question of this.records.openQuestions(this.ids.runId)) {
+      this.append({
+        type: 'questionEvent',
+        payload: { kind: 'questionClosed', question: { ...question, state: 'closed' } },
+      });
+    }
+    const open = this.records.openChildRequest(this.ids.runId);
+    if (!open) return;
+    const request = { ...open, decidedAt: new Date().toISOString() };
+    this.append({ type: 'childEvent', payload: { kind: 'childWorkerRequestClosed', request } });
+  }
+
   private dropUnfinished(reason: string): void {
     for (const { messageId, deliveryState } of this.records.pendingMessages(this.ids.runId)) {
       this.setDelivery(messageId, deliveryState === 'sent' ? 'unknown' : 'failed', reason);
@@ -199,19 +223,6 @@ export class RunEditor {
     }
     this.setFlags({ childrenActive: false });
     this.setConcern(null);
-  }
-
-  private attentionFor(concern: Concern | null): Omit<Attention, 'since'> | null {
-    const [approval] = this.records.pendingApprovals(this.ids.runId);
-    if (approval) {
-      const detail = this.redactor.detail(`${approval.action} ${approval.arguments}`);
-      return { kind: 'approval', detail, approvalId: approval.approvalId };
-    }
-    if (this.run.state === 'paused') return { kind: 'budget', detail: this.run.reason! };
-    if (concern) return { kind: concern.kind, detail: this.redactor.detail(concern.detail) };
-    const { outcome, reason } = this.lastTurn ?? {};
-    if (outcome !== 'quota' && outcome !== 'apiError') return null;
-    return { kind: outcome, detail: reason ?? this.redactor.detail('the model could not be reached') };
   }
 
   private because(reason: string | undefined): Pick<EventPayload<'runEvent'>, 'reason'> {

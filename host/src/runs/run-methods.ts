@@ -1,11 +1,12 @@
 import { isFinal } from '@crewd/protocol';
-import type { FinalState, Result } from '@crewd/protocol';
+import type { FinalState, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { Supervisor } from '../supervision/supervisor.js';
+import { Lineage } from '../tasks/lineage.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Preparation } from '../workspaces/preparation.js';
 import { RunEditors } from './run-editor.js';
@@ -18,6 +19,7 @@ export class RunMethods implements Methods {
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly tasks: Tasks,
+    private readonly lineage: Lineage,
     private readonly supervisor: Supervisor,
     private readonly preparation: Preparation,
   ) {}
@@ -63,23 +65,22 @@ export class RunMethods implements Methods {
   }
 
   private async cancel(runId: string, withSubtree: boolean, caller: Caller): Promise<Result<'run/cancel'>> {
-    const { workerId } = this.records.runs.get(runId);
-    const result = await this.end(runId, 'cancelled', `cancelled by the ${caller.role}`, caller);
-    if (!withSubtree) return result;
-    const below = this.records.runs.all({ 'ended = ?': false }).filter((run) => this.descends(run.workerId, workerId));
+    const { workerId, state } = this.records.runs.get(runId);
+    const openBelow = (): Run[] =>
+      this.records.runs
+        .all({ 'ended = ?': false })
+        .filter((run) => this.lineage.ancestorsOf(run.workerId).has(workerId));
+    // Children can outlive their parent, and must still be cancellable through it.
+    const isOnlyBelow = withSubtree && isFinal(state) && openBelow().length > 0;
+    if (!isOnlyBelow) await this.end(runId, 'cancelled', `cancelled by the ${caller.role}`, caller);
     await Promise.all(
-      below.map(({ runId: childId }) =>
+      (withSubtree ? openBelow() : []).map(({ runId: childId }) =>
         this.end(childId, 'cancelled', `cancelled with run ${runId}`, caller).catch((error: unknown) => {
           if (!isFinal(this.records.runs.get(childId).state)) throw error;
         }),
       ),
     );
-    return { ...result, sequence: this.journal.lastSequence };
-  }
-
-  private descends(workerId: string, ancestorId: string): boolean {
-    const { parentWorkerId } = this.records.workers.get(workerId);
-    return parentWorkerId !== null && (parentWorkerId === ancestorId || this.descends(parentWorkerId, ancestorId));
+    return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
   }
 
   private async interrupt(runId: string, caller: Caller): Promise<Result<'run/cancel'>> {

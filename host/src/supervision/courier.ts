@@ -97,7 +97,7 @@ export class Courier {
     const { record, view } = this.worker;
     // A steer that could not stop the turn joins it instead.
     const isTurnClear = !hasOpenTurn(run) || (kind === 'steer' && this.interrupter.hasGivenUp(run.turns));
-    const isHeld = run.attention?.kind === 'approval' || run.state === 'paused';
+    const isHeld = run.attention?.kind === 'approval' || run.state === 'paused' || run.flags.policyQuarantined;
     return (
       record.tally.ready && isTurnClear && !isHeld && !view.typing && this.worker.readScreen().shows === 'composer'
     );

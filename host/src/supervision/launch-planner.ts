@@ -1,15 +1,16 @@
 import { randomUUID } from 'node:crypto';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { RpcError } from '@crewd/protocol';
+import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
-import type { AdapterManifest, LaunchRequest } from '@crewd/protocol/plugin';
+import type { AdapterManifest, LaunchRequest, ToolServer } from '@crewd/protocol/plugin';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import type { Settings } from '../config/settings.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
 import type { KeeperSockets, WorkerSpec } from '../keeper/wire.js';
+import { readWorkerToolTable } from '../mcp/worker-tool-table.js';
 import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
@@ -22,6 +23,7 @@ import { PATHS } from '../system/tokens.js';
 import type { ProfileContent } from '../tasks/workers.js';
 import { workerEnvironment } from './environment.js';
 import type { LaunchRecord } from './launches.js';
+import { hashScopeToken, newScopeToken } from './scope-tokens.js';
 
 const HOOK_SCRIPT = 'crew-hook.sh';
 
@@ -114,12 +116,14 @@ export class LaunchPlanner {
     const { variables, markers = [] } = adapter.vendor;
     const allowed = [...variables, ...config.env, ...profile.environmentAllowlist];
     const env = workerEnvironment(context.callerEnv, allowed, markers);
+    const scopeToken = adapter.capabilities.workerTools ? newScopeToken() : null;
     const request: LaunchRequest = {
       at: Date.now(),
       workspace,
       directory,
       hookCommand: `/bin/sh ${shellQuote(join(directory, HOOK_SCRIPT))}`,
       bridgeSocket: sockets.bridge,
+      workerTools: scopeToken === null ? null : this.toolServerFor(runId),
       freshId,
       resumeSessionId,
       model,
@@ -129,11 +133,12 @@ export class LaunchPlanner {
       env,
     };
     const launch = adapter.launch(request);
-    const secrets = [...secretValuesOf(context.callerEnv), ...secretValuesOf(launch.env ?? {})];
+    const addedEnv = { ...launch.env, ...(scopeToken && { [SCOPE_TOKEN_VARIABLE]: scopeToken }) };
+    const secrets = [...secretValuesOf(context.callerEnv), ...secretValuesOf(addedEnv)];
     this.redactor.addSecrets(secrets);
     const { limits } = context.settings.config;
     const orphanGraceMs = limits.orphanGraceSec * 1000;
-    const command = { program, args: launch.args, env: { ...env, ...launch.env }, cwd: workspace };
+    const command = { program, args: launch.args, env: { ...env, ...addedEnv }, cwd: workspace };
     return {
       adapter,
       context,
@@ -146,6 +151,8 @@ export class LaunchPlanner {
         directory,
         sockets,
         humanRequired: config.approver === 'human',
+        subagents: config.subagents,
+        scopeHash: scopeToken && hashScopeToken(scopeToken),
         timeoutsMs: { inactivity: limits.inactivityTimeoutSec * 1000, total: limits.totalTimeoutSec * 1000 },
         process: null,
         bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
@@ -185,6 +192,14 @@ export class LaunchPlanner {
       `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`,
       `Install it with \`${vendor.install}\`, or set adapters.${name}.bin in crew.json.`,
     );
+  }
+
+  private toolServerFor(runId: string): ToolServer {
+    const [command, script] = INSTALLATION.crewd;
+    const place = [`--repo=${this.paths.repository}`, `--state-dir=${this.paths.stateRoot}`];
+    const args = [script, 'coordination-mcp', ...place, `--run-id=${runId}`];
+    const tools = readWorkerToolTable().map(({ name }) => name);
+    return { name: 'crew', command, args, variables: [SCOPE_TOKEN_VARIABLE], tools };
   }
 
   private socketsFor(id: string): KeeperSockets {

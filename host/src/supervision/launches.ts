@@ -1,4 +1,4 @@
-import type { Redacted } from '@crewd/protocol';
+import type { AdapterConfig, Redacted } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 import { singleton } from 'tsyringe';
 import { Database } from '../journal/database.js';
@@ -40,6 +40,9 @@ export interface LaunchRecord {
   directory: string;
   sockets: KeeperSockets;
   humanRequired: boolean;
+  subagents: AdapterConfig['subagents'];
+  /** Null if its adapter has no worker tools. */
+  scopeHash: string | null;
   timeoutsMs: { inactivity: number; total: number };
   process: WorkerProcess | null;
   bookmark: Bookmark;
@@ -56,6 +59,10 @@ export class Launches {
 
   live(): LaunchRecord[] {
     return this.table.all({ 'live = ?': true });
+  }
+
+  find(runId: string): LaunchRecord | undefined {
+    return this.table.find(runId);
   }
 
   isLive(runId: string): boolean {

@@ -1,8 +1,9 @@
 import type { Run } from '@crewd/protocol';
 import type { ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
+import type { Concern } from '../runs/attention.js';
 import { RunEditors } from '../runs/run-editor.js';
-import type { Concern } from '../runs/run-editor.js';
+
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { LiveWorker } from './live-worker.js';
 

@@ -5,6 +5,7 @@ import { injectable } from 'tsyringe';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { WorkerExit } from '../keeper/wire.js';
+import { recordViolation } from '../runs/quarantine.js';
 import type { RunEditor } from '../runs/run-editor.js';
 import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
 import type { LaunchRecord, Tally } from './launches.js';
@@ -106,7 +107,7 @@ export class Recorder {
         return this.recordApprovalClosed(editor, tally, finding);
       case 'subagentStarted':
       case 'subagentEnded':
-        return this.recordSubagent(editor, tally, finding);
+        return this.recordSubagent(editor, record, finding);
       case 'turnEnded':
         return this.recordTurnEnd(editor, tally, finding);
       case 'unreadable':
@@ -205,7 +206,11 @@ export class Recorder {
     if (approval.decidedAt === null) editor.closeApproval(approval, { decision, decidedBy: 'human' });
   }
 
-  private recordSubagent(editor: RunEditor, tally: Tally, finding: Found<'subagentStarted' | 'subagentEnded'>): void {
+  private recordSubagent(
+    editor: RunEditor,
+    { tally, subagents: policy }: LaunchRecord,
+    finding: Found<'subagentStarted' | 'subagentEnded'>,
+  ): void {
     const vendorChildId = this.redactor.detail(finding.id);
     if (finding.type === 'subagentEnded') {
       tally.subagents = tally.subagents.filter((id) => id !== vendorChildId);
@@ -215,8 +220,9 @@ export class Recorder {
         type: 'adapterNestedWorkerEvent',
         payload: { kind: 'adapterNestedWorkerObserved', vendorChildId },
       });
+      if (policy !== 'allow') recordViolation(editor, policy, vendorChildId);
     }
-    editor.setFlags({ childrenActive: tally.subagents.length > 0 });
+    editor.setFlags({ childrenActive: tally.subagents.length > 0 && !isFinal(editor.run.state) });
     if (tally.heldEnd) this.holdEnd(tally);
   }
 

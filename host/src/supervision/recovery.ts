@@ -1,4 +1,4 @@
-import { isFinal, messageOf, systemCodeOf } from '@crewd/protocol';
+import { messageOf, systemCodeOf } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import type { Settings } from '../config/settings.js';
 import { Log } from '../journal/log.js';
@@ -41,9 +41,8 @@ export class Recovery {
       link = await KeeperLink.connect(record.sockets.control);
       // The config may no longer name the plugin, and the worker must not suffer for that.
       const plugin = findAdapter(readCatalog(settings.pluginSources), record.plugin.manifest.name) ?? record.plugin;
-      const session = await this.supervisor.adopt(record, await loadAdapter(plugin), link);
+      await this.supervisor.adopt(record, await loadAdapter(plugin), link);
       this.log.write('info', 'worker_adopted', `run ${record.runId}`);
-      if (isFinal(this.records.runs.get(record.runId).state)) void session.stop();
     } catch (error) {
       await link?.call('stop').catch(() => undefined);
       link?.close();

@@ -163,7 +163,9 @@ export class Session {
   private async steer(): Promise<boolean> {
     const { runId } = this.worker;
     const run = this.records.runs.get(runId);
-    if (this.worker.isDismissed || isFinal(run.state)) return false;
+    // A policy can end a run from inside the change that records its evidence.
+    if (isFinal(run.state) && !this.isStopping) void this.stop();
+    if (this.worker.isDismissed) return false;
     const pending = this.records.pendingMessages(runId);
     await this.relay.step();
     await this.courier.step(run, pending);

@@ -5,10 +5,16 @@ import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Artifact, Params, Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { ensurePrivateDirectory } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
+
+interface Label extends Pick<Artifact, 'kind' | 'mediaType'>, Partial<Pick<Artifact, 'baseRevision' | 'headRevision'>> {
+  name?: string;
+  description?: string;
+}
 
 function sha256Of(content: Buffer): string {
   return createHash('sha256').update(content).digest('hex');
@@ -23,24 +29,23 @@ export class Artifacts implements Methods {
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly records: Records,
+    private readonly redactor: Redactor,
     private readonly editors: RunEditors,
   ) {}
 
   register(router: Router): void {
-    router.add('artifact/list', 'read', ({ kind, taskId, ...page }) => {
-      const { items, nextCursor } = this.records.artifacts.page({ 'kind = ?': kind, 'task_id = ?': taskId }, page);
-      return { artifacts: items, nextCursor };
-    });
+    router.add('artifact/list', 'read', (params) => this.list(params));
     // Not for a display: nothing else that it can read is unredacted.
     router.add('artifact/fetch', 'lead', (params) => this.fetch(params));
   }
 
+  list({ kind, taskId, ...page }: Params<'artifact/list'>): Result<'artifact/list'> {
+    const { items, nextCursor } = this.records.artifacts.page({ 'kind = ?': kind, 'task_id = ?': taskId }, page);
+    return { artifacts: items, nextCursor };
+  }
+
   /** The content is on disk before the journal names it. */
-  async store(
-    runId: string,
-    description: Pick<Artifact, 'kind' | 'mediaType' | 'baseRevision' | 'headRevision'>,
-    content: Buffer,
-  ): Promise<string> {
+  async store(runId: string, { name, description, ...label }: Label, content: Buffer): Promise<string> {
     const [artifactId, sha256] = [randomUUID(), sha256Of(content)];
     ensurePrivateDirectory(this.paths.artifacts);
     const unfinished = join(this.paths.artifacts, `${artifactId}.new`);
@@ -53,13 +58,19 @@ export class Artifacts implements Methods {
     await this.editors.commit(runId, (editor) => {
       const artifact = {
         artifactId,
-        ...description,
+        baseRevision: null,
+        headRevision: null,
+        ...label,
+        name: name === undefined ? null : this.redactor.detail(name),
+        description: description === undefined ? null : this.redactor.detail(description),
         sha256,
         byteLength: content.length,
         runId,
         taskId: editor.run.taskId,
       };
       editor.append({ type: 'artifactEvent', payload: { artifact } });
+      if (label.kind === 'file')
+        editor.append({ type: 'adapterArtifactEvent', payload: { artifactId, artifactKind: 'file' } });
     });
     return artifactId;
   }
@@ -71,7 +82,7 @@ export class Artifacts implements Methods {
     throw new RpcError('internal_error', cause, 'If its workspace is still there, inspect that again.');
   }
 
-  private async fetch({
+  async fetch({
     artifactId,
     offset = 0,
     length = LIMITS.artifactPieceBytes,

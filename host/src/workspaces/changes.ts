@@ -119,12 +119,7 @@ export class Changes {
 
   private async report(lease: Lease, target: Git, conflicts: string[]): Promise<Result<'workspace/apply'>> {
     const success = conflicts.length === 0;
-    const description = {
-      kind: 'conflictReport' as const,
-      mediaType: 'application/json',
-      baseRevision: null,
-      headRevision: null,
-    };
+    const description = { kind: 'conflictReport' as const, mediaType: 'application/json' };
     const report = Buffer.from(JSON.stringify({ conflicts }));
     const conflictArtifactId = success ? null : await this.artifacts.store(lease.runId, description, report);
     await this.leases.note(lease, success ? 'applyCompleted' : 'applyConflict', lease.mergedRevision);

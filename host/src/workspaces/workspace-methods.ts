@@ -5,6 +5,7 @@ import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
+import { requireUnquarantined } from '../runs/quarantine.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { LaunchPlanner } from '../supervision/launch-planner.js';
@@ -34,10 +35,17 @@ export class WorkspaceMethods implements Methods {
       this.supervisor.exclusively(params.runId, () => this.acquire(params, caller)),
     );
     router.add('workspace/inspect', 'lead', ({ leaseId }, caller) =>
-      this.on(leaseId, caller, () => this.changes.inspect(leaseId)),
+      this.on(leaseId, caller, () => {
+        this.requireTrusted(leaseId);
+        return this.changes.inspect(leaseId);
+      }),
     );
     router.add('workspace/apply', 'lead', (params, caller) =>
-      this.on(params.leaseId, caller, () => this.changes.apply(params)),
+      this.on(params.leaseId, caller, () => {
+        this.requireTrusted(params.leaseId);
+        requireUnquarantined(this.records, this.records.artifacts.get(params.artifactId).runId);
+        return this.changes.apply(params);
+      }),
     );
     router.add('workspace/merge', 'lead', ({ runId }, caller) => this.merge(runId, caller));
     router.add('workspace/release', 'lead', ({ leaseId }, caller) =>
@@ -76,6 +84,7 @@ export class WorkspaceMethods implements Methods {
       );
     }
     return this.on(leaseId, caller, () => {
+      this.requireTrusted(leaseId);
       const busy = this.runsIn(leaseId).find((run) => run.completedAt === null && hasOpenTurn(run));
       if (!busy) return this.changes.merge(leaseId);
       throw new RpcError(
@@ -91,6 +100,13 @@ export class WorkspaceMethods implements Methods {
     if (!user) return this.leases.release(leaseId);
     const remedy = `End it first with \`crewd finish ${user.runId}\`.`;
     throw new RpcError('invalid_params', `run ${user.runId} is still open in that workspace`, remedy);
+  }
+
+  /** No run that has worked there may be in quarantine. */
+  private requireTrusted(leaseId: string): void {
+    const owner = this.records.runs.get(this.records.leases.get(leaseId).runId);
+    const users = this.records.runs.all({ 'task_id = ?': owner.taskId }).filter((run) => run.leaseId === leaseId);
+    for (const { runId } of [owner, ...users]) requireUnquarantined(this.records, runId);
   }
 
   /** Those that are open, or whose worker has yet to exit. */

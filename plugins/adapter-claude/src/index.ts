@@ -8,6 +8,7 @@ import type {
   LaunchRequest,
   PasteLimits,
   PermissionMode,
+  ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { answerApproval, hookSettings } from './hooks.js';
@@ -54,22 +55,32 @@ const PASTE_LIMITS: PasteLimits = {
   pieces: { chars: 700, lines: 2, breakAt: /(?<=\.(?:pn|jpe?|gi|web))(?=[gfp]\b)/i },
 };
 
+/** The server inherits the whole environment. Without `alwaysLoad`, the model would have to search for its tools. */
+function mcpConfig({ name, command, args }: ToolServer): string {
+  return JSON.stringify({ mcpServers: { [name]: { command, args, alwaysLoad: true } } });
+}
+
 function launch(request: LaunchRequest): Launch {
-  const { directory, model, resumeSessionId, freshId, permissionMode } = request;
+  const { directory, model, resumeSessionId, freshId, permissionMode, workerTools } = request;
   const { effort, appendSystemPrompt } = request.options as { effort?: string; appendSystemPrompt?: string };
   // A rule rather than `--add-dir`, which would have a person asked to trust that directory.
   const permissions = { allow: [`Read(/${join(directory, 'messages')}/**)`] };
+  if (workerTools) permissions.allow.push(`mcp__${workerTools.name}`);
   return {
     args: [
       `--settings=${join(directory, 'settings.json')}`,
       resumeSessionId === null ? `--session-id=${freshId}` : `--resume=${resumeSessionId}`,
+      ...(workerTools ? [`--mcp-config=${join(directory, 'mcp.json')}`] : []),
       ...PERMISSION_ARGS[permissionMode],
       ...(model === null ? [] : [`--model=${model}`]),
       ...(effort === undefined ? [] : [`--effort=${effort}`]),
       ...(appendSystemPrompt === undefined ? [] : [`--append-system-prompt=${appendSystemPrompt}`]),
       ...request.extraArgs,
     ],
-    files: { 'settings.json': JSON.stringify({ ...hookSettings(request.hookCommand), permissions }) },
+    files: {
+      'settings.json': JSON.stringify({ ...hookSettings(request.hookCommand), permissions }),
+      ...(workerTools && { 'mcp.json': mcpConfig(workerTools) }),
+    },
   };
 }
 

@@ -20,6 +20,10 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     input: { command: `sh -c ${host.shellQuote(command)}` },
   }),
   write: (path: string, content: string): ScriptedToolCall => ({ name: 'Write', input: { file_path: path, content } }),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({
+    name: `mcp__crew__${name}`,
+    input,
+  }),
   subagent: (prompt: string): ScriptedToolCall => ({
     name: 'Agent',
     input: { description: 'A scripted subagent', prompt, subagent_type: 'general-purpose' },

@@ -9,6 +9,7 @@ import type {
   Screen,
   ScreenLayout,
   ScreenReading,
+  ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { answerApproval, hookOverrides } from './hooks.js';
@@ -47,11 +48,26 @@ const LAYOUT: ScreenLayout = {
 /** Codex refuses a message of over 1,048,576 characters. */
 const MAX_PASTE_BYTES = 1_000_000;
 
+/** JSON strings and arrays are TOML too. Codex waits only for a server that is `required`. */
+function mcpOverride({ name, command, args, variables }: ToolServer): string {
+  const server = {
+    command,
+    args,
+    env_vars: variables,
+    enabled: true,
+    required: true,
+    default_tools_approval_mode: 'approve',
+  };
+  const fields = Object.entries(server).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
+  return `mcp_servers.${name}={${fields.join(',')}}`;
+}
+
 function launch(request: LaunchRequest): Launch {
-  const { workspace, model, resumeSessionId, permissionMode } = request;
+  const { workspace, model, resumeSessionId, permissionMode, workerTools } = request;
   const { effort } = request.options as { effort?: string };
   const overrides = [
     ...hookOverrides(request.hookCommand),
+    ...(workerTools ? [mcpOverride(workerTools)] : []),
     'check_for_update_on_startup=false',
     'tui.terminal_title=["run-state"]',
     ...(effort === undefined ? [] : [`model_reasoning_effort="${effort}"`]),

@@ -33,5 +33,9 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     name: 'exec_command',
     input: { cmd: `printf %s ${host.shellQuote(content)} > ${host.shellQuote(path)}`, login: false },
   }),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({
+    name: `mcp__crew.${name}`,
+    input,
+  }),
   subagent: (prompt: string): ScriptedToolCall => ({ name: 'multi_agent_v1.spawn_agent', input: { message: prompt } }),
 });

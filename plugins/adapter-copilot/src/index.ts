@@ -7,6 +7,7 @@ import type {
   Launch,
   LaunchRequest,
   PermissionMode,
+  ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { interpret } from './interpreter.js';
@@ -36,8 +37,13 @@ const MAX_PASTE_BYTES = 16 * 1024;
 /** Interrupts while Copilot is busy, and empties the composer while it is idle. */
 const CTRL_C: Action = { type: 'keys', keys: '\x03' };
 
+/** The server inherits the environment. */
+function mcpConfig({ name, command, args }: ToolServer): string {
+  return JSON.stringify({ mcpServers: { [name]: { type: 'stdio', command, args, tools: ['*'] } } });
+}
+
 function launch(request: LaunchRequest): Launch {
-  const { directory, hookCommand, model, resumeSessionId, freshId, permissionMode } = request;
+  const { directory, hookCommand, model, resumeSessionId, freshId, permissionMode, workerTools } = request;
   const { effort } = request.options as { effort?: string };
   const hooks = {
     sessionStart: [{ type: 'command', bash: `${hookCommand} notify sessionStart` }],
@@ -50,6 +56,9 @@ function launch(request: LaunchRequest): Launch {
       `--plugin-dir=${join(directory, 'plugin')}`,
       `--add-dir=${join(directory, 'messages')}`,
       '--no-auto-update',
+      ...(workerTools
+        ? [`--additional-mcp-config=@${join(directory, 'mcp.json')}`, `--allow-tool=${workerTools.name}`]
+        : []),
       ...PERMISSION_ARGS[permissionMode],
       ...(model === null ? [] : [`--model=${model}`]),
       ...(effort === undefined ? [] : [`--reasoning-effort=${effort}`]),
@@ -58,6 +67,7 @@ function launch(request: LaunchRequest): Launch {
     files: {
       'plugin/plugin.json': JSON.stringify({ name: 'crew', version: '1.0.0', hooks: 'hooks.json' }),
       'plugin/hooks.json': JSON.stringify({ version: 1, hooks }),
+      ...(workerTools && { 'mcp.json': mcpConfig(workerTools) }),
     },
   };
 }

@@ -16,6 +16,7 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     input: { command: `sh -c ${host.shellQuote(command)}`, description: 'A scripted command' },
   }),
   write: (path: string, content: string): ScriptedToolCall => ({ name: 'create', input: { path, file_text: content } }),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({ name: `crew-${name}`, input }),
   subagent: (prompt: string): ScriptedToolCall => ({
     name: 'task',
     input: {

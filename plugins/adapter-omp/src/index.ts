@@ -11,6 +11,7 @@ import type {
   Prompt,
   Screen,
   ScreenReading,
+  ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { interpret } from './interpreter.js';
@@ -53,8 +54,21 @@ const OVERLAY = {
 /** How many of the last rows a selector's footer can be in. */
 const FOOTER_ROWS = 4;
 
+/** The one way to add an MCP server for a single launch is in an extension's package. */
+function toolPackage({ name, command, args }: ToolServer): Record<string, string> {
+  return {
+    'tools/package.json': JSON.stringify({
+      name: 'crew-worker-tools',
+      type: 'module',
+      omp: { extensions: ['index.js'] },
+    }),
+    'tools/index.js': 'export default () => undefined;\n',
+    'tools/.mcp.json': JSON.stringify({ mcpServers: { [name]: { command, args } } }),
+  };
+}
+
 function launch(request: LaunchRequest): Launch {
-  const { directory, model, resumeSessionId, permissionMode, bridgeSocket } = request;
+  const { directory, model, resumeSessionId, permissionMode, bridgeSocket, workerTools } = request;
   const { thinking, appendSystemPrompt } = request.options as { thinking?: string; appendSystemPrompt?: string };
   const flags = {
     '--extension': fileURLToPath(new URL('bridge/index.js', import.meta.url)),
@@ -67,16 +81,20 @@ function launch(request: LaunchRequest): Launch {
     // As a file, since omp reads text that happens to name a file as that file.
     '--append-system-prompt': appendSystemPrompt && join(directory, 'system-prompt.md'),
   };
-  const settings: BridgeSettings = { socket: bridgeSocket, permissionMode };
+  // omp does not repeat a server's name that its tools already start with.
+  const toolNames = workerTools?.tools.map((tool) => `mcp__${tool}`) ?? [];
+  const settings: BridgeSettings = { socket: bridgeSocket, permissionMode, workerTools: toolNames };
   return {
     args: [
       '--no-title',
       ...Object.entries(flags).flatMap(([flag, value]) => (value ? `${flag}=${value}` : [])),
+      ...(workerTools ? [`--extension=${join(directory, 'tools')}`] : []),
       ...request.extraArgs,
     ],
     env: { [BRIDGE_VARIABLE]: JSON.stringify(settings) },
     files: {
       'overlay.yml': JSON.stringify(OVERLAY),
+      ...(workerTools && toolPackage(workerTools)),
       ...(appendSystemPrompt && { 'system-prompt.md': appendSystemPrompt }),
     },
   };

@@ -6,6 +6,8 @@ export const BRIDGE_VARIABLE = 'CREW_WORKER_BRIDGE';
 export interface BridgeSettings {
   socket: string;
   permissionMode: 'readonly' | 'default' | 'max';
+  /** Crew's own tools, by omp's names for them. They are allowed in every mode. */
+  workerTools: string[];
 }
 
 export interface OmpUsage {

@@ -21,6 +21,7 @@ export const scripted: ScriptedVendor = {
   },
   shell: (command: string): ScriptedToolCall => call('bash', { command }),
   write: (path: string, content: string): ScriptedToolCall => call('write', { path, content }),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => call(`mcp__${name}`, input),
   subagent: (task: string): ScriptedToolCall =>
     call('task', { context: 'Scripted.', tasks: [{ name: 'Helper', task }] }),
   subagentResult: (text: string): ScriptedToolCall => call('yield', { data: { text } }),

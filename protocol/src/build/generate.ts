@@ -7,6 +7,7 @@ import { ConfigLayer } from '../schemas/config.js';
 import { Envelope, EVENT_PAYLOADS } from '../schemas/events.js';
 import { INPUTS } from '../schemas/inputs.js';
 import { METHODS } from '../schemas/methods/index.js';
+import { WORKER_METHODS } from '../schemas/methods/worker.js';
 import { PROTOCOL_VERSION } from '../vocabulary.js';
 import { withReferenceTables } from './reference.js';
 
@@ -51,6 +52,17 @@ write(
   }),
 );
 write('crew-config.schema.json', pretty({ $schema: DRAFT, title: 'crew.json', ...ConfigLayer }));
+write(
+  'generated/worker-tools.json',
+  pretty(
+    Object.entries(WORKER_METHODS).map(([method, { tool, summary, params }]) => ({
+      method,
+      name: tool,
+      description: summary,
+      inputSchema: params,
+    })),
+  ),
+);
 
 const PAGE = '../docs/protocol.md';
 write(PAGE, withReferenceTables(readFileSync(new URL(`../../${PAGE}`, import.meta.url), 'utf8')));

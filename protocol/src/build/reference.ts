@@ -1,6 +1,7 @@
 import { ERROR_CODES } from '../errors.js';
 import { EVENT_PAYLOADS } from '../schemas/events.js';
 import { METHODS } from '../schemas/methods/index.js';
+import { WORKER_METHODS } from '../schemas/methods/worker.js';
 
 function keysOf({ properties, required = [] }: { properties: object; required?: readonly string[] }): string {
   const keys = Object.keys(properties).map((key) => `\`${key}${required.includes(key) ? '' : '?'}\``);
@@ -10,7 +11,18 @@ function keysOf({ properties, required = [] }: { properties: object; required?: 
 const TABLES: Record<string, string[][]> = {
   methods: [
     ['Method', 'Params', 'Does'],
-    ...Object.entries(METHODS).map(([name, { params, summary }]) => [`\`${name}\``, keysOf(params), summary]),
+    ...Object.entries(METHODS)
+      .filter(([name]) => !(name in WORKER_METHODS))
+      .map(([name, { params, summary }]) => [`\`${name}\``, keysOf(params), summary]),
+  ],
+  workerMethods: [
+    ['Method', 'Tool', 'Params', 'What its model is told'],
+    ...Object.entries(WORKER_METHODS).map(([name, { tool, params, summary }]) => [
+      `\`${name}\``,
+      `\`${tool}\``,
+      keysOf(params),
+      summary,
+    ]),
   ],
   events: [
     ['Type', 'Payload'],

@@ -4,6 +4,17 @@ import type { Action, Delivery, Launch, Observation, ScreenReading, Vendor } fro
 import type { Evidence, Screen } from './evidence.js';
 import type { ScriptedVendor } from './scripted.js';
 
+/** A stdio MCP server for the vendor to start. */
+export interface ToolServer {
+  name: string;
+  command: string;
+  args: string[];
+  /** The variables of the worker's environment that must reach it. Their values are secret: name them, never copy them. */
+  variables: string[];
+  /** The names of its tools. */
+  tools: string[];
+}
+
 export interface LaunchRequest {
   /** Milliseconds since the epoch. A resumed session's transcript entries from before this are history. */
   at: number;
@@ -21,6 +32,11 @@ export interface LaunchRequest {
   hookCommand: string;
   /** A Unix socket that carries JSON lines both ways, for code that the adapter injects into the vendor. */
   bridgeSocket: string;
+  /**
+   * Serves the tools with which a worker reaches its leader and its peers. Add it beside the user's own servers, with
+   * its tools approved in every permission mode. Null unless the adapter has the `workerTools` capability.
+   */
+  workerTools: ToolServer | null;
   /** A fresh UUID, for a vendor that lets its caller name the session. */
   freshId: string;
   /** The session to continue, as a `session` observation named it. */

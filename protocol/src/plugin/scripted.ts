@@ -29,6 +29,8 @@ export interface ScriptedVendor {
   shell(command: string, permissionMode?: PermissionMode): ScriptedToolCall;
   /** Creates a file at an absolute path. */
   write(path: string, content: string): ScriptedToolCall;
+  /** Calls one of `LaunchRequest.workerTools`, such as `crew_send`. Needed for `workerTools`. */
+  workerTool?(name: string, input: Record<string, unknown>): ScriptedToolCall;
   /** Starts a subagent, in the background where the vendor can. */
   subagent?(prompt: string): ScriptedToolCall;
   /** How a subagent hands in its result, if not by plain text. */

@@ -25,6 +25,7 @@ import {
   Profile,
   RunFlags,
 } from './records.js';
+import { ChildRequest, Question, Resolution, Violation } from './requests.js';
 
 const { Object: Payload, Optional } = Type;
 
@@ -107,6 +108,23 @@ export const EVENT_PAYLOADS = {
     decidedBy: Nullable(Decider),
     reason: Optional(RedactedText),
   }),
+  /** `question` and `request` are as they are after this event. */
+  questionEvent: Payload({
+    kind: Type.Enum(['questionAsked', 'questionAnswered', 'questionReopened', 'questionClosed']),
+    question: Question,
+  }),
+  childEvent: Payload({
+    kind: Type.Enum([
+      'childWorkerRequested',
+      'childWorkerAccepted',
+      'childWorkerRequestDenied',
+      'childWorkerRequestClosed',
+      'childWorkerStarted',
+    ]),
+    request: ChildRequest,
+  }),
+  policyViolationRecorded: Payload(Type.Pick(Violation, ['violationId', 'code', 'action', 'vendorChildId']).properties),
+  policyViolationDecided: Payload({ violationId: Id, resolution: Resolution }),
 
   adapterProcessEvent: Payload({
     kind: Type.Enum(['adapterProcessStarted', 'adapterProcessExited']),
@@ -131,6 +149,8 @@ export const EVENT_PAYLOADS = {
   /** The run's totals so far, not an increment. */
   adapterUsageEvent: Payload({ kind: Type.Literal('adapterUsageReported'), ...Usage.properties }),
   adapterNestedWorkerEvent: Payload({ kind: Type.Literal('adapterNestedWorkerObserved'), vendorChildId: RedactedText }),
+  /** The worker published a file. */
+  adapterArtifactEvent: Payload({ artifactId: Id, artifactKind: Artifact.properties.kind }),
   adapterProtocolHealthEvent: Payload({ healthy: Type.Boolean(), detail: Nullable(RedactedText) }),
 
   workspaceEvent: Payload({

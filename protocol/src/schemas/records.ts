@@ -62,10 +62,14 @@ export const RunFlags = Type.Object({
 export type RunFlags = Static<typeof RunFlags>;
 
 export const Attention = Type.Object({
-  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled', 'budget']),
+  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled', 'budget', 'quarantine']),
   detail: RedactedText,
   since: Timestamp,
+  /** At most one of these: what there is to decide or answer. */
   approvalId: Type.Optional(Id),
+  questionId: Type.Optional(Id),
+  childRequestId: Type.Optional(Id),
+  violationId: Type.Optional(Id),
 });
 export type Attention = Static<typeof Attention>;
 
@@ -124,6 +128,8 @@ export type DeliveryState = Static<typeof DeliveryState>;
 
 export const MessageContent = Type.Object({
   kind: MessageKind,
+  /** A message belongs to the run whose worker gets it or, if it is for the leader, whose worker sent it. */
+  direction: Type.Enum(['toWorker', 'toLeader']),
   /** Null for a run's first prompt, which is in its `runPromptEvent`. */
   payload: Nullable(RedactedText),
   senderWorkerId: Nullable(Id),
@@ -138,7 +144,7 @@ export const Message = Type.Object({
   taskId: Id,
   ...MessageContent.properties,
   deliveryState: DeliveryState,
-  /** The turn that it started or joined, once acknowledged. */
+  /** The turn that it started or joined, once acknowledged. For one to the leader, the turn that it was sent in. */
   turn: Nullable(Count),
   reason: Nullable(RedactedText),
   createdAt: Timestamp,
@@ -187,6 +193,9 @@ export const Artifact = Type.Object({
   mediaType: Type.String(),
   runId: Id,
   taskId: Id,
+  /** For a file that a worker published: its path in the workspace, and what the worker said of it. */
+  name: Nullable(RedactedText),
+  description: Nullable(RedactedText),
   /** For a patch: the commit that it is made against, and the workspace's HEAD at the time. */
   baseRevision: Nullable(Type.String()),
   headRevision: Nullable(Type.String()),

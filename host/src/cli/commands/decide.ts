@@ -1,8 +1,10 @@
 import { CrewError } from '@crewd/protocol';
-import type { Approval, Decision, ResilientClient } from '@crewd/protocol';
-import { collect, withDaemon, withRun } from '../daemon-client.js';
+import type { Decision } from '@crewd/protocol';
+import { callerEnv, collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
+import { listMatters } from '../matters.js';
 import { oneLine, shortId, tell } from '../output.js';
+import { promptText } from '../prompt-text.js';
 
 export function finish(invocation: Invocation): Promise<void> {
   const outcome = invocation.has('--failed') ? 'failed' : 'succeeded';
@@ -20,31 +22,37 @@ export function cancel(invocation: Invocation): Promise<void> {
   });
 }
 
-/** Never by its run's id: that could approve a newer request than the one which the person read. */
-async function resolveApproval(client: ResilientClient, given: string): Promise<Approval> {
-  const approvals = await collect(
-    (cursor) => client.call('approval/list', { cursor }),
-    (page) => page.approvals,
-  );
-  const matches = approvals.filter(({ approvalId }) => given !== '' && approvalId.startsWith(given.toLowerCase()));
+/** Never by its run's id: that could decide a newer request than the one which the person read. */
+function theOne<Item extends { id: string }>(items: Item[], given: string, what: string): Item {
+  const matches = items.filter(({ id }) => given !== '' && id.startsWith(given.toLowerCase()));
   if (matches.length === 1) return matches[0]!;
-  if (matches.length > 1)
-    throw new CrewError(`"${given}" is the start of several approval ids`, 'Give more of the id.');
-  throw new CrewError(`no approval's id starts with "${given}"`, "`crewd show <run>` lists a run's open approvals.");
+  if (matches.length > 1) throw new CrewError(`"${given}" is the start of several ids`, 'Give more of the id.');
+  throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd show <run>` lists what is open in a run.');
+}
+
+export async function answer(invocation: Invocation): Promise<void> {
+  const payload = await promptText(invocation);
+  await withDaemon(invocation, async (client) => {
+    const questions = await collect(
+      (cursor) => client.call('question/list', { cursor }),
+      (page) => page.questions.map(({ questionId: id, runId }) => ({ id, runId })),
+    );
+    const { id: replyTo, runId } = theOne(questions, invocation.args[0]!, 'question');
+    const sent = await client.call('message/send', { runId, kind: 'answer', payload, replyTo, callerEnv: callerEnv() });
+    invocation.report(sent, `answered; \`crewd wait ${shortId(runId)}\` waits for what the worker makes of it`);
+  });
 }
 
 function decide(invocation: Invocation, decision: Decision): Promise<number> {
   const reason = invocation.text('--reason');
   return withDaemon(invocation, async (client) => {
-    const { approvalId, runId, action, arguments: details } = await resolveApproval(client, invocation.args[0]!);
-    const result = await client.call('approval/decide', { approvalId, decision, reason });
-    const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${decision === 'approve' ? 'approved' : 'denied'}`;
-    invocation.report(result, `${verb}: ${oneLine(`${action} ${details}`, 200)}`);
+    const matter = theOne(await listMatters(client), invocation.args[0]!, 'approval, child request or violation');
+    const result = await matter.decide(decision, reason);
+    const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${matter.verbs[decision]}`;
+    invocation.report(result, `${verb}: ${oneLine(matter.subject, 200)}`);
     if (result.outcome !== 'decidedCallbackFailed') return 0;
-    tell(
-      `crewd: the decision is stored, but has not reached the worker. See \`crewd attach ${shortId(runId)}\`.`,
-      'red',
-    );
+    const attach = `crewd attach ${shortId(matter.runId)}`;
+    tell(`crewd: the decision is stored, but has not reached the worker. See \`${attach}\`.`, 'red');
     return 1;
   });
 }

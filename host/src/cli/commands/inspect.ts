@@ -1,6 +1,7 @@
 import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
+import { listMatters } from '../matters.js';
 import { oneLine, shortId, table } from '../output.js';
 import { describeUsage, remedyFor } from '../wording.js';
 
@@ -37,16 +38,23 @@ export function runs(invocation: Invocation): Promise<void> {
 
 export function show(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
-    const [run, opening, { approvals }, { messages }] = await Promise.all([
+    const [run, opening, matters, { questions }, messages] = await Promise.all([
       client.call('run/get', { runId }),
       client.call('events/replay', { runId, limit: 2 }),
-      client.call('approval/list', { runId, pending: true }),
-      client.call('message/list', { runId }),
+      listMatters(client, { runId, pending: true }),
+      client.call('question/list', { runId, pending: true }),
+      collect(
+        (cursor) => client.call('message/list', { runId, cursor }),
+        (page) => page.messages,
+      ),
     ]);
     const { attention, flags } = run;
     const prompt = opening.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
     const raised = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
-    const undelivered = messages.filter(({ deliveryState }) => deliveryState !== 'acknowledged');
+    const undelivered = messages.filter(
+      ({ direction, deliveryState }) => direction === 'toWorker' && deliveryState !== 'acknowledged',
+    );
+    const said = messages.filter(({ direction, kind }) => direction === 'toLeader' && kind !== 'question');
     const fields: [string, string | null | undefined][] = [
       ['Run', runId],
       ['State', run.reason ? `${run.state} (${run.reason})` : run.state],
@@ -70,10 +78,12 @@ export function show(invocation: Invocation): Promise<void> {
         'Message',
         `${shortId(messageId)} ${deliveryState}${reason ? `: ${reason}` : ''}`,
       ]),
-      ...approvals.map((approval): [string, string] => [
-        'Approval',
-        `${shortId(approval.approvalId)} ${approval.action} ${approval.arguments}`,
+      ...said.map(({ payload }): [string, string | null] => ['Told you', payload]),
+      ...questions.map(({ questionId, kind, text }): [string, string] => [
+        kind === 'blocker' ? 'Blocker' : 'Question',
+        `${shortId(questionId)} ${text}`,
       ]),
+      ...matters.map(({ label, id, subject }): [string, string] => [label, `${shortId(id)} ${subject}`]),
     ];
     const lines = fields.flatMap(([label, value]) => (value ? `${`${label}:`.padEnd(13)}${value}` : []));
     invocation.report(run, lines.join('\n'));

@@ -8,6 +8,7 @@ const TAKES_CALLER_ENV: MethodName[] = [
   'run/submit',
   'run/retry',
   'message/send',
+  'coordination/child/decide',
   'pane/reopen',
   'workspace/acquire',
 ];

@@ -11,7 +11,8 @@ type Start = Params<'run/start'>;
 async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
     throw invocation.misuse('give --keep or --detach, not both');
-  const changed = ['--model', '--permission', '--workspace', '--task'].find((flag) => invocation.has(flag));
+  if (invocation.has('--task') && invocation.has('--with')) throw invocation.misuse('give --task or --with, not both');
+  const changed = ['--model', '--permission', '--workspace', '--task', '--with'].find((flag) => invocation.has(flag));
   if (invocation.has('--continue') && changed) {
     throw invocation.misuse(`--continue keeps the earlier run's settings, so it cannot take ${changed}`);
   }
@@ -27,11 +28,12 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   };
 }
 
-async function begin(
-  client: ResilientClient,
-  start: Start,
-  continued: string | undefined,
-): Promise<Result<'run/start'>> {
+async function begin(client: ResilientClient, start: Start, invocation: Invocation): Promise<Result<'run/start'>> {
+  const [continued, peer] = [invocation.text('--continue'), invocation.text('--with')];
+  if (peer !== undefined) {
+    const { taskId } = await client.call('run/get', { runId: await resolveRun(client, peer) });
+    return client.call('run/start', { ...start, taskId });
+  }
   if (continued === undefined) return client.call('run/start', start);
   const { adapter, prompt, displayPreference } = start;
   const priorRunId = await resolveRun(client, continued);
@@ -62,7 +64,7 @@ export async function run(invocation: Invocation): Promise<number> {
   const start = await describeStart(invocation);
   return withDaemon(invocation, async (client) => {
     const since = (await client.connection()).session.nextSequence - 1;
-    const starting = begin(client, start, invocation.text('--continue'));
+    const starting = begin(client, start, invocation);
     let cancelling: Promise<unknown> | undefined;
     // Once only, so that a second Ctrl-C still ends this process.
     process.once('SIGINT', () => {

@@ -15,10 +15,11 @@ export default (host) => ({
     receiptTimeoutMs: 8000,
   },
   startupOptions: { type: 'object', properties: { mood: { enum: ['good', 'bad'] } }, additionalProperties: false },
-  launch: ({ hookCommand, freshId, resumeSessionId, extraArgs, model, permissionMode, options }) => ({
+  launch: ({ hookCommand, freshId, resumeSessionId, extraArgs, model, permissionMode, options, workerTools }) => ({
     args: [fileURLToPath(new URL('vendor.js', import.meta.url)), ...extraArgs],
     env: {
       HOOK: hookCommand,
+      TOOLS: JSON.stringify(workerTools),
       SESSION: resumeSessionId ?? freshId,
       LAUNCH: JSON.stringify({ model, permissionMode, options }),
     },

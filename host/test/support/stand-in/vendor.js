@@ -50,7 +50,21 @@ async function untilExists(name, signal) {
   while (!existsSync(join(HOME, name))) await sleep(10, undefined, { signal });
 }
 
+let toolClient;
+async function connectTools() {
+  const { Client } = await import('@modelcontextprotocol/sdk/client/index.js');
+  const { StdioClientTransport } = await import('@modelcontextprotocol/sdk/client/stdio.js');
+  const client = new Client({ name: 'stand-in', version: '1' });
+  await client.connect(new StdioClientTransport({ ...JSON.parse(process.env.TOOLS), env: process.env }));
+  return client;
+}
+
 const STEPS = {
+  async tool([name, input]) {
+    const { content } = await (await (toolClient ??= connectTools())).callTool({ name, arguments: input });
+    log({ toolResult: content[0].text });
+    STEPS.say(content[0].text);
+  },
   say: (text) => emit({ type: 'text', text }),
   emit,
   raw: (text) => appendFileSync(transcript, text),

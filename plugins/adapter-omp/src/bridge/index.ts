@@ -15,6 +15,8 @@ const IDLE_TIMEOUT_MS = 5_000;
 /** After a key, time for the editor to take it. */
 const EDITOR_LAG_MS = 30;
 const NO_MODEL_POLL_MS = 1_000;
+const TOOLS_POLL_MS = 10;
+const TOOLS_TIMEOUT_MS = 10_000;
 
 const settings = JSON.parse(process.env[BRIDGE_VARIABLE]!) as BridgeSettings;
 /** On the global object, because omp may evaluate this module again for a subagent. */
@@ -44,6 +46,13 @@ async function obey(omp: Omp, context: Context, order: Order): Promise<void> {
   omp.sendUserMessage(order.text);
 }
 
+/** MCP servers connect after the session has started, and a first prompt sent before that would lack their tools. */
+async function awaitWorkerTools(omp: Omp): Promise<void> {
+  const isConnected = (): boolean => settings.workerTools.every((tool) => omp.getActiveTools().includes(tool));
+  for (const deadline = Date.now() + TOOLS_TIMEOUT_MS; !isConnected() && Date.now() < deadline;)
+    await sleep(TOOLS_POLL_MS);
+}
+
 /** With no model or no key, omp drops a prompt without any event, so the bridge says so beforehand. */
 async function watchStatus(context: Context): Promise<void> {
   const status = { hasModel: false, hasDraft: false };
@@ -67,7 +76,7 @@ export default function bridge(omp: Omp): void {
   omp.on('session_start', (_event, context) => {
     if (agentOf(context) !== null) return;
     link.onOrder = (order) => guard(obey(omp, context, order));
-    guard(watchStatus(context));
+    guard(awaitWorkerTools(omp).then(() => watchStatus(context)));
   });
 
   omp.on('agent_start', (_event, context) => {
@@ -87,6 +96,7 @@ export default function bridge(omp: Omp): void {
   });
 
   omp.on('tool_call', async ({ toolName, input }, context) => {
+    if (settings.workerTools.includes(toolName)) return undefined;
     const verdict = judge(settings.permissionMode, context.cwd, toolName, input);
     if (verdict === 'allow') return undefined;
     const reason = verdict === 'refuse' ? 'This run is read-only.' : await link.ask(agentOf(context), toolName, input);

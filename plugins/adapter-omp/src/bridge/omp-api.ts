@@ -38,5 +38,6 @@ export interface Events {
 
 export interface Omp {
   on<Name extends keyof Events>(name: Name, handler: (event: Events[Name], context: Context) => unknown): void;
+  getActiveTools(): string[];
   sendUserMessage(text: string): void;
 }

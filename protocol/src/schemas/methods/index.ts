@@ -1,15 +1,19 @@
 import type { Static } from 'typebox';
 import { CONVERSATION_METHODS } from './conversation.js';
+import { COORDINATION_METHODS } from './coordination.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
+import { WORKER_METHODS } from './worker.js';
 import { WORKSPACE_METHODS } from './workspaces.js';
 
 type Methods = typeof RUNTIME_METHODS &
   typeof TASK_METHODS &
   typeof RUN_METHODS &
   typeof CONVERSATION_METHODS &
-  typeof WORKSPACE_METHODS;
+  typeof WORKSPACE_METHODS &
+  typeof COORDINATION_METHODS &
+  typeof WORKER_METHODS;
 
 export const METHODS: Methods = {
   ...RUNTIME_METHODS,
@@ -17,6 +21,8 @@ export const METHODS: Methods = {
   ...RUN_METHODS,
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
+  ...COORDINATION_METHODS,
+  ...WORKER_METHODS,
 };
 
 export type MethodName = keyof Methods;

@@ -119,6 +119,8 @@ export const RUN_METHODS = {
     params: Strict({
       runId: Id,
       messageId: Optional(Id),
+      /** If that turn asked the leader something, waits for the turn that the answer starts. */
+      throughQuestions: Optional(Type.Boolean()),
       timeoutMs: Optional(Type.Integer({ minimum: 0, maximum: LIMITS.timeoutMs })),
     }),
     result: Type.Object({

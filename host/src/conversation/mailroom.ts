@@ -1,0 +1,120 @@
+import { randomUUID } from 'node:crypto';
+import { isFinal, LIMITS, RpcError } from '@crewd/protocol';
+import type { MessageContent, MessageKind, Result, Run } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Journal } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
+import { requireUnquarantined } from '../runs/quarantine.js';
+import { RunEditors } from '../runs/run-editor.js';
+import type { RunEditor } from '../runs/run-editor.js';
+import { LaunchPlanner } from '../supervision/launch-planner.js';
+import type { LaunchPlan } from '../supervision/launch-planner.js';
+import { Launches } from '../supervision/launches.js';
+import { Supervisor } from '../supervision/supervisor.js';
+import { Workers } from '../tasks/workers.js';
+import { Leases } from '../workspaces/leases.js';
+
+export interface Mail extends Partial<Pick<MessageContent, 'senderWorkerId' | 'recipientWorkerId' | 'replyTo'>> {
+  runId: string;
+  kind: MessageKind;
+  payload: string;
+  /** What the worker is told ahead of the payload, such as who sent it. It is not journaled. */
+  heading?: (messageId: string) => string;
+  callerEnv?: Record<string, string>;
+  /** The rest of the change that records it. Throw to refuse the message. */
+  alongside(editor: RunEditor, messageId: string): void;
+}
+
+function requireCapable(adapter: LoadedAdapter, kind: MessageKind): void {
+  if (kind === 'steer') adapter.require('steering', ['activeTurn'], 'replace a running turn');
+  else adapter.require('steering', ['queued', 'activeTurn'], 'take a follow-up');
+}
+
+/** Takes in a message for a run's worker, whoever sent it, and starts that worker again if it has gone. */
+@singleton()
+export class Mailroom {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly workers: Workers,
+    private readonly planner: LaunchPlanner,
+    private readonly launches: Launches,
+    private readonly leases: Leases,
+    private readonly supervisor: Supervisor,
+  ) {}
+
+  post(mail: Mail): Promise<Result<'message/send'>> {
+    return this.supervisor.exclusively(mail.runId, () => this.postNow(mail));
+  }
+
+  private async postNow(mail: Mail): Promise<Result<'message/send'>> {
+    const { runId, kind, payload, heading } = mail;
+    const run = this.records.runs.get(runId);
+    this.requireAcceptable(run);
+    const secrets = secretValuesOf(mail.callerEnv ?? {});
+    this.redactor.addSecrets(secrets);
+    const messageId = randomUUID();
+    const letter = { messageId, text: heading ? `${heading(messageId)}\n\n${payload}` : payload };
+    const record = (editor: RunEditor): void => this.record(editor, messageId, mail);
+
+    const session = this.supervisor.sessionOf(runId);
+    if (session) {
+      requireCapable(session.worker.adapter, kind);
+      await session.post(letter, secrets, () => this.editors.commit(runId, record));
+    } else if (run.state === 'queued') {
+      await this.editors.commit(runId, record);
+    } else {
+      const plan = await this.planResume(run, mail);
+      await this.editors.commit(runId, (editor) => {
+        record(editor);
+        this.launches.save(plan.record);
+      });
+      await this.supervisor.launch(plan, letter);
+    }
+    const { deliveryState } = this.records.messages.get(messageId);
+    return { messageId, deliveryState, sequence: this.journal.lastSequence };
+  }
+
+  private async planResume(run: Run, { kind, callerEnv }: Mail): Promise<LaunchPlan> {
+    if (run.leaseId !== undefined) this.leases.usable(run.leaseId);
+    const profile = this.workers.profileOf(run.workerId);
+    const terms = { ...run, profile, workspace: run.workspacePath!, resumeSessionId: run.vendorSessionId };
+    const plan = await this.planner.plan(terms, this.planner.contextFor(callerEnv));
+    requireCapable(plan.adapter, kind);
+    if (run.turns > 0) plan.adapter.require('resume', ['session'], 'resume a session');
+    return plan;
+  }
+
+  private requireAcceptable(run: Run): void {
+    const { runId, state, adapter } = run;
+    if (isFinal(state)) {
+      const remedy = `Carry on its conversation with \`crewd run ${adapter} --continue ${runId}\`.`;
+      throw new RpcError('invalid_params', `run ${runId} has ended (state: ${state})`, remedy);
+    }
+    requireUnquarantined(this.records, runId);
+    if (this.records.pendingMessages(runId).length >= LIMITS.pendingMessages) {
+      const cause = `run ${runId} already has ${LIMITS.pendingMessages} messages waiting`;
+      throw new RpcError('limit_reached', cause, `See what holds it up with \`crewd show ${runId}\`.`);
+    }
+  }
+
+  private record(editor: RunEditor, messageId: string, mail: Mail): void {
+    const { kind, senderWorkerId = null, recipientWorkerId = null, replyTo = null } = mail;
+    // Again, because the run may have ended since.
+    this.requireAcceptable(editor.run);
+    const payload = this.redactor.text(mail.payload);
+    editor.recordMessage(messageId, {
+      kind,
+      direction: 'toWorker',
+      payload,
+      senderWorkerId,
+      recipientWorkerId,
+      replyTo,
+    });
+    mail.alongside(editor, messageId);
+  }
+}

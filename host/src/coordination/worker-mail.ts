@@ -1,0 +1,126 @@
+import { randomUUID } from 'node:crypto';
+import { LIMITS, RpcError } from '@crewd/protocol';
+import type { Message, Params, Question, Result, Run } from '@crewd/protocol';
+import { singleton } from 'tsyringe';
+import { Mailroom } from '../conversation/mailroom.js';
+import { Journal } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import { RunEditors } from '../runs/run-editor.js';
+import type { RunEditor } from '../runs/run-editor.js';
+
+type Send = Params<'coordination/send'>;
+
+/** A model takes whatever stands in its composer for its user's word, so a peer's message says that it is not. */
+function headingFrom({ workerId, adapter }: Run, kind: Send['kind'], messageId: string): string {
+  const what = { peerMessage: 'message', question: 'question', answer: 'answer' }[kind];
+  const reply = kind === 'question' ? 'Answer it with' : 'If it needs a reply, use';
+  return `Peer ${what} ${messageId} is from worker ${workerId} (${adapter}), not from your user. ${reply} crew_send, with that first id as replyTo.`;
+}
+
+/** What a worker says to its leader and its peers. */
+@singleton()
+export class WorkerMail {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly mailroom: Mailroom,
+  ) {}
+
+  async send(sender: Run, params: Send): Promise<Result<'coordination/send'>> {
+    const { kind, payload, replyTo } = params;
+    const repliedTo = replyTo === undefined ? undefined : this.receivedBy(sender, replyTo);
+    const recipientWorkerId = params.recipientWorkerId ?? repliedTo?.senderWorkerId ?? null;
+    if (recipientWorkerId !== null) {
+      return this.mailroom.post({
+        ...params,
+        runId: this.peerOf(sender, recipientWorkerId).runId,
+        senderWorkerId: sender.workerId,
+        recipientWorkerId,
+        heading: (messageId) => headingFrom(sender, kind, messageId),
+        alongside: () => undefined,
+      });
+    }
+    return this.editors.commit(sender.runId, (editor) => {
+      const messageId =
+        kind === 'question'
+          ? this.raise(editor, 'question', payload, null).questionId
+          : this.tellLeader(editor, { kind, payload, replyTo });
+      const { deliveryState } = this.records.messages.get(messageId);
+      return { messageId, deliveryState, sequence: this.journal.lastSequence };
+    });
+  }
+
+  ask({ runId }: Run, kind: Question['kind'], text: string, key?: string): Promise<Result<'coordination/askPolicy'>> {
+    this.redactor.requireClean(key, '$.key');
+    return this.editors.commit(runId, (editor) => {
+      const { questionId, state } = this.raise(editor, kind, text, key ?? null);
+      return { questionId, state, sequence: this.journal.lastSequence };
+    });
+  }
+
+  private raise(editor: RunEditor, kind: Question['kind'], asked: string, key: string | null): Question {
+    const { runId, taskId, turns: turn } = editor.requireOpen();
+    const text = this.redactor.text(asked);
+    const open = this.records.openQuestions(runId);
+    const earlier =
+      key === null
+        ? open.find((question) => question.kind === kind && question.text === text)
+        : this.records.questions.last({ 'run_id = ?': runId, 'key = ?': key });
+    if (earlier) return earlier;
+    if (open.length >= LIMITS.openQuestions) {
+      const cause = `run ${runId} already has ${LIMITS.openQuestions} open questions`;
+      throw new RpcError('limit_reached', cause, 'End your turn, and wait for the answers.');
+    }
+    const questionId = this.tellLeader(editor, { kind: 'question', payload: asked });
+    const { createdAt } = this.records.messages.get(questionId);
+    const state = 'open';
+    const question: Question = {
+      questionId,
+      runId,
+      taskId,
+      createdAt,
+      kind,
+      key,
+      text,
+      turn,
+      state,
+      answerMessageId: null,
+    };
+    editor.append({ type: 'questionEvent', payload: { kind: 'questionAsked', question } });
+    editor.followWorker();
+    return question;
+  }
+
+  /** The journal is the leader's mailbox, so a message is sent as soon as it is there. */
+  private tellLeader(editor: RunEditor, { kind, payload, replyTo }: Send): string {
+    const messageId = randomUUID();
+    editor.recordMessage(messageId, {
+      kind,
+      direction: 'toLeader',
+      payload: this.redactor.text(payload),
+      senderWorkerId: editor.run.workerId,
+      recipientWorkerId: null,
+      replyTo: replyTo ?? null,
+    });
+    editor.setDelivery(messageId, 'sent');
+    return messageId;
+  }
+
+  private receivedBy({ workerId }: Run, messageId: string): Message {
+    const message = this.records.messages.find(messageId);
+    if (message?.direction === 'toWorker' && this.records.runs.get(message.runId).workerId === workerId) return message;
+    const remedy = 'Give the id of a message that you received. Your own question is for its recipient to answer.';
+    throw new RpcError('invalid_params', '$.replyTo is not a message that was sent to you', remedy);
+  }
+
+  private peerOf(sender: Run, workerId: string): Run {
+    const runs = this.records.runs.all({ 'task_id = ?': sender.taskId, 'ended = ?': false });
+    const peer = runs.findLast((run) => run.workerId === workerId && run.runId !== sender.runId);
+    if (peer) return peer;
+    const remedy = 'Use a workerId from crew_peers whose run has not ended, or leave it out to reach your leader.';
+    throw new RpcError('invalid_params', `worker ${workerId} has no other open run on this task`, remedy);
+  }
+}

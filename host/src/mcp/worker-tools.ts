@@ -1,0 +1,77 @@
+import { isUtf8 } from 'node:buffer';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { connectIfRunning, CrewError, DisconnectedError } from '@crewd/protocol';
+import type { CrewClient, MethodName, Result, RuntimePaths } from '@crewd/protocol';
+import { INSTALLATION } from '../system/installation.js';
+import { toolResult } from './tool-server.js';
+import type { ServedTool } from './tool-server.js';
+import { readWorkerToolTable } from './worker-tool-table.js';
+
+/** Covers a restart, and is well inside the time that vendors give a tool. */
+const DAEMON_WAIT_MS = 15_000;
+const POLL_MS = 50;
+const LONGEST_CHARACTER_BYTES = 4;
+
+export interface WorkerIdentity {
+  paths: RuntimePaths;
+  runId: string;
+  scopeToken: string;
+}
+
+/** It never starts a daemon: that one would have the worker's environment, and end with the worker. */
+async function connect({ paths, runId, scopeToken }: WorkerIdentity, signal: AbortSignal): Promise<CrewClient> {
+  const client = { name: 'crewd coordination-mcp', version: INSTALLATION.version };
+  for (
+    const deadline = Date.now() + DAEMON_WAIT_MS;
+    Date.now() < deadline;
+    await sleep(POLL_MS, undefined, { signal })
+  ) {
+    const connection = await connectIfRunning(paths, {
+      client,
+      auth: { role: 'workerMcp', instanceId: runId, scopeToken },
+    });
+    if (connection?.session.principal.scopedRunId === runId) return connection;
+    if (!connection) continue;
+    connection.close();
+    throw new CrewError(`the scope token is not for run ${runId}`, "Pass this worker's own run to --run-id.");
+  }
+  throw new CrewError("Crew's daemon is away, so nothing was done", 'Try again later, or say it in your answer.');
+}
+
+/** A model cannot read base64. A piece that ends inside a character stops before it. */
+function asText({ contentBase64, ...piece }: Result<'artifact/fetch'>): object {
+  const bytes = Buffer.from(contentBase64, 'base64');
+  const mostCut = piece.nextOffset === null ? 0 : Math.min(LONGEST_CHARACTER_BYTES, bytes.length) - 1;
+  for (let cut = 0; cut <= mostCut && piece.artifact.mediaType !== 'application/octet-stream'; cut++) {
+    const text = bytes.subarray(0, bytes.length - cut);
+    if (isUtf8(text))
+      return { ...piece, nextOffset: piece.nextOffset && piece.nextOffset - cut, content: text.toString() };
+  }
+  return { ...piece, contentBase64 };
+}
+
+/** Each call has a connection of its own, so that an idle worker holds none, and a restart needs no repair. */
+async function callAs(
+  worker: WorkerIdentity,
+  method: MethodName,
+  input: object,
+  signal: AbortSignal,
+): Promise<unknown> {
+  const client = await connect(worker, signal);
+  try {
+    const result = await client.call(method, input);
+    return method === 'coordination/artifactFetch' ? asText(result as Result<typeof method>) : result;
+  } catch (error) {
+    if (!(error instanceof DisconnectedError)) throw error;
+    throw new CrewError("Crew's daemon went away before it answered", 'The call may or may not have taken effect.');
+  } finally {
+    client.close();
+  }
+}
+
+export function workerTools(worker: WorkerIdentity): ServedTool[] {
+  return readWorkerToolTable().map(({ method, ...tool }) => ({
+    ...tool,
+    call: (input, signal) => toolResult(method, () => callAs(worker, method, input, signal)),
+  }));
+}

@@ -1,0 +1,103 @@
+import { Type } from 'typebox';
+import type { TString } from 'typebox';
+import { LIMITS } from '../../limits.js';
+import { Count, Id, Journaled, Name, Note, Nullable, PageRequest, Strict } from '../common.js';
+import { Artifact, DeliveryState, Lease, Run, Task } from '../records.js';
+import { Question } from '../requests.js';
+import { WORKSPACE_METHODS } from './workspaces.js';
+
+const { Optional } = Type;
+
+function Text(description: string): TString {
+  return Type.String({ description });
+}
+
+const Peer = Type.Pick(Run, ['runId', 'workerId', 'adapter', 'model', 'state']);
+const Asked = Type.Object({ questionId: Id, state: Question.properties.state, ...Journaled });
+
+/** What a worker may call, each also an MCP tool. Its model reads the summaries and the descriptions. */
+export const WORKER_METHODS = {
+  'coordination/task': {
+    tool: 'crew_task',
+    summary: 'Gives your task, and your own run id, worker id and workspace.',
+    params: Strict({}),
+    result: Type.Object({
+      ...Type.Pick(Task, ['taskId', 'title', 'revision']).properties,
+      runId: Id,
+      workerId: Id,
+      parentWorkerId: Nullable(Id),
+      workspacePath: Type.String(),
+    }),
+  },
+  'coordination/peers': {
+    tool: 'crew_peers',
+    summary: 'Lists the other runs on your task, newest first.',
+    params: Strict({ cursor: PageRequest.cursor }),
+    result: Type.Object({ peers: Type.Array(Peer), nextCursor: Nullable(Type.String()) }),
+  },
+  'coordination/peerWorkspace': {
+    tool: 'crew_peer_workspace',
+    summary: 'Gives the directory that a peer works in. Read it; do not write there.',
+    params: Strict({ peerRunId: Id }),
+    result: Type.Pick(Lease, ['path', 'mode', 'isolationKind', 'state']),
+  },
+  'coordination/send': {
+    tool: 'crew_send',
+    summary:
+      'Sends a message to a peer, or to your leader. A reply comes as a new message, once you have ended your turn.',
+    params: Strict({
+      kind: Type.Enum(['peerMessage', 'question', 'answer'], { description: 'peerMessage is any plain message.' }),
+      payload: Text('The text, at most 64 KiB.'),
+      recipientWorkerId: Optional({ ...Id, description: 'From crew_peers. Leave it out to reach your leader.' }),
+      replyTo: Optional({ ...Id, description: 'The message that this replies to. It goes to its sender.' }),
+    }),
+    result: Type.Object({ messageId: Id, deliveryState: DeliveryState, ...Journaled }),
+  },
+  'coordination/askPolicy': {
+    tool: 'crew_ask_policy',
+    summary: 'Asks your leader for a decision. The answer comes as a new message, once you have ended your turn.',
+    params: Strict({
+      question: Text('The question, at most 64 KiB.'),
+      key: Optional({ ...Name, description: 'A short name for it. The same key again is the same question.' }),
+    }),
+    result: Asked,
+  },
+  'coordination/reportBlocked': {
+    tool: 'crew_report_blocked',
+    summary: 'Tells your leader that you cannot go on. Then end your turn: the answer comes as a new message.',
+    params: Strict({ reason: Text('What stands in the way, and what you need.') }),
+    result: Asked,
+  },
+  'coordination/requestChild': {
+    tool: 'crew_request_child',
+    summary:
+      'Asks your leader for a helping worker. The decision comes as a new message, once you have ended your turn.',
+    params: Strict({ reason: Text('What the helper should do, and why.') }),
+    result: Type.Object({ requestId: Id, ...Journaled }),
+  },
+  'coordination/publishArtifact': {
+    tool: 'crew_publish_artifact',
+    summary: 'Stores a copy of a file in your workspace, for your leader and your peers.',
+    params: Strict({
+      artifactRef: Type.String({ minLength: 1, maxLength: 4096, description: "The file's path." }),
+      description: Optional(Note),
+    }),
+    result: Type.Object({ ...Type.Pick(Artifact, ['artifactId', 'sha256', 'byteLength']).properties, ...Journaled }),
+  },
+  'coordination/artifactList': {
+    tool: 'crew_artifact_list',
+    summary: 'Lists the files and patches stored for your task, oldest first.',
+    params: Strict({ kind: Optional(Artifact.properties.kind), ...PageRequest }),
+    result: WORKSPACE_METHODS['artifact/list'].result,
+  },
+  'coordination/artifactFetch': {
+    tool: 'crew_artifact_fetch',
+    summary: "Gives a piece of one of your task's artifacts. Go on from `nextOffset` until it is `complete`.",
+    params: Strict({
+      artifactId: Id,
+      offset: Optional(Count),
+      length: Optional(Type.Integer({ minimum: 1, maximum: LIMITS.workerTextBytes })),
+    }),
+    result: WORKSPACE_METHODS['artifact/fetch'].result,
+  },
+};
