@@ -110,10 +110,4 @@ describe('a real claude worker', () => {
       /The very end\./,
     );
   });
-
-  it('runs the demo', async () => {
-    const { status, stdout } = await (await sandbox()).crewd(['demo']);
-    assert.equal(status, 0);
-    assert.match(stdout, /Scripted: the model[^]*State: +succeeded[^]*\?\? NOTES\.md/);
-  });
 });

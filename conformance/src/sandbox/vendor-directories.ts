@@ -1,14 +1,13 @@
 import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
-import { CrewError } from '@crewd/protocol';
 import type { Vendor } from '@crewd/protocol/plugin';
 
 /**
  * Where a vendor's CLI is. A checkout of Crew has pinned versions, and installs them on first use. An installed Crew
  * has none, and uses the one on the user's PATH.
  */
-export function findVendorDirectory(root: string, { title, command, install }: Vendor): string {
+export function findVendorDirectory(root: string, { command }: Vendor): string | undefined {
   const pinned = join(root, 'fixtures/vendors');
   if (existsSync(pinned)) {
     spawnSync(process.execPath, [join(root, 'host/scripts/install-if-stale.js'), pinned], { stdio: 'inherit' });
@@ -16,10 +15,5 @@ export function findVendorDirectory(root: string, { title, command, install }: V
   const directories = existsSync(pinned)
     ? [join(pinned, 'node_modules/.bin')]
     : (process.env.PATH ?? '').split(delimiter);
-  const found = directories.find((directory) => isAbsolute(directory) && existsSync(join(directory, command)));
-  if (found !== undefined) return found;
-  throw new CrewError(
-    `${title} was not found`,
-    `Install it with \`${existsSync(pinned) ? 'npm run setup' : install}\`.`,
-  );
+  return directories.find((directory) => isAbsolute(directory) && existsSync(join(directory, command)));
 }
