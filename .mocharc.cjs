@@ -1,11 +1,14 @@
+const isOneFile = process.argv.some((arg) => arg.endsWith('.test.js'));
+
 module.exports = {
-  spec: process.argv.some((arg) => arg.endsWith('.test.js'))
-    ? []
-    : ['{protocol,host,conformance}/test/**/*.test.js', 'plugins/*/test/**/*.test.js'],
+  spec: isOneFile ? [] : ['{protocol,host,conformance}/test/**/*.test.js', 'plugins/*/test/**/*.test.js'],
   require: ['./host/test/support/sandbox.js'],
   // A bound on hangs, not a speed target: real vendors start slowly on a loaded machine.
   timeout: 120_000,
   slow: 10_000,
+  // Each test has a sandbox of its own, and much of its time is waiting.
+  parallel: !isOneFile,
+  jobs: 2,
   // A skipped test, such as one that needs a real vendor, must not pass for a green run.
   'forbid-pending': Boolean(process.env.CI),
   'forbid-only': Boolean(process.env.CI),

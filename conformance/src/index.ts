@@ -1,8 +1,13 @@
 export { runDemo } from './demo/demo.js';
 export type { DemoHost } from './demo/demo.js';
 export { scriptOf } from './model/script.js';
-export type { Reply, Script } from './model/script.js';
+export type { ModelRequest, Reply, Script } from './model/script.js';
 export { ScriptedModel } from './model/scripted-model.js';
-export type { ModelRequest } from './model/wire-format.js';
 export { Sandbox } from './sandbox/sandbox.js';
 export type { SandboxOptions } from './sandbox/sandbox.js';
+export { proveDisplay } from './displays/prove-display.js';
+export { isOffline, namespacePrefix, runInForeground } from './offline/namespace.js';
+export { adapterReport, proveAdapter } from './runner/prove-adapter.js';
+export type { Way } from './runner/prove-adapter.js';
+export { installPinnedVendors } from './sandbox/vendor-directories.js';
+export { SCENARIOS } from './scenarios/index.js';

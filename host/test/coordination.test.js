@@ -72,27 +72,44 @@ describe('coordination', () => {
       assert.match(await act(own.runId, tool('crew_send', toStranger)), /no other open run on this task/);
     });
 
-    it('delivers a question exactly, journals it redacted, and routes the reply back', async () => {
-      const asker = await idleRun();
-      const peer = await idleRun({ taskId: asker.taskId });
-      const payload = 'Is sk-ant-0123456789abcdefghij yours?';
-      const { messageId } = await use(asker.runId, 'crew_send', {
-        kind: 'question',
-        payload,
-        recipientWorkerId: peer.workerId,
-      });
-      const told = await prompted(/yours\?$/);
-      assert.ok(told.includes(messageId) && told.includes(asker.workerId) && told.endsWith(payload), told);
-      assert.equal((await box.call('run/wait', { runId: peer.runId, messageId })).deliveryState, 'acknowledged');
-      assert.doesNotMatch(JSON.stringify(await box.events()), /0123456789abcdefghij/);
-
+    it('delivers a question exactly, journals it redacted, and has `crewd run` wait for the reply', async () => {
+      const peer = await idleRun();
+      const payload = 'Is sk-ant-0123456789abcdefghij yours? THEN [{"until":"go"},{"reply":"It is not"}]';
+      const ask = tool('crew_send', { kind: 'question', payload, recipientWorkerId: peer.workerId });
+      const running = box.json('run', 'standIn', JSON.stringify([ask]), '--with', peer.runId);
+      assert.ok((await prompted(/^Peer question/)).endsWith(payload));
+      const { runId } = (await box.call('run/list')).runs[1];
+      const waiting = await box.runWhen(runId, 'it waits for its peer', ({ state }) => state === 'waitingPeer');
+      assert.equal(waiting.attention, null);
+      box.release('go');
       assert.match(
-        await act(asker.runId, tool('crew_send', { kind: 'answer', payload: 'Yes', replyTo: messageId })),
+        (await running).resultText,
+        new RegExp(`^echo: Peer answer .* from worker ${peer.workerId}[^]*It is not$`),
+      );
+      assert.equal((await box.json('wait', peer.runId)).resultText, 'echo: hello');
+      assert.doesNotMatch(JSON.stringify(await box.events()), /0123456789abcdefghij/);
+    });
+
+    it("refuses a worker's answer to its own question, and a leader's kind of message", async () => {
+      const { runId } = await idleRun();
+      const { questionId: replyTo } = await use(runId, 'crew_ask_policy', { question: 'May I?' });
+      assert.match(
+        await act(runId, tool('crew_send', { kind: 'answer', payload: 'Yes', replyTo })),
         /not a message that was sent to you/,
       );
-      await use(peer.runId, 'crew_send', { kind: 'answer', payload: 'It is not', replyTo: messageId });
-      assert.match(await prompted(/It is not$/), new RegExp(`^Peer answer .* from worker ${peer.workerId}`));
-      assert.match(await act(peer.runId, tool('crew_send', { kind: 'steer', payload: 'Stop' })), /kind must be one of/);
+      assert.match(await act(runId, tool('crew_send', { kind: 'steer', payload: 'Stop' })), /kind must be one of/);
+    });
+
+    it('tells a worker that its peer did not answer, or never got its message', async () => {
+      const sender = await idleRun();
+      const { runId, workerId: recipientWorkerId } = await idleRun({ taskId: sender.taskId });
+      await use(sender.runId, 'crew_send', { kind: 'question', payload: 'Anyone?', recipientWorkerId });
+      assert.match(await prompted(/sent no answer/), /It ended its turn with these words[^]*Anyone\?$/);
+
+      await box.json('send', runId, JSON.stringify([{ until: 'never' }]));
+      await use(sender.runId, 'crew_send', { kind: 'peerMessage', payload: 'For later', recipientWorkerId });
+      await box.json('cancel', runId);
+      await prompted(/did not reach worker .*the run ended/);
     });
 
     it('shares a published file within the task, and nothing from outside the workspace', async () => {
@@ -200,6 +217,17 @@ describe('coordination', () => {
       );
     });
 
+    it("gives a key's answer again, and refuses another question under it", async () => {
+      const { runId } = await idleRun();
+      const asked = { question: 'Delete a?', key: 'delete' };
+      await box.json('answer', (await use(runId, 'crew_ask_policy', asked)).questionId, 'Yes');
+      assert.equal((await use(runId, 'crew_ask_policy', asked)).answer, 'Yes');
+      assert.match(
+        await act(runId, tool('crew_ask_policy', { ...asked, question: 'Delete b?' })),
+        /names another question/,
+      );
+    });
+
     it('bounds the size and the rate of what a worker writes', async () => {
       const { runId } = await idleRun();
       const send = (payload) => tool('crew_send', { kind: 'peerMessage', payload });
@@ -253,6 +281,16 @@ describe('coordination', () => {
         child.runId,
       );
       assert.equal((await box.call('run/list')).runs.length, 2);
+    });
+
+    it('tells the parent again of a decision that never reached it', async () => {
+      const runId = await box.startStandIn([tool('crew_request_child', { reason: 'Help' }), { ask: 'something' }]);
+      await box.attention(runId, 'approval');
+      const [{ requestId }] = (await box.call('coordination/child/list')).requests;
+      await box.json('approve', requestId);
+      await box.crewd(['stop']);
+      assert.equal((await box.json('approve', requestId)).outcome, 'alreadyDecided');
+      await prompted(/was accepted/);
     });
 
     it('cancels a subtree, and no bystander', async () => {

@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { readIdentity, resolveRuntimePaths } from '@crewd/protocol';
+import { readWorkerToolTable } from '../dist/mcp/worker-tool-table.js';
 import { Ajv } from 'ajv';
 import { isAlive, ROOT, sandbox, until } from './support/sandbox.js';
 
@@ -156,7 +157,7 @@ describe('the daemon', () => {
     const described = Object.keys(schema.definitions).filter((name) => name.endsWith('.params'));
     assert.deepEqual(
       new Set(described.map((name) => schema.definitions[name].title)),
-      new Set(['initialize', ...allowedMethods]),
+      new Set(['initialize', ...allowedMethods, ...readWorkerToolTable().map(({ method }) => method)]),
     );
   });
 });

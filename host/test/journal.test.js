@@ -123,8 +123,11 @@ describe('the journal', () => {
 
   it('derives its tables from its events alone, and both match the published schema', async () => {
     const box = await sandbox();
-    box.useStandIn();
+    box.useStandIn({ subagents: 'quarantine' });
     const tool = [
+      { tool: ['crew_ask_policy', { question: 'Why?' }] },
+      { tool: ['crew_request_child', { reason: 'Help' }] },
+      { emit: { type: 'subagentStarted', id: 'helper' } },
       { emit: { type: 'toolStarted', callId: '1', name: 'look' } },
       { emit: { type: 'usage', key: 'a', usage: { inputTokens: 5 } } },
     ];
@@ -133,6 +136,7 @@ describe('the journal', () => {
       approvalId: (await box.attention(runId, 'approval')).approvalId,
       decision: 'approve',
     });
+    await box.json('approve', (await box.attention(runId, 'quarantine')).violationId);
     await box.json('send', runId, 'again', '--wait');
     await box.json('finish', runId);
     await box.json('merge', runId);
@@ -145,8 +149,17 @@ describe('the journal', () => {
       check('Envelope', envelope);
       check(`event.${envelope.event.type}`, envelope.event.payload);
     }
-    for (const method of ['run/get', 'run/wait', 'run/result', 'message/list', 'approval/list']) {
-      check(`${method.replace('/', '.')}.result`, await box.call(method, { runId }));
+    for (const method of [
+      'run/get',
+      'run/wait',
+      'run/result',
+      'message/list',
+      'approval/list',
+      'question/list',
+      'coordination/child/list',
+      'policy/violation/list',
+    ]) {
+      check(`${method.replaceAll('/', '.')}.result`, await box.call(method, { runId }));
     }
 
     const [live, rebuilt] = [Database.openToRead(box.paths.database), Database.open(join(box.root, 'rebuilt.db'))];

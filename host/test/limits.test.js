@@ -14,10 +14,12 @@ describe("a run's limits", () => {
         return kinds.length >= count && kinds;
       });
     assert.deepEqual(await timeouts(2), ['inactivity', 'total']);
-    assert.equal((await box.call('run/timeoutAck', { runId, decision: 'nudge' })).state, 'working');
+    const { state, messageId } = await box.call('run/timeoutAck', { runId, decision: 'nudge' });
+    assert.equal(state, 'working');
     assert.deepEqual((await timeouts(4)).slice(2), ['inactivity', 'total']);
     box.release('go');
-    assert.match((await box.json('wait', runId)).resultText, /What is your status/);
+    assert.match((await box.call('run/wait', { runId, messageId })).resultText, /What is your status/);
+    assert.equal((await box.json('wait', runId)).turn, 1);
     assert.equal((await box.call('run/timeoutAck', { runId, decision: 'abort' })).state, 'cancelled');
     await assert.rejects(box.call('run/timeoutAck', { runId, decision: 'extend' }), { code: -32100 });
   });
@@ -25,8 +27,8 @@ describe("a run's limits", () => {
   it('interrupt and pause a run over its tokens, and hold its messages until it is extended', async () => {
     box.useStandIn({}, { limits: { maxTokensPerRun: 100 } });
     const usage = { type: 'usage', key: 'a', usage: { inputTokens: 120, outputTokens: 30 } };
-    const runId = await box.startStandIn([{ emit: usage, until: 'never' }]);
-    const { status, stderr } = await box.crewd(['wait', runId]);
+    const { status, stderr } = await box.crewd(['run', 'standIn', JSON.stringify([{ emit: usage, until: 'never' }])]);
+    const [{ runId }] = (await box.call('run/list')).runs;
     assert.equal(status, 1);
     assert.match(stderr, /interrupted: it has used 150 tokens, and its cap is 100/);
     assert.deepEqual(await box.payloads(runId, 'budgetExceeded'), [{ used: 150, limit: 100 }]);

@@ -30,7 +30,7 @@ describe('the plugin host', () => {
       install('good'),
     ];
     const { plugins, problems } = readCatalog(
-      specifiers.map((specifier) => ({ specifier, base: join(box.home, '.omp') })),
+      specifiers.map((specifier) => ({ specifier, base: join(box.home, '.omp'), origin: 'config' })),
     );
     assert.equal(plugins.at(-1).manifest.name, 'good');
     const expected = [
@@ -113,6 +113,13 @@ describe('the plugin host', () => {
     await assert.rejects(box.call('message/send', { runId, kind: 'steer', payload: 'a' }), { code: -32003 });
     await box.json('finish', runId);
     await assert.rejects(box.call('run/retry', { priorRunId: runId, resume: true }), { code: -32003 });
+  });
+
+  it('names a plugin that never finishes loading, and harms no other run', async () => {
+    box.configure({ plugins: [install('stuck', { source: 'await new Promise(() => {});' }), STAND_IN] });
+    const stuck = box.crewd(['run', 'stuck', 'hello']);
+    assert.equal((await box.json('run', 'standIn', 'hello')).resultText, 'echo: hello');
+    assert.match((await stuck).stderr, /plugin stuck 1\.2\.3 failed in loading: it did not answer within 10 s/);
   });
 
   it('falls back to the hidden display when the one asked for is missing', async () => {

@@ -19,8 +19,10 @@ export type {
   Task,
   Worker,
 } from './schemas/records.js';
+export type { AdapterReport, DisplayReport } from './schemas/reports.js';
 export type { ChildRequest, Question, Violation } from './schemas/requests.js';
 
+export * from './capabilities.js';
 export * from './client/client.js';
 export * from './client/connect.js';
 export * from './client/resilient-client.js';
@@ -31,3 +33,4 @@ export * from './identity.js';
 export * from './limits.js';
 export * from './paths.js';
 export * from './vocabulary.js';
+export * from './worker-trace.js';

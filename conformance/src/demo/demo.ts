@@ -4,7 +4,7 @@ import { scriptOf } from '../model/script.js';
 import { isOffline, namespacePrefix, runInForeground } from '../offline/namespace.js';
 import { Sandbox } from '../sandbox/sandbox.js';
 import type { SandboxOptions } from '../sandbox/sandbox.js';
-import { findVendorDirectory } from '../sandbox/vendor-directories.js';
+import { findVendorDirectories } from '../sandbox/vendor-directories.js';
 import { Story } from './story.js';
 import type { Player } from './story.js';
 
@@ -30,8 +30,8 @@ function introduce({ env, repository: cwd }: Sandbox, players: Player[]): void {
 /** Resolves with the exit status. */
 export async function runDemo({ root, crewd, players: known }: DemoHost): Promise<number> {
   // While there is still a network to install them from.
-  const directories = known.map(({ adapter }) => findVendorDirectory(root, adapter.vendor));
-  const players = known.filter((_player, index) => directories[index] !== undefined);
+  const directories = known.map(({ adapter }) => findVendorDirectories(root, adapter.vendor));
+  const players = known.filter((_player, index) => directories[index]!.length > 0);
   if (players.length === 0) {
     const commands = known.map(({ adapter }) => `\`${adapter.vendor.install}\``);
     throw new CrewError('the demo needs a vendor CLI, and found none', `Install one: ${commands.join(', ')}.`);
@@ -41,7 +41,7 @@ export async function runDemo({ root, crewd, players: known }: DemoHost): Promis
 
   const sandbox = await Sandbox.create({
     crewd,
-    vendorDirectories: directories.filter((directory) => directory !== undefined),
+    vendorDirectories: [...new Set(directories.flat())],
     adapters: players.map(({ adapter }) => adapter),
     script: scriptOf({}),
   });

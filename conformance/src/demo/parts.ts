@@ -60,7 +60,7 @@ export const PARTS: Part[] = [
         ...use('crew_peer_workspace', { peerRunId: cue.learn(/"peers":.*"runId":"([^"]+)"/) })(cue),
         after: cue.written,
       }),
-      ({ tools, learn }) => ({ tool: tools.shell(`cd ${learn(/"path":"([^"]+)"/)} && cat greet.mjs`) }),
+      ({ tools, learn }) => ({ tool: tools.shell!(`cd ${learn(/"path":"([^"]+)"/)} && cat greet.mjs`) }),
       (cue) => write(cue, 'USAGE.md', `# Usage\n\nCall \`greet(${cue.learn(/greet = \((\w+)\)/)})\`.\n`),
       ({ learn }) => ({ text: `I read my peer's greet(${learn(/greet = \((\w+)\)/)}), and described it in USAGE.md.` }),
     ],

@@ -1,5 +1,6 @@
-import { namedEvent, readConversation, textOf } from './wire-format.js';
-import type { ApiFailure, Completion, Content, ModelRequest, Utterance, WireFormat } from './wire-format.js';
+import type { ApiFailure, Completion, Conversation, Utterance, WireFormat } from '@crewd/protocol/plugin';
+import { namedEvent, textOf } from './frames.js';
+import type { Content } from './frames.js';
 
 interface Block {
   type: string;
@@ -58,11 +59,11 @@ function blocksOf({ id, text, reasoning, tools }: Completion): { start: object; 
 }
 
 export const anthropicMessages: WireFormat = {
-  path: '/v1/messages',
+  serves: (path: string): boolean => path === '/v1/messages',
 
-  read(body: unknown): ModelRequest {
+  read(body: unknown): Conversation {
     const { model, messages, tools } = body as Body;
-    return { model, body, housekeeping: !tools?.length, ...readConversation(messages.flatMap(utterancesOf)) };
+    return { model, housekeeping: !tools?.length, utterances: messages.flatMap(utterancesOf) };
   },
 
   stream(completion: Completion): string[] {

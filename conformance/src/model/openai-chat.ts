@@ -1,6 +1,7 @@
+import type { Completion, Conversation, Utterance, WireFormat } from '@crewd/protocol/plugin';
 import { openAiFailure } from './openai-errors.js';
-import { readConversation, textOf } from './wire-format.js';
-import type { Completion, Content, ModelRequest, Utterance, WireFormat } from './wire-format.js';
+import { textOf } from './frames.js';
+import type { Content } from './frames.js';
 
 interface Message {
   role: string;
@@ -21,11 +22,11 @@ function utterancesOf({ role, content }: Message): Utterance[] {
 }
 
 export const openAiChat: WireFormat = {
-  path: '/v1/chat/completions',
+  serves: (path: string): boolean => path === '/v1/chat/completions',
 
-  read(body: unknown): ModelRequest {
+  read(body: unknown): Conversation {
     const { model, messages, tools } = body as Body;
-    return { model, body, housekeeping: !tools?.length, ...readConversation(messages.flatMap(utterancesOf)) };
+    return { model, housekeeping: !tools?.length, utterances: messages.flatMap(utterancesOf) };
   },
 
   stream({ id, model, text, reasoning, tools: calls, usage }: Completion): string[] {

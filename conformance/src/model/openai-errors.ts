@@ -1,4 +1,4 @@
-import type { ApiFailure } from './wire-format.js';
+import type { ApiFailure } from '@crewd/protocol/plugin';
 
 /** The error bodies that the Chat and Responses formats share. */
 export function openAiFailure(failure: ApiFailure): { status: number; body: unknown } {

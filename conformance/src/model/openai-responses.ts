@@ -1,6 +1,7 @@
+import type { Completion, Conversation, Utterance, WireFormat } from '@crewd/protocol/plugin';
 import { openAiFailure } from './openai-errors.js';
-import { namedEvent, readConversation, textOf } from './wire-format.js';
-import type { Completion, Content, ModelRequest, Utterance, WireFormat } from './wire-format.js';
+import { namedEvent, textOf } from './frames.js';
+import type { Content } from './frames.js';
 
 interface Item {
   type?: string;
@@ -47,11 +48,11 @@ function itemEvents({ id, text, reasoning, tools }: Completion): { type: string 
 
 /** A tool in a namespace is named `namespace.tool` in a script. */
 export const openAiResponses: WireFormat = {
-  path: '/v1/responses',
+  serves: (path: string): boolean => path === '/v1/responses',
 
-  read(body: unknown): ModelRequest {
+  read(body: unknown): Conversation {
     const { model, input, text } = body as Body;
-    return { model, body, housekeeping: text?.format !== undefined, ...readConversation(input.flatMap(utterancesOf)) };
+    return { model, housekeeping: text?.format !== undefined, utterances: input.flatMap(utterancesOf) };
   },
 
   stream(completion: Completion): string[] {

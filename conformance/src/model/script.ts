@@ -1,4 +1,32 @@
-import type { ApiFailure, ModelRequest, ReplyUsage, ToolCall } from './wire-format.js';
+import type { ApiFailure, Completion, Conversation, ScriptedToolCall } from '@crewd/protocol/plugin';
+
+/** What a vendor asked of the model, as a script sees it. */
+export interface ModelRequest {
+  model: string;
+  /** The newest thing that a user, or the vendor in the user's role, said. */
+  prompt: string;
+  /** Every prompt of the conversation, oldest first. */
+  prompts: string[];
+  /** How many times the model has replied since `prompt`. */
+  step: number;
+  /** The tool results since `prompt`. */
+  toolResults: string[];
+  body: unknown;
+}
+
+export function requestOf({ model, utterances }: Conversation, body: unknown): ModelRequest {
+  const spoken = utterances.filter(({ role, text }) => role !== 'user' || text.trim() !== '');
+  const prompts = spoken.filter(({ role }) => role === 'user').map(({ text }) => text);
+  const since = spoken.slice(spoken.findLastIndex(({ role }) => role === 'user') + 1);
+  return {
+    model,
+    prompt: prompts.at(-1) ?? '',
+    prompts,
+    step: since.filter(({ role }, index) => role === 'assistant' && since[index - 1]?.role !== 'assistant').length,
+    toolResults: since.filter(({ role }) => role === 'tool').map(({ text }) => text),
+    body,
+  };
+}
 
 /** What the model does with one request. */
 export interface Reply {
@@ -6,10 +34,10 @@ export interface Reply {
   text?: string | string[];
   reasoning?: string;
   /** An array makes the calls in parallel. */
-  tool?: ToolCall | ToolCall[];
+  tool?: ScriptedToolCall | ScriptedToolCall[];
   /** Answers with an API error instead. */
   failure?: ApiFailure;
-  usage?: ReplyUsage;
+  usage?: Completion['usage'];
   delayMs?: number;
   /** Holds the whole reply until this settles. */
   after?: Promise<unknown>;

@@ -5,14 +5,15 @@ import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Completion, WireFormat } from '@crewd/protocol/plugin';
 import { anthropicMessages } from './anthropic-messages.js';
 import { openAiChat } from './openai-chat.js';
 import { openAiResponses } from './openai-responses.js';
-import type { Reply, Script } from './script.js';
-import type { ModelRequest, ReplyUsage, WireFormat } from './wire-format.js';
+import { requestOf } from './script.js';
+import type { ModelRequest, Reply, Script } from './script.js';
 
 const WIRE_FORMATS: WireFormat[] = [anthropicMessages, openAiResponses, openAiChat];
-const DEFAULT_USAGE: ReplyUsage = { inputTokens: 100, cachedInputTokens: 0, outputTokens: 10 };
+export const DEFAULT_USAGE: Completion['usage'] = { inputTokens: 100, cachedInputTokens: 0, outputTokens: 10 };
 const HOUSEKEEPING_REPLY: Reply = {
   text: '{"title":"Scripted session"}',
   usage: { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 },
@@ -25,6 +26,7 @@ export class ScriptedModel {
   /** What the script was asked, oldest first. */
   readonly requests: ModelRequest[] = [];
   script: Script;
+  private readonly formats: WireFormat[];
   private readonly server: Server = createServer((incoming, response) => {
     this.answer(incoming, response).catch((error: unknown) => {
       if (!response.headersSent) response.writeHead(400);
@@ -32,12 +34,14 @@ export class ScriptedModel {
     });
   });
 
-  private constructor(script: Script) {
+  private constructor(script: Script, formats: WireFormat[]) {
     this.script = script;
+    this.formats = formats;
   }
 
-  static async start(script: Script): Promise<ScriptedModel> {
-    const model = new ScriptedModel(script);
+  /** `formats` are those that plugins add. */
+  static async start(script: Script, formats: WireFormat[] = []): Promise<ScriptedModel> {
+    const model = new ScriptedModel(script, [...formats, ...WIRE_FORMATS]);
     await once(model.server.listen(0, '127.0.0.1'), 'listening');
     return model;
   }
@@ -53,20 +57,23 @@ export class ScriptedModel {
   }
 
   private async answer(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
-    const format = WIRE_FORMATS.find(({ path }) => path === incoming.url?.split('?')[0]);
+    const path = incoming.url!.split('?')[0]!;
+    const format = this.formats.find((candidate) => candidate.serves(path));
     if (!format || incoming.method !== 'POST') {
       response.writeHead(404).end();
       return;
     }
-    const request = format.read(await json(incoming));
-    if (!request.housekeeping) this.requests.push(request);
-    const reply = request.housekeeping ? HOUSEKEEPING_REPLY : this.script(request);
+    const body = await json(incoming);
+    const conversation = format.read(body, path);
+    const request = requestOf(conversation, body);
+    if (!conversation.housekeeping) this.requests.push(request);
+    const reply = conversation.housekeeping ? HOUSEKEEPING_REPLY : this.script(request);
     await reply.after;
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false });
 
     if (reply.failure) {
-      const { status, body } = format.fail(reply.failure);
-      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0' }).end(JSON.stringify(body));
+      const { status, body: error } = format.fail(reply.failure);
+      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0' }).end(JSON.stringify(error));
       return;
     }
     const frames = format.stream({

@@ -3,25 +3,38 @@
 import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import type { BuildOptions } from 'esbuild';
 
 const host: string = fileURLToPath(new URL('../..', import.meta.url));
 
 rmSync(`${host}/bundle`, { recursive: true, force: true });
-await build({
+const shared: BuildOptions = {
   absWorkingDir: host,
-  entryPoints: { crewd: 'dist/cli/main.js', keeper: 'dist/keeper/main.js', 'hook-relay': 'dist/keeper/hook-relay.js' },
   outdir: 'bundle',
   bundle: true,
-  splitting: true,
-  format: 'esm',
   platform: 'node',
   target: 'node20.19',
-  // Node reads ASCII sources faster, and the UMD build of jsonc-parser hides its requires from a bundler.
+  // Node reads ASCII sources faster.
   charset: 'ascii',
+  logLevel: 'warning',
+};
+await build({
+  ...shared,
+  entryPoints: { crewd: 'dist/cli/main.js' },
+  format: 'esm',
+  splitting: true,
+  // The UMD build of jsonc-parser hides its requires from a bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   external: ['better-sqlite3', '@crewd/conformance'],
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
-  logLevel: 'warning',
+});
+// These start for every worker or hook. As CommonJS they need no module loader, and load less of Node itself.
+await build({
+  ...shared,
+  entryPoints: { keeper: 'dist/keeper/main.js', 'hook-relay': 'dist/keeper/hook-relay.js' },
+  format: 'cjs',
+  outExtension: { '.js': '.cjs' },
+  define: { 'import.meta.url': '__filename' },
 });

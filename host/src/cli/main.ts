@@ -71,7 +71,7 @@ async function dispatch(words: string[]): Promise<number | void> {
       await command.load()
     )(invocation);
   } catch (error) {
-    if (error instanceof RpcError && (invocation.has('--json') || first === 'rpc')) {
+    if (error instanceof RpcError && (invocation.has('--json') || first === 'rpc' || first === 'conformance')) {
       printJson({ error: { code: error.code, message: error.message, data: error.data } });
     }
     throw error;

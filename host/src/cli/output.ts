@@ -34,6 +34,11 @@ export function oneLine(text: string, maxChars: number): string {
   return line.length > maxChars ? `${line.slice(0, maxChars - 1)}…` : line;
 }
 
+/** Indents all but the first line, so that a worker's text cannot pass for a line of Crew's. */
+export function hanging(text: string, columns: number): string {
+  return text.replaceAll('\n', `\n${' '.repeat(columns)}`);
+}
+
 /** Left-aligned columns. */
 export function table(rows: string[][]): string {
   const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
 import { callerEnv } from './daemon-client.js';
-import { shortId, tell } from './output.js';
+import { hanging, shortId, tell } from './output.js';
 import { view } from './viewer.js';
 import { remedyFor } from './wording.js';
 
@@ -41,7 +41,7 @@ export class Summons {
     if (this.isAttached && attention.kind === 'dialog') return;
     await this.withdraw();
     const { kind, detail, approvalId } = attention;
-    tell(`run ${shortId(this.runId)} needs you (${kind}): ${detail}`, 'yellow');
+    tell(`run ${shortId(this.runId)} needs you (${kind}): ${hanging(detail, 4)}`, 'yellow');
     tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
     if (approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(detail)) {
       tell(`  part of this request is not shown; see \`crewd show ${shortId(this.runId)}\`, or attach`, 'yellow');

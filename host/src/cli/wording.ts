@@ -1,5 +1,5 @@
 import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
-import { oneLine, shortId } from './output.js';
+import { hanging, oneLine, shortId } from './output.js';
 
 const DETAIL_CHARS = 100;
 
@@ -43,9 +43,9 @@ export function describeEvent({ event }: Envelope): string | undefined {
       return oneLine(`${ok === false ? `${name} failed:` : name} ${detail ?? ''}`, DETAIL_CHARS);
     }
     case 'messageEvent': {
-      const { direction, kind, payload, senderWorkerId } = event.payload.message ?? {};
-      if (direction === 'toLeader') return kind === 'question' ? undefined : `says: ${payload}`;
-      return senderWorkerId ? oneLine(`from a peer: ${payload}`, DETAIL_CHARS) : undefined;
+      const { direction, kind, payload, sender } = event.payload.message ?? {};
+      if (direction === 'toLeader') return kind === 'question' ? undefined : hanging(`says: ${payload}`, 8);
+      return sender === 'worker' ? oneLine(`from a peer: ${payload}`, DETAIL_CHARS) : undefined;
     }
     case 'adapterNestedWorkerEvent':
       return 'started a subagent';

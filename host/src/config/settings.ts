@@ -1,6 +1,7 @@
 import { dirname, resolve } from 'node:path';
 import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
+import { installedPlugins } from '../plugins/installed.js';
 import { readLayer } from './layer-file.js';
 import { isNotable, isProjectLayer, isTrusted, splitLayer } from './trust.js';
 
@@ -9,6 +10,7 @@ export interface PluginSource {
   specifier: string;
   /** The directory that it is resolved from. */
   base: string;
+  origin: 'built-in' | 'installed' | 'config' | 'path';
 }
 
 /** The config layers as they were at one moment. */
@@ -81,7 +83,16 @@ export function loadSettings(paths: RuntimePaths, files: readonly string[]): Set
 
   return {
     config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), layers),
-    pluginSources: read.flatMap(({ layer, base }) => (layer.plugins ?? []).map((specifier) => ({ specifier, base }))),
+    pluginSources: [
+      ...installedPlugins(paths.stateRoot).map(({ directory }): PluginSource => ({
+        specifier: directory,
+        base: '/',
+        origin: 'installed',
+      })),
+      ...read.flatMap(({ layer, base }) =>
+        (layer.plugins ?? []).map((specifier): PluginSource => ({ specifier, base, origin: 'config' })),
+      ),
+    ],
     adapter: (names) => read.reduce((merged, layer) => mergeAdapter(merged, names, layer), DEFAULT_ADAPTER_CONFIG),
     warnings,
   };

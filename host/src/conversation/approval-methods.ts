@@ -3,6 +3,7 @@ import type { Approval, Params, Result } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { requireCapability } from '../plugins/standing.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
@@ -37,7 +38,13 @@ export class ApprovalMethods implements Methods {
     const { approvalId, decision, reason, decidedBy = caller.role === 'operator' ? 'human' : 'model' } = params;
     const { runId, taskId, decidedAt } = this.records.approvals.get(approvalId);
     const session = this.supervisor.sessionOf(runId);
-    session?.worker.adapter.require('approvals', ['controllable'], 'take a decision except in its pane');
+    if (session)
+      requireCapability(
+        session.worker.record.standing,
+        'approvals',
+        ['controllable'],
+        'take a decision except in its pane',
+      );
 
     const record = (): Promise<boolean> =>
       this.editors.commit(runId, (editor) => {

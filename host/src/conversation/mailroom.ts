@@ -5,7 +5,8 @@ import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
-import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
+import { requireCapability } from '../plugins/standing.js';
+import type { Standing } from '../plugins/standing.js';
 import { requireUnquarantined } from '../runs/quarantine.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { RunEditor } from '../runs/run-editor.js';
@@ -19,17 +20,23 @@ import { Leases } from '../workspaces/leases.js';
 export interface Mail extends Partial<Pick<MessageContent, 'senderWorkerId' | 'recipientWorkerId' | 'replyTo'>> {
   runId: string;
   kind: MessageKind;
+  sender: MessageContent['sender'];
   payload: string;
   /** What the worker is told ahead of the payload, such as who sent it. It is not journaled. */
   heading?: (messageId: string) => string;
   callerEnv?: Record<string, string>;
   /** The rest of the change that records it. Throw to refuse the message. */
-  alongside(editor: RunEditor, messageId: string): void;
+  alongside?(editor: RunEditor, messageId: string): void;
 }
 
-function requireCapable(adapter: LoadedAdapter, kind: MessageKind): void {
-  if (kind === 'steer') adapter.require('steering', ['activeTurn'], 'replace a running turn');
-  else adapter.require('steering', ['queued', 'activeTurn'], 'take a follow-up');
+function requireCapable(standing: Standing, kind: MessageKind): void {
+  if (kind === 'steer') requireCapability(standing, 'steering', ['activeTurn'], 'replace a running turn');
+  else requireCapability(standing, 'steering', ['queued', 'activeTurn'], 'take a follow-up');
+}
+
+/** Vendors attach a file that a prompt names as `@path`, unasked. A model's words must not have that power. */
+function withoutMentions(text: string): string {
+  return text.replace(/(?<![\w\\])@(?=\S)/g, '\\@');
 }
 
 /** Takes in a message for a run's worker, whoever sent it, and starts that worker again if it has gone. */
@@ -58,12 +65,13 @@ export class Mailroom {
     const secrets = secretValuesOf(mail.callerEnv ?? {});
     this.redactor.addSecrets(secrets);
     const messageId = randomUUID();
-    const letter = { messageId, text: heading ? `${heading(messageId)}\n\n${payload}` : payload };
+    const body = mail.sender === 'leader' ? payload : withoutMentions(payload);
+    const letter = { messageId, text: heading ? `${withoutMentions(heading(messageId))}\n\n${body}` : body };
     const record = (editor: RunEditor): void => this.record(editor, messageId, mail);
 
     const session = this.supervisor.sessionOf(runId);
     if (session) {
-      requireCapable(session.worker.adapter, kind);
+      requireCapable(session.worker.record.standing, kind);
       await session.post(letter, secrets, () => this.editors.commit(runId, record));
     } else if (run.state === 'queued') {
       await this.editors.commit(runId, record);
@@ -84,8 +92,10 @@ export class Mailroom {
     const profile = this.workers.profileOf(run.workerId);
     const terms = { ...run, profile, workspace: run.workspacePath!, resumeSessionId: run.vendorSessionId };
     const plan = await this.planner.plan(terms, this.planner.contextFor(callerEnv));
-    requireCapable(plan.adapter, kind);
-    if (run.turns > 0) plan.adapter.require('resume', ['session'], 'resume a session');
+    const { standing } = plan.record;
+    requireCapable(standing, kind);
+    if (run.turns > 0)
+      requireCapability(standing, 'durability', ['vendorResumable'], 'go on after its worker was stopped');
     return plan;
   }
 
@@ -103,18 +113,19 @@ export class Mailroom {
   }
 
   private record(editor: RunEditor, messageId: string, mail: Mail): void {
-    const { kind, senderWorkerId = null, recipientWorkerId = null, replyTo = null } = mail;
+    const { kind, sender, senderWorkerId = null, recipientWorkerId = null, replyTo = null } = mail;
     // Again, because the run may have ended since.
     this.requireAcceptable(editor.run);
     const payload = this.redactor.text(mail.payload);
     editor.recordMessage(messageId, {
       kind,
       direction: 'toWorker',
+      sender,
       payload,
       senderWorkerId,
       recipientWorkerId,
       replyTo,
     });
-    mail.alongside(editor, messageId);
+    mail.alongside?.(editor, messageId);
   }
 }

@@ -35,12 +35,15 @@ export class MessageMethods implements Methods {
       return { messages: items, nextCursor };
     });
     router.add('question/list', 'read', ({ runId, pending, ...page }) => {
-      const { items, nextCursor } = this.records.questions.page({ 'run_id = ?': runId, 'pending = ?': pending }, page);
+      const { items, nextCursor } = this.records.questions.page(
+        { 'run_id = ?': runId, 'pending = ?': pending, 'of_peer = ?': false },
+        page,
+      );
       return { questions: items, nextCursor };
     });
   }
 
-  async send(params: Send, caller: Caller): Promise<Result<'message/send'>> {
+  private async send(params: Send, caller: Caller): Promise<Result<'message/send'>> {
     const { runId, taskId, senderWorkerId, recipientWorkerId } = params;
     requireDeliverable(params.payload, '$.payload');
     if (taskId !== undefined && taskId !== this.records.runs.get(runId).taskId) {
@@ -52,6 +55,7 @@ export class MessageMethods implements Methods {
     if (replyTo) this.records.messages.get(replyTo);
     return this.mailroom.post({
       ...params,
+      sender: 'leader',
       replyTo,
       heading: question && (() => headingOfAnswer(question)),
       alongside: (editor, messageId) => {
@@ -65,7 +69,8 @@ export class MessageMethods implements Methods {
   private questionAnsweredBy({ runId, kind, replyTo }: Send): Question | undefined {
     if (replyTo !== undefined) {
       const question = this.records.questions.find(replyTo);
-      if (!question || question.runId === runId) return question;
+      if (question?.recipientWorkerId !== null) return undefined;
+      if (question.runId === runId) return question;
       throw new RpcError('invalid_params', `question ${replyTo} was asked by run ${question.runId}`, 'Send it there.');
     }
     const open = kind === 'answer' ? this.records.openQuestions(runId) : [];
@@ -80,9 +85,7 @@ export class MessageMethods implements Methods {
       const remedy = `To say more, use \`crewd send ${asked.runId} TEXT\`.`;
       throw new RpcError('invalid_params', `question ${questionId} is already answered`, remedy);
     }
-    const question = { ...asked, state: 'submitted' as const, answerMessageId };
-    editor.append({ type: 'questionEvent', payload: { kind: 'questionAnswered', question } });
+    editor.moveQuestion(asked, 'submitted', answerMessageId);
     if (this.records.messages.get(questionId).deliveryState === 'sent') editor.setDelivery(questionId, 'acknowledged');
-    editor.followWorker();
   }
 }

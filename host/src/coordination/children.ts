@@ -71,16 +71,20 @@ export class Children implements Methods {
     const { parentRunId: runId, decision, reason, callerEnv } = params;
     const asked = this.requestFor(params);
     const { requestId } = asked;
-    if (asked.decision === decision)
+    const isRepeat = asked.decision === decision;
+    // The same decision again changes nothing, except that it tells a worker which the first one never reached.
+    if (isRepeat && this.records.messages.get(asked.answerMessageId!).deliveryState !== 'failed') {
       return { requestId, outcome: 'alreadyDecided', sequence: this.journal.lastSequence };
-    if (asked.decision !== null) {
+    }
+    if (asked.decision !== null && !isRepeat) {
       const cause = `request ${requestId} was already ${asked.decision === 'accept' ? 'accepted' : 'denied'}`;
       throw new RpcError('invalid_params', cause, 'A decision cannot be changed.');
     }
-    const child = decision === 'accept' ? this.childIn(params) : NO_CHILD;
+    const child = isRepeat ? asked : this.childIn(params);
     const { sequence } = await this.mailroom.post({
       runId,
       kind: 'answer',
+      sender: 'leader',
       payload: wordDecision(params, child),
       callerEnv,
       alongside: (editor, answerMessageId) => {
@@ -88,11 +92,11 @@ export class Children implements Methods {
         const decisionReason = reason === undefined ? null : this.redactor.detail(reason);
         const verdict = { decision, decidedAt: new Date().toISOString(), decisionReason, answerMessageId };
         const kind = decision === 'accept' ? 'childWorkerAccepted' : 'childWorkerRequestDenied';
-        editor.append({ type: 'childEvent', payload: { kind, request: { ...asked, ...verdict, ...child } } });
+        editor.append({ type: 'childEvent', payload: { kind, request: { ...asked, ...child, ...verdict } } });
         editor.followWorker();
       },
     });
-    return { requestId, outcome: 'decided', sequence };
+    return { requestId, outcome: isRepeat ? 'alreadyDecided' : 'decided', sequence };
   }
 
   private requestFor({ parentRunId, requestId }: Decide): ChildRequest {
@@ -103,7 +107,8 @@ export class Children implements Methods {
     throw new RpcError('invalid_params', cause, 'See coordination/child/list.');
   }
 
-  private childIn({ parentRunId, childTaskId, childWorkerId, childRunId }: Decide): Child {
+  private childIn({ decision, parentRunId, childTaskId, childWorkerId, childRunId }: Decide): Child {
+    if (decision === 'deny') return NO_CHILD;
     const run = childRunId === undefined ? undefined : this.records.runs.get(childRunId);
     const [taskId, workerId] = [childTaskId ?? run?.taskId, childWorkerId ?? run?.workerId];
     if (run && (run.taskId !== taskId || run.workerId !== workerId)) {

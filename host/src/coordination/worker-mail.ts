@@ -37,10 +37,18 @@ export class WorkerMail {
       return this.mailroom.post({
         ...params,
         runId: this.peerOf(sender, recipientWorkerId).runId,
+        sender: 'worker',
         senderWorkerId: sender.workerId,
         recipientWorkerId,
         heading: (messageId) => headingFrom(sender, kind, messageId),
-        alongside: () => undefined,
+        alongside: (recipient, messageId) => {
+          const answered = this.records
+            .openQuestions(recipient.run.runId, 'peer')
+            .find(({ questionId }) => questionId === replyTo);
+          if (answered) recipient.moveQuestion(answered, 'submitted', messageId);
+          if (kind === 'question')
+            this.recordQuestion(this.editors.open(recipient.change, sender.runId), messageId, { kind, key: null });
+        },
       });
     }
     return this.editors.commit(sender.runId, (editor) => {
@@ -56,39 +64,36 @@ export class WorkerMail {
   ask({ runId }: Run, kind: Question['kind'], text: string, key?: string): Promise<Result<'coordination/askPolicy'>> {
     this.redactor.requireClean(key, '$.key');
     return this.editors.commit(runId, (editor) => {
-      const { questionId, state } = this.raise(editor, kind, text, key ?? null);
-      return { questionId, state, sequence: this.journal.lastSequence };
+      const { questionId, state, answerMessageId } = this.raise(editor, kind, text, key ?? null);
+      const answer = answerMessageId === null ? null : this.records.messages.get(answerMessageId).payload;
+      return { questionId, state, answer, sequence: this.journal.lastSequence };
     });
   }
 
   private raise(editor: RunEditor, kind: Question['kind'], asked: string, key: string | null): Question {
-    const { runId, taskId, turns: turn } = editor.requireOpen();
+    const { runId } = editor.requireOpen();
     const text = this.redactor.text(asked);
     const open = this.records.openQuestions(runId);
     const earlier =
       key === null
         ? open.find((question) => question.kind === kind && question.text === text)
         : this.records.questions.last({ 'run_id = ?': runId, 'key = ?': key });
-    if (earlier) return earlier;
+    if (earlier?.text === text) return earlier;
+    if (earlier)
+      throw new RpcError('invalid_params', `the key ${key} already names another question`, 'Use a new key, or none.');
     if (open.length >= LIMITS.openQuestions) {
       const cause = `run ${runId} already has ${LIMITS.openQuestions} open questions`;
       throw new RpcError('limit_reached', cause, 'End your turn, and wait for the answers.');
     }
-    const questionId = this.tellLeader(editor, { kind: 'question', payload: asked });
-    const { createdAt } = this.records.messages.get(questionId);
-    const state = 'open';
-    const question: Question = {
-      questionId,
-      runId,
-      taskId,
-      createdAt,
-      kind,
-      key,
-      text,
-      turn,
-      state,
-      answerMessageId: null,
-    };
+    return this.recordQuestion(editor, this.tellLeader(editor, { kind: 'question', payload: asked }), { kind, key });
+  }
+
+  /** On the asker's run, for a message that is already recorded. */
+  private recordQuestion(editor: RunEditor, questionId: string, label: Pick<Question, 'kind' | 'key'>): Question {
+    const { runId, taskId, turns: turn } = editor.requireOpen();
+    const { createdAt, payload, recipientWorkerId } = this.records.messages.get(questionId);
+    const asked = { questionId, runId, taskId, createdAt, ...label, recipientWorkerId, text: payload!, turn };
+    const question: Question = { ...asked, state: 'open', answerMessageId: null };
     editor.append({ type: 'questionEvent', payload: { kind: 'questionAsked', question } });
     editor.followWorker();
     return question;
@@ -100,6 +105,7 @@ export class WorkerMail {
     editor.recordMessage(messageId, {
       kind,
       direction: 'toLeader',
+      sender: 'worker',
       payload: this.redactor.text(payload),
       senderWorkerId: editor.run.workerId,
       recipientWorkerId: null,

@@ -7,7 +7,10 @@ import { Records } from '../journal/records.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { requireWorkerText } from '../runs/prompts.js';
 import { requireUnquarantined } from '../runs/quarantine.js';
+import { Launches } from '../supervision/launches.js';
 import { Supervisor } from '../supervision/supervisor.js';
+import { trace } from '../supervision/trace.js';
+import { Lineage } from '../tasks/lineage.js';
 import { Artifacts } from '../workspaces/artifacts.js';
 import { Children } from './children.js';
 import { readWorkspaceFile } from './publishing.js';
@@ -33,6 +36,8 @@ export class WorkerToolMethods implements Methods {
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly scopes: Scopes,
+    private readonly lineage: Lineage,
+    private readonly launches: Launches,
     private readonly supervisor: Supervisor,
     private readonly mail: WorkerMail,
     private readonly children: Children,
@@ -41,7 +46,11 @@ export class WorkerToolMethods implements Methods {
 
   register(router: Router): void {
     const read = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
-      router.add(method, 'work', (params, { scope }) => handler(params, this.scopes.runOf(scope!)));
+      router.add(method, 'work', (params, { scope }) => {
+        const run = this.scopes.runOf(scope!);
+        trace(this.launches.find(run.runId)!, { kind: 'call', method, params });
+        return handler(params, run);
+      });
     const write = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
       read(method, async (params, run) => {
         this.allowance.spend(run.workerId);
@@ -79,7 +88,7 @@ export class WorkerToolMethods implements Methods {
 
   private task({ taskId, runId, workerId, workspacePath }: Run): Result<'coordination/task'> {
     const { title, revision } = this.records.tasks.get(taskId);
-    const { parentWorkerId } = this.records.workers.get(workerId);
+    const [parentWorkerId = null] = this.lineage.ancestorsOf(workerId);
     return { taskId, title, revision, runId, workerId, parentWorkerId, workspacePath: workspacePath! };
   }
 

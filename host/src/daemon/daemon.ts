@@ -3,6 +3,7 @@ import { PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
 import type { Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
+import { PeerNotices } from '../coordination/peer-notices.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
@@ -44,6 +45,7 @@ export class Daemon implements Methods {
     private readonly supervisor: Supervisor,
     private readonly recovery: Recovery,
     private readonly panes: PaneFollower,
+    private readonly peerNotices: PeerNotices,
     private readonly notifier: Notifier,
     private readonly preparation: Preparation,
   ) {}
@@ -65,6 +67,7 @@ export class Daemon implements Methods {
     this.diagnostics.warn('config_untrusted', settings.warnings);
     await this.recovery.recover(settings);
     this.panes.followAll();
+    this.peerNotices.start();
     await this.server.listen(socketPath);
     this.log.write('info', 'runtime_started', `crewd ${INSTALLATION.version} serves ${this.paths.repository}`);
     if (idleSeconds !== undefined) this.stopWhenIdle(idleSeconds);

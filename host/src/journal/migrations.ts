@@ -36,6 +36,7 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE messages (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
     run_id TEXT AS (record ->> 'runId') STORED,
+    sender TEXT AS (record ->> 'sender') STORED,
     direction TEXT AS (record ->> 'direction') STORED,
     pending INTEGER AS (direction = 'toWorker' AND record ->> 'deliveryState' IN ('recorded', 'sent')) STORED
   );
@@ -51,11 +52,13 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE questions (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
     run_id TEXT AS (record ->> 'runId') STORED,
+    of_peer INTEGER AS (record ->> 'recipientWorkerId' IS NOT NULL) STORED,
     key TEXT AS (record ->> 'key') STORED,
     turn INTEGER AS (record ->> 'turn') STORED,
     pending INTEGER AS (record ->> 'state' = 'open') STORED
   );
   CREATE INDEX questions_by_run ON questions (run_id, pending);
+  CREATE INDEX questions_pending ON questions (pending, of_peer);
   CREATE TABLE child_requests (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
     run_id TEXT AS (record ->> 'parentRunId') STORED,

@@ -70,8 +70,8 @@ export class Records {
     return this.approvals.all({ 'run_id = ?': runId, 'pending = ?': true });
   }
 
-  openQuestions(runId: string): Question[] {
-    return this.questions.all({ 'run_id = ?': runId, 'pending = ?': true });
+  openQuestions(runId: string, of: 'leader' | 'peer' = 'leader'): Question[] {
+    return this.questions.all({ 'run_id = ?': runId, 'pending = ?': true, 'of_peer = ?': of === 'peer' });
   }
 
   /** A run has at most one. */

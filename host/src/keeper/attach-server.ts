@@ -1,13 +1,13 @@
 import { createServer } from 'node:net';
 import type { Server, Socket } from 'node:net';
 import { ATTACH_MARKER } from '@crewd/protocol';
+import type { Question } from '@crewd/protocol/keeper';
 import { peerOf } from '../system/libc.js';
 import { lineageOf } from '../system/processes.js';
 import { QuestionForm } from './question-form.js';
 import { ViewerInputReader } from './viewer-input.js';
 import type { ViewerInput } from './viewer-input.js';
 import { ViewerOutput } from './viewer-output.js';
-import type { Question } from './wire.js';
 import type { Size } from './worker-pty.js';
 
 /** A viewer this far behind gets no more output, and a fresh screen once it has caught up. */

@@ -1,9 +1,9 @@
 import { createServer } from 'node:net';
 import type { Server, Socket } from 'node:net';
 import { LineSplitter } from '@crewd/protocol';
+import { MAX_EVIDENCE_BYTES } from '@crewd/protocol/keeper';
 import type { FactLog } from './fact-log.js';
 import { parseOrNull } from './hook-server.js';
-import { MAX_EVIDENCE_BYTES } from './wire.js';
 
 /** Carries JSON lines to and from an adapter's code inside the vendor. */
 export class BridgeServer {

@@ -1,4 +1,4 @@
-import type { Fact, NumberedFact } from './wire.js';
+import type { Fact, NumberedFact } from '@crewd/protocol/keeper';
 
 /** What may pile up while the daemon is away. An hour of ordinary hook calls is under a hundredth of this. */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;

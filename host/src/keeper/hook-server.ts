@@ -1,7 +1,7 @@
 import { createServer } from 'node:http';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
+import { MAX_EVIDENCE_BYTES } from '@crewd/protocol/keeper';
 import type { FactLog } from './fact-log.js';
-import { MAX_EVIDENCE_BYTES } from './wire.js';
 
 export function parseOrNull(text: string): unknown {
   try {

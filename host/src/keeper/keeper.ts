@@ -1,16 +1,16 @@
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Socket } from 'node:net';
+import { KEEPER_VERSION, openChannel } from '@crewd/protocol/keeper';
+import type { Guard, KeeperHandlers, KeeperNotices, WorkerProcess, WorkerSpec } from '@crewd/protocol/keeper';
 import type { Action } from '@crewd/protocol/plugin';
 import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
 import { becomeSubreaper, reap } from '../system/libc.js';
 import { listenPrivately } from '../system/private-files.js';
-import { describeProcess, endTrees, listProcesses } from '../system/processes.js';
+import { endTrees, identify, listProcesses } from '../system/processes.js';
 import { BridgeServer } from './bridge-server.js';
 import { FactLog } from './fact-log.js';
 import { HookServer } from './hook-server.js';
-import { KEEPER_VERSION, openChannel } from './wire.js';
-import type { Guard, KeeperNotices, KeeperRequests, WorkerProcess, WorkerSpec } from './wire.js';
 import { WorkerTerminal } from './worker-terminal.js';
 
 /** A keeper that is given no worker this soon was started by a daemon that has since died. */
@@ -19,16 +19,6 @@ const LAUNCH_TIMEOUT_MS = 30_000;
 const STOP_GRACE_MS = 3_000;
 /** After a signal, time for a connected daemon to store the exit. */
 const FAREWELL_MS = 2_000;
-
-type Handlers = {
-  [Name in keyof KeeperRequests]: (
-    ...params: Parameters<KeeperRequests[Name]>
-  ) => ReturnType<KeeperRequests[Name]> | Promise<ReturnType<KeeperRequests[Name]>>;
-};
-
-function identify(pid: number): WorkerProcess {
-  return { pid, startTime: describeProcess(pid)?.startTime ?? '' };
-}
 
 /** Owns one worker, so that the daemon can come and go. It knows no vendor and decides nothing. */
 export class Keeper {
@@ -75,7 +65,7 @@ export class Keeper {
     });
   }
 
-  private handlers(): Handlers {
+  private handlers(): KeeperHandlers {
     return {
       hello: () => ({
         version: KEEPER_VERSION,

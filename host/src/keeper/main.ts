@@ -2,5 +2,4 @@ import { Keeper } from './keeper.js';
 
 // The daemon reads these pipes only until the keeper listens.
 for (const pipe of [process.stdout, process.stderr]) pipe.on('error', () => undefined);
-await new Keeper(process.argv[2]!).start();
-process.stdout.write('listening\n');
+void new Keeper(process.argv[2]!).start().then(() => process.stdout.write('listening\n'));

@@ -1,8 +1,8 @@
 // oxlint-disable no-control-regex -- terminal sequences are made of control characters
+import type { Question } from '@crewd/protocol/keeper';
 import { showControls } from '../system/terminal-text.js';
 import { BLANK_SCREEN } from './emulator.js';
 import type { ViewerInput } from './viewer-input.js';
-import type { Question } from './wire.js';
 import type { Size } from './worker-pty.js';
 
 /** Keys count only after a pause this long with the question in view, so that what a person was typing for the worker answers nothing. */

@@ -3,9 +3,9 @@ import { createRequire } from 'node:module';
 import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
 import { systemCodeOf } from '@crewd/protocol';
+import type { WorkerExit, WorkerSpec } from '@crewd/protocol/keeper';
 import type { IPty } from 'node-pty';
 import type * as NodePty from 'node-pty';
-import type { WorkerExit, WorkerSpec } from './wire.js';
 
 /** node-pty's own write spins on a full terminal buffer; waiting this long instead costs almost no CPU. */
 const WRITE_RETRY_MS = 5;

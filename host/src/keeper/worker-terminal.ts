@@ -1,8 +1,9 @@
+import { isSafeToPress } from '@crewd/protocol/keeper';
+import type { Guard, View, WorkerSpec } from '@crewd/protocol/keeper';
 import { AttachServer } from './attach-server.js';
 import { Emulator } from './emulator.js';
 import type { FactLog } from './fact-log.js';
 import type { ViewerInput } from './viewer-input.js';
-import type { Guard, View, WorkerSpec } from './wire.js';
 import { WorkerPty } from './worker-pty.js';
 import type { Size } from './worker-pty.js';
 
@@ -18,11 +19,6 @@ const REPAINT_MS = 250;
 const VIEW_QUIET_MS = 4;
 /** And at least this often while output never pauses. */
 const VIEW_MAX_DELAY_MS = 100;
-
-/** A narrow screen squeezes the spaces out of a row. */
-function unspaced(text: string): string {
-  return text.replace(/\s/g, '');
-}
 
 /** The worker's terminal, with everyone who reads it or types into it. */
 export class WorkerTerminal {
@@ -74,15 +70,11 @@ export class WorkerTerminal {
   }
 
   /** Checks and writes in one step, so that nothing the daemon has not seen comes between. */
-  pressIfSafe(keys: string, awaitText: string | undefined, { cursor, edits, holdsInput }: Guard): boolean {
+  pressIfSafe(keys: string, awaitText: string | undefined, guard: Guard): boolean {
     const view = this.view();
+    if (!isSafeToPress(view, awaitText, guard)) return false;
     const { rows, cursor: now } = view.screen;
-    const safe =
-      !view.typing &&
-      (edits === undefined || edits === view.edits) &&
-      (awaitText === undefined || rows.some((row) => unspaced(row).includes(unspaced(awaitText)))) &&
-      (!cursor || (cursor.row === now.row && cursor.column === now.column && cursor.rowText === rows[now.row]));
-    if (!safe) return false;
+    const { holdsInput } = guard;
     this.pty.write(keys);
     if (!holdsInput) {
       this.releaseInput();

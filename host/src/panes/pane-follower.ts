@@ -112,8 +112,9 @@ export class PaneFollower {
       const status = paneStatusOf(run, isLive);
       if (!isOpen || JSON.stringify([status, run.attention?.since]) === following.shown) return;
       following.shown = JSON.stringify([status, run.attention?.since]);
-      await display.tell('showStatus', pane, status);
-      if (!run.attention || run.attention.since === following.notifiedSince) return;
+      const { capabilities } = plugin.manifest;
+      if (capabilities.status) await display.tell('showStatus', pane, status);
+      if (!capabilities.notify || !run.attention || run.attention.since === following.notifiedSince) return;
       following.notifiedSince = run.attention.since;
       await display.tell('notify', pane, status);
     } finally {

@@ -1,14 +1,16 @@
-import { messageOf } from '@crewd/protocol';
-import type { Params, Run } from '@crewd/protocol';
+import { messageOf, narrowDisplay } from '@crewd/protocol';
+import type { Params, Run, RuntimePaths } from '@crewd/protocol';
 import type { DisplayManifest, OpenedPane } from '@crewd/protocol/plugin';
-import { singleton } from 'tsyringe';
+import { inject, singleton } from 'tsyringe';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { PluginPackage } from '../plugins/catalog.js';
 import { displaysIn, loadDisplay } from '../plugins/plugin-loader.js';
+import { findingsIn, storedReports } from '../plugins/report-store.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { LaunchContext } from '../supervision/launch-planner.js';
 import { INSTALLATION } from '../system/installation.js';
+import { PATHS } from '../system/tokens.js';
 import { Turns } from '../system/turns.js';
 import { PaneFollower } from './pane-follower.js';
 import { paneStatusOf } from './pane-status.js';
@@ -39,6 +41,7 @@ export class PaneOpener {
   private readonly turns = new Turns(1);
 
   constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly redactor: Redactor,
@@ -85,7 +88,10 @@ export class PaneOpener {
       for (const plugin of wish === 'auto' ? visible : [named ?? []].flat()) {
         try {
           const availability = await (await loadDisplay(plugin)).probe({ env: order.context.callerEnv });
-          if (availability.available) return { ...search, found: { plugin, pane: await this.openWith(plugin, order) } };
+          if (availability.available) {
+            const proven = this.narrow(plugin, availability.version ?? null);
+            return { ...search, found: { plugin: proven, pane: await this.openWith(proven, order) } };
+          }
           search.reasons.push(`${plugin.manifest.name}: ${availability.reason}`);
         } catch (error) {
           search.reasons.push(`${plugin.manifest.name}: ${messageOf(error)}`);
@@ -94,6 +100,18 @@ export class PaneOpener {
       }
     }
     return search;
+  }
+
+  /** The plugin without what conformance has disproved for this version of its display. */
+  private narrow(plugin: DisplayPackage, version: string | null): DisplayPackage {
+    const findings = findingsIn(storedReports(this.paths.stateRoot, plugin), version);
+    const fatal = findings.find(({ core, outcome }) => core && outcome === 'fail');
+    const { manifest } = plugin;
+    if (fatal)
+      throw new Error(
+        `it failed the scenario ${fatal.name}; \`crewd conformance --display ${manifest.name}\` tries again`,
+      );
+    return { ...plugin, manifest: { ...manifest, capabilities: narrowDisplay(manifest.capabilities, findings) } };
   }
 
   private async openWith(

@@ -1,10 +1,12 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { messageOf, PLUGIN_API_VERSION, systemCodeOf } from '@crewd/protocol';
 import type { Manifest } from '@crewd/protocol/plugin';
 import { findProblem } from '@crewd/protocol/validate';
+import gt from 'semver/functions/gt.js';
+import valid from 'semver/functions/valid.js';
 import satisfies from 'semver/functions/satisfies.js';
 import type { PluginSource } from '../config/settings.js';
 import { INSTALLATION } from '../system/installation.js';
@@ -15,6 +17,7 @@ export interface PluginPackage<Kind extends Manifest = Manifest> {
   packageName: string;
   version: string;
   directory: string;
+  origin: PluginSource['origin'];
   manifest: Kind;
 }
 
@@ -41,9 +44,10 @@ function locate({ specifier, base }: PluginSource): string {
   }
 }
 
-function readPackage(source: PluginSource): PluginPackage {
+export function readPackage(source: PluginSource): PluginPackage {
   const directory = locate(source);
   const file = join(directory, 'package.json');
+  if (!existsSync(file)) throw new Error(`there is no ${file}`);
   const { name, version, crew } = JSON.parse(decodeText(readFileSync(file))) as Record<string, unknown>;
   if (typeof crew !== 'object' || crew === null) throw new Error(`${file} has no "crew" block`);
   const problem = findProblem(Reflect.get(crew, 'kind') === 'display' ? 'DisplayManifest' : 'AdapterManifest', crew);
@@ -58,26 +62,42 @@ function readPackage(source: PluginSource): PluginPackage {
     packageName: typeof name === 'string' ? name : source.specifier,
     version: typeof version === 'string' ? version : '0.0.0',
     directory,
+    origin: source.origin,
     manifest,
   };
 }
 
-/** Reads the manifests of the built-in plugins and of the configured ones, in the same way. It runs none of their code. */
-export function readCatalog(configured: readonly PluginSource[]): Catalog {
-  const builtIn = INSTALLATION.builtInPlugins.map((specifier) => ({ specifier, base: INSTALLATION.root }));
+/** The plugin that already has one of this one's names. */
+export function rivalOf({ plugins }: Catalog, { manifest }: PluginPackage): PluginPackage | undefined {
+  const isNamesake = (other: Manifest): boolean => namesOf(other).some((name) => namesOf(manifest).includes(name));
+  return plugins.find((other) => other.manifest.kind === manifest.kind && isNamesake(other.manifest));
+}
+
+/** Only a newer version of the same package takes a name over. */
+export function requireReplaces(plugin: PluginPackage, rival: PluginPackage): void {
+  if (plugin.packageName !== rival.packageName) throw new Error(`its name is taken by ${rival.packageName}`);
+  if (valid(plugin.version) && valid(rival.version) && gt(plugin.version, rival.version)) return;
+  throw new Error(`its version ${plugin.version} is no newer than the ${rival.origin} one, ${rival.version}`);
+}
+
+/** Reads the manifests of the built-in plugins and of the others, in the same way. It runs none of their code. */
+export function readCatalog(added: readonly PluginSource[]): Catalog {
+  const builtIn = INSTALLATION.builtInPlugins.map((specifier): PluginSource => ({
+    specifier,
+    base: INSTALLATION.root,
+    origin: 'built-in',
+  }));
   const catalog: Catalog = { plugins: [], problems: [] };
-  for (const source of [...builtIn, ...configured]) {
+  for (const source of [...builtIn, ...added]) {
     try {
       const plugin = readPackage(source);
-      const names = namesOf(plugin.manifest);
-      const rival = catalog.plugins.find(
-        ({ manifest }) =>
-          manifest.kind === plugin.manifest.kind && namesOf(manifest).some((name) => names.includes(name)),
-      );
-      if (!rival) catalog.plugins.push(plugin);
-      else if (rival.directory !== plugin.directory) throw new Error(`its name is taken by ${rival.packageName}`);
+      const rival = rivalOf(catalog, plugin);
+      if (rival?.directory === plugin.directory) continue;
+      if (rival) requireReplaces(plugin, rival);
+      catalog.plugins.splice(rival ? catalog.plugins.indexOf(rival) : Infinity, 1, plugin);
     } catch (error) {
-      catalog.problems.push(`plugin ${source.specifier} was not loaded: ${messageOf(error)}`);
+      const name = source.origin === 'installed' ? source.specifier.split('/node_modules/').at(-1)! : source.specifier;
+      catalog.problems.push(`plugin ${name} was not loaded: ${messageOf(error)}`);
     }
   }
   return catalog;

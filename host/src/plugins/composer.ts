@@ -21,7 +21,9 @@ function readRegion(screen: Screen, layout: ScreenLayout): 'composer' | 'draft' 
   if (start === undefined || cursor.column < start) return undefined;
   // Neither text nor cursor is enough alone: Home parks the cursor, and a lone space shows nothing.
   const typed = [brightRows[first]!.slice(start), ...brightRows.slice(first + 1, end)].join('').trim();
-  return typed === '' && cursor.row === first && cursor.column === start ? 'composer' : 'draft';
+  return (typed === '' || layout.placeholder?.test(typed)) && cursor.row === first && cursor.column === start
+    ? 'composer'
+    : 'draft';
 }
 
 export function readComposer(screen: Screen, layout: ScreenLayout): ScreenReading {

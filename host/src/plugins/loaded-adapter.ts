@@ -2,7 +2,6 @@ import { RpcError } from '@crewd/protocol';
 import type {
   Action,
   Adapter,
-  AdapterCapabilities,
   AdapterManifest,
   ApprovalAnswer,
   Delivery,
@@ -39,21 +38,6 @@ export class LoadedAdapter {
     this.name = plugin.manifest.name;
     this.guard = new PluginGuard(plugin);
     this.vendor = this.guard.checked('vendor', 'Vendor', () => definition.vendor);
-  }
-
-  get capabilities(): AdapterCapabilities {
-    return this.plugin.manifest.capabilities;
-  }
-
-  /** Refuses an operation that needs one of these values of a capability. */
-  require<Name extends keyof AdapterCapabilities>(name: Name, values: AdapterCapabilities[Name][], to: string): void {
-    if (values.includes(this.capabilities[name])) return;
-    throw new RpcError(
-      'capability_unsupported',
-      `capability_unsupported: adapter ${this.name} cannot ${to} (${name}: ${this.capabilities[name]})`,
-      'Use an adapter that can.',
-      { capability: name },
-    );
   }
 
   /** Its own part of a profile's `startupOptions`, under any of its names. */

@@ -21,6 +21,24 @@ export class LoadedDisplay {
     this.guard = new PluginGuard(plugin);
   }
 
+  /** The same, in the shape of the contract. */
+  get guarded(): Display {
+    const { guard } = this;
+    const { rehearsal } = this.definition;
+    return {
+      probe: (context) => this.probe(context),
+      open: (request) => this.open(request),
+      close: (pane) => this.close(pane),
+      isOpen: (pane) => this.isOpen(pane),
+      showStatus: (pane, status) => guard.within('showStatus', () => this.definition.showStatus!(pane, status)),
+      rehearsal: rehearsal && {
+        start: (directory, context) => guard.within('rehearsal.start', () => rehearsal.start(directory, context)),
+        stop: (context) => guard.within('rehearsal.stop', () => rehearsal.stop(context)),
+        titleOf: rehearsal.titleOf && ((pane) => guard.within('rehearsal.titleOf', () => rehearsal.titleOf!(pane))),
+      },
+    };
+  }
+
   async probe(context: DisplayContext): Promise<Availability> {
     const availability = await this.guard.within('probe', () => this.definition.probe(context));
     return this.guard.checked('probe', 'Availability', () => availability);

@@ -8,8 +8,16 @@ import { LoadedAdapter } from './loaded-adapter.js';
 import { LoadedDisplay } from './loaded-display.js';
 import { PluginGuard } from './plugin-guard.js';
 
+export function isAdapter(plugin: PluginPackage): plugin is PluginPackage<AdapterManifest> {
+  return plugin.manifest.kind === 'adapter';
+}
+
+export function isDisplay(plugin: PluginPackage): plugin is PluginPackage<DisplayManifest> {
+  return plugin.manifest.kind === 'display';
+}
+
 export function adaptersIn({ plugins }: Catalog): PluginPackage<AdapterManifest>[] {
-  return plugins.filter((plugin): plugin is PluginPackage<AdapterManifest> => plugin.manifest.kind === 'adapter');
+  return plugins.filter(isAdapter);
 }
 
 export function findAdapter(catalog: Catalog, name: string): PluginPackage<AdapterManifest> | undefined {
@@ -18,9 +26,7 @@ export function findAdapter(catalog: Catalog, name: string): PluginPackage<Adapt
 
 /** Highest priority first. */
 export function displaysIn({ plugins }: Catalog): PluginPackage<DisplayManifest>[] {
-  return plugins
-    .filter((plugin): plugin is PluginPackage<DisplayManifest> => plugin.manifest.kind === 'display')
-    .toSorted((a, b) => b.manifest.priority - a.manifest.priority);
+  return plugins.filter(isDisplay).toSorted((a, b) => b.manifest.priority - a.manifest.priority);
 }
 
 /** Node imports each module once, so only a plugin's first use costs anything. */

@@ -63,6 +63,7 @@ export class Admission {
       adapter,
       model: profile.model ?? config.model,
       permissionMode: grantPermission(profile.permissionMode, config, caller),
+      tokenLimit: context.settings.config.limits.maxTokensPerRun,
     };
     const plan = await this.planner
       .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
@@ -74,11 +75,7 @@ export class Admission {
         this.requireRoom(context.settings.config);
         const owners = submission.resolve(change);
         this.tasks.claim(change, owners.taskId, caller);
-        const editor = this.editors.queue(
-          change,
-          { runId, ...owners },
-          { ...terms, priorRunId, tokenLimit: context.settings.config.limits.maxTokensPerRun },
-        );
+        const editor = this.editors.queue(change, { runId, ...owners }, { ...terms, priorRunId });
         this.lineage.admit(change, runId);
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
@@ -175,6 +172,6 @@ export class Admission {
     this.launches.save(plan.record);
     if (messageId === undefined) return;
     const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
-    editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', ...message });
+    editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', sender: 'leader', ...message });
   }
 }

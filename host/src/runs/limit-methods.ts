@@ -1,7 +1,7 @@
 import { RpcError } from '@crewd/protocol';
 import type { Params, Result } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
-import { MessageMethods } from '../conversation/message-methods.js';
+import { Mailroom } from '../conversation/mailroom.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
@@ -25,7 +25,7 @@ export class LimitMethods implements Methods {
     private readonly tasks: Tasks,
     private readonly supervisor: Supervisor,
     private readonly runs: RunMethods,
-    private readonly messages: MessageMethods,
+    private readonly mailroom: Mailroom,
   ) {}
 
   register(router: Router): void {
@@ -40,9 +40,13 @@ export class LimitMethods implements Methods {
     if (decision === 'abort')
       return this.runs.end(runId, 'cancelled', `aborted by the ${caller.role} after a timeout`, caller);
     await this.editors.commit(runId, (editor) => this.claimOpen(editor, caller));
-    if (decision === 'nudge') await this.messages.send({ runId, kind: 'question', payload: NUDGE }, caller);
+    const nudge =
+      decision === 'nudge'
+        ? await this.mailroom.post({ runId, kind: 'question', sender: 'crew', payload: NUDGE })
+        : undefined;
     this.supervisor.sessionOf(runId)?.clocks.restart();
-    return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
+    const { state } = this.records.runs.get(runId);
+    return { runId, state, messageId: nudge?.messageId, sequence: this.journal.lastSequence };
   }
 
   private async extend({ runId, tokens }: Params<'run/extend'>, caller: Caller): Promise<Result<'run/extend'>> {

@@ -5,10 +5,11 @@ import type { Records } from '../journal/records.js';
 import type { RunEditor } from './run-editor.js';
 
 export function requireUnquarantined(records: Records, runId: string): void {
-  if (!records.runs.get(runId).flags.policyQuarantined) return;
+  const { flags, workspacePath } = records.runs.get(runId);
+  if (!flags.policyQuarantined) return;
   const [open] = records.openViolations(runId);
   const remedy = open
-    ? `Look at what it did, then \`crewd approve ${open.violationId}\` releases it, or \`crewd deny\` cancels it.`
+    ? `A person can look at ${workspacePath}, then release it with \`crewd approve ${open.violationId}\`, or cancel it with \`crewd deny\`.`
     : `It was cancelled for that. If it has a workspace, \`crewd release ${runId}\` saves the work under refs/crew/.`;
   throw new RpcError('quarantined', `run ${runId} is quarantined, because it started a subagent`, remedy, { runId });
 }
@@ -20,8 +21,8 @@ export function recordViolation(editor: RunEditor, action: Violation['action'], 
     type: 'policyViolationRecorded',
     payload: { violationId, code: 'nested_worker', action, vendorChildId },
   });
+  editor.setFlags({ policyQuarantined: true });
   if (action === 'quarantine') {
-    editor.setFlags({ policyQuarantined: true });
     editor.followWorker();
     return;
   }

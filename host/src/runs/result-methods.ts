@@ -1,14 +1,21 @@
 import { isFinal, RpcError } from '@crewd/protocol';
-import type { Message, Params, Result, Run } from '@crewd/protocol';
+import type { Message, Params, Redacted, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
+import { requireCapability } from '../plugins/standing.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
+import { Launches } from '../supervision/launches.js';
 import { RunWatcher } from './run-watcher.js';
 
 type Progress = Omit<Result<'run/wait'>, 'timedOut' | 'sequence'>;
+
+const UNREAD = {
+  resultText: null,
+  reason: 'its adapter cannot read answers (structuredResult: false); see the pane' as Redacted,
+};
 
 function resultOf(run: Run, turn: Turn | undefined): Result<'run/result'> {
   const settled = turn?.outcome ? turn : undefined;
@@ -33,6 +40,7 @@ export class ResultMethods implements Methods {
   constructor(
     private readonly journal: Journal,
     private readonly records: Records,
+    private readonly launches: Launches,
     private readonly watcher: RunWatcher,
   ) {}
 
@@ -43,6 +51,8 @@ export class ResultMethods implements Methods {
 
   private result({ runId, turn: number }: Params<'run/result'>): Result<'run/result'> {
     const run = this.records.runs.get(runId);
+    const standing = this.launches.find(runId)?.standing;
+    if (standing) requireCapability(standing, 'structuredResult', [true], "give a turn's answer");
     const turn = this.turnOf(run, number ?? run.turns);
     if (number !== undefined && !turn) {
       throw new RpcError('invalid_params', `run ${runId} has no turn ${number}`, `It has had ${run.turns}.`);
@@ -77,8 +87,7 @@ export class ResultMethods implements Methods {
   }
 
   private awaitedMessage({ runId, messageId }: Params<'run/wait'>): Message | undefined {
-    if (messageId === undefined)
-      return this.records.messages.last({ 'run_id = ?': runId, 'direction = ?': 'toWorker' });
+    if (messageId === undefined) return this.records.messages.last({ 'run_id = ?': runId, 'sender = ?': 'leader' });
     const message = this.records.messages.get(messageId);
     if (message.runId === runId && message.direction === 'toWorker') return message;
     throw new RpcError('invalid_params', `message ${messageId} was not sent to run ${runId}`, 'See message/list.');
@@ -94,6 +103,7 @@ export class ResultMethods implements Methods {
     return {
       ...result,
       reason: result.reason ?? message?.reason ?? null,
+      ...(result.outcome === 'normal' && !this.launches.find(runId)?.standing.capabilities.structuredResult && UNREAD),
       messageId: messageId ?? null,
       deliveryState: message?.deliveryState ?? null,
       attention: run.attention,
@@ -101,10 +111,11 @@ export class ResultMethods implements Methods {
     };
   }
 
-  /** The last of the leader's answers to what this turn asked, if it asked anything. */
+  /** The last of the answers to what this turn asked, if it asked anything. */
   private answerOwedTo({ runId, state }: Run, { turn }: Turn): Message | 'unsent' | undefined {
     const inTurn = { 'run_id = ?': runId, 'turn = ?': turn };
-    const asked = [...this.records.questions.all(inTurn), ...this.records.childRequests.all(inTurn)];
+    const questions = this.records.questions.all(inTurn).filter((question) => question.state !== 'closed');
+    const asked = [...questions, ...this.records.childRequests.all(inTurn)];
     if (asked.some(({ answerMessageId }) => answerMessageId === null)) return isFinal(state) ? undefined : 'unsent';
     const answers = asked.map(({ answerMessageId }) => this.records.messages.get(answerMessageId!));
     return answers

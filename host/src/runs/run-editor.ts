@@ -7,6 +7,7 @@ import type {
   EventPayload,
   FinalState,
   MessageContent,
+  Question,
   Run,
   RunFlags,
   RunState,
@@ -141,6 +142,14 @@ export class RunEditor {
     this.followWorker();
   }
 
+  moveQuestion(asked: Question, state: Question['state'], answerMessageId: string | null = null): void {
+    const kind = ({ open: 'questionReopened', submitted: 'questionAnswered', closed: 'questionClosed' } as const)[
+      state
+    ];
+    this.append({ type: 'questionEvent', payload: { kind, question: { ...asked, state, answerMessageId } } });
+    this.followWorker();
+  }
+
   /** Brings state and attention in line with the open turn, and with what is undecided. */
   followWorker(): void {
     const { runId, state: current, turns } = this.run;
@@ -148,7 +157,8 @@ export class RunEditor {
     if (turns > 0 && current !== 'paused') {
       if (current === 'starting') this.moveTo('working');
       const busy = this.records.pendingApprovals(runId).length === 0 ? 'working' : 'waitingUser';
-      const idle = this.records.openChildRequest(runId) ? 'waitingPeer' : 'waitingUser';
+      const awaitsPeer = this.records.openChildRequest(runId) ?? this.records.openQuestions(runId, 'peer')[0];
+      const idle = awaitsPeer ? 'waitingPeer' : 'waitingUser';
       const state = hasOpenTurn(this.run) ? busy : idle;
       if (this.run.state !== state) this.moveTo(state);
     }
@@ -192,22 +202,15 @@ export class RunEditor {
     this.dropUnfinished(reason);
   }
 
-  /** An answer that did not arrive is still owed. */
+  /** An answer that did not arrive is still owed. A peer cannot be asked to send it again. */
   private reopenQuestion(questionId: string, lostAnswerId: string): void {
     const answered = this.records.questions.find(questionId);
-    if (answered?.answerMessageId !== lostAnswerId) return;
-    const question = { ...answered, state: 'open' as const, answerMessageId: null };
-    this.append({ type: 'questionEvent', payload: { kind: 'questionReopened', question } });
-    this.setConcern(concernIn(this.run));
+    if (answered?.answerMessageId !== lostAnswerId || answered.recipientWorkerId !== null) return;
+    this.moveQuestion(answered, 'open');
   }
 
   private closeRequests(): void {
-    for (const question of this.records.openQuestions(this.ids.runId)) {
-      this.append({
-        type: 'questionEvent',
-        payload: { kind: 'questionClosed', question: { ...question, state: 'closed' } },
-      });
-    }
+    for (const question of this.records.openQuestions(this.ids.runId)) this.moveQuestion(question, 'closed');
     const open = this.records.openChildRequest(this.ids.runId);
     if (!open) return;
     const request = { ...open, decidedAt: new Date().toISOString() };
@@ -221,6 +224,7 @@ export class RunEditor {
     for (const approval of this.records.pendingApprovals(this.ids.runId)) {
       this.closeApproval(approval, { decision: null, decidedBy: 'vendor', reason });
     }
+    for (const question of this.records.openQuestions(this.ids.runId, 'peer')) this.moveQuestion(question, 'closed');
     this.setFlags({ childrenActive: false });
     this.setConcern(null);
   }

@@ -42,6 +42,7 @@ export class DecisionRelay {
   }
 
   async step(): Promise<void> {
+    if (this.worker.record.standing.capabilities.approvals !== 'controllable') return;
     await this.relayDecisions();
     if (this.worker.adapter.vendor.hidesApprovals) await this.showRequest();
   }

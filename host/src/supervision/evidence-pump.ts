@@ -1,14 +1,18 @@
+import { join } from 'node:path';
 import { messageOf } from '@crewd/protocol';
-import type { Evidence } from '@crewd/protocol/plugin';
+import type { NumberedFact, WorkerExit } from '@crewd/protocol/keeper';
+import type { Evidence, Observation } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
-import type { NumberedFact, WorkerExit } from '../keeper/wire.js';
 import { RunEditors } from '../runs/run-editor.js';
+import { findOldest } from './file-finder.js';
 import { readFollowed, START } from './file-reader.js';
+import type { FollowedFile } from './file-reader.js';
 import { Launches } from './launches.js';
 import type { Bookmark } from './launches.js';
 import { LiveWorker } from './live-worker.js';
 import { Recorder } from './recorder.js';
 import type { Finding } from './recorder.js';
+import { trace } from './trace.js';
 
 /** How long one reading of files may keep the event loop, so that a long transcript delays no other run. */
 const SLICE_MS = 20;
@@ -17,6 +21,16 @@ const SLICE_MS = 20;
 interface Step {
   findings: Finding[];
   bookmark: Bookmark;
+}
+
+/** Asking again for the same file keeps the place in it. */
+function followed(
+  { path, matching, format }: Extract<Observation, { type: 'follow' }>,
+  known: FollowedFile | undefined,
+): FollowedFile {
+  if (matching === undefined) return known?.path === path ? known : { path, format, cursor: START };
+  if (known?.search?.directory === path && known.search.matching === matching) return known;
+  return { path: join(path, matching), search: { directory: path, matching, isFound: false }, format, cursor: START };
 }
 
 /** How many steps can be stored now. A message that may still grow waits, so that it is redacted whole. */
@@ -71,7 +85,7 @@ export class EvidencePump {
       const startedAt = Date.now();
       for (const fact of this.worker.facts.splice(0)) this.takeFact(fact);
       isDone = this.readFiles(startedAt + SLICE_MS);
-      if (isDone) this.takeTime(startedAt);
+      if (isDone) isDone = this.takeTime(startedAt);
       if (isDone && (this.exit || isKeeperGone)) this.takeExit();
       await this.store();
       if (!isDone) await new Promise(setImmediate);
@@ -89,13 +103,18 @@ export class EvidencePump {
     else this.interpret(fact, moved);
   }
 
-  /** Only once all that was written before `now` has been read: silence means something only then. */
-  private takeTime(now: number): void {
+  /**
+   * Only once all that was written before `now` has been read: silence means something only then. False if that made
+   * the adapter ask for another file.
+   */
+  private takeTime(now: number): boolean {
     const { record, adapter } = this.worker;
+    const known = this.followedPaths;
     if (now >= (this.bookmark.wakeAt ?? Infinity)) this.interpret({ kind: 'wake', at: now }, {});
     if (now >= this.heldUntil) this.advance([{ type: 'silence', until: now }], {});
     if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer())
       this.advance([{ type: 'ready' }], {});
+    return this.followedPaths.every((path) => known.includes(path));
   }
 
   private showsComposer(): boolean {
@@ -121,7 +140,7 @@ export class EvidencePump {
     const read = new Set<string>();
     const nextTag = (): string | undefined => Object.keys(this.bookmark.files).find((tag) => !read.has(tag));
     for (let tag = nextTag(); tag !== undefined; read.add(tag), tag = nextTag()) {
-      const file = this.bookmark.files[tag]!;
+      const file = this.locate(tag);
       for (const reading of readFollowed(file)) {
         const moved = { files: { ...this.bookmark.files, [tag]: { ...file, cursor: reading.cursor } } };
         const at = Date.now();
@@ -135,7 +154,28 @@ export class EvidencePump {
     return true;
   }
 
+  private locate(tag: string): FollowedFile {
+    const file = this.bookmark.files[tag]!;
+    const path = file.search?.isFound === false && findOldest(file.search.directory, file.search.matching);
+    if (!path) return file;
+    const found = { ...file, path, search: { ...file.search!, isFound: true } };
+    this.advance([], { files: { ...this.bookmark.files, [tag]: found } });
+    return found;
+  }
+
+  private traceEvidence(evidence: Evidence, { lastFact, files }: Partial<Bookmark>): void {
+    const file = 'tag' in evidence ? files![evidence.tag]! : undefined;
+    const place = file ? `${file.path} ${file.cursor.offset} ${file.cursor.anchor}` : String(lastFact);
+    trace(this.worker.record, {
+      kind: 'evidence',
+      evidence,
+      place,
+      file: file && { path: file.path, format: file.format },
+    });
+  }
+
   private interpret(evidence: Evidence, moved: Partial<Bookmark>): void {
+    if (evidence.kind !== 'wake') this.traceEvidence(evidence, moved);
     try {
       const { state, observations, wakeAt = null } = this.worker.adapter.interpret(this.bookmark.state, evidence);
       const files = { ...(moved.files ?? this.bookmark.files) };
@@ -143,9 +183,7 @@ export class EvidencePump {
       for (const observation of observations) {
         if (observation.type === 'unfollow') delete files[observation.tag];
         else if (observation.type !== 'follow') findings.push(observation);
-        else if (files[observation.tag]?.path !== observation.path) {
-          files[observation.tag] = { path: observation.path, format: observation.format, cursor: START };
-        }
+        else files[observation.tag] = followed(observation, files[observation.tag]);
       }
       // A time that has passed would wake it for ever.
       const isSpent = evidence.kind === 'wake' && wakeAt !== null && wakeAt <= evidence.at;

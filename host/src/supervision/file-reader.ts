@@ -19,6 +19,8 @@ export interface FileCursor {
 
 export interface FollowedFile {
   path: string;
+  /** What the adapter asked for, if that was a pattern. Until it is found, `path` is the two joined. */
+  search?: { directory: string; matching: string; isFound: boolean };
   format: 'transcript' | 'status';
   cursor: FileCursor;
 }

@@ -2,9 +2,9 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
+import { openChannel, REPLAY_SOCKET_VARIABLE } from '@crewd/protocol/keeper';
+import type { KeeperNotices, KeeperRequests } from '@crewd/protocol/keeper';
 import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
-import { openChannel } from '../keeper/wire.js';
-import type { KeeperNotices, KeeperRequests } from '../keeper/wire.js';
 import { INSTALLATION } from '../system/installation.js';
 
 /** A keeper answers in milliseconds. One that is silent this long is frozen, and must not hold up the daemon. */
@@ -30,6 +30,11 @@ export class KeeperLink {
 
   /** Starts a keeper in a session of its own, with none of the daemon's environment, and connects to it. */
   static async spawn(controlSocket: string): Promise<KeeperLink> {
+    const replay = process.env[REPLAY_SOCKET_VARIABLE];
+    if (replay !== undefined) {
+      await once(createConnection(replay).end(controlSocket).resume(), 'close');
+      return KeeperLink.connect(controlSocket);
+    }
     const args = [...V8_FLAGS, INSTALLATION.keeper, controlSocket];
     const child = spawn(process.execPath, args, {
       cwd: '/',

@@ -1,21 +1,22 @@
 import { randomUUID } from 'node:crypto';
-import { homedir } from 'node:os';
 import { join } from 'node:path';
 import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
+import type { KeeperSockets, WorkerSpec } from '@crewd/protocol/keeper';
 import type { AdapterManifest, LaunchRequest, ToolServer } from '@crewd/protocol/plugin';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import type { Settings } from '../config/settings.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
-import type { KeeperSockets, WorkerSpec } from '../keeper/wire.js';
 import { readWorkerToolTable } from '../mcp/worker-tool-table.js';
 import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
 import { PluginError } from '../plugins/plugin-guard.js';
 import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
+import { requireCapability, requireFitFor, standingOf } from '../plugins/standing.js';
+import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import { INSTALLATION } from '../system/installation.js';
 import { socketPathIn } from '../system/private-files.js';
 import { findProgram, shellQuote } from '../system/programs.js';
@@ -37,7 +38,7 @@ export interface LaunchContext {
   adapter(name: string): { name: string; config: AdapterConfig; plugin: PluginPackage<AdapterManifest> | undefined };
 }
 
-export interface LaunchTerms extends Pick<Run, 'runId' | 'adapter' | 'model' | 'permissionMode'> {
+export interface LaunchTerms extends Pick<Run, 'runId' | 'adapter' | 'model' | 'permissionMode' | 'tokenLimit'> {
   profile: ProfileContent;
   workspace: string;
   resumeSessionId: string | null;
@@ -106,17 +107,24 @@ export class LaunchPlanner {
     const { config } = context.adapter(terms.adapter);
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);
-    if (resumeSessionId !== null) adapter.require('resume', ['session'], 'resume a session');
+    const { variables, markers = [] } = adapter.vendor;
+    const env = workerEnvironment(
+      context.callerEnv,
+      [...variables, ...config.env, ...profile.environmentAllowlist],
+      markers,
+    );
+    const standing = await standingOf(this.paths.stateRoot, adapter.plugin, config, () =>
+      vendorVersion(program, adapter.vendor, env),
+    );
+    requireFitFor(standing, adapter.vendor, { ...terms, subagents: config.subagents });
+    if (resumeSessionId !== null) requireCapability(standing, 'resume', ['session'], 'resume a session');
     const options = adapter.optionsIn(profile.startupOptions);
     await adapter.checkOptions(options);
 
     const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
     const sockets = this.socketsFor(freshId);
-    const { variables, markers = [] } = adapter.vendor;
-    const allowed = [...variables, ...config.env, ...profile.environmentAllowlist];
-    const env = workerEnvironment(context.callerEnv, allowed, markers);
-    const scopeToken = adapter.capabilities.workerTools ? newScopeToken() : null;
+    const scopeToken = standing.capabilities.workerTools ? newScopeToken() : null;
     const request: LaunchRequest = {
       at: Date.now(),
       workspace,
@@ -148,6 +156,7 @@ export class LaunchPlanner {
         runId,
         live: true,
         plugin: adapter.plugin,
+        standing,
         directory,
         sockets,
         humanRequired: config.approver === 'human',
@@ -155,7 +164,7 @@ export class LaunchPlanner {
         scopeHash: scopeToken && hashScopeToken(scopeToken),
         timeoutsMs: { inactivity: limits.inactivityTimeoutSec * 1000, total: limits.totalTimeoutSec * 1000 },
         process: null,
-        bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: null },
+        bookmark: { state: adapter.initialState(request), lastFact: 0, files: {}, wakeAt: 0 },
         tally: {
           ready: false,
           hadUnreadable: false,
@@ -173,7 +182,7 @@ export class LaunchPlanner {
     const { plugin, config } = context.adapter(name);
     if (!plugin) {
       const installed = adaptersIn(context.catalog).map(({ manifest }) => manifest.name);
-      const remedy = `Use one of ${installed.join(', ')}, or add its plugin to "plugins" in crew.json.`;
+      const remedy = `Use one of ${installed.join(', ')}, or install its plugin with \`crewd plugin add\`.`;
       throw new UnavailableError(`no adapter named "${name}" is installed`, [remedy, ...context.warnings].join('\n'));
     }
     if (!config.enabled) {
@@ -184,9 +193,8 @@ export class LaunchPlanner {
     });
   }
 
-  private locate({ name, vendor }: LoadedAdapter, { bin }: AdapterConfig, { callerEnv }: LaunchContext): string {
-    const command = bin?.replace(/^~(?=\/)/, () => callerEnv.HOME ?? homedir()) ?? vendor.command;
-    const program = findProgram(command, callerEnv.PATH, this.paths.repository);
+  private locate({ name, vendor }: LoadedAdapter, config: AdapterConfig, { callerEnv }: LaunchContext): string {
+    const { command, program } = locateVendor(vendor, config, callerEnv, this.paths.repository);
     if (program !== undefined) return program;
     throw new UnavailableError(
       `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`,
@@ -199,7 +207,8 @@ export class LaunchPlanner {
     const place = [`--repo=${this.paths.repository}`, `--state-dir=${this.paths.stateRoot}`];
     const args = [script, 'coordination-mcp', ...place, `--run-id=${runId}`];
     const tools = readWorkerToolTable().map(({ name }) => name);
-    return { name: 'crew', command, args, variables: [SCOPE_TOKEN_VARIABLE], tools };
+    // Not `crew`, which is what users call the leader's server: a vendor would merge the two, or prefer theirs.
+    return { name: 'crew_worker', command, args, variables: [SCOPE_TOKEN_VARIABLE], tools };
   }
 
   private socketsFor(id: string): KeeperSockets {

@@ -1,11 +1,12 @@
 import type { AdapterConfig, Redacted } from '@crewd/protocol';
+import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 import { singleton } from 'tsyringe';
 import { Database } from '../journal/database.js';
 import { Table } from '../journal/table.js';
-import type { KeeperSockets, WorkerProcess } from '../keeper/wire.js';
 import type { PluginPackage } from '../plugins/catalog.js';
 import type { StateJson } from '../plugins/loaded-adapter.js';
+import type { Standing } from '../plugins/standing.js';
 import type { FollowedFile } from './file-reader.js';
 
 /** How far the evidence has been interpreted. */
@@ -37,6 +38,8 @@ export interface LaunchRecord {
   runId: string;
   live: boolean;
   plugin: PluginPackage<AdapterManifest>;
+  /** As it was at the launch. A later report does not change what a live worker may do. */
+  standing: Standing;
   directory: string;
   sockets: KeeperSockets;
   humanRequired: boolean;

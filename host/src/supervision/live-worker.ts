@@ -1,8 +1,9 @@
+import type { Guard, KeeperRequests, NumberedFact, View, WorkerProcess } from '@crewd/protocol/keeper';
 import type { Action, ScreenReading } from '@crewd/protocol/plugin';
-import type { Guard, KeeperRequests, NumberedFact, View, WorkerProcess } from '../keeper/wire.js';
 import type { LoadedAdapter, StateJson } from '../plugins/loaded-adapter.js';
 import type { KeeperLink } from './keeper-link.js';
 import type { LaunchRecord } from './launches.js';
+import { trace } from './trace.js';
 
 type Hello = ReturnType<KeeperRequests['hello']>;
 
@@ -57,7 +58,10 @@ export class LiveWorker {
   }
 
   readScreen(): ScreenReading {
-    return this.adapter.readScreen(this.view.screen, this.state);
+    const { screen } = this.view;
+    const reading = this.adapter.readScreen(screen, this.state);
+    trace(this.record, { kind: 'screen', screen, reading });
+    return reading;
   }
 
   /** Holds only while the cursor and its row are as the daemon sees them now. A dialog that opens changes both. */
@@ -81,6 +85,7 @@ export class LiveWorker {
       if (this.view === seen) this.view = view;
       if (!done) return false;
       this.done.set(id, view.edits);
+      trace(this.record, { kind: 'action', action, screen: view.screen });
     }
     return true;
   }

@@ -1,10 +1,10 @@
 import { randomUUID } from 'node:crypto';
 import { isFinal } from '@crewd/protocol';
+import type { WorkerExit } from '@crewd/protocol/keeper';
 import type { Decision, Observation, Screen } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
-import type { WorkerExit } from '../keeper/wire.js';
 import { recordViolation } from '../runs/quarantine.js';
 import type { RunEditor } from '../runs/run-editor.js';
 import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
@@ -72,8 +72,8 @@ export class Recorder {
     };
     for (const finding of findings) {
       if (finding.type === 'turnEnded' || finding.type === 'silence' || finding.type === 'exit') recordStretch();
-      if (finding.type === 'usage') usage.push(finding);
-      else stretch.push(finding);
+      if (finding.type !== 'usage') stretch.push(finding);
+      else if (record.standing.capabilities.usage !== 'none') usage.push(finding);
     }
     recordStretch();
   }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { messageOf, systemCodeOf } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import type { Settings } from '../config/settings.js';
@@ -39,8 +40,10 @@ export class Recovery {
     let link: KeeperLink | undefined;
     try {
       link = await KeeperLink.connect(record.sockets.control);
-      // The config may no longer name the plugin, and the worker must not suffer for that.
-      const plugin = findAdapter(readCatalog(settings.pluginSources), record.plugin.manifest.name) ?? record.plugin;
+      // The code that wrote its state, even if the config or `plugin add` has since named other.
+      const { manifest, directory } = record.plugin;
+      const moved = existsSync(directory) ? undefined : findAdapter(readCatalog(settings.pluginSources), manifest.name);
+      const plugin = moved ?? record.plugin;
       await this.supervisor.adopt(record, await loadAdapter(plugin), link);
       this.log.write('info', 'worker_adopted', `run ${record.runId}`);
     } catch (error) {

@@ -1,5 +1,5 @@
 import { rmSync } from 'node:fs';
-import type { WorkerProcess } from '../keeper/wire.js';
+import type { WorkerProcess } from '@crewd/protocol/keeper';
 import { describeProcess, endTrees } from '../system/processes.js';
 import type { ProcessInfo } from '../system/processes.js';
 import type { LaunchRecord } from './launches.js';

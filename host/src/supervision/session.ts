@@ -5,6 +5,7 @@ import { Log } from '../journal/log.js';
 import { Records, turnId } from '../journal/records.js';
 import { PaneFollower } from '../panes/pane-follower.js';
 import { PluginError } from '../plugins/plugin-guard.js';
+import { requireCapability } from '../plugins/standing.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { RunWatcher } from '../runs/run-watcher.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
@@ -18,6 +19,7 @@ import { Interrupter } from './interrupter.js';
 import { LiveWorker } from './live-worker.js';
 import { Lookout } from './lookout.js';
 import { removeRemains } from './remains.js';
+import { trace } from './trace.js';
 
 /** Evidence and the screen wake a session at once. These are for its deadlines, and for a missed file event. */
 const BUSY_TICK_MS = 200;
@@ -98,8 +100,8 @@ export class Session {
 
   /** Resolves once the turn in progress, or the one that a waiting message is about to start, has settled. */
   async interruptTurn(): Promise<void> {
-    const { runId, adapter } = this.worker;
-    adapter.require('steering', ['activeTurn'], 'interrupt a turn');
+    const { runId, adapter, record } = this.worker;
+    requireCapability(record.standing, 'steering', ['activeTurn'], 'interrupt a turn');
     const run = this.records.runs.get(runId);
     if (!hasOpenTurn(run) && this.records.pendingMessages(runId).length === 0) return;
     const turn = hasOpenTurn(run) ? run.turns : run.turns + 1;
@@ -131,6 +133,7 @@ export class Session {
     const { worker } = this;
     const force = setTimeout(() => void this.finish(), STOP_TIMEOUT_MS);
     const ask = async (): Promise<void> => {
+      trace(worker.record, { kind: 'stop' });
       try {
         await worker.act('exit', worker.adapter.actionsTo('exit', worker.state));
       } finally {
@@ -169,7 +172,7 @@ export class Session {
     const pending = this.records.pendingMessages(runId);
     await this.relay.step();
     await this.courier.step(run, pending);
-    const canInterrupt = this.worker.adapter.capabilities.steering === 'activeTurn';
+    const canInterrupt = this.worker.record.standing.capabilities.steering === 'activeTurn';
     if (run.state === 'paused' && hasOpenTurn(run) && canInterrupt) this.interrupter.want(run.turns);
     await this.interrupter.step(run);
     await this.clocks.step(run);

@@ -1,10 +1,10 @@
 import { EventEmitter } from 'node:events';
 import { messageOf, RpcError } from '@crewd/protocol';
+import { KEEPER_VERSION } from '@crewd/protocol/keeper';
 import { inject, singleton } from 'tsyringe';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
-import { KEEPER_VERSION } from '../keeper/wire.js';
 import { PaneOpener } from '../panes/pane-opener.js';
 import type { DisplayPreference } from '../panes/pane-opener.js';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';

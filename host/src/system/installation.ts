@@ -18,6 +18,6 @@ export const INSTALLATION = {
   version: rootPackage.version,
   builtInPlugins: rootPackage.crew.builtInPlugins,
   crewd: [process.execPath, join(root, 'host/bin/crewd.js')],
-  keeper: join(root, 'host/bundle/keeper.js'),
-  hookRelay: join(root, 'host/bundle/hook-relay.js'),
+  keeper: join(root, 'host/bundle/keeper.cjs'),
+  hookRelay: join(root, 'host/bundle/hook-relay.cjs'),
 } as const;

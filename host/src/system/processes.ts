@@ -50,6 +50,10 @@ export function listProcesses(): ProcessInfo[] {
   return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? (readProc(Number(name)) ?? []) : []));
 }
 
+export function identify(pid: number): Pick<ProcessInfo, 'pid' | 'startTime'> {
+  return { pid, startTime: describeProcess(pid)?.startTime ?? '' };
+}
+
 export function isRunning({ pid, startTime }: Pick<ProcessInfo, 'pid' | 'startTime'>): boolean {
   const found = describeProcess(pid);
   return found?.startTime === startTime && !found.zombie;

@@ -13,7 +13,7 @@ export class Lineage {
     private readonly editors: RunEditors,
   ) {}
 
-  /** Every worker above this one. */
+  /** Every worker above this one, nearest first. */
   ancestorsOf(workerId: string): Set<string> {
     const accepted = this.accepted();
     const parentsOf = (childId: string): string[] => [

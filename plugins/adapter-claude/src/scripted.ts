@@ -14,6 +14,11 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
       files: { '.claude.json': JSON.stringify({ hasCompletedOnboarding: true, projects }) },
     };
   },
+  hasStartupDialog: true,
+  personalFiles: (instruction: string): Record<string, string> => ({
+    '.claude/CLAUDE.md': instruction,
+    '.claude/settings.json': '{ "cleanupPeriodDays": 31 }',
+  }),
   // Through `sh`, because commands that Claude Code knows to be harmless need no approval.
   shell: (command: string): ScriptedToolCall => ({
     name: 'Bash',
@@ -21,7 +26,7 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
   }),
   write: (path: string, content: string): ScriptedToolCall => ({ name: 'Write', input: { file_path: path, content } }),
   workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({
-    name: `mcp__crew__${name}`,
+    name: `mcp__crew_worker__${name}`,
     input,
   }),
   subagent: (prompt: string): ScriptedToolCall => ({

@@ -25,6 +25,11 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     ];
     return { env: { CODEX_SCRIPTED_KEY: 'dummy' }, files: { '.codex/config.toml': `${config.join('\n')}\n` } };
   },
+  hasStartupDialog: true,
+  personalFiles: (instruction: string): Record<string, string> => ({
+    '.codex/AGENTS.md': instruction,
+    '.codex/hooks.json': '{ "hooks": {} }',
+  }),
   shell: (command: string, permissionMode: PermissionMode = 'default'): ScriptedToolCall => ({
     name: 'exec_command',
     input: { cmd: command, login: false, ...(permissionMode === 'default' && ESCALATION) },
@@ -34,7 +39,7 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     input: { cmd: `printf %s ${host.shellQuote(content)} > ${host.shellQuote(path)}`, login: false },
   }),
   workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({
-    name: `mcp__crew.${name}`,
+    name: `mcp__crew_worker.${name}`,
     input,
   }),
   subagent: (prompt: string): ScriptedToolCall => ({ name: 'multi_agent_v1.spawn_agent', input: { message: prompt } }),

@@ -10,13 +10,21 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     },
     files: { '.copilot/config.json': JSON.stringify({ trustedFolders: trusted }) },
   }),
+  hasStartupDialog: true,
+  personalFiles: (instruction: string): Record<string, string> => ({
+    '.copilot/copilot-instructions.md': instruction,
+    '.copilot/mcp-config.json': '{ "mcpServers": {} }',
+  }),
   // Through `sh`, because commands that Copilot knows to be harmless need no approval.
   shell: (command: string): ScriptedToolCall => ({
     name: 'bash',
     input: { command: `sh -c ${host.shellQuote(command)}`, description: 'A scripted command' },
   }),
   write: (path: string, content: string): ScriptedToolCall => ({ name: 'create', input: { path, file_text: content } }),
-  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({ name: `crew-${name}`, input }),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => ({
+    name: `crew_worker-${name}`,
+    input,
+  }),
   subagent: (prompt: string): ScriptedToolCall => ({
     name: 'task',
     input: {

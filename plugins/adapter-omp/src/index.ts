@@ -81,8 +81,7 @@ function launch(request: LaunchRequest): Launch {
     // As a file, since omp reads text that happens to name a file as that file.
     '--append-system-prompt': appendSystemPrompt && join(directory, 'system-prompt.md'),
   };
-  // omp does not repeat a server's name that its tools already start with.
-  const toolNames = workerTools?.tools.map((tool) => `mcp__${tool}`) ?? [];
+  const toolNames = workerTools?.tools.map((tool) => `mcp__${workerTools.name}_${tool}`) ?? [];
   const settings: BridgeSettings = { socket: bridgeSocket, permissionMode, workerTools: toolNames };
   return {
     args: [

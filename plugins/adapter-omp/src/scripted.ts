@@ -19,9 +19,15 @@ export const scripted: ScriptedVendor = {
       },
     };
   },
+  hasStartupDialog: false,
+  personalFiles: (instruction: string): Record<string, string> => ({
+    '.omp/agent/AGENTS.md': instruction,
+    '.omp/agent/mcp.json': '{ "mcpServers": {} }',
+  }),
   shell: (command: string): ScriptedToolCall => call('bash', { command }),
   write: (path: string, content: string): ScriptedToolCall => call('write', { path, content }),
-  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall => call(`mcp__${name}`, input),
+  workerTool: (name: string, input: Record<string, unknown>): ScriptedToolCall =>
+    call(`mcp__crew_worker_${name}`, input),
   subagent: (task: string): ScriptedToolCall =>
     call('task', { context: 'Scripted.', tasks: [{ name: 'Helper', task }] }),
   subagentResult: (text: string): ScriptedToolCall => call('yield', { data: { text } }),

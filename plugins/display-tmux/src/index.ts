@@ -8,7 +8,8 @@ import type {
   PaneStatus,
   Placement,
 } from '@crewd/protocol/plugin';
-import { callersServer, tmux, unformatted, Unresponsive } from './tmux.js';
+import { rehearsal } from './rehearsal.js';
+import { callersServer, serverOf, tmux, unformatted, Unresponsive } from './tmux.js';
 import type { Server } from './tmux.js';
 
 /** A pane option that marks a pane as a run's. Pane ids alone are not enough: a new server starts them again. */
@@ -59,10 +60,6 @@ function chooseSpot(caller: Pane, panes: Pane[]): { placement: Placement; target
 
 function isSplit(placement: Placement | null): boolean {
   return placement === 'splitRight' || placement === 'splitDown';
-}
-
-function serverOf({ handle }: OpenedPane): Server {
-  return { program: handle!.program!, socket: handle!.socket! };
 }
 
 async function probe({ env }: DisplayContext): Promise<Availability> {
@@ -120,6 +117,6 @@ async function showStatus(pane: OpenedPane, { title }: PaneStatus): Promise<void
   await tmux(serverOf(pane), ...commands);
 }
 
-const plugin: DisplayPlugin = (): Display => ({ probe, open, isOpen, close, showStatus });
+const plugin: DisplayPlugin = (): Display => ({ probe, open, isOpen, close, showStatus, rehearsal });
 
 export default plugin;

@@ -1,6 +1,7 @@
 import { execFile } from 'node:child_process';
 import { accessSync, constants } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
+import type { OpenedPane } from '@crewd/protocol/plugin';
 
 const TIMEOUT_MS = 5_000;
 
@@ -33,12 +34,16 @@ export function callersServer(env: Record<string, string>): Server {
   return { program, socket };
 }
 
+export function serverOf({ handle }: OpenedPane): Server {
+  return { program: handle!.program!, socket: handle!.socket! };
+}
+
 /** For an argument that tmux expands as a format, where `#(…)` would run a command. */
 export function unformatted(text: string): string {
   return text.replaceAll('#', '##');
 }
 
-/** Runs tmux commands in one call, and resolves with what they print. It never starts a server. */
+/** Runs tmux commands in one call, and resolves with what they print. */
 export function tmux({ program, socket }: Server, ...commands: string[][]): Promise<string> {
   // tmux reads an argument's final ";" as the end of a command.
   const words = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]).slice(1);

@@ -87,7 +87,7 @@ export interface Adapter<State = unknown> {
   /** A JSON Schema for a profile's options. A leader can set them, so none may widen permissions. */
   startupOptions: Record<string, unknown>;
 
-  /** Throw to refuse a request, such as a permission mode that the vendor lacks. */
+  /** Called for each new or resumed session. The prompt comes later, through `deliver`. */
   launch(request: LaunchRequest): Launch;
   initialState(request: LaunchRequest): State;
   /** `state` is a copy, so it may be changed and returned. */
@@ -104,6 +104,6 @@ export interface Adapter<State = unknown> {
   /** What to do before the host sends SIGTERM to the vendor's process group. */
   exit?(state: State): Action[];
 
-  /** How tests run this vendor without an account. */
+  /** How conformance runs this vendor without an account. Without it, nothing can be proven. */
   scripted?: ScriptedVendor;
 }

@@ -1,6 +1,16 @@
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
-import { Decision, Name, Nullable, Placement, Strict, TurnOutcome, Usage, Variables } from '../schemas/common.js';
+import {
+  Decision,
+  Name,
+  Nullable,
+  PermissionModeName,
+  Placement,
+  Strict,
+  TurnOutcome,
+  Usage,
+  Variables,
+} from '../schemas/common.js';
 
 const { Literal, Optional } = Type;
 const Text = Type.String();
@@ -63,8 +73,17 @@ export const Observation = Type.Union([
   /**
    * Asks for a file's content as evidence. It need not exist yet, and asking twice is harmless. A `transcript` is
    * JSON lines, each given once; a `status` file is one JSON document, given whenever it changes.
+   *
+   * For a file whose name cannot be known, `path` is a directory and `matching` a path below it in which `*` stands for
+   * any part of one name. The oldest match is followed, once there is one.
    */
-  Strict({ type: Literal('follow'), path: Path, tag: Name, format: Type.Enum(['transcript', 'status']) }),
+  Strict({
+    type: Literal('follow'),
+    path: Path,
+    matching: Optional(Name),
+    tag: Name,
+    format: Type.Enum(['transcript', 'status']),
+  }),
   /** A followed file has nothing more to say. */
   Strict({ type: Literal('unfollow'), tag: Name }),
   /** The vendor took a prompt, from Crew or from a person. Starts a turn unless one is open. Never journaled. */
@@ -146,6 +165,8 @@ export const Vendor = Strict({
   variables: Type.Array(Name),
   /** Variables that only mark a process as running inside this vendor. No worker inherits them. */
   markers: Optional(Type.Array(Name)),
+  /** The modes that `launch` can hold it to, if not all three. The host refuses a run in another. */
+  permissionModes: Optional(Type.Array(PermissionModeName, { minItems: 1 })),
   /** For a vendor that gives no evidence before its first prompt: it is ready once its screen shows a composer. */
   readyOnComposer: Optional(Type.Boolean()),
   /** For a vendor that draws nothing while it waits for an approval: the pane then shows the request itself. */

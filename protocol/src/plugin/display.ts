@@ -29,6 +29,16 @@ export interface PaneRequest extends DisplayContext {
   placement: Placement | null;
 }
 
+/** What lets conformance try a display without touching the person's own. */
+export interface Rehearsal {
+  /** Starts a private instance that keeps its files in `directory`. Gives the context of a caller inside it. */
+  start(directory: string, context: DisplayContext): Promise<DisplayContext>;
+  /** Ends that instance, with all its panes. */
+  stop(context: DisplayContext): Promise<void>;
+  /** The title that a pane shows now. */
+  titleOf?(pane: OpenedPane): Promise<string>;
+}
+
 /**
  * Shows workers to a person. Each call has a deadline, and no failure here fails a run. Calls after `open` get only
  * what it returned, and may come from a later daemon, so `handle` must hold all that they need.
@@ -45,4 +55,6 @@ export interface Display {
   showStatus?(pane: OpenedPane, status: PaneStatus): Promise<void>;
   /** The run has come to need a person. Needed for the `notify` capability. */
   notify?(pane: OpenedPane, status: PaneStatus): Promise<void>;
+  /** Without it, conformance opens its panes where the caller is. */
+  rehearsal?: Rehearsal;
 }

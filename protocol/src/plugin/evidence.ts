@@ -35,7 +35,7 @@ export interface TranscriptRewound {
   tag: string;
 }
 
-/** The time in `wakeAt` has come, and everything written before it has been given. It may also come unasked. */
+/** The time in `wakeAt` has come, and everything written before it has been given. One comes unasked at the launch, to ask for files with, and others may. */
 export interface Wake {
   kind: 'wake';
 }

@@ -16,8 +16,15 @@ export type {
 } from './descriptions.js';
 export type * from './display.js';
 export type * from './evidence.js';
-export type { AdapterCapabilities, AdapterManifest, DisplayManifest, Manifest } from './manifest.js';
+export type {
+  AdapterCapabilities,
+  AdapterManifest,
+  DisplayCapabilities,
+  DisplayManifest,
+  Manifest,
+} from './manifest.js';
 export type * from './scripted.js';
+export type * from './wire-format.js';
 export type { Decision, Placement, TurnOutcome, Usage } from '../schemas/common.js';
 export type { PermissionMode } from '../vocabulary.js';
 
@@ -32,6 +39,8 @@ export interface ScreenLayout {
   border?: RegExp;
   /** Matches the upper border when a long draft has pushed the marker out of sight. */
   scrolled?: RegExp;
+  /** Matches the whole of what an empty composer shows after its marker, if that is not dim. */
+  placeholder?: RegExp;
   /** Tried in order on the whole screen when it has no composer. Each detail names a dialog. */
   dialogs: [pattern: RegExp, detail: string][];
 }

@@ -15,17 +15,29 @@ const Shared = {
   entry: Name,
 };
 
+/** Declare only what the adapter does. The host refuses the rest, and conformance checks each claim. */
 export const AdapterCapabilities = Type.Object({
+  /** How prompts reach the vendor: typed into its `terminal`, or as `structured` messages. It only informs. */
   protocol: Type.Enum(['terminal', 'structured']),
+  /** `session`: `launch` continues `resumeSessionId`. */
   resume: Type.Enum(['none', 'session']),
+  /** `queued`: it takes a further prompt after a turn. `activeTurn`: `interrupt` also stops a turn. */
   steering: Type.Enum(['none', 'queued', 'activeTurn']),
+  /** `observable`: it reports requests, which a person answers in the pane. `controllable`: it has `answerApproval`. */
   approvals: Type.Enum(['none', 'observable', 'controllable']),
+  /** It reports the exact text of each answer. */
   structuredResult: Type.Boolean(),
+  /** `perTurn`: a turn's tokens are reported before its end. `aggregate`: at some time before the vendor exits. */
   usage: Type.Enum(['none', 'aggregate', 'perTurn']),
+  /** `observable`: it reports the vendor's subagents. */
   nested: Type.Enum(['none', 'observable']),
+  /** How a person can see the vendor's own interface; `attach` for any TUI. It only informs. */
   nativeView: Type.Enum(['none', 'attach', 'independentTui']),
+  /** `readOnly`: it may run only in the permission mode `readonly`. */
   workspaceControl: Type.Enum(['readOnly', 'write']),
+  /** `vendorResumable`: a waiting run can go on after its worker was stopped. It needs `resume`. */
   durability: Type.Enum(['runtimeScoped', 'vendorResumable']),
+  /** `launch` gives the vendor `LaunchRequest.workerTools`. */
   workerTools: Type.Boolean(),
 });
 export type AdapterCapabilities = Static<typeof AdapterCapabilities>;
@@ -40,19 +52,22 @@ export const AdapterManifest = Type.Object({
 });
 export type AdapterManifest = Static<typeof AdapterManifest>;
 
+export const DisplayCapabilities = Type.Object({
+  /** A display that shows nothing is what a run falls back to. */
+  visible: Type.Boolean(),
+  placements: Type.Array(Placement),
+  status: Type.Boolean(),
+  notify: Type.Boolean(),
+});
+export type DisplayCapabilities = Static<typeof DisplayCapabilities>;
+
 /** The `crew` block of a display's `package.json`. */
 export const DisplayManifest = Type.Object({
   kind: Type.Literal('display'),
   ...Shared,
   /** `auto` tries the highest first. */
   priority: Type.Integer(),
-  capabilities: Type.Object({
-    /** A display that shows nothing is what a run falls back to. */
-    visible: Type.Boolean(),
-    placements: Type.Array(Placement),
-    status: Type.Boolean(),
-    notify: Type.Boolean(),
-  }),
+  capabilities: DisplayCapabilities,
 });
 export type DisplayManifest = Static<typeof DisplayManifest>;
 

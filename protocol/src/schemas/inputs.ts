@@ -11,8 +11,9 @@ import {
 } from '../plugin/descriptions.js';
 import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
 import { ConfigLayer } from './config.js';
+import { AdapterReport, DisplayReport } from './reports.js';
 
-/** What the host checks besides method params: files that users write, and what plugins return. */
+/** What the host checks besides method params: files that users write, what plugins return, and stored reports. */
 export const INPUTS = {
   ConfigLayer,
   AdapterManifest,
@@ -25,6 +26,8 @@ export const INPUTS = {
   Actions,
   Availability,
   OpenedPane,
+  AdapterReport,
+  DisplayReport,
 };
 
 export type InputName = keyof typeof INPUTS;

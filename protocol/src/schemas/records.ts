@@ -130,6 +130,8 @@ export const MessageContent = Type.Object({
   kind: MessageKind,
   /** A message belongs to the run whose worker gets it or, if it is for the leader, whose worker sent it. */
   direction: Type.Enum(['toWorker', 'toLeader']),
+  /** `crew` for a notice that the daemon words itself. */
+  sender: Type.Enum(['leader', 'worker', 'crew']),
   /** Null for a run's first prompt, which is in its `runPromptEvent`. */
   payload: Nullable(RedactedText),
   senderWorkerId: Nullable(Id),

@@ -10,10 +10,12 @@ export const Question = Type.Object({
   questionId: Id,
   ...Raised,
   kind: Type.Enum(['question', 'blocker']),
+  /** The peer that was asked. Null for the leader. */
+  recipientWorkerId: Nullable(Id),
   key: Nullable(Type.String()),
   text: RedactedText,
   turn: Count,
-  /** `submitted`: it has an answer. `closed`: its run ended without one. */
+  /** `submitted`: it has an answer. `closed`: nobody waits for one any more. */
   state: Type.Enum(['open', 'submitted', 'closed']),
   answerMessageId: Nullable(Id),
 });

@@ -1,17 +1,15 @@
-import { configLayerPaths, CrewError } from '@crewd/protocol';
-import { loadSettings } from '../../config/settings.js';
-import { readCatalog } from '../../plugins/catalog.js';
+import { CrewError } from '@crewd/protocol';
 import { displaysIn, loadDisplay } from '../../plugins/plugin-loader.js';
 import { callerEnv } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
+import { readLocalPlugins } from '../local-plugins.js';
 
 export async function probe(invocation: Invocation): Promise<void> {
   const {
     paths,
     args: [backend],
   } = invocation;
-  const { pluginSources } = loadSettings(paths, configLayerPaths(process.env, paths.repository));
-  const displays = displaysIn(readCatalog(pluginSources));
+  const displays = displaysIn(readLocalPlugins(paths).catalog);
   const plugin = displays.find(({ manifest }) => manifest.name === backend);
   if (!plugin) {
     const names = displays.map(({ manifest }) => manifest.name).join(', ');

@@ -2,10 +2,11 @@ import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { listMatters } from '../matters.js';
-import { oneLine, shortId, table } from '../output.js';
+import { hanging, oneLine, shortId, table } from '../output.js';
 import { describeUsage, remedyFor } from '../wording.js';
 
 const NOTE_CHARS = 60;
+const LABEL_COLUMNS = 13;
 const TEXT_CHARS = 300;
 const AGE_UNITS: [unit: string, seconds: number][] = [
   ['d', 86_400],
@@ -85,7 +86,9 @@ export function show(invocation: Invocation): Promise<void> {
       ]),
       ...matters.map(({ label, id, subject }): [string, string] => [label, `${shortId(id)} ${subject}`]),
     ];
-    const lines = fields.flatMap(([label, value]) => (value ? `${`${label}:`.padEnd(13)}${value}` : []));
+    const lines = fields.flatMap(([label, value]) =>
+      value ? `${label}:`.padEnd(LABEL_COLUMNS) + hanging(value, LABEL_COLUMNS) : [],
+    );
     invocation.report(run, lines.join('\n'));
   });
 }

@@ -5,6 +5,7 @@ import { callerEnv, resolveRun, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { shortId, tell } from '../output.js';
 import { promptText } from '../prompt-text.js';
+import { remedyFor } from '../wording.js';
 
 type Start = Params<'run/start'>;
 
@@ -91,6 +92,11 @@ export async function run(invocation: Invocation): Promise<number> {
     }
 
     if (isFinal(result.state) || result.timedOut || cancelling) return status;
+    const { attention } = result;
+    if (attention?.kind === 'budget' || attention?.kind === 'quarantine') {
+      tell(`  the run stays open, because ${attention.detail}: ${remedyFor(runId, attention)}`, 'yellow');
+      return status;
+    }
     if (invocation.has('--keep')) {
       tell(
         `  the run stays open: \`crewd send ${shortId(runId)} TEXT\`, then \`crewd finish ${shortId(runId)}\``,

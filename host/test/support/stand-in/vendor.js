@@ -1,4 +1,4 @@
-// A small TUI. A prompt that is a JSON array is a list of steps to act out; any other prompt is echoed.
+// A small TUI. A prompt that is a JSON array is a list of steps to act out; so is one that follows THEN. Any other is echoed.
 // Everything that it is sent, and every notable thing that it does, goes to $HOME/stand-in.log.
 import { exec, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
@@ -65,6 +65,8 @@ const STEPS = {
     log({ toolResult: content[0].text });
     STEPS.say(content[0].text);
   },
+  reply: (payload, _signal, prompt) =>
+    STEPS.tool(['crew_send', { kind: 'answer', payload, replyTo: prompt.split(' ')[2] }]),
   say: (text) => emit({ type: 'text', text }),
   emit,
   raw: (text) => appendFileSync(transcript, text),
@@ -106,8 +108,9 @@ async function takeTurn(prompt) {
   emit({ type: 'session', sessionId: SESSION });
   emit({ type: 'promptReceived', text: prompt });
   try {
-    const steps = prompt.startsWith('[') ? JSON.parse(prompt) : [{ say: `echo: ${prompt}` }];
-    for (const [name, value] of steps.flatMap(Object.entries)) await STEPS[name](value, signal);
+    const listed = prompt.startsWith('[') ? prompt : / THEN (.*)/.exec(prompt)?.[1];
+    const steps = listed ? JSON.parse(listed) : [{ say: `echo: ${prompt}` }];
+    for (const [name, value] of steps.flatMap(Object.entries)) await STEPS[name](value, signal, prompt);
     emit({ type: 'turnEnded', outcome: 'normal' });
   } catch (error) {
     if (!signal.aborted) throw error;

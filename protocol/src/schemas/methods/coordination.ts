@@ -10,7 +10,8 @@ const Outcome = Type.Enum(['decided', 'alreadyDecided']);
 /** The leader's side of coordination. */
 export const COORDINATION_METHODS = {
   'question/list': {
-    summary: 'Lists what workers have asked, oldest first. Answer with a message of kind `answer` and `replyTo`.',
+    summary:
+      'Lists what workers have asked the leader, oldest first. Answer with a message of kind `answer` and `replyTo`.',
     params: Listing,
     result: Type.Object({ questions: Type.Array(Question), ...PageResult }),
   },

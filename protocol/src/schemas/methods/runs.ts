@@ -119,7 +119,7 @@ export const RUN_METHODS = {
     params: Strict({
       runId: Id,
       messageId: Optional(Id),
-      /** If that turn asked the leader something, waits for the turn that the answer starts. */
+      /** If that turn asked the leader or a peer something, waits for the turn that the answer starts. */
       throughQuestions: Optional(Type.Boolean()),
       timeoutMs: Optional(Type.Integer({ minimum: 0, maximum: LIMITS.timeoutMs })),
     }),
@@ -137,7 +137,8 @@ export const RUN_METHODS = {
   'run/timeoutAck': {
     summary: "Answers a timeout: restarts the run's clocks, also asks the worker for its status, or cancels the run.",
     params: Strict({ runId: Id, decision: Type.Enum(['extend', 'nudge', 'abort']) }),
-    result: Type.Object({ runId: Id, state: RunStateName, ...Journaled }),
+    /** `messageId`: of a nudge, to wait for its reply with. */
+    result: Type.Object({ runId: Id, state: RunStateName, messageId: Optional(Id), ...Journaled }),
   },
   'run/extend': {
     summary: 'Allows a run that many more tokens, and takes it out of `paused`.',

@@ -1,7 +1,7 @@
 import { Type } from 'typebox';
 import type { TString } from 'typebox';
 import { LIMITS } from '../../limits.js';
-import { Count, Id, Journaled, Name, Note, Nullable, PageRequest, Strict } from '../common.js';
+import { Count, Id, Journaled, Name, Note, Nullable, PageRequest, RedactedText, Strict } from '../common.js';
 import { Artifact, DeliveryState, Lease, Run, Task } from '../records.js';
 import { Question } from '../requests.js';
 import { WORKSPACE_METHODS } from './workspaces.js';
@@ -13,7 +13,12 @@ function Text(description: string): TString {
 }
 
 const Peer = Type.Pick(Run, ['runId', 'workerId', 'adapter', 'model', 'state']);
-const Asked = Type.Object({ questionId: Id, state: Question.properties.state, ...Journaled });
+const Asked = Type.Object({
+  questionId: Id,
+  state: Question.properties.state,
+  answer: Nullable(RedactedText),
+  ...Journaled,
+});
 
 /** What a worker may call, each also an MCP tool. Its model reads the summaries and the descriptions. */
 export const WORKER_METHODS = {

@@ -1,10 +1,19 @@
+// What the daemon and a keeper say to each other. It is no part of the public protocol.
 import type { Socket } from 'node:net';
-import { LineSplitter, messageOf } from '@crewd/protocol';
-import type { Action, BridgeMessage, HookCall, HookHangUp, Screen } from '@crewd/protocol/plugin';
 import { JSONRPCClient, JSONRPCServer, JSONRPCServerAndClient } from 'json-rpc-2.0';
+import { messageOf } from './errors.js';
+import { LineSplitter } from './framing.js';
+import type { Action } from './plugin/descriptions.js';
+import type { BridgeMessage, HookCall, HookHangUp, Screen } from './plugin/evidence.js';
 
 /** Keepers outlive upgrades, so a daemon must go on speaking every version that was ever released. */
 export const KEEPER_VERSION = 1;
+
+/**
+ * In the daemon of a conformance replay, this names a socket. The daemon starts no keeper: it writes the path of the
+ * control socket there, and connects to that once the replay has hung up.
+ */
+export const REPLAY_SOCKET_VARIABLE = 'CREW_REPLAY_SOCKET';
 
 /** One hook payload or bridge message. A permission request carries the whole file that it would write. */
 export const MAX_EVIDENCE_BYTES = 16 * 1024 * 1024;
@@ -110,9 +119,30 @@ export interface KeeperRequests {
   stop(): null;
 }
 
+export type KeeperHandlers = {
+  [Name in keyof KeeperRequests]: (
+    ...params: Parameters<KeeperRequests[Name]>
+  ) => ReturnType<KeeperRequests[Name]> | Promise<ReturnType<KeeperRequests[Name]>>;
+};
+
 export interface KeeperNotices {
   fact: NumberedFact;
   view: View;
+}
+
+/** A narrow screen squeezes the spaces out of a row. */
+function unspaced(text: string): string {
+  return text.replace(/\s/g, '');
+}
+
+export function isSafeToPress(view: View, awaitText: string | undefined, { cursor, edits }: Guard): boolean {
+  const { rows, cursor: now } = view.screen;
+  return (
+    !view.typing &&
+    (edits === undefined || edits === view.edits) &&
+    (awaitText === undefined || rows.some((row) => unspaced(row).includes(unspaced(awaitText)))) &&
+    (!cursor || (cursor.row === now.row && cursor.column === now.column && cursor.rowText === rows[now.row]))
+  );
 }
 
 /** JSON-RPC in both directions, one document a line. */

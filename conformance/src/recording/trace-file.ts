@@ -1,0 +1,62 @@
+import { appendFileSync, closeSync, openSync, readdirSync, readSync } from 'node:fs';
+import { join } from 'node:path';
+import { LineSplitter } from '@crewd/protocol';
+import type { WorkerTrace } from '@crewd/protocol';
+import type { LaunchRequest } from '@crewd/protocol/plugin';
+
+const CHUNK_BYTES = 64 * 1024;
+
+/** The first line of each trace. */
+export interface Launched {
+  kind: 'launch';
+  request: Pick<LaunchRequest, 'at' | 'freshId' | 'directory' | 'workspace'>;
+  /** What the adapter answers to a standard request of the same kind. */
+  standard: unknown;
+}
+
+export type TraceLine = Launched | WorkerTrace | { kind: 'meet'; name: string };
+
+/** What the daemon has met of one launch. The daemon appends to it, and the scenario's process reads it. */
+export class TraceFile {
+  readonly path: string;
+  private offset: number = 0;
+  private readonly lines: TraceLine[] = [];
+  private readonly places = new Set<string>();
+  private readonly splitter = new LineSplitter(Infinity, {
+    line: (text) => this.take(JSON.parse(text) as TraceLine),
+    overflow: () => undefined,
+  });
+
+  constructor(directory: string, freshId: string) {
+    this.path = join(directory, freshId);
+  }
+
+  static allIn(directory: string): TraceFile[] {
+    return readdirSync(directory).map((freshId) => new TraceFile(directory, freshId));
+  }
+
+  append(line: TraceLine): void {
+    appendFileSync(this.path, `${JSON.stringify(line)}\n`);
+  }
+
+  /** The lines since the last reading. */
+  read(): TraceLine[] {
+    const fd = openSync(this.path, 'r');
+    for (let length = CHUNK_BYTES; length === CHUNK_BYTES; this.offset += length) {
+      const chunk = Buffer.allocUnsafe(CHUNK_BYTES);
+      length = readSync(fd, chunk, 0, CHUNK_BYTES, this.offset);
+      this.splitter.push(chunk.subarray(0, length));
+    }
+    closeSync(fd);
+    return this.lines.splice(0);
+  }
+
+  /** A daemon that has restarted reads some evidence again, and that counts once. */
+  private take(line: TraceLine): void {
+    if (line.kind === 'evidence' && line.file?.format !== 'status') {
+      if (this.places.has(line.place)) return;
+      this.places.add(line.place);
+    }
+    this.lines.push(line);
+  }
+}

@@ -1,0 +1,59 @@
+import assert from 'node:assert/strict';
+import { readFileSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { SCENARIOS } from '@crewd/conformance';
+import { requireVendors, ROOT, sandbox } from '../../host/test/support/sandbox.js';
+import { FLAWS as ADAPTER_FLAWS } from './broken/adapters.js';
+import { FLAWS as DISPLAY_FLAWS } from './broken/displays.js';
+
+const KINDS = {
+  Adapter: { table: 'broken/adapters.js', base: 'plugins/adapter-claude' },
+  Display: { table: 'broken/displays.js', base: 'host/templates/display' },
+};
+
+async function checkCaught(kind, name, { fails, loses = {} }, flags = []) {
+  const box = await sandbox();
+  const { crew } = JSON.parse(readFileSync(join(ROOT, KINDS[kind].base, 'package.json'), 'utf8'));
+  box.write(
+    'broken/package.json',
+    JSON.stringify({ name: 'broken', type: 'module', crew: { ...crew, entry: 'index.js' } }),
+  );
+  const table = new URL(KINDS[kind].table, import.meta.url);
+  box.write(
+    'broken/index.js',
+    `import { broken${kind} } from '${table}'; export default broken${kind}(${JSON.stringify(name)});`,
+  );
+  symlinkSync(join(ROOT, 'fixtures/adapters/claude'), join(box.repository, 'broken/recordings'));
+
+  const { status, stdout, stderr } = await box.crewd(['conformance', '--plugin', 'broken', ...flags]);
+  const [{ scenarios, declaredCapabilities, effectiveCapabilities }] = JSON.parse(stdout);
+  const failed = scenarios.filter(({ outcome }) => outcome === 'fail');
+  assert.deepEqual([status, failed.map((scenario) => scenario.name)], [1, fails], stderr);
+  assert.deepEqual(effectiveCapabilities, { ...declaredCapabilities, ...loses });
+  assert.equal(failed[0].core, Object.keys(loses).length === 0);
+}
+
+describe('conformance catches', () => {
+  const flaws = Object.entries(ADAPTER_FLAWS);
+
+  it('a broken adapter in every scenario', () => {
+    assert.deepEqual(new Set(flaws.map(([, { fails }]) => fails[0])), new Set(SCENARIOS.map(({ name }) => name)));
+  });
+
+  for (const [name, flaw] of flaws.filter(([, { live }]) => !live)) {
+    it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw));
+  }
+
+  for (const [name, flaw] of Object.entries(DISPLAY_FLAWS)) {
+    it(`a display that ${name}`, () => checkCaught('Display', name, flaw));
+  }
+
+  describe('with the real vendor', () => {
+    requireVendors();
+    for (const [name, flaw] of flaws.filter(([, { live }]) => live)) {
+      // The second scenario is a control.
+      const flags = ['--live', '--scripted', '--scenario', flaw.fails[0], '--scenario', 'follow_up'];
+      it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw, flags));
+    }
+  });
+});

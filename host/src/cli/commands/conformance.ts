@@ -1,0 +1,105 @@
+import { accessSync, constants, statSync, writeFileSync } from 'node:fs';
+import { dirname } from 'node:path';
+import { installPinnedVendors, isOffline, namespacePrefix, runInForeground, SCENARIOS } from '@crewd/conformance';
+import type { Way } from '@crewd/conformance';
+import { CrewError, findRepository, messageOf, RpcError } from '@crewd/protocol';
+import { namesOf } from '../../plugins/catalog.js';
+import type { Catalog, PluginPackage } from '../../plugins/catalog.js';
+import { isAdapter, isDisplay } from '../../plugins/plugin-loader.js';
+import { storeReport } from '../../plugins/report-store.js';
+import { INSTALLATION } from '../../system/installation.js';
+import type { Invocation } from '../invocation.js';
+import { readLocalPlugins, readPluginAt } from '../local-plugins.js';
+import { printJson, tell } from '../output.js';
+import { Prover } from '../proving.js';
+import { hasFail, scoreOf } from '../report-wording.js';
+
+function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[] {
+  const given = ['--adapter', '--display', '--plugin'].filter((flag) => invocation.text(flag) !== undefined);
+  if (given.length !== 1) throw invocation.misuse('give one of --adapter, --display and --plugin');
+  const [kind, name] = [given[0]!.slice(2), invocation.text(given[0]!)!];
+  if (kind === 'plugin') return [readPluginAt(name, name)];
+  const installed = catalog.plugins.filter(({ manifest }) => manifest.kind === kind);
+  const chosen = installed.filter(({ manifest }) => name === 'all' || namesOf(manifest).includes(name));
+  if (chosen.length > 0) return chosen;
+  const names = installed.map(({ manifest }) => manifest.name).join(', ');
+  throw new CrewError(`no ${kind} named "${name}" is installed`, `Use all, or one of ${names}.`);
+}
+
+function chooseWay(invocation: Invocation): Way {
+  const [isFixture, isScripted, records] = ['--fixture', '--scripted', '--record'].map((flag) => invocation.has(flag));
+  const isLive = invocation.has('--live');
+  if (isFixture && isLive) throw invocation.misuse('give --fixture or --live, not both');
+  if (!isFixture && !isLive && invocation.has('--adapter')) throw invocation.misuse('give --fixture or --live');
+  if (isScripted && !isLive) throw invocation.misuse('--scripted goes with --live');
+  if (records && !isScripted) throw invocation.misuse('--record goes with --live --scripted');
+  if (!isLive || invocation.has('--display')) return { mode: 'fixture' };
+  if (invocation.choice('--mode', ['tui', 'headless']) === 'headless') {
+    throw new RpcError(
+      'capability_unsupported',
+      'capability_unsupported: the mode headless is retired',
+      'Use --mode tui, or leave it out.',
+    );
+  }
+  if (isScripted) return { mode: 'live', model: 'scripted', records: records! };
+  const directory = process.env.CREW_LIVE_CWD;
+  if (directory && statSync(directory, { throwIfNoEntry: false })?.isDirectory())
+    return { mode: 'live', model: 'vendor', directory: findRepository(directory) };
+  throw new CrewError(
+    `--live uses your own account, and needs CREW_LIVE_CWD${directory ? `, but ${directory} is no directory` : ''}`,
+    'Set it to a scratch directory that your vendors trust, or add --scripted, which needs no account.',
+  );
+}
+
+/** Before the scenarios, which may take minutes and cost money. */
+function requireWritable(file: string): void {
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (stats?.isDirectory()) throw new Error('it is a directory');
+    accessSync(stats ? file : dirname(file), constants.W_OK);
+  } catch (error) {
+    throw new CrewError(`cannot write the report to ${file}: ${messageOf(error)}`, 'Give another --output.');
+  }
+}
+
+export async function conformance(invocation: Invocation): Promise<number> {
+  const { paths } = invocation;
+  const [way, only, output] = [chooseWay(invocation), invocation.list('--scenario'), invocation.text('--output')];
+  const unknown = only.find((name) => !SCENARIOS.some((scenario) => scenario.name === name));
+  if (unknown !== undefined) {
+    throw new CrewError(
+      `there is no scenario "${unknown}"`,
+      `Use one of ${SCENARIOS.map(({ name }) => name).join(', ')}.`,
+    );
+  }
+  if (output !== undefined) requireWritable(output);
+  const prefix = way.mode === 'live' && way.model === 'scripted' && !isOffline() ? namespacePrefix() : undefined;
+  if (prefix) {
+    // While there is still a network to install pinned vendors from.
+    installPinnedVendors(INSTALLATION.root);
+    return runInForeground([...prefix, ...INSTALLATION.crewd, ...process.argv.slice(2)]);
+  }
+  const { settings, catalog } = readLocalPlugins(paths);
+  const plugins = choosePlugins(invocation, catalog);
+  if (way.mode === 'live' && way.model === 'vendor' && process.env.CREW_DISABLE_VENDOR_CLI !== '1') {
+    tell(
+      `This runs each vendor with your own account, in ${way.directory}, and is billed: about ten short turns each.`,
+      'yellow',
+    );
+  }
+
+  const prover = new Prover({ paths, settings, way, only });
+  const reports = [
+    ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => prover.adapter(plugin)))),
+    ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => prover.display(plugin, true)))),
+  ];
+  for (const [index, report] of reports.entries()) {
+    const plugin = plugins[index]!;
+    // A working copy is not what the host runs, and part of the suite must not replace the whole.
+    if (plugin.origin !== 'path' && only.length === 0) storeReport(paths.stateRoot, plugin, report);
+    tell(`${plugin.manifest.name}: ${scoreOf(report)}`, report.passed ? 'green' : 'yellow');
+  }
+  printJson(reports);
+  if (output !== undefined) writeFileSync(output, `${JSON.stringify(reports, null, 2)}\n`);
+  return reports.some(hasFail) ? 1 : 0;
+}

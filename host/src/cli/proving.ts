@@ -1,0 +1,122 @@
+import { availableParallelism } from 'node:os';
+import { join, resolve } from 'node:path';
+import { adapterReport, proveAdapter, proveDisplay } from '@crewd/conformance';
+import type { Way } from '@crewd/conformance';
+import { CrewError, messageOf } from '@crewd/protocol';
+import type { AdapterReport, DisplayReport, RuntimePaths } from '@crewd/protocol';
+import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
+import type { Settings } from '../config/settings.js';
+import { namesOf } from '../plugins/catalog.js';
+import type { PluginPackage } from '../plugins/catalog.js';
+import { loadAdapter, loadDisplay } from '../plugins/plugin-loader.js';
+import { locateVendor } from '../plugins/vendor-program.js';
+import { INSTALLATION } from '../system/installation.js';
+import { identify } from '../system/processes.js';
+import { Turns } from '../system/turns.js';
+import { callerEnv } from './daemon-client.js';
+import { hanging, tell } from './output.js';
+import type { Style } from './output.js';
+
+type ScenarioResult = DisplayReport['scenarios'][number];
+
+const STYLES: Record<ScenarioResult['outcome'], Style> = { pass: 'dim', fail: 'red', skipped: 'yellow' };
+const MOST_AT_ONCE = 16;
+
+export interface ProverOptions {
+  paths: RuntimePaths;
+  settings: Settings;
+  way: Way;
+  only?: string[];
+  /** Shows only what did not pass. */
+  isQuiet?: boolean;
+}
+
+/** A replay mostly waits, a vendor mostly computes, and an account has its rate limit. */
+function roomFor(way: Way): number {
+  if (way.mode === 'live' && way.model === 'vendor') return 1;
+  return Math.min(way.mode === 'fixture' ? 4 * availableParallelism() : availableParallelism() + 1, MOST_AT_ONCE);
+}
+
+function recordingsOf({ origin, directory, manifest }: PluginPackage): string {
+  const isOurs = origin === 'built-in' || resolve(directory, '..') === join(INSTALLATION.root, 'plugins');
+  return isOurs ? join(INSTALLATION.root, 'fixtures/adapters', manifest.name) : join(directory, 'recordings');
+}
+
+/** Runs conformance for a command, and shows its progress. */
+export class Prover {
+  private readonly turns: Turns;
+  private readonly interruption = new AbortController();
+
+  constructor(private readonly options: ProverOptions) {
+    this.turns = new Turns(roomFor(options.way));
+    // Sandboxes and their daemons must still be removed.
+    for (const signal of ['SIGINT', 'SIGTERM']) {
+      process.once(signal, () =>
+        this.interruption.abort(new CrewError('conformance was interrupted', 'Nothing was stored.')),
+      );
+    }
+  }
+
+  get interrupted(): AbortSignal {
+    return this.interruption.signal;
+  }
+
+  async adapter(plugin: PluginPackage<AdapterManifest>): Promise<AdapterReport> {
+    const { paths, settings, way, only = [] } = this.options;
+    const loaded = await loadAdapter(plugin).catch((error: unknown) => messageOf(error));
+    if (typeof loaded === 'string') {
+      const probe = {
+        name: 'probe',
+        outcome: 'fail' as const,
+        passed: false,
+        detail: loaded,
+        durationMs: 0,
+        core: true,
+      };
+      this.show(plugin, probe);
+      return adapterReport(plugin, way, { version: null, scenarios: [probe], error: loaded });
+    }
+    const config = settings.adapter(namesOf(plugin.manifest));
+    const { command, program = command } = locateVendor(loaded.vendor, config, callerEnv(), paths.repository);
+    return proveAdapter({
+      installation: { ...INSTALLATION, identify },
+      candidate: {
+        ...plugin,
+        adapter: loaded.definition,
+        recordings: recordingsOf(plugin),
+        config: { ...config, bin: config.bin && program },
+      },
+      way,
+      only,
+      signal: this.interruption.signal,
+      schedule: (work) => this.turns.take(work),
+      onResult: (result) => this.show(plugin, result),
+    });
+  }
+
+  async display(plugin: PluginPackage<DisplayManifest>, mayOpenPanes: boolean): Promise<DisplayReport> {
+    const display = await loadDisplay(plugin).then(
+      (loaded) => loaded.guarded,
+      (error: unknown) => {
+        const refuse = (): Promise<never> => Promise.reject(error);
+        return { probe: refuse, open: refuse, close: refuse, isOpen: refuse };
+      },
+    );
+    const report = await proveDisplay({
+      ...plugin,
+      display,
+      mayOpenPanes,
+      onResult: (result) => this.show(plugin, result),
+    });
+    this.interruption.signal.throwIfAborted();
+    return report;
+  }
+
+  private show({ manifest }: PluginPackage, { name, outcome, detail, durationMs }: ScenarioResult): void {
+    if (this.options.isQuiet && outcome !== 'fail') return;
+    tell(
+      `${outcome.padEnd(8)}${manifest.name} ${name} (${(durationMs / 1000).toFixed(1)} s): ${hanging(detail, 8)}`,
+      STYLES[outcome],
+    );
+  }
+}

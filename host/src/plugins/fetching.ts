@@ -1,0 +1,38 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { CrewError } from '@crewd/protocol';
+import { runCommand } from '../system/commands.js';
+
+const TIMEOUT_MS = 600_000;
+const NPM_FLAGS = [
+  // A copy, so that the working directory can change or go.
+  '--install-links',
+  '--ignore-scripts',
+  '--omit=dev',
+  // A plugin may name crewd as a peer, and must not get a second one.
+  '--legacy-peer-deps',
+  '--global=false',
+  '--save',
+  '--no-audit',
+  '--no-fund',
+  '--loglevel=error',
+];
+
+/** Has npm install a package, a tarball or a directory under `prefix`. Gives the package's own directory. */
+export async function fetchPackage(spec: string, prefix: string, signal: AbortSignal): Promise<string> {
+  const isPath = /^[./]|\.(tgz|tar\.gz)$/.test(spec) && !spec.includes('://');
+  if (isPath && !existsSync(spec))
+    throw new CrewError(`there is no ${resolve(spec)}`, 'Give an npm package, a tarball or a directory.');
+  writeFileSync(join(prefix, 'package.json'), '{"private":true}\n');
+  const command = ['npm', 'install', `--prefix=${prefix}`, ...NPM_FLAGS, '--', isPath ? `file:${resolve(spec)}` : spec];
+  const { failure, output } = await runCommand(command, { cwd: process.cwd(), timeoutMs: TIMEOUT_MS, signal });
+  if (failure !== null) {
+    const hint =
+      existsSync(spec) && !isPath
+        ? `For the directory of that name, write ./${spec}.`
+        : 'Check the name, and that npm can reach it.';
+    throw new CrewError(`npm could not install ${spec}, because ${failure}\n${output.trim()}`.trim(), hint);
+  }
+  const { dependencies } = JSON.parse(readFileSync(join(prefix, 'package.json'), 'utf8')) as { dependencies: object };
+  return join(prefix, 'node_modules', Object.keys(dependencies)[0]!);
+}

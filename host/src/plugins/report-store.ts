@@ -1,0 +1,60 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { AdapterReport, DisplayReport } from '@crewd/protocol';
+import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
+import { findProblem } from '@crewd/protocol/validate';
+import { ensurePrivateDirectory, writePrivateFiles } from '../system/private-files.js';
+import type { PluginPackage } from './catalog.js';
+
+type Report = AdapterReport | DisplayReport;
+
+function directoryOf(stateRoot: string, { manifest, packageName, version }: PluginPackage): string {
+  return join(
+    stateRoot,
+    'conformance',
+    `${manifest.kind}-${manifest.name}`,
+    encodeURIComponent(`${packageName}@${version}`),
+  );
+}
+
+/** It replaces the last one of its kind, unless it was kept from its end and found no fault. */
+export function storeReport(stateRoot: string, plugin: PluginPackage, report: Report): void {
+  if (report.error !== undefined && report.scenarios.every(({ outcome }) => outcome !== 'fail')) return;
+  const how = ('model' in report && report.model) || report.mode;
+  const name = report.mode === 'fixture' ? how : `${how}-${encodeURIComponent(report.version ?? 'unknown')}`;
+  ensurePrivateDirectory(directoryOf(stateRoot, plugin));
+  writePrivateFiles(directoryOf(stateRoot, plugin), { [`${name}.json`]: `${JSON.stringify(report, null, 2)}\n` });
+}
+
+function readAll(directory: string): unknown[] {
+  const attempt = <Value>(read: () => Value[]): Value[] => {
+    try {
+      return read();
+    } catch {
+      // Missing or damaged, it proves nothing, and the next run of conformance writes it again.
+      return [];
+    }
+  };
+  return attempt(() => readdirSync(directory))
+    .filter((name) => name.endsWith('.json'))
+    .flatMap((name) => attempt((): unknown[] => [JSON.parse(readFileSync(join(directory, name), 'utf8'))]));
+}
+
+/** The reports on this version of a plugin, least telling first: recordings, then live runs by age. */
+export function storedReports(stateRoot: string, plugin: PluginPackage<AdapterManifest>): AdapterReport[];
+export function storedReports(stateRoot: string, plugin: PluginPackage<DisplayManifest>): DisplayReport[];
+export function storedReports(stateRoot: string, plugin: PluginPackage): Report[];
+export function storedReports(stateRoot: string, plugin: PluginPackage): Report[] {
+  const schema = plugin.manifest.kind === 'adapter' ? 'AdapterReport' : 'DisplayReport';
+  const reports = readAll(directoryOf(stateRoot, plugin)).filter((report) => !findProblem(schema, report)) as Report[];
+  return reports.toSorted((a, b) => a.mode.localeCompare(b.mode) || a.createdAt.localeCompare(b.createdAt));
+}
+
+/** Each scenario's outcome in the most telling report that ran it. A live report speaks only of its own version. */
+export function findingsIn<Kind extends Report>(reports: Kind[], version: string | null): Kind['scenarios'] {
+  const scenarios = reports
+    .filter((report) => report.mode === 'fixture' || report.version === version)
+    .flatMap((report): Report['scenarios'] => report.scenarios)
+    .filter(({ outcome }) => outcome !== 'skipped');
+  return [...new Map(scenarios.map((scenario) => [scenario.name, scenario])).values()];
+}

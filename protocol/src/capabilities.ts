@@ -1,0 +1,55 @@
+import type { AdapterCapabilities, DisplayCapabilities } from './plugin/manifest.js';
+import type { AdapterReport, DisplayReport } from './schemas/reports.js';
+
+type Name = keyof AdapterCapabilities;
+
+/** Least first. */
+const RANKS: { [Key in Name]?: AdapterCapabilities[Key][] } = {
+  resume: ['none', 'session'],
+  steering: ['none', 'queued', 'activeTurn'],
+  approvals: ['none', 'observable', 'controllable'],
+  structuredResult: [false, true],
+  usage: ['none', 'aggregate', 'perTurn'],
+  nested: ['none', 'observable'],
+  workspaceControl: ['readOnly', 'write'],
+  durability: ['runtimeScoped', 'vendorResumable'],
+  workerTools: [false, true],
+};
+
+export interface Narrowed {
+  capabilities: AdapterCapabilities;
+  /** For each capability that was lowered, the scenario that did it. */
+  disprovedBy: Partial<Record<Name, string>>;
+}
+
+/** What is left of declared capabilities after some scenarios. It never widens one. */
+export function narrowCapabilities(declared: AdapterCapabilities, scenarios: AdapterReport['scenarios']): Narrowed {
+  const narrowed: Narrowed = { capabilities: { ...declared }, disprovedBy: {} };
+  for (const { name: scenario, downgrades = {} } of scenarios.filter(({ outcome }) => outcome === 'fail')) {
+    for (const [name, value] of Object.entries(downgrades) as [Name, unknown][]) {
+      const ranks: unknown[] = RANKS[name] ?? [];
+      if (ranks.indexOf(value) >= ranks.indexOf(narrowed.capabilities[name])) continue;
+      Object.assign(narrowed.capabilities, { [name]: value });
+      narrowed.disprovedBy[name] = scenario;
+    }
+  }
+  return narrowed;
+}
+
+export function narrowDisplay(
+  declared: DisplayCapabilities,
+  scenarios: DisplayReport['scenarios'],
+): DisplayCapabilities {
+  const failed = scenarios.filter(({ outcome }) => outcome === 'fail').map(({ name }) => name);
+  return {
+    ...declared,
+    placements: declared.placements.filter((placement) => !failed.includes(`placement_${placement}`)),
+    status: declared.status && !failed.includes('status'),
+    notify: declared.notify && !failed.includes('notify'),
+  };
+}
+
+/** The version in what a vendor's `versionArgs` printed. A page of text is its help, whatever numbers it holds. */
+export function versionIn(output: string): string | undefined {
+  return output.trim().split('\n').length > 5 ? undefined : /\d+(\.\d+)+(-[\w.]*\w)?/.exec(output)?.[0];
+}

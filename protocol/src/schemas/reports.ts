@@ -1,0 +1,49 @@
+import { Type } from 'typebox';
+import type { Static } from 'typebox';
+import { AdapterCapabilities, DisplayCapabilities } from '../plugin/manifest.js';
+import { Count, Nullable, Timestamp } from './common.js';
+
+const { Optional } = Type;
+
+const Outcome = {
+  name: Type.String(),
+  /** A skip is neither proof nor disproof. */
+  outcome: Type.Enum(['pass', 'fail', 'skipped']),
+  passed: Type.Boolean(),
+  detail: Type.String(),
+  durationMs: Count,
+  /** A plugin that fails a core scenario is not used at all. */
+  core: Type.Boolean(),
+};
+
+const Summary = {
+  plugin: Type.Object({ name: Type.String(), version: Type.String() }),
+  mode: Type.Enum(['fixture', 'live']),
+  /** Of the vendor or the display: the one that ran or, in fixture mode, the one that was recorded. */
+  version: Nullable(Type.String()),
+  createdAt: Timestamp,
+  /** Whether every scenario passed. */
+  passed: Type.Boolean(),
+  /** What kept the scenarios from running. */
+  error: Optional(Type.String()),
+};
+
+export const AdapterReport = Type.Object({
+  adapter: Type.String(),
+  ...Summary,
+  model: Optional(Type.Enum(['scripted', 'vendor'])),
+  declaredCapabilities: AdapterCapabilities,
+  effectiveCapabilities: AdapterCapabilities,
+  /** `downgrades`, on a fail: the most that those capabilities can be. */
+  scenarios: Type.Array(Type.Object({ ...Outcome, downgrades: Optional(Type.Partial(AdapterCapabilities)) })),
+});
+export type AdapterReport = Static<typeof AdapterReport>;
+
+export const DisplayReport = Type.Object({
+  display: Type.String(),
+  ...Summary,
+  declaredCapabilities: DisplayCapabilities,
+  effectiveCapabilities: DisplayCapabilities,
+  scenarios: Type.Array(Type.Object(Outcome)),
+});
+export type DisplayReport = Static<typeof DisplayReport>;
