@@ -86,6 +86,7 @@ const copilot: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
     sessions: {},
     isBusy: false,
     isInCall: false,
+    wasAborted: false,
     unannounced: [],
     asks: [],
   }),

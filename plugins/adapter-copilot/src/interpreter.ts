@@ -25,6 +25,8 @@ export interface State {
   isBusy: boolean;
   /** Whether a model call or its tools are in progress. */
   isInCall: boolean;
+  /** Whether the last turn was interrupted, and nothing has begun since. */
+  wasAborted: boolean;
   /** The background subagents that the main agent has not yet been woken for. */
   unannounced: string[];
   /** Open permission requests, oldest first, which is the order of their dialogs. */
@@ -65,7 +67,7 @@ type Ending = Omit<Extract<Observation, { type: 'turnEnded' }>, 'type'>;
 function endTurn(state: State, ending: Ending): Observation[] {
   // A background subagent may still be asking after a normal end.
   const dropped = ending.outcome === 'normal' ? [] : state.asks.splice(0);
-  Object.assign(state, { isBusy: false, isInCall: false });
+  Object.assign(state, { isBusy: false, isInCall: false, wasAborted: ending.outcome === 'interrupted' });
   return [...dropped.map((key): Observation => ({ type: 'approvalClosed', key })), { type: 'turnEnded', ...ending }];
 }
 
@@ -148,11 +150,11 @@ function readError(
 function readMain(state: State, { type, data = {} }: Entry): Observation[] {
   switch (type) {
     case 'user.message':
-      state.isBusy = true;
+      Object.assign(state, { isBusy: true, wasAborted: false });
       return [{ type: 'promptReceived', text: data.content ?? '' }];
     // These two bracket one model call, not a turn.
     case 'assistant.turn_start':
-      Object.assign(state, { isBusy: true, isInCall: true });
+      Object.assign(state, { isBusy: true, isInCall: true, wasAborted: false });
       return [{ type: 'turnStarted' }];
     case 'assistant.turn_end':
       state.isInCall = false;

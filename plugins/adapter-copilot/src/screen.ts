@@ -18,11 +18,13 @@ const VISIBLE_END_CHARS = 120;
 /** The first of these in a request is what its dialog shows. */
 const SUBJECT = /"(?:fullCommandText|fileName|paths?|url|toolName)":\[?"((?:[^"\\]|\\.)*)/;
 
-export function readScreen(host: HostApi, screen: Screen, { sessions }: State): ScreenReading {
+export function readScreen(host: HostApi, screen: Screen, { sessions, wasAborted }: State): ScreenReading {
   const reading = host.readComposer(screen, LAYOUT);
   if (reading.shows !== 'composer') return reading;
-  // A prompt taken before the plugins have loaded would run without Crew's hooks.
-  if (/^\W*Loading/.test(screen.rows[screen.cursor.row + 2] ?? '')) return { shows: 'other' };
+  const footer = screen.rows[screen.cursor.row + 2] ?? '';
+  // A prompt taken before the plugins have loaded would run without Crew's hooks, and one taken while Copilot winds a
+  // turn down can be dropped with that turn. Its transcript reports the interrupt before then.
+  if ((wasAborted ? /^\W*(Cancelling|Working)/ : /^\W*Loading/).test(footer)) return { shows: 'other' };
   const text = screen.rows.join('\n');
   const isSignedOut =
     Object.keys(sessions).length === 0 &&
