@@ -34,3 +34,6 @@ export * from './limits.js';
 export * from './paths.js';
 export * from './vocabulary.js';
 export * from './worker-trace.js';
+export * from './run-board.js';
+export * from './tool-results.js';
+export { TAKES_CALLER_ENV } from './leader/table.js';

@@ -1,4 +1,5 @@
 import type { ErrorObject } from 'ajv';
+import { closest } from 'fastest-levenshtein';
 import validators from '../generated/validators.cjs';
 import type { InputName } from './schemas/inputs.js';
 import type { MethodName } from './schemas/methods/index.js';
@@ -45,8 +46,21 @@ export function problemOf(errors: ErrorObject[]): Problem {
     case 'required':
       return problem('is required', params.missingProperty);
     case 'additionalProperties': {
-      const known = Object.keys(schema?.properties ?? {}).join(', ');
-      return problem(`is not a known key (known: ${known || 'none'})`, params.additionalProperty);
+      const known = Object.keys(schema?.properties ?? {});
+      const given = String(params.additionalProperty).slice(0, SHOWN_KEY_CHARS).toLowerCase();
+      const nearest =
+        known[
+          known
+            .map((key) => key.toLowerCase())
+            .indexOf(
+              closest(
+                given,
+                known.map((key) => key.toLowerCase()),
+              ),
+            )
+        ];
+      const hint = nearest === undefined ? 'known: none' : `nearest: ${nearest}; known: ${known.join(', ')}`;
+      return problem(`is not a known key (${hint})`, params.additionalProperty);
     }
     case 'enum':
       return problem(`must be one of ${(params.allowedValues as unknown[]).join(', ')}`);

@@ -30,6 +30,8 @@ await build({
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
 });
+// One file with no native module, since it runs inside another program's runtime.
+await build({ ...shared, entryPoints: ['../extension/dist/index.js'], outdir: '../extension/bundle', format: 'esm' });
 // These start for every worker or hook. As CommonJS they need no module loader, and load less of Node itself.
 await build({
   ...shared,

@@ -238,6 +238,61 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/display.js')).probe,
   },
   {
+    usage: 'mcp',
+    summary: "Serve the leader's tools over MCP, so that any MCP client can lead",
+    flags: PLACE,
+    load: async () => (await import('./commands/mcp.js')).mcp,
+  },
+  {
+    usage: 'extension path',
+    summary: 'Print the directory of the extension with which an agent leads',
+    flags: [],
+    load: async () => (await import('./commands/about.js')).extensionPath,
+  },
+  {
+    usage: 'doctor',
+    summary: 'Check the installation, the config, the vendors and the records',
+    flags: [
+      ['--config <path>', 'A crew.json layer, in place of the usual two; repeat it'],
+      ['--json', 'Print the report as JSON'],
+      ...PLACE,
+    ],
+    load: async () => (await import('./commands/doctor.js')).doctor,
+  },
+  {
+    usage: 'clean',
+    summary: 'Delete the ended runs that the retention settings no longer keep',
+    flags: CLIENT,
+    load: async () => (await import('./commands/clean.js')).clean,
+  },
+  {
+    usage: 'config init',
+    summary: "Write a crew.json with today's defaults, and its schema for editors",
+    flags: [
+      ['--global', "The user's, in place of the repository's"],
+      ['--force', 'Replace an existing file'],
+      ...PLACE,
+    ],
+    load: async () => (await import('./commands/config.js')).init,
+  },
+  {
+    usage: 'config print',
+    summary: 'Print the config',
+    flags: [
+      ['--effective', 'The layers, merged (the default)'],
+      ['--defaults', 'The built-in defaults'],
+      ['--schema', 'Its JSON Schema'],
+      ...PLACE,
+    ],
+    load: async () => (await import('./commands/config.js')).show,
+  },
+  {
+    usage: 'config path',
+    summary: 'List the config layers, lowest precedence first',
+    flags: PLACE,
+    load: async () => (await import('./commands/config.js')).listLayers,
+  },
+  {
     usage: 'config trust',
     summary: "Allow the project's crew.json, as it is now, to run code and widen permissions",
     flags: [['--config <path>', 'A layer inside the repository (default: .omp/crew.json)'], ...PLACE],

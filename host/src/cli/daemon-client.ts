@@ -21,8 +21,9 @@ export function callerEnv(): Record<string, string> {
 export async function withDaemon<Value>(
   { paths }: Invocation,
   work: (client: ResilientClient) => Promise<Value>,
+  role: Role = 'operator',
 ): Promise<Value> {
-  const credentials = credentialsFor('operator');
+  const credentials = credentialsFor(role);
   const configLayers = configLayerPaths(process.env, paths.repository);
   const options = { crewd: INSTALLATION.crewd, configLayers, env: process.env };
   const client = new ResilientClient(() => connectOrSpawn(paths, credentials, options));

@@ -37,7 +37,8 @@ function readText(file: string): string {
   }
 }
 
-function requireUsable(file: string, layer: ConfigLayer): void {
+/** What is well formed can still be impossible to run with. */
+export function requireUsable(file: string, layer: ConfigLayer): void {
   layer.security?.patterns?.forEach((pattern, index) => {
     try {
       RegExp(pattern);
@@ -65,6 +66,5 @@ export function readLayer(file: string): ConfigLayer {
   }
   const problem = findProblem('ConfigLayer', layer);
   if (problem) throw invalid(file, problem.message);
-  requireUsable(file, layer as ConfigLayer);
   return layer as ConfigLayer;
 }

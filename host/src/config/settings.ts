@@ -2,7 +2,7 @@ import { dirname, resolve } from 'node:path';
 import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
 import { installedPlugins } from '../plugins/installed.js';
-import { readLayer } from './layer-file.js';
+import { readLayer, requireUsable } from './layer-file.js';
 import { isNotable, isProjectLayer, isTrusted, splitLayer } from './trust.js';
 
 export interface PluginSource {
@@ -64,11 +64,12 @@ function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
   );
 }
 
-/** Reads the layers, lowest precedence first. */
-export function loadSettings(paths: RuntimePaths, files: readonly string[]): Settings {
+/** Reads the layers, lowest precedence first. Settings that are only to be shown need not be usable. */
+export function loadSettings(paths: RuntimePaths, files: readonly string[], purpose: 'use' | 'show' = 'use'): Settings {
   const warnings: string[] = [];
   const read = files.map((file): ReadLayer => {
     const layer = readLayer(file);
+    if (purpose === 'use') requireUsable(file, layer);
     const base = dirname(resolve(file));
     if (!isProjectLayer(paths, file)) return { layer, base };
     const { safe, guarded } = splitLayer(layer);
@@ -82,7 +83,7 @@ export function loadSettings(paths: RuntimePaths, files: readonly string[]): Set
   const layers = read.map(({ layer }) => layer);
 
   return {
-    config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), layers),
+    config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), purpose === 'use' ? layers : []),
     pluginSources: [
       ...installedPlugins(paths.stateRoot).map(({ directory }): PluginSource => ({
         specifier: directory,

@@ -21,12 +21,14 @@ import type { Methods } from '../rpc/router.js';
 import { LaunchMethods } from '../runs/launch-methods.js';
 import { LimitMethods } from '../runs/limit-methods.js';
 import { ResultMethods } from '../runs/result-methods.js';
+import { Retention } from '../runs/retention.js';
 import { RunMethods } from '../runs/run-methods.js';
 import { Launches } from '../supervision/launches.js';
 import { LiveWorker } from '../supervision/live-worker.js';
 import { Session, SESSION_FACTORY } from '../supervision/session.js';
 import type { SessionFactory } from '../supervision/session.js';
 import { PATHS } from '../system/tokens.js';
+import { AdapterMethods } from '../tasks/adapter-methods.js';
 import { TaskMethods } from '../tasks/task-methods.js';
 import { WorkerMethods } from '../tasks/worker-methods.js';
 import { Artifacts } from '../workspaces/artifacts.js';
@@ -54,6 +56,8 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   Children,
   ViolationMethods,
   WorkerToolMethods,
+  AdapterMethods,
+  Retention,
 ];
 
 export interface CompositionOptions {

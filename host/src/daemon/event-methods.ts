@@ -38,6 +38,11 @@ export class EventMethods implements Methods {
         'The journal may have been replaced. Subscribe from 0.',
       );
     }
+    const { prunedThrough } = this.events;
+    if (start > 0 && start < prunedThrough) {
+      const cause = `events after sequence ${start} have been deleted, up to ${prunedThrough}`;
+      throw new RpcError('sequence_pruned', cause, 'Forget what you hold, and subscribe from 0.', { prunedThrough });
+    }
     // A second subscription would repeat events, so the first one just goes on.
     if (this.cursors.has(caller) || caller.gone.aborted) return;
     this.cursors.set(caller, start);

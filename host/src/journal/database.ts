@@ -49,6 +49,8 @@ export class Database {
       // This build's WAL default is NORMAL, which can lose the last commits in a power cut.
       database.sqlite.pragma('synchronous = FULL');
       database.sqlite.pragma('fullfsync = ON');
+      // What `crewd clean` deletes must not stay in the file's free pages.
+      database.sqlite.pragma('secure_delete = ON');
       database.migrate();
       return database;
     } catch (error) {

@@ -36,6 +36,12 @@ export class EventReader {
     this.projectId = projectId;
   }
 
+  /** The last sequence that retention has deleted, or 0. */
+  get prunedThrough(): number {
+    const sql = "SELECT max(payload ->> 'prunedThrough') AS last FROM events WHERE type = 'retentionEvent'";
+    return this.database.statement<{ last: number | null }>(sql).get()!.last ?? 0;
+  }
+
   /** The next events in order, never more than fit a frame. Empty only at the end. */
   page({ afterSequence = 0, runId, type, from, to, limit = DEFAULT_PAGE_EVENTS }: EventQuery): StoredEvent[] {
     const { sql, values } = whereClause({

@@ -18,6 +18,7 @@ export const MIGRATIONS: readonly string[] = [
     payload TEXT NOT NULL
   );
   CREATE INDEX events_by_run ON events (run_id) WHERE run_id IS NOT NULL;
+  CREATE INDEX events_of_retention ON events (sequence) WHERE type = 'retentionEvent';
 
   CREATE TABLE tasks (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
   CREATE TABLE workers (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
@@ -75,11 +76,14 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX violations_by_run ON violations (run_id, pending);
   CREATE TABLE leases (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
     state TEXT AS (record ->> 'state') STORED
   );
   CREATE INDEX leases_by_state ON leases (state);
   CREATE TABLE artifacts (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    sha256 TEXT AS (record ->> 'sha256') STORED,
     kind TEXT AS (record ->> 'kind') STORED,
     task_id TEXT AS (record ->> 'taskId') STORED
   );

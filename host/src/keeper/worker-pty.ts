@@ -39,7 +39,11 @@ export class WorkerPty {
   private unwrittenBytes: number = 0;
   private open: boolean = true;
 
-  constructor({ program, args, env, cwd }: WorkerSpec, size: Size, onOutput: (chunk: Buffer) => void) {
+  constructor(
+    { program, args, env, cwd }: Pick<WorkerSpec, 'program' | 'args' | 'env' | 'cwd'>,
+    size: Size,
+    onOutput: (chunk: Buffer) => void,
+  ) {
     const options = { name: env.TERM, cols: size.columns, rows: size.rows, cwd, env, encoding: null };
     this.pty = loadNodePty().spawn(program, args, options) as UnixPty;
     this.pty.onData((chunk) => onOutput(chunk as unknown as Buffer));

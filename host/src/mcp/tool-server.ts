@@ -1,6 +1,4 @@
 import { once } from 'node:events';
-import { messageOf } from '@crewd/protocol';
-import type { CrewError } from '@crewd/protocol';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
 import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from '@modelcontextprotocol/sdk/types.js';
@@ -9,17 +7,6 @@ import { INSTALLATION } from '../system/installation.js';
 
 export interface ServedTool extends Pick<Tool, 'name' | 'description' | 'inputSchema'> {
   call(input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult>;
-}
-
-/** What a model is told of a method's outcome. */
-export async function toolResult(method: string, call: () => Promise<unknown>): Promise<CallToolResult> {
-  try {
-    return { content: [{ type: 'text', text: `${method}: ${JSON.stringify(await call())}` }] };
-  } catch (error) {
-    const { remedy = '' } = error as Partial<CrewError>;
-    const text = `${method} failed: ${messageOf(error)}\n${remedy}`.trim();
-    return { content: [{ type: 'text', text }], isError: true };
-  }
 }
 
 /**

@@ -1,16 +1,13 @@
-import { isUtf8 } from 'node:buffer';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectIfRunning, CrewError, DisconnectedError } from '@crewd/protocol';
+import { connectIfRunning, CrewError, DisconnectedError, pieceAsText, toolResult } from '@crewd/protocol';
 import type { CrewClient, MethodName, Result, RuntimePaths } from '@crewd/protocol';
 import { INSTALLATION } from '../system/installation.js';
-import { toolResult } from './tool-server.js';
 import type { ServedTool } from './tool-server.js';
 import { readWorkerToolTable } from './worker-tool-table.js';
 
 /** Covers a restart, and is well inside the time that vendors give a tool. */
 const DAEMON_WAIT_MS = 15_000;
 const POLL_MS = 50;
-const LONGEST_CHARACTER_BYTES = 4;
 
 export interface WorkerIdentity {
   paths: RuntimePaths;
@@ -38,18 +35,6 @@ async function connect({ paths, runId, scopeToken }: WorkerIdentity, signal: Abo
   throw new CrewError("Crew's daemon is away, so nothing was done", 'Try again later, or say it in your answer.');
 }
 
-/** A model cannot read base64. A piece that ends inside a character stops before it. */
-function asText({ contentBase64, ...piece }: Result<'artifact/fetch'>): object {
-  const bytes = Buffer.from(contentBase64, 'base64');
-  const mostCut = piece.nextOffset === null ? 0 : Math.min(LONGEST_CHARACTER_BYTES, bytes.length) - 1;
-  for (let cut = 0; cut <= mostCut && piece.artifact.mediaType !== 'application/octet-stream'; cut++) {
-    const text = bytes.subarray(0, bytes.length - cut);
-    if (isUtf8(text))
-      return { ...piece, nextOffset: piece.nextOffset && piece.nextOffset - cut, content: text.toString() };
-  }
-  return { ...piece, contentBase64 };
-}
-
 /** Each call has a connection of its own, so that an idle worker holds none, and a restart needs no repair. */
 async function callAs(
   worker: WorkerIdentity,
@@ -60,7 +45,7 @@ async function callAs(
   const client = await connect(worker, signal);
   try {
     const result = await client.call(method, input);
-    return method === 'coordination/artifactFetch' ? asText(result as Result<typeof method>) : result;
+    return method === 'coordination/artifactFetch' ? pieceAsText(result as Result<typeof method>) : result;
   } catch (error) {
     if (!(error instanceof DisconnectedError)) throw error;
     throw new CrewError("Crew's daemon went away before it answered", 'The call may or may not have taken effect.');

@@ -13,3 +13,11 @@ export function decodeText(bytes: Buffer): string {
     throw new Error('it is not UTF-8 or UTF-16 text');
   }
 }
+
+/** Encodes text as these bytes were, byte-order mark included. */
+export function encodeLike(original: Buffer, text: string): Buffer {
+  const encoding = encodingOf(original);
+  const hasMark = new TextDecoder(encoding, { ignoreBOM: true }).decode(original.subarray(0, 4)).startsWith('\ufeff');
+  const bytes = Buffer.from(hasMark ? `\ufeff${text}` : text, encoding === 'utf-8' ? 'utf8' : 'utf16le');
+  return encoding === 'utf-16be' ? bytes.swap16() : bytes;
+}

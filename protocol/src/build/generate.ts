@@ -9,6 +9,7 @@ import { INPUTS } from '../schemas/inputs.js';
 import { METHODS } from '../schemas/methods/index.js';
 import { WORKER_METHODS } from '../schemas/methods/worker.js';
 import { PROTOCOL_VERSION } from '../vocabulary.js';
+import { leaderSchemas } from './leader-schemas.js';
 import { withReferenceTables } from './reference.js';
 
 const DRAFT = 'http://json-schema.org/draft-07/schema#';
@@ -63,6 +64,7 @@ write(
     })),
   ),
 );
+write('generated/leader-schemas.cjs', `module.exports = ${pretty(leaderSchemas())}`);
 
 const PAGE = '../docs/protocol.md';
 write(PAGE, withReferenceTables(readFileSync(new URL(`../../${PAGE}`, import.meta.url), 'utf8')));

@@ -1,3 +1,4 @@
+import { RpcError } from '../errors.js';
 import type { Envelope } from '../schemas/events.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import { DisconnectedError } from './client.js';
@@ -41,7 +42,7 @@ export class ResilientClient {
     }
   }
 
-  /** After a lost connection, events resume with the next call. */
+  /** After a lost connection, events resume with the next call; after `retention/clean`, past what it deleted. */
   async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
     const client = await this.connection();
     this.subscription = { after: afterSequence, onEvent };
@@ -74,7 +75,10 @@ export class ResilientClient {
         subscription.onEvent(envelope);
       });
     } catch (error) {
-      if (!(error instanceof DisconnectedError)) throw error;
+      if (error instanceof DisconnectedError) return;
+      if (!(error instanceof RpcError) || error.data.reason !== 'sequence_pruned') throw error;
+      subscription.after = error.data.prunedThrough as number;
+      await this.resubscribe(client);
     }
   }
 }

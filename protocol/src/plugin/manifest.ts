@@ -42,6 +42,14 @@ export const AdapterCapabilities = Type.Object({
 });
 export type AdapterCapabilities = Static<typeof AdapterCapabilities>;
 
+/** Where a leader in omp finds the vendor's models, to offer them to a person. */
+export const Models = Type.Object({
+  /** The provider's name in omp's catalogue. */
+  provider: Name,
+  /** The ids that the vendor's own short names stand for. */
+  aliases: Type.Record(Type.String(), Name),
+});
+
 /** The `crew` block of an adapter's `package.json`. */
 export const AdapterManifest = Type.Object({
   kind: Type.Literal('adapter'),
@@ -49,6 +57,7 @@ export const AdapterManifest = Type.Object({
   /** Other names that commands and config may use for it. */
   aliases: Type.Optional(Type.Array(PluginName, { maxItems: 8 })),
   capabilities: AdapterCapabilities,
+  models: Type.Optional(Models),
 });
 export type AdapterManifest = Static<typeof AdapterManifest>;
 

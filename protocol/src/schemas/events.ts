@@ -34,6 +34,8 @@ export const EVENT_PAYLOADS = {
   runtimeStarted: Payload({}),
   runtimeStopping: Payload({}),
   diagnostic: Payload({ level: Type.Enum(['info', 'warning', 'error']), code: Type.String(), message: RedactedText }),
+  /** These runs are gone, with all their events. The last of those had the sequence `prunedThrough`. */
+  retentionEvent: Payload({ runIds: Type.Array(Id), prunedThrough: Count }),
 
   taskEvent: Payload({
     kind: Type.Enum(['taskCreated', 'taskUpdated']),

@@ -1,10 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import { join } from 'node:path';
 import { INSTALLATION } from '../../system/installation.js';
 import { print } from '../output.js';
 
 export function version(): void {
   print(`crewd ${INSTALLATION.version}`);
+}
+
+export function extensionPath(): void {
+  print(join(INSTALLATION.root, 'extension'));
 }
 
 export function schema(): void {

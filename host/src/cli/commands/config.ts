@@ -1,10 +1,47 @@
-import { existsSync } from 'node:fs';
-import { resolve } from 'node:path';
+import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
+import { configSchema, defaultConfig, effectiveConfig } from '../../config/documents.js';
 import { readLayer } from '../../config/layer-file.js';
+import { loadSettings } from '../../config/settings.js';
 import { isProjectLayer, recordTrust, splitLayer } from '../../config/trust.js';
 import type { Invocation } from '../invocation.js';
-import { print } from '../output.js';
+import { print, printJson, tell } from '../output.js';
+
+const SCHEMA_FILE = 'crew-config.schema.json';
+
+export function init(invocation: Invocation): void {
+  const layers = configLayerPaths(process.env, invocation.paths.repository);
+  if (invocation.has('--global') && !process.env.HOME)
+    throw new CrewError('HOME is not set', 'Set it, or leave --global out.');
+  const file = invocation.has('--global') ? layers[0]! : layers.at(-1)!;
+  if (existsSync(file) && !invocation.has('--force'))
+    throw new CrewError(`${file} already exists, and was left untouched`, 'Pass --force to replace it.');
+  mkdirSync(dirname(file), { recursive: true });
+  writeFileSync(join(dirname(file), SCHEMA_FILE), configSchema());
+  writeFileSync(file, `${JSON.stringify({ $schema: `./${SCHEMA_FILE}`, ...defaultConfig() }, null, 2)}\n`);
+  print(file);
+  tell(
+    'Each key in it now overrides the layers below, and no longer follows the defaults. Delete those that you do not change.',
+    'dim',
+  );
+}
+
+export function show(invocation: Invocation): void {
+  const chosen = ['--defaults', '--schema', '--effective'].filter((flag) => invocation.has(flag));
+  if (chosen.length > 1) throw invocation.misuse(`give one of ${chosen.join(' and ')}`);
+  if (chosen[0] === '--schema') return void process.stdout.write(configSchema());
+  if (chosen[0] === '--defaults') return printJson(defaultConfig());
+  const { paths } = invocation;
+  const settings = loadSettings(paths, configLayerPaths(process.env, paths.repository), 'show');
+  for (const warning of settings.warnings) tell(`crewd: ${warning}`, 'yellow');
+  return printJson(effectiveConfig(settings));
+}
+
+export function listLayers({ paths }: Invocation): void {
+  for (const file of configLayerPaths(process.env, paths.repository))
+    print(`${file} (${existsSync(file) ? 'exists' : 'absent'})`);
+}
 
 export function trust(invocation: Invocation): void {
   const { paths } = invocation;

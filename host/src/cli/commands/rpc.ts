@@ -1,17 +1,8 @@
+import { TAKES_CALLER_ENV } from '@crewd/protocol';
 import type { MethodName } from '@crewd/protocol';
 import { callerEnv, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { printJson } from '../output.js';
-
-const TAKES_CALLER_ENV: MethodName[] = [
-  'run/start',
-  'run/submit',
-  'run/retry',
-  'message/send',
-  'coordination/child/decide',
-  'pane/reopen',
-  'workspace/acquire',
-];
 
 export function rpc(invocation: Invocation): Promise<void> {
   const [method, json = '{}'] = invocation.args as [MethodName, string?];

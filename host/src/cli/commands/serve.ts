@@ -1,8 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { resolve } from 'node:path';
 import { EXIT_ALREADY_RUNNING } from '@crewd/protocol';
-import { claimLock } from '../../daemon/lock.js';
 import { INSTALLATION } from '../../system/installation.js';
+import { requireNativeModules } from '../../system/native-modules.js';
 import { ensurePrivateDirectory, socketPathIn } from '../../system/private-files.js';
 import type { Invocation } from '../invocation.js';
 import { print } from '../output.js';
@@ -17,6 +17,8 @@ export async function serve(invocation: Invocation): Promise<number> {
   const signalled = new Promise<string>((stop) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop(signal));
   });
+  requireNativeModules();
+  const { claimLock } = await import('../../daemon/lock.js');
   ensurePrivateDirectory(paths.directory);
   const socketPath = socketPathIn(paths.directory, 'runtime.sock');
   const claim = await claimLock(paths, {

@@ -4,6 +4,7 @@ import { COORDINATION_METHODS } from './coordination.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
+import { UPKEEP_METHODS } from './upkeep.js';
 import { WORKER_METHODS } from './worker.js';
 import { WORKSPACE_METHODS } from './workspaces.js';
 
@@ -13,6 +14,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof CONVERSATION_METHODS &
   typeof WORKSPACE_METHODS &
   typeof COORDINATION_METHODS &
+  typeof UPKEEP_METHODS &
   typeof WORKER_METHODS;
 
 export const METHODS: Methods = {
@@ -22,6 +24,7 @@ export const METHODS: Methods = {
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
   ...COORDINATION_METHODS,
+  ...UPKEEP_METHODS,
   ...WORKER_METHODS,
 };
 

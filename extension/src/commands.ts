@@ -1,0 +1,72 @@
+import { join } from 'node:path';
+import { CrewError } from '@crewd/protocol';
+import type { RunRow } from '@crewd/protocol';
+import type { Leadership } from './leadership.js';
+import { NO_RUNS, rowDetail, rowLine } from './rows.js';
+
+const REPLAY_TIMEOUT_MS = 30_000;
+const MAX_LISTED = 100;
+
+/** Resolves with what to show. */
+type Command = (lead: Leadership, argument: string) => Promise<string>;
+
+async function currentRows(lead: Leadership): Promise<RunRow[]> {
+  const connection = await lead.runtime.connect();
+  connection.close();
+  await lead.monitor.reach(connection.session.nextSequence - 1, REPLAY_TIMEOUT_MS);
+  return lead.monitor.board.byUrgency();
+}
+
+async function findRun(lead: Leadership, prefix: string): Promise<RunRow> {
+  const matches = (await currentRows(lead)).filter(
+    ({ runId }) => prefix !== '' && runId.startsWith(prefix.toLowerCase()),
+  );
+  if (matches.length === 1) return matches[0]!;
+  throw new CrewError(
+    `${matches.length === 0 ? 'no run has' : 'several runs have'} an id that starts with "${prefix}"`,
+    '/crew runs lists them.',
+  );
+}
+
+async function printed(lead: Leadership, ...args: string[]): Promise<string> {
+  const { stdout, stderr } = await lead.runtime.run(...args);
+  return (stdout + stderr).trim();
+}
+
+export const COMMANDS: Record<string, Command> = {
+  async health({ client }) {
+    const status = await client.callUntilAnswered('runtime/status', () => ({}));
+    return [
+      'Crew runtime: running',
+      `Protocol: ${status.protocol.major}.${status.protocol.minor} (healthy: ${status.protocolHealthy})`,
+      `Project: ${status.projectId}`,
+      `Active runs: ${status.activeRuns}`,
+      `Schema version: ${status.schemaVersion}`,
+      `Uptime: ${status.uptimeSeconds}s`,
+      `Binary source: ${status.binarySource}`,
+      ...(status.dashboardUrl ? [`Dashboard: ${status.dashboardUrl}`] : []),
+    ].join('\n');
+  },
+
+  doctor: (lead) => printed(lead, 'doctor'),
+  config: (lead, argument) => printed(lead, 'config', ...(argument || 'print').split(/\s+/)),
+  clean: (lead) => printed(lead, 'clean'),
+  run: async (lead, prefix) => rowDetail(await findRun(lead, prefix)),
+  reopen: async (lead, prefix) => printed(lead, 'reopen', (await findRun(lead, prefix)).runId),
+
+  async runs(lead) {
+    const rows = await currentRows(lead);
+    const rest = rows.length > MAX_LISTED ? [`… ${rows.length - MAX_LISTED} more; \`crewd runs\` lists them all.`] : [];
+    return [...rows.slice(0, MAX_LISTED).map(rowLine), ...rest].join('\n') || NO_RUNS;
+  },
+
+  export(lead, file) {
+    const fresh = join(lead.runtime.paths.directory, `export-${new Date().toISOString().replaceAll(':', '-')}.jsonl`);
+    return printed(lead, 'audit', 'export', `--output=${file || fresh}`);
+  },
+
+  async attach(lead, prefix) {
+    const { runId } = await findRun(lead, prefix);
+    return `omp has this terminal. In another, run this; Ctrl-] detaches:\n${lead.runtime.commandLine('attach', runId)}`;
+  },
+};

@@ -1,0 +1,58 @@
+import { isFinal } from '@crewd/protocol';
+import type { Envelope, RunBoard } from '@crewd/protocol';
+
+/** Ids and states only: a worker's words must not reach the leader in its user's role. */
+function newsOf({ event: { type, payload } }: Envelope): string | undefined {
+  if (type === 'adapterTurnEvent') return `turn ${payload.turn} settled (${payload.outcome})`;
+  if (type === 'runEvent') return isFinal(payload.state) ? 'ended' : undefined;
+  if (type === 'workerTimeout') return `${payload.kind} timeout`;
+  if (type === 'messageEvent')
+    return payload.message?.direction === 'toLeader' ? `message ${payload.messageId}` : undefined;
+  if (type !== 'runAttentionEvent' || !payload.attention) return undefined;
+  const { kind, approvalId, questionId, childRequestId, violationId } = payload.attention;
+  return `needs attention (${[kind, approvalId ?? questionId ?? childRequestId ?? violationId].filter(Boolean).join(' ')})`;
+}
+
+/** What a leader has yet to hear of its own runs. */
+export class Notices {
+  private pending: { runId: string; sequence: number; news: string; isNeed: boolean }[] = [];
+  /** For each run, how far a tool's result has already told the leader. */
+  private readonly seen = new Map<string, number>();
+  private readonly leader: string;
+  private readonly toldThrough: number;
+
+  constructor(leader: string, toldThrough: number) {
+    this.leader = leader;
+    this.toldThrough = toldThrough;
+  }
+
+  get isEmpty(): boolean {
+    return this.pending.length === 0;
+  }
+
+  note(envelope: Envelope, board: RunBoard): void {
+    const { runId, taskId, sequence, event } = envelope;
+    if (runId === null || sequence <= this.toldThrough || board.owners.get(taskId!) !== this.leader) return;
+    // A need that has passed, or given way to another, is no news.
+    const isNeed = event.type === 'runAttentionEvent';
+    if (isNeed) this.pending = this.pending.filter((notice) => notice.runId !== runId || !notice.isNeed);
+    const news = newsOf(envelope);
+    if (news !== undefined) this.pending.push({ runId, sequence, news, isNeed });
+  }
+
+  markSeen(runId: string, sequence: number): void {
+    this.seen.set(runId, sequence);
+  }
+
+  /** All of them as one message, if any is still news. */
+  take(board: RunBoard): string | undefined {
+    const fresh = this.pending.splice(0).filter(({ runId, sequence }) => sequence > (this.seen.get(runId) ?? 0));
+    const lines = [...new Set(fresh.map(({ runId }) => runId))].map((runId) => {
+      const news = new Set(fresh.filter((notice) => notice.runId === runId).map((notice) => notice.news));
+      return `- run ${runId} is ${board.rows.get(runId)?.state}: ${[...news].join('; ')}`;
+    });
+    return lines.length === 0
+      ? undefined
+      : `Crew has news. crew_run op "wait" gives a run's answer or what it needs.\n${lines.join('\n')}`;
+  }
+}

@@ -1,0 +1,70 @@
+import { existsSync } from 'node:fs';
+import { isWaiting } from '@crewd/protocol';
+import type { Lease, Run, RuntimePaths } from '@crewd/protocol';
+import type { Database } from '../journal/database.js';
+import { Table } from '../journal/table.js';
+import type { LaunchRecord } from '../supervision/launches.js';
+import { isRunning } from '../system/processes.js';
+import { demand } from './check.js';
+import type { Check } from './check.js';
+
+const GRACE_MS = 10 * 60_000;
+const NO_JOURNAL = 'there is no journal yet';
+
+/** Read-only, so it needs no daemon and disturbs none. */
+async function reading({ database: file }: RuntimePaths, read: (database: Database) => string): Promise<string> {
+  if (!existsSync(file)) return NO_JOURNAL;
+  const database = (await import('../journal/database.js')).Database.openToRead(file);
+  try {
+    return database.version === 0 ? NO_JOURNAL : read(database);
+  } finally {
+    database.close();
+  }
+}
+
+export const databaseConnectivity: Check = ({ paths }) =>
+  reading(
+    paths,
+    (database) =>
+      `${database.statement<{ count: number }>('SELECT count(*) AS count FROM events').get()!.count} events`,
+  );
+
+export const staleWorkspaces: Check = ({ paths }) =>
+  reading(paths, (database) => {
+    const lastHeard = database.statement<{ at: string }>(
+      'SELECT timestamp AS at FROM events WHERE run_id = ? ORDER BY sequence DESC LIMIT 1',
+    );
+    const isStale = ({ state, path, runId }: Lease): boolean =>
+      state === 'allocating'
+        ? Date.now() - Date.parse(lastHeard.get(runId)!.at) > GRACE_MS
+        : state === 'cleanupFailed' || !existsSync(path);
+    const open = new Table<Lease>(database, 'leases').all({ 'state != ?': 'released' });
+    const stale = open.filter(isStale).map(({ runId }) => runId.slice(0, 8));
+    demand(
+      stale.length === 0,
+      `${stale.length} workspaces are gone, half made or could not be removed: runs ${stale.join(', ')}`,
+      'Run `crewd release` on each.',
+    );
+    return `${open.length} workspaces, none stale`;
+  });
+
+/** A waiting run needs no worker: its next message resumes it. */
+export const staleRuns: Check = ({ paths }) =>
+  reading(paths, (database) => {
+    const launches = new Table<LaunchRecord>(database, 'launches');
+    const isStale = ({ runId, state, createdAt }: Run): boolean => {
+      const launch = launches.find(runId);
+      if (isWaiting(state)) return false;
+      return launch?.process
+        ? !isRunning(launch.process)
+        : !launch?.live || Date.now() - Date.parse(createdAt) > GRACE_MS;
+    };
+    const open = new Table<Run>(database, 'runs').all({ 'ended = ?': false });
+    const stale = open.filter(isStale).map(({ runId }) => runId.slice(0, 8));
+    demand(
+      stale.length === 0,
+      `${stale.length} runs are open with no worker: ${stale.join(', ')}`,
+      'Run `crewd cancel` on each.',
+    );
+    return `${open.length} open runs, none stale`;
+  });

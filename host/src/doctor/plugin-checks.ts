@@ -1,0 +1,58 @@
+import { CrewError, messageOf } from '@crewd/protocol';
+import type { AdapterManifest } from '@crewd/protocol/plugin';
+import { namesOf, readCatalog } from '../plugins/catalog.js';
+import type { PluginPackage } from '../plugins/catalog.js';
+import { displaysIn, isAdapter, isDisplay, loadAdapter, loadDisplay } from '../plugins/plugin-loader.js';
+import { standingOf } from '../plugins/standing.js';
+import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
+import { demand } from './check.js';
+import type { Check } from './check.js';
+
+export const pluginsLoad: Check = async ({ settings }) => {
+  const { plugins, problems } = readCatalog(settings().pluginSources);
+  const loads = await Promise.allSettled([
+    ...plugins.filter(isAdapter).map(loadAdapter),
+    ...plugins.filter(isDisplay).map(loadDisplay),
+  ]);
+  const faults = [...problems, ...loads.flatMap((load) => (load.status === 'rejected' ? messageOf(load.reason) : []))];
+  demand(
+    faults.length === 0,
+    faults.join('; '),
+    'Update the plugin, or take it away with `crewd plugin remove` or in crew.json.',
+  );
+  return `${plugins.length} plugins`;
+};
+
+export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check {
+  return async ({ settings, paths, env }) => {
+    const { name } = plugin.manifest;
+    const config = settings().adapter(namesOf(plugin.manifest));
+    if (!config.enabled) return 'it is disabled';
+    const { vendor } = await loadAdapter(plugin);
+    const { command, program } = locateVendor(vendor, config, env, paths.repository);
+    const remedy = `Install it with \`${vendor.install}\`, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
+    demand(program, `${vendor.title} was not found as "${command}"`, remedy);
+    if (env.CREW_DISABLE_VENDOR_CLI === '1') return `${program}, not started because CREW_DISABLE_VENDOR_CLI is 1`;
+    const version = await vendorVersion(program, vendor, env);
+    demand(version, `${program} does not start, or tells no version`, remedy);
+    await standingOf(paths.stateRoot, plugin, config, () => Promise.resolve(version));
+    return `${vendor.title} ${version} at ${program}`;
+  };
+}
+
+export const displayAvailable: Check = async ({ settings, env }) => {
+  const { pluginSources, config } = settings();
+  const { backend } = config.display;
+  const wanted = displaysIn(readCatalog(pluginSources)).filter(({ manifest }) =>
+    backend === 'auto' ? manifest.capabilities.visible : manifest.name === backend,
+  );
+  const reasons = wanted.length === 0 ? [`no display named "${backend}" is installed`] : [];
+  for (const plugin of wanted) {
+    const found = await (await loadDisplay(plugin)).probe({ env });
+    if (found.available) return plugin.manifest.name;
+    reasons.push(`${plugin.manifest.name}: ${found.reason}`);
+  }
+  const unseen = displaysIn(readCatalog([])).find(({ manifest }) => !manifest.capabilities.visible)!.manifest.name;
+  const remedy = `Start from inside a display, or set display.backend to "${unseen}" and use \`crewd attach\`.`;
+  throw new CrewError(`workers would get no pane (${reasons.join('; ')})`, remedy);
+};

@@ -1,0 +1,100 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Config, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { inject, singleton } from 'tsyringe';
+import { SettingsSource } from '../config/settings-source.js';
+import { Database } from '../journal/database.js';
+import { Journal } from '../journal/journal.js';
+import type { Change } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import type { Methods, Router } from '../rpc/router.js';
+import { Launches } from '../supervision/launches.js';
+import { PATHS } from '../system/tokens.js';
+
+const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };
+/** Runs in one change, so that live workers are not kept waiting. */
+const BATCH_RUNS = 100;
+const TABLES_BY_RUN = [
+  'messages',
+  'approvals',
+  'questions',
+  'child_requests',
+  'violations',
+  'leases',
+  'artifacts',
+  'usage_items',
+];
+
+/** Deletes old runs, and only when asked to. */
+@singleton()
+export class Retention implements Methods {
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly database: Database,
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly launches: Launches,
+    private readonly settings: SettingsSource,
+  ) {}
+
+  register(router: Router): void {
+    router.add('retention/clean', 'lead', () => this.clean());
+  }
+
+  private async clean(): Promise<Result<'retention/clean'>> {
+    const { retention } = this.settings.read().config;
+    const total = { deletedEvents: 0, runsPruned: 0 };
+    for (let pruned = BATCH_RUNS; pruned === BATCH_RUNS; total.runsPruned += pruned) {
+      const batch = await this.journal.commit((change) =>
+        this.prune(change, this.expired(retention).slice(0, BATCH_RUNS)),
+      );
+      for (const sha256 of batch.hashes) {
+        if (!this.records.artifacts.last({ 'sha256 = ?': sha256 }))
+          rmSync(join(this.paths.artifacts, sha256), { force: true });
+      }
+      total.deletedEvents += batch.events;
+      pruned = batch.runs;
+    }
+    this.database.statement('PRAGMA wal_checkpoint(TRUNCATE)').get();
+    return { ...total, sequence: this.journal.lastSequence };
+  }
+
+  /** A run stays while its task has an open run, which may refer to it, and while it has a workspace or a worker. */
+  private expired({ period, maxRuns }: Config['retention']): Run[] {
+    const cutoff = Date.now() - Number.parseInt(period) * HOURS[period.replace(/\d+/, '')]! * 3_600_000;
+    const openTasks = new Set(this.records.runs.all({ 'ended = ?': false }).map(({ taskId }) => taskId));
+    const held = new Set(
+      this.records.leases.all({ 'state != ?': 'released' }).flatMap(({ leaseId, runId }) => [leaseId, runId]),
+    );
+    const ended = this.records.runs
+      .all({ 'ended = ?': true })
+      .toSorted((a, b) => b.completedAt!.localeCompare(a.completedAt!));
+    return ended
+      .filter(({ completedAt }, newer) => newer >= maxRuns || Date.parse(completedAt!) < cutoff)
+      .filter(
+        ({ runId, taskId, leaseId = '' }) =>
+          !openTasks.has(taskId) && !held.has(runId) && !held.has(leaseId) && !this.launches.isLive(runId),
+      );
+  }
+
+  private prune(change: Change, runs: Run[]): { runs: number; events: number; hashes: string[] } {
+    const runIds = runs.map(({ runId }) => runId);
+    const hashes = runIds.flatMap((runId) =>
+      this.records.artifacts.all({ 'run_id = ?': runId }).map(({ sha256 }) => sha256),
+    );
+    let [events, prunedThrough] = [0, 0];
+    for (const runId of runIds) {
+      const last = this.database
+        .statement<{ last: number }>('SELECT max(sequence) AS last FROM events WHERE run_id = ?')
+        .get(runId)!;
+      prunedThrough = Math.max(prunedThrough, last.last);
+      events += this.database.statement('DELETE FROM events WHERE run_id = ?').run(runId).changes;
+      for (const table of TABLES_BY_RUN) this.database.statement(`DELETE FROM ${table} WHERE run_id = ?`).run(runId);
+      for (const table of ['runs', 'launches', 'panes'])
+        this.database.statement(`DELETE FROM ${table} WHERE id = ?`).run(runId);
+      this.database.statement('DELETE FROM turns WHERE id > ? AND id < ?').run(`${runId}/`, `${runId}/~`);
+    }
+    if (runIds.length > 0) change.append({}, { type: 'retentionEvent', payload: { runIds, prunedThrough } });
+    return { runs: runIds.length, events, hashes };
+  }
+}

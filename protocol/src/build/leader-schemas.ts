@@ -1,0 +1,45 @@
+import { LEADER_TOOLS, WITHHELD_PARAMS } from '../leader/table.js';
+import type { LeaderToolSpec } from '../leader/table.js';
+import { METHODS } from '../schemas/methods/index.js';
+
+/** The daemon checks these. Here they would only cost a model tokens, and some providers refuse them. */
+const LEFT_OUT = new Set(['pattern', 'title', 'minLength', 'maxLength', 'maximum', 'maxItems', 'patternProperties']);
+
+interface Property {
+  enum?: string[];
+  anyOf?: Property[];
+}
+
+function simplified(schema: unknown): Property {
+  const json = JSON.stringify(schema, (key, value: Property) => {
+    if (LEFT_OUT.has(key)) return undefined;
+    // A nullable value; leaving it out means the same.
+    return value?.anyOf ? value.anyOf[0] : value?.enum ? { type: 'string', ...value } : value;
+  });
+  return JSON.parse(json) as Property;
+}
+
+/** One flat object for all of a tool's ops, since not every provider takes a union. */
+function schemaOf({ ops }: LeaderToolSpec): object {
+  const properties: Record<string, Property> = {};
+  const usage: string[] = [];
+  let required: readonly string[] = [];
+  for (const [op, [method]] of Object.entries(ops)) {
+    const params: { properties: object; required?: readonly string[] } = METHODS[method].params;
+    const own = Object.entries(params.properties).filter(([key]) => !WITHHELD_PARAMS.includes(key));
+    for (const [key, schema] of own) {
+      const property = simplified(schema);
+      const values = property.enum && [...new Set([...(properties[key]?.enum ?? []), ...property.enum])];
+      properties[key] = { ...property, ...(values && { enum: values }) };
+    }
+    required = params.required ?? [];
+    usage.push(`${op}(${own.map(([key]) => (required.includes(key) ? key : `${key}?`)).join(', ')})`);
+  }
+  if (usage.length <= 1) return { type: 'object', properties, required };
+  const op = { type: 'string', enum: Object.keys(ops), description: usage.join('; ') };
+  return { type: 'object', properties: { op, ...properties }, required: ['op'] };
+}
+
+export function leaderSchemas(): Record<string, object> {
+  return Object.fromEntries(Object.entries(LEADER_TOOLS).map(([name, spec]) => [name, schemaOf(spec)]));
+}

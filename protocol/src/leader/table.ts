@@ -1,0 +1,101 @@
+import type { MethodName } from '../schemas/methods/index.js';
+
+/** How much a call can do, in omp's terms: look, change Crew's records, or have code run and files changed. */
+export type Tier = 'read' | 'write' | 'exec';
+
+export interface LeaderToolSpec {
+  description: string;
+  /** A tool with one purpose takes no `op`. */
+  ops: Record<string, [method: MethodName, tier: Tier]>;
+}
+
+/** The leader's tools. Their input schemas are derived from those of their methods. */
+export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
+  crew_run: {
+    description:
+      'Hand work to another coding agent. Quick path: op "start" with adapter and prompt (workspaceMode "isolated" if it edits files), ' +
+      'then op "wait" with the runId for its answer, then op "finish". If wait gives timedOut, wait again; if it gives attention, settle that first.',
+    ops: {
+      start: ['run/start', 'exec'],
+      submit: ['run/submit', 'exec'],
+      wait: ['run/wait', 'read'],
+      get: ['run/get', 'read'],
+      list: ['run/list', 'read'],
+      result: ['run/result', 'read'],
+      retry: ['run/retry', 'exec'],
+      finish: ['run/finish', 'write'],
+      cancel: ['run/cancel', 'write'],
+      timeoutAck: ['run/timeoutAck', 'write'],
+      extend: ['run/extend', 'exec'],
+    },
+  },
+  crew_message: {
+    description:
+      'Talk to a run. Send kind "followUp", "steer" (replaces its turn) or "answer" (with replyTo, for its question), then crew_run "wait".',
+    ops: { send: ['message/send', 'exec'], list: ['message/list', 'read'], questions: ['question/list', 'read'] },
+  },
+  crew_workspace: {
+    description:
+      'Collect the work of an isolated run: "merge" by runId into the checkout, then "release" its leaseId. "inspect" makes a patch.',
+    ops: {
+      acquire: ['workspace/acquire', 'exec'],
+      get: ['workspace/get', 'read'],
+      inspect: ['workspace/inspect', 'read'],
+      apply: ['workspace/apply', 'exec'],
+      merge: ['workspace/merge', 'exec'],
+      release: ['workspace/release', 'write'],
+    },
+  },
+  crew_approval: {
+    description:
+      "List or decide workers' permission requests. One that is humanRequired is the person's to decide, not yours.",
+    ops: { list: ['approval/list', 'read'], decide: ['approval/decide', 'exec'] },
+  },
+  crew_artifact: {
+    description: 'List or read stored patches, and files that workers have published.',
+    ops: { list: ['artifact/list', 'read'], fetch: ['artifact/fetch', 'read'] },
+  },
+  crew_task: {
+    description: 'Create, update or read a task. Runs on one task are peers, and can message each other.',
+    ops: { upsert: ['task/upsert', 'write'], get: ['task/get', 'read'] },
+  },
+  crew_profile: {
+    description: 'Register how to launch a worker, for crew_worker. crew_run "start" needs neither.',
+    ops: { register: ['profile/register', 'write'] },
+  },
+  crew_worker: {
+    description: 'Create a worker from a profileId, for crew_run "submit"; or read workers.',
+    ops: { create: ['worker/create', 'write'], list: ['worker/list', 'read'], get: ['worker/get', 'read'] },
+  },
+  crew_child: {
+    description: "List or decide workers' requests for a helper. After accepting, start the helper yourself.",
+    ops: { list: ['coordination/child/list', 'read'], decide: ['coordination/child/decide', 'exec'] },
+  },
+  crew_violation: {
+    description: 'List the runs that are quarantined for starting a subagent, and release or cancel one.',
+    ops: { list: ['policy/violation/list', 'read'], decide: ['policy/violation/decide', 'exec'] },
+  },
+  crew_reconcile: {
+    description:
+      "Take over an earlier leader's task at its revision, and learn which of its runs a person has typed into.",
+    ops: { reconcile: ['reconcile/omp', 'write'] },
+  },
+  crew_health: { description: "Show the state of Crew's daemon.", ops: { status: ['runtime/status', 'read'] } },
+  crew_doctor: {
+    description: 'Check the installation, the config and each vendor CLI. Use it when Crew fails.',
+    ops: {},
+  },
+};
+
+/** The tool fills these in, or leaves them out: a model may not claim them. */
+export const WITHHELD_PARAMS: readonly string[] = ['callerEnv', 'decidedBy', 'ownerClientInstanceId'];
+
+export const TAKES_CALLER_ENV: readonly MethodName[] = [
+  'run/start',
+  'run/submit',
+  'run/retry',
+  'message/send',
+  'coordination/child/decide',
+  'pane/reopen',
+  'workspace/acquire',
+];

@@ -1,0 +1,134 @@
+import schemas from '../../generated/leader-schemas.cjs';
+import type { ResilientClient } from '../client/resilient-client.js';
+import { CrewError } from '../errors.js';
+import type { MethodName, Params, Result } from '../schemas/methods/index.js';
+import type { Approval } from '../schemas/records.js';
+import { pieceAsText, toolResult } from '../tool-results.js';
+import type { ToolResult } from '../tool-results.js';
+import { LEADER_TOOLS, TAKES_CALLER_ENV, WITHHELD_PARAMS } from './table.js';
+import type { LeaderToolSpec, Tier } from './table.js';
+
+/** Inside the minute that some MCP clients give a tool. */
+const WAIT_MS = 50_000;
+/** A model reads every reply, so these are far below the daemon's own. */
+const DEFAULTS: Partial<Record<MethodName, object>> = {
+  'run/wait': { timeoutMs: WAIT_MS },
+  'run/list': { limit: 20, newestFirst: true },
+  'worker/list': { limit: 50 },
+  'message/list': { limit: 50 },
+  'artifact/list': { limit: 50 },
+  'artifact/fetch': { length: 16 * 1024 },
+  'approval/list': { pending: true },
+  'question/list': { pending: true },
+  'coordination/child/list': { pending: true },
+  'policy/violation/list': { pending: true },
+};
+
+type Input = Record<string, unknown>;
+
+/** What differs between the places that the tools are served in. */
+export interface LeaderHost {
+  client: ResilientClient;
+  callerEnv: Record<string, string>;
+  signal?: AbortSignal;
+  doctor(): Promise<unknown>;
+  /** Has a person decide. Undefined if none did. */
+  askPerson?(approval: Approval): Promise<Params<'approval/decide'>['decision'] | undefined>;
+  /** Gives the model to launch with. It may add `notes` for the caller. */
+  chooseModel?(adapter: string, asked: string | undefined, notes: string[]): Promise<string>;
+  onResult?(method: MethodName, result: unknown): void;
+}
+
+export interface LeaderTool {
+  name: string;
+  description: string;
+  inputSchema: (typeof schemas)[string];
+  tierOf(input: Input): Tier;
+  call(input: Input, host: LeaderHost): Promise<ToolResult>;
+}
+
+function opOf({ ops }: LeaderToolSpec, { op }: Input): LeaderToolSpec['ops'][string] | undefined {
+  const all = Object.values(ops);
+  return all.length === 1 ? all[0] : typeof op === 'string' && Object.hasOwn(ops, op) ? ops[op] : undefined;
+}
+
+async function findPending(client: ResilientClient, approvalId: string): Promise<Approval | undefined> {
+  for (let cursor: string | null | undefined; cursor !== null;) {
+    const page: Result<'approval/list'> = await client.call('approval/list', { pending: true, cursor });
+    const found = page.approvals.find((approval) => approval.approvalId === approvalId);
+    if (found) return found;
+    cursor = page.nextCursor;
+  }
+  return undefined;
+}
+
+/** The model's own word goes to the daemon as the model's, which refuses it where a person must decide. */
+async function decide(params: Params<'approval/decide'>, host: LeaderHost): Promise<object> {
+  const approval = host.askPerson && (await findPending(host.client, params.approvalId));
+  const decision = approval?.humanRequired ? await host.askPerson!(approval) : undefined;
+  const verdict = decision
+    ? { approvalId: params.approvalId, decision, decidedBy: 'human' as const }
+    : { ...params, decidedBy: 'model' as const };
+  return {
+    ...(await host.client.call('approval/decide', verdict)),
+    decision: verdict.decision,
+    decidedBy: verdict.decidedBy,
+  };
+}
+
+function wait(params: Params<'run/wait'>, { client, signal }: LeaderHost): Promise<unknown> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => reject(new CrewError('the wait was interrupted', 'The run goes on.'));
+    signal?.addEventListener('abort', giveUp);
+    client
+      .callUntilAnswered('run/wait', () => params)
+      .then(resolve, reject)
+      .finally(() => signal?.removeEventListener('abort', giveUp));
+  });
+}
+
+async function perform(
+  method: MethodName,
+  { op: _op, ...input }: Input,
+  host: LeaderHost,
+  notes: string[],
+): Promise<unknown> {
+  // Models give null for what they mean to leave out.
+  const given = Object.entries(input).filter(([key, value]) => value !== null && !WITHHELD_PARAMS.includes(key));
+  const params: Input = { ...DEFAULTS[method], ...Object.fromEntries(given) };
+  if (TAKES_CALLER_ENV.includes(method)) params.callerEnv = host.callerEnv;
+  if (method === 'workspace/apply') params.expectedTargetRevision ??= null;
+  if (
+    (method === 'run/start' || method === 'profile/register') &&
+    host.chooseModel &&
+    typeof params.adapter === 'string'
+  ) {
+    params.model = await host.chooseModel(params.adapter, params.model as string | undefined, notes);
+  }
+  if (method === 'approval/decide') return decide(params as Params<typeof method>, host);
+  const result = await (method === 'run/wait'
+    ? wait(params as Params<typeof method>, host)
+    : host.client.call(method, params));
+  host.onResult?.(method, result);
+  return method === 'artifact/fetch' ? pieceAsText(result as Result<typeof method>) : result;
+}
+
+function callTool(name: string, spec: LeaderToolSpec, input: Input, host: LeaderHost): Promise<ToolResult> {
+  if (name === 'crew_doctor') return toolResult('doctor', () => host.doctor());
+  const [method] = opOf(spec, input) ?? [];
+  const notes: string[] = [];
+  if (method) return toolResult(method, () => perform(method, input, host, notes), notes);
+  const error = new CrewError(
+    `it has no op ${JSON.stringify(input.op)}`,
+    `Use one of ${Object.keys(spec.ops).join(', ')}.`,
+  );
+  return toolResult(name, () => Promise.reject(error));
+}
+
+export const leaderTools: LeaderTool[] = Object.entries(LEADER_TOOLS).map(([name, spec]) => ({
+  name,
+  description: spec.description,
+  inputSchema: schemas[name]!,
+  tierOf: (input) => (name === 'crew_doctor' ? 'read' : (opOf(spec, input)?.[1] ?? 'exec')),
+  call: (input, host) => callTool(name, spec, input, host),
+}));

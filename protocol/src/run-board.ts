@@ -1,0 +1,129 @@
+import type { CrewEvent, Envelope } from './schemas/events.js';
+import type { Attention } from './schemas/records.js';
+import { isFinal } from './vocabulary.js';
+import type { RunState } from './vocabulary.js';
+
+/** What a glance at a run needs. */
+export interface RunRow {
+  runId: string;
+  taskId: string;
+  workerId: string;
+  state: RunState;
+  adapter: string;
+  model: string | null;
+  flags: string[];
+  attention: Attention | null;
+  pendingApprovals: number;
+  workspaceMode: string | null;
+  latestActivity: string;
+  firstSeen: string;
+  lastEvent: string;
+}
+
+const CHILD_ACTIVITY: Record<string, string> = {
+  childWorkerRequested: 'child worker requested',
+  childWorkerAccepted: 'child worker accepted',
+  childWorkerRequestDenied: 'child worker request denied',
+};
+
+function activityOf({ type, payload }: CrewEvent): string | undefined {
+  switch (type) {
+    case 'runEvent':
+      return `run ${payload.state}`;
+    case 'messageEvent':
+      return `${payload.kind} ${payload.deliveryState}`;
+    case 'approvalEvent':
+      return payload.request ? `approval requested: ${payload.action}` : 'approval decided';
+    case 'childEvent':
+      return CHILD_ACTIVITY[payload.kind];
+    case 'adapterProtocolHealthEvent':
+      return payload.healthy ? 'protocol healthy' : `protocol unhealthy: ${payload.detail}`;
+    case 'policyViolationRecorded':
+      return `policy violation: ${payload.code}`;
+    case 'policyViolationDecided':
+      return `violation decided: ${payload.resolution}`;
+    case 'adapterUsageEvent':
+      return `usage ${payload.inputTokens ?? '?'} in / ${payload.outputTokens ?? '?'} out${payload.costUsd === null ? '' : ` ($${payload.costUsd})`}`;
+    case 'adapterArtifactEvent':
+      return `artifact ${payload.artifactKind} ${payload.artifactId}`;
+    case 'displayEvent':
+      if (payload.kind === 'displayPaneDetached') return `pane detached: ${payload.backend}`;
+      return `pane attached: ${payload.backend}${payload.paneRef === null ? '' : ` (${payload.paneRef})`}`;
+    case 'workspaceEvent':
+      return `workspace ${payload.kind}`;
+    default:
+      return undefined;
+  }
+}
+
+function changesOf({ type, payload }: CrewEvent, row: RunRow): Partial<RunRow> {
+  switch (type) {
+    case 'runEvent':
+      return { state: payload.state, workspaceMode: payload.workspace?.mode ?? row.workspaceMode };
+    case 'runFlagsEvent':
+      return { flags: Object.entries(payload.flags).flatMap(([name, isSet]) => (isSet ? name : [])) };
+    case 'runAttentionEvent':
+      return { attention: payload.attention };
+    case 'approvalEvent':
+      return { pendingApprovals: row.pendingApprovals + (payload.request ? 1 : -1) };
+    default:
+      return {};
+  }
+}
+
+/** A run's row after one of its events. It is pure, so a replay gives the same rows as following live. */
+export function reduceRun(
+  row: RunRow | undefined,
+  { runId, taskId, workerId, timestamp, event }: Envelope,
+): RunRow | undefined {
+  const plan = event.type === 'runEvent' ? event.payload.plan : undefined;
+  const blank = {
+    state: 'queued' as const,
+    flags: [],
+    attention: null,
+    pendingApprovals: 0,
+    workspaceMode: null,
+    latestActivity: '',
+  };
+  const ids = { runId: runId!, taskId: taskId!, workerId: workerId! };
+  const known =
+    row ??
+    (plan && {
+      ...ids,
+      adapter: plan.adapter,
+      model: plan.model,
+      ...blank,
+      firstSeen: timestamp,
+      lastEvent: timestamp,
+    });
+  return (
+    known && {
+      ...known,
+      ...changesOf(event, known),
+      latestActivity: activityOf(event) ?? known.latestActivity,
+      lastEvent: timestamp,
+    }
+  );
+}
+
+/** Every run of a journal, from its events. */
+export class RunBoard {
+  readonly rows = new Map<string, RunRow>();
+  /** Each task's leader. */
+  readonly owners = new Map<string, string>();
+
+  apply(envelope: Envelope): void {
+    const { runId, taskId, event } = envelope;
+    if (event.type === 'taskEvent') this.owners.set(taskId!, event.payload.ownerClientInstanceId);
+    if (event.type === 'reconcileEvent') this.owners.set(taskId!, event.payload.newOwnerClientInstanceId);
+    if (event.type === 'retentionEvent') for (const pruned of event.payload.runIds) this.rows.delete(pruned);
+    const row = runId === null ? undefined : reduceRun(this.rows.get(runId), envelope);
+    if (row) this.rows.set(row.runId, row);
+  }
+
+  /** Those that need a person, then the open ones, then the rest; each newest first. */
+  byUrgency(): RunRow[] {
+    const rank = ({ attention, state }: RunRow): number => (attention ? 0 : isFinal(state) ? 2 : 1);
+    return [...this.rows.values()].toReversed().toSorted((a, b) => rank(a) - rank(b));
+  }
+}
