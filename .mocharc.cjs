@@ -1,7 +1,9 @@
 const isOneFile = process.argv.some((arg) => arg.endsWith('.test.js'));
 
 module.exports = {
-  spec: isOneFile ? [] : ['{protocol,host,conformance,extension}/test/**/*.test.js', 'plugins/*/test/**/*.test.js'],
+  spec: isOneFile
+    ? []
+    : ['{protocol,host,conformance,extension}/test/**/*.test.js', '{plugins,docs/examples}/*/test/**/*.test.js'],
   require: ['./host/test/support/sandbox.js'],
   // A bound on hangs, not a speed target: real vendors start slowly on a loaded machine.
   timeout: 120_000,
