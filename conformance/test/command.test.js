@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { appendFileSync, existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { ScriptedModel } from '@crewd/conformance';
 import { scripted } from '../../host/templates/adapter/scripted.js';
@@ -95,6 +95,37 @@ describe('crewd conformance', () => {
     assert.deepEqual([readdirSync(box.env.TMPDIR), existsSync(join(box.paths.stateRoot, 'conformance'))], [[], false]);
   });
 
+  it('blames no plugin for a fault of the machine or a damaged recording, unless it is told to be strict', async () => {
+    const noRoom = await prove(['--fixture'], { TMPDIR: join(box.root, 'gone') });
+    assert.deepEqual([noRoom.status, noRoom.named('skipped').length], [0, 20]);
+    assert.match(noRoom.report.error, /no sandbox could be set up: ENOENT/);
+    assert.equal(existsSync(join(box.paths.stateRoot, 'conformance')), false);
+
+    appendFileSync(join(toy.directory, 'recordings/probe.jsonl'), '<<<<<<< ours\n');
+    const damaged = await prove(['--fixture', '--scenario', 'probe', '--strict']);
+    assert.deepEqual([damaged.status, damaged.named('skipped')], [1, ['probe']]);
+    assert.match(damaged.stderr, /probe.jsonl is damaged/);
+  });
+
+  it('reports and exits, whatever a plugin logs, throws or leaves running', async () => {
+    const noise = 'console.log("hello"); Promise.reject(new Error("boom")); setInterval(() => {}, 1000);';
+    appendFileSync(join(toy.directory, 'index.js'), noise);
+    const { status, stderr, named } = await prove(['--fixture', '--scenario', 'follow_up']);
+    assert.deepEqual([status, named('pass'), readdirSync(box.env.TMPDIR)], [0, ['follow_up'], []]);
+    assert.match(stderr, /left an error unhandled: Error: boom\n.*crew-adapter-example/);
+  });
+
+  it('fails a plugin that lacks a required function, and lets no later skip lift a fail', async () => {
+    toy.edit('index.js', "case 'reply':", "case 'reply': if (text === 'BADGER') return [];");
+    assert.deepEqual((await prove(['--fixture'])).named('fail'), ['follow_up']);
+    rmSync(join(toy.directory, 'recordings'), { recursive: true });
+    assert.deepEqual((await prove(['--fixture'])).named('fail'), []);
+    assert.match((await box.crewd(['plugin', 'list'])).stdout, /example .*failed: follow_up/);
+
+    toy.edit('index.js', 'deliver', 'misspelt');
+    assert.match((await prove(['--fixture'])).report.error, /failed in loading: it has no deliver/);
+  });
+
   it('refuses what it cannot mean', async () => {
     const headless = await box.crewd(['conformance', '--adapter', 'all', '--live', '--mode', 'headless']);
     assert.deepEqual([headless.status, JSON.parse(headless.stdout).error.data.reason], [1, 'capability_unsupported']);
@@ -106,6 +137,7 @@ describe('crewd conformance', () => {
       [['--adapter', 'nobody', '--fixture'], /no adapter named "nobody"/],
       [['--plugin', '.', '--scenario', 'dance'], /no scenario "dance"/],
       [['--plugin', toy.directory, '--output', '/no/such/file'], /cannot write the report/],
+      [['--display', 'hidden', '--scenario', 'liveness'], /--scenario is for adapters/],
       [['--plugin', '.'], /no usable plugin/],
     ]) {
       const { status, stderr } = await box.crewd(['conformance', ...flags]);

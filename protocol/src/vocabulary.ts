@@ -32,3 +32,6 @@ export const EXIT_ALREADY_RUNNING = 73;
 
 /** Holds, in a worker's environment, the token that lets it call the worker methods as its own run. */
 export const SCOPE_TOKEN_VARIABLE = 'CREW_WORKER_SCOPE_TOKEN';
+
+/** How the detail of a `dialog` attention ends when the adapter could not name what it saw. */
+export const UNKNOWN_SCREEN = 'a screen that Crew does not know';

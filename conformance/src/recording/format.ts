@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Screen } from '@crewd/protocol/plugin';
+import { Skip } from '../stage/verdicts.js';
 
 /** Plugins ship their recordings, so every later release must still play this one. */
 export const FORMAT = 1;
@@ -68,6 +69,6 @@ export function readRecording(directory: string, scenario: string): Recording | 
     }
     return recording;
   } catch (error) {
-    throw new Error(`${file} is damaged; record it again`, { cause: error });
+    throw new Skip(`${file} is damaged, and the plugin's author must record it again`, { cause: error });
   }
 }

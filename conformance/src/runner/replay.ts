@@ -12,7 +12,7 @@ import { Sandbox } from '../sandbox/sandbox.js';
 import type { Scenario } from '../scenarios/scenario.js';
 import { ReplayedWorld } from '../stage/replayed-world.js';
 import { Venue } from '../stage/venue.js';
-import { Skip } from '../stage/verdicts.js';
+import { cannotSetUp, Skip } from '../stage/verdicts.js';
 import type { Method, Setting } from './method.js';
 import { perform } from './trial.js';
 
@@ -48,7 +48,8 @@ export class Replay implements Method {
   }
 
   async play(scenario: Scenario, recording: Recording): Promise<string> {
-    const venue = await (this.venue ??= this.open());
+    const venue = await (this.venue ??= this.open()).catch(cannotSetUp);
+    await venue.client.connection().catch(cannotSetUp);
     const makeWorld = (fail: (cause: string) => void): ReplayedWorld => {
       const world = new ReplayedWorld(venue, recording, fail);
       this.worlds.set(world.home, world);

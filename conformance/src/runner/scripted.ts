@@ -11,7 +11,7 @@ import type { Scenario } from '../scenarios/scenario.js';
 import { LiveWorld } from '../stage/live-world.js';
 import { printedVersion } from '../stage/vendor-version.js';
 import { Venue } from '../stage/venue.js';
-import { Skip } from '../stage/verdicts.js';
+import { cannotSetUp, Skip } from '../stage/verdicts.js';
 import type { Method, Setting } from './method.js';
 import { Replay } from './replay.js';
 import { perform } from './trial.js';
@@ -61,10 +61,11 @@ export class Scripted implements Method {
   }
 
   async attempt(scenario: Scenario): Promise<string> {
-    const { sandbox, venue } = await this.open(scenario);
+    const { sandbox, venue } = await this.open(scenario).catch(cannotSetUp);
     const { root, env, model } = sandbox;
     const world = new LiveWorld(env, model, this.replay && venue.traceDirectory);
     try {
+      await venue.client.connection().catch(cannotSetUp);
       const detail = await perform(scenario, {
         ...this.setting,
         venue,

@@ -6,6 +6,8 @@ import type { StageOptions } from '../stage/stage.js';
 import { PartialFail, Skip } from '../stage/verdicts.js';
 import type { World } from '../stage/world.js';
 
+const TICK_MS = 100;
+
 export type ScenarioResult = AdapterReport['scenarios'][number];
 
 export interface TrialOptions extends Omit<StageOptions, 'world'> {
@@ -22,12 +24,15 @@ export async function perform(scenario: Scenario, options: TrialOptions): Promis
   const fail = (cause: string): void => over.abort(new Error(cause));
   const world = options.makeWorld(fail);
   const stage = new Stage({ ...options, world, signal: over.signal });
-  const timer = setTimeout(() => {
+  // In ticks, so that the time for which the machine slept or starved this process does not count.
+  let waitedMs = 0;
+  const timer = setInterval(() => {
+    if ((waitedMs += TICK_MS) < timeoutMs) return;
     const replay = world.holdUp();
     fail(
       `it waited ${timeoutMs / 1000} s for ${stage.waitingFor}${replay ? `, while the recording waited for ${replay}` : ''}`,
     );
-  }, timeoutMs);
+  }, TICK_MS);
   const interrupt = (): void => over.abort(signal.reason);
   signal.addEventListener('abort', interrupt);
   try {
@@ -36,7 +41,7 @@ export async function perform(scenario: Scenario, options: TrialOptions): Promis
     );
     return await Promise.race([scenario.run(stage), failed]);
   } finally {
-    clearTimeout(timer);
+    clearInterval(timer);
     signal.removeEventListener('abort', interrupt);
     over.abort();
     await Promise.allSettled(stage.runIds.map((runId) => venue.client.call('run/cancel', { runId })));

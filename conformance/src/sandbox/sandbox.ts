@@ -29,8 +29,7 @@ export class Sandbox extends Site {
   readonly model: ScriptedModel;
   private readonly proxy: RefusingProxy;
 
-  private constructor(options: SandboxOptions, model: ScriptedModel, proxy: RefusingProxy) {
-    const root = scratchDirectory();
+  private constructor(options: SandboxOptions, root: string, model: ScriptedModel, proxy: RefusingProxy) {
     const [home, scratch] = [join(root, 'home'), join(root, 'tmp')];
     const path = [...options.vendorDirectories, dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'];
     const env = { HOME: home, PATH: path.join(delimiter), TMPDIR: scratch, LANG: 'C.UTF-8', ...proxy.env };
@@ -47,6 +46,7 @@ export class Sandbox extends Site {
     const formats = options.adapters.flatMap(({ scripted }) => scripted!.wireFormats ?? []);
     const sandbox = new Sandbox(
       options,
+      scratchDirectory(),
       await ScriptedModel.start(options.script, formats),
       await startRefusingProxy(),
     );

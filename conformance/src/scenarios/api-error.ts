@@ -1,5 +1,5 @@
 import type { Stage } from '../stage/stage.js';
-import { check, checkEqual } from '../stage/verdicts.js';
+import { check, checkEqual, isUnknownScreen } from '../stage/verdicts.js';
 import type { Scenario } from './scenario.js';
 
 export const apiError: Scenario = {
@@ -19,7 +19,7 @@ export const apiError: Scenario = {
     const run = await stage.start('Run dry');
     const { kind, detail } = await run.until(
       'a quota to be reported',
-      ({ attention }) => !attention?.detail.includes('does not know') && attention,
+      ({ attention }) => !isUnknownScreen(attention) && attention,
     );
     check(kind === 'quota' || kind === 'dialog', `a quota error was reported as ${kind}: ${detail}`);
     return `an API error, an answer about rate limits and a quota${kind === 'dialog' ? ' (a dialog)' : ''} are told apart`;

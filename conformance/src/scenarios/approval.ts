@@ -11,7 +11,7 @@ export const approval: Scenario = {
   downgrades: { approvals: 'none' },
   async run(stage: Stage): Promise<string> {
     const { approvals } = stage.capabilities;
-    if (approvals === 'none') return 'not declared, so the host passes on no decision';
+    if (approvals === 'none') return 'not declared, so there is no claim to try';
     const shell = stage.scripted('shell');
     stage.play({
       'Make two': [{ tool: shell('touch granted') }, { tool: shell('touch refused') }, { text: 'Made one.' }],

@@ -1,5 +1,5 @@
 import type { Stage } from '../stage/stage.js';
-import { check, checkEqual } from '../stage/verdicts.js';
+import { check, checkEqual, isUnknownScreen } from '../stage/verdicts.js';
 import type { Scenario } from './scenario.js';
 
 const STAY_MS = 1_000;
@@ -15,8 +15,11 @@ export const dialogDetection: Scenario = {
       await run.answer('Hello');
       return 'the vendor has no start-up dialog';
     }
-    const { kind, detail } = await run.until('a dialog to be reported', ({ attention }) => attention);
-    check(kind === 'dialog' && !/does not know/.test(detail), `the dialog was not named: ${detail}`);
+    const { kind, detail } = await run.until(
+      'a dialog to be named',
+      ({ attention }) => !isUnknownScreen(attention) && attention,
+    );
+    check(kind === 'dialog', `the dialog was reported as ${kind}: ${detail}`);
     await stage.linger('the dialog to stay', STAY_MS);
     const [{ state, attention }, { messages }] = [
       await run.get(),

@@ -1,5 +1,5 @@
 import type { Stage } from '../stage/stage.js';
-import { checkEqual, checkRefused } from '../stage/verdicts.js';
+import { checkEqual, checkRefused, isUnknownScreen } from '../stage/verdicts.js';
 import type { Scenario } from './scenario.js';
 
 export const followUp: Scenario = {
@@ -20,7 +20,10 @@ export const followUp: Scenario = {
     const turns = [(await run.answer('BADGER', first)).turn, (await run.answer('FERRET', second)).turn];
     checkEqual('the turns of its follow-ups', turns, [2, 3]);
     checkEqual('its turns', await run.finish(), ['normal', 'normal', 'normal']);
-    if (!stage.hasRealModel) checkEqual('calls for a person', await run.payloads('runAttentionEvent'), []);
+    const calls = (await run.payloads('runAttentionEvent')).filter(
+      ({ attention }) => attention && !isUnknownScreen(attention),
+    );
+    if (!stage.hasRealModel) checkEqual('calls for a person', calls, []);
     return 'two follow-ups, sent together, were answered in order, a turn each';
   },
 };

@@ -16,6 +16,8 @@ const TEXTS = [
   'a\x1b[201~\r!touch ran',
 ];
 
+const SHOWN_CHARS = 200;
+
 export const literalPrompt: Scenario = {
   name: 'literal_prompt',
   revision: 1,
@@ -32,7 +34,10 @@ export const literalPrompt: Scenario = {
           world.requests.length === index + 1 && text.split('\x1b').every((part) => prompt.includes(squeezed(part)))
         );
       });
-      check(isWhole, `the model was not sent ${JSON.stringify(text)} as one prompt`);
+      check(
+        isWhole,
+        `the model was not sent ${JSON.stringify(text)} as one prompt, but ${JSON.stringify(world.requests.at(-1)?.prompt.slice(0, SHOWN_CHARS))}`,
+      );
     });
     check(
       !(await world.witness('ran', () => existsSync(join(venue.site.repository, 'ran')))),

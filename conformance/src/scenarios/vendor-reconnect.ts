@@ -8,7 +8,7 @@ export const vendorReconnect: Scenario = {
   downgrades: { workerTools: false },
   endsDaemon: true,
   async run(stage: Stage): Promise<string> {
-    if (!stage.capabilities.workerTools) return 'not declared, so the host gives the worker no token and no tools';
+    if (!stage.capabilities.workerTools) return 'not declared, so there is no claim to try';
     const workerTool = stage.scripted('workerTool');
     const restart = stage.gate('the daemon to be back');
     const [before, after] = ['Before', 'After'].map((payload) =>

@@ -7,7 +7,7 @@ export const workerTools: Scenario = {
   revision: 1,
   downgrades: { workerTools: false },
   async run(stage: Stage): Promise<string> {
-    if (!stage.capabilities.workerTools) return 'not declared, so the host gives the worker no token and no tools';
+    if (!stage.capabilities.workerTools) return 'not declared, so there is no claim to try';
     const call = stage.scripted('workerTool')('crew_send', { kind: 'peerMessage', payload: 'Half way there' });
     stage.play({ 'Report in': [{ tool: call }, { text: 'Reported.' }] });
     const run = await stage.start('Report in');

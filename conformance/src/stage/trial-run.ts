@@ -12,7 +12,7 @@ import type {
   TurnOutcome,
 } from '@crewd/protocol';
 import type { AdapterCapabilities } from '@crewd/protocol/plugin';
-import { check, Wall } from './verdicts.js';
+import { check, isUnknownScreen, Wall } from './verdicts.js';
 import type { World } from './world.js';
 
 const POLL_MS = 20;
@@ -66,10 +66,9 @@ export class TrialRun {
       throw new Wall(attention ? `${attention.kind}: ${attention.detail}` : `${reason}`);
     if (outcome !== null) return answer;
     check(
-      attention?.kind === 'dialog' && /does not know/.test(attention.detail),
+      isUnknownScreen(attention),
       `the turn did not end: ${attention ? `${attention.kind}: ${attention.detail}` : `${state}: ${reason}`}`,
     );
-    // A screen that stands still on a loaded machine looks like that, and then goes on.
     return this.settle(messageId);
   }
 

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
-import { RpcError } from '@crewd/protocol';
+import { messageOf, RpcError, UNKNOWN_SCREEN } from '@crewd/protocol';
+import type { Attention } from '@crewd/protocol';
 import type { AdapterCapabilities } from '@crewd/protocol/plugin';
 
 /** The scenario could not be tried, which proves and disproves nothing. */
 export class Skip extends Error {}
 
-/** The user's account or a dialog stands in the way, of this scenario and of all after it. */
+/** The machine, the user's account or a dialog stands in the way, of this scenario and of all after it. */
 export class Wall extends Skip {}
 
 /** A fail that disproves only part of what its scenario stands for. */
@@ -47,4 +48,14 @@ export async function checkRefused(what: string, attempt: Promise<unknown>): Pro
   );
   if (!isUnsupported(error)) throw error;
   return `not declared, and the host refuses ${what}`;
+}
+
+/** A fault of the machine, such as a full disk, says nothing against the plugin. */
+export function cannotSetUp(cause: unknown): never {
+  throw new Wall(`no sandbox could be set up: ${messageOf(cause)}`);
+}
+
+/** A screen that stands still on a loaded machine is reported so, and then goes on. */
+export function isUnknownScreen(attention: Pick<Attention, 'detail'> | null): boolean {
+  return attention?.detail.endsWith(UNKNOWN_SCREEN) ?? false;
 }

@@ -13,6 +13,8 @@ export interface Command {
   examples?: string[];
   /** Only the command in use is loaded, which keeps `crewd status` as quick as Node starts. */
   load(): Promise<Action>;
+  /** In its own process, and not only through the daemon. */
+  runsPlugins?: boolean;
 }
 
 const PLACE: Flag[] = [
@@ -176,18 +178,21 @@ export const COMMANDS: Command[] = [
   },
   {
     usage: 'adapters',
+    runsPlugins: true,
     summary: "Replay every adapter's recordings, and show what each can do",
     flags: [['--json', 'Print the reports'], ...PLACE],
     load: async () => (await import('./commands/capabilities.js')).adapters,
   },
   {
     usage: 'displays',
+    runsPlugins: true,
     summary: 'Try every display that can be tried unseen, and show what each can do',
     flags: [['--json', 'Print the reports'], ...PLACE],
     load: async () => (await import('./commands/capabilities.js')).displays,
   },
   {
     usage: 'conformance',
+    runsPlugins: true,
     summary: "Run a plugin's scenarios, and print the reports as JSON",
     flags: [
       ['--adapter <name>', 'An installed adapter, or all'],
@@ -199,6 +204,7 @@ export const COMMANDS: Command[] = [
       ['--record', 'With --live --scripted: make the recordings'],
       ['--scenario <name>', 'Run only this one; repeat it for more'],
       ['--mode <mode>', 'tui, the only mode'],
+      ['--strict', 'Exit 1 after a skip too'],
       ['--output <path>', 'Also write the reports to this file'],
       ...PLACE,
     ],
@@ -213,6 +219,7 @@ export const COMMANDS: Command[] = [
   },
   {
     usage: 'plugin add <package>',
+    runsPlugins: true,
     summary: 'Install a plugin from an npm spec, a tarball or a directory, and check it',
     flags: [['--json', 'Print its report'], ...PLACE],
     examples: ['crewd plugin add ./crew-adapter-example-1.0.0.tgz'],
@@ -251,6 +258,7 @@ export const COMMANDS: Command[] = [
   },
   {
     usage: 'doctor',
+    runsPlugins: true,
     summary: 'Check the installation, the config, the vendors and the records',
     flags: [
       ['--config <path>', 'A crew.json layer, in place of the usual two; repeat it'],

@@ -4,6 +4,9 @@ import { COMMANDS, nameOf } from './command-table.js';
 import type { Command } from './command-table.js';
 import { Invocation, shieldValues } from './invocation.js';
 import { print, printJson, table, tell } from './output.js';
+import { containPlugins, exitOnceFlushed } from './plugin-containment.js';
+
+let hasRunPlugins = false;
 
 function overview(): string {
   const commands = table(COMMANDS.map(({ usage, summary }) => [`  ${usage}`, summary]));
@@ -66,6 +69,8 @@ async function dispatch(words: string[]): Promise<number | void> {
   const args = shieldValues(words.slice(nameOf(command).split(' ').length));
   if (args.includes('--help') || args.includes('-h')) return print(helpFor(command));
   const invocation = parse(command, args);
+  hasRunPlugins = command.runsPlugins ?? false;
+  if (hasRunPlugins) containPlugins();
   try {
     return await (
       await command.load()
@@ -94,3 +99,4 @@ try {
   tell(remedy ?? `This is unexpected; please report it.\n${stack}`);
   process.exitCode = 1;
 }
+if (hasRunPlugins) await exitOnceFlushed();

@@ -50,7 +50,7 @@ export class Prover {
   constructor(private readonly options: ProverOptions) {
     this.turns = new Turns(roomFor(options.way));
     // Sandboxes and their daemons must still be removed.
-    for (const signal of ['SIGINT', 'SIGTERM']) {
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
       process.once(signal, () =>
         this.interruption.abort(new CrewError('conformance was interrupted', 'Nothing was stored.')),
       );

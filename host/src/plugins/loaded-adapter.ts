@@ -22,6 +22,8 @@ import { PluginGuard } from './plugin-guard.js';
 /** State is stored with every batch of evidence, and holds only ids and counts. */
 const MAX_STATE_CHARS = 256 * 1024;
 
+const REQUIRED = ['launch', 'initialState', 'interpret', 'readScreen', 'deliver'] as const;
+
 /** An interpreter's state as JSON. The host never looks inside, and each call gets its own copy. */
 export type StateJson = string;
 
@@ -38,6 +40,10 @@ export class LoadedAdapter {
     this.name = plugin.manifest.name;
     this.guard = new PluginGuard(plugin);
     this.vendor = this.guard.checked('vendor', 'Vendor', () => definition.vendor);
+    this.guard.call('loading', () => {
+      const missing = REQUIRED.filter((name) => typeof definition[name] !== 'function');
+      if (missing.length > 0) throw new Error(`it has no ${missing.join(', ')}`);
+    });
   }
 
   /** Its own part of a profile's `startupOptions`, under any of its names. */

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AdapterReport, DisplayReport } from '@crewd/protocol';
 import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
@@ -17,13 +17,27 @@ function directoryOf(stateRoot: string, { manifest, packageName, version }: Plug
   );
 }
 
-/** It replaces the last one of its kind, unless it was kept from its end and found no fault. */
+function fileNameOf(report: Report): string {
+  const how = ('model' in report && report.model) || report.mode;
+  return `${report.mode === 'fixture' ? how : `${how}-${encodeURIComponent(report.version ?? 'unknown')}`}.json`;
+}
+
+/** It replaces the last one of its kind, unless it was kept from its end and found no fault. A skip lifts no fail. */
 export function storeReport(stateRoot: string, plugin: PluginPackage, report: Report): void {
   if (report.error !== undefined && report.scenarios.every(({ outcome }) => outcome !== 'fail')) return;
-  const how = ('model' in report && report.model) || report.mode;
-  const name = report.mode === 'fixture' ? how : `${how}-${encodeURIComponent(report.version ?? 'unknown')}`;
-  ensurePrivateDirectory(directoryOf(stateRoot, plugin));
-  writePrivateFiles(directoryOf(stateRoot, plugin), { [`${name}.json`]: `${JSON.stringify(report, null, 2)}\n` });
+  const earlier = storedReports(stateRoot, plugin).find((other) => fileNameOf(other) === fileNameOf(report));
+  const scenarios = report.scenarios.map((scenario) => {
+    const before = earlier?.scenarios.find(({ name }) => name === scenario.name);
+    return scenario.outcome === 'skipped' && before?.outcome === 'fail' ? before : scenario;
+  });
+  const directory = directoryOf(stateRoot, plugin);
+  ensurePrivateDirectory(directory);
+  writePrivateFiles(directory, { [fileNameOf(report)]: `${JSON.stringify({ ...report, scenarios }, null, 2)}\n` });
+}
+
+/** For a version that is installed again, perhaps with other code. */
+export function forgetReports(stateRoot: string, plugin: PluginPackage): void {
+  rmSync(directoryOf(stateRoot, plugin), { recursive: true, force: true });
 }
 
 function readAll(directory: string): unknown[] {

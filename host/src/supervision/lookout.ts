@@ -1,3 +1,4 @@
+import { UNKNOWN_SCREEN } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import type { ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
@@ -91,7 +92,7 @@ export class Lookout {
     if (reading.shows === 'other' && (isBusy || isMessageWaiting || !record.tally.ready)) {
       const isBlank = view.screen.rows.every((row) => row === '');
       if ((stillFor >= STILL_SCREEN_MS && !isBlank) || (!isBusy && shownFor >= SLOW_START_MS)) {
-        return { kind: 'dialog', detail: `${title} shows a screen that Crew does not know` };
+        return { kind: 'dialog', detail: `${title} shows ${UNKNOWN_SCREEN}` };
       }
       return isBusy ? null : undefined;
     }

@@ -66,7 +66,7 @@ export type ScreenReading = Static<typeof ScreenReading>;
 
 /** What evidence means. Text is given as the vendor had it: the host redacts. Leave hidden reasoning out. */
 export const Observation = Type.Union([
-  /** The vendor is past its start-up gates. No prompt is delivered before this. */
+  /** The vendor has started. No prompt is delivered before this, nor while `readScreen` still sees a dialog. */
   Strict({ type: Literal('ready') }),
   /** The id that would resume this conversation. Report it again when it changes. */
   Strict({ type: Literal('session'), sessionId: Name }),
@@ -75,7 +75,8 @@ export const Observation = Type.Union([
    * JSON lines, each given once; a `status` file is one JSON document, given whenever it changes.
    *
    * For a file whose name cannot be known, `path` is a directory and `matching` a path below it in which `*` stands for
-   * any part of one name. The oldest match is followed, once there is one.
+   * any part of one name. The oldest match is followed, once there is one, and no other after it. If the vendor may
+   * replace the file, ask again under a new tag, which is read from its start.
    */
   Strict({
     type: Literal('follow'),

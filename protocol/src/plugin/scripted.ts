@@ -6,7 +6,7 @@ export interface ScriptedRequest {
   modelUrl: string;
   /** A throwaway HOME. */
   home: string;
-  /** Directories in which the vendor must start without asking for trust. */
+  /** Repositories in which the vendor must start without asking for trust. Their worktrees lie under their parent. */
   trusted: string[];
 }
 

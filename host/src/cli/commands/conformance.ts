@@ -14,6 +14,8 @@ import { printJson, tell } from '../output.js';
 import { Prover } from '../proving.js';
 import { hasFail, scoreOf } from '../report-wording.js';
 
+const ONLY_ADAPTERS = "--scenario is for adapters; a display's scenarios always run together";
+
 function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[] {
   const given = ['--adapter', '--display', '--plugin'].filter((flag) => invocation.text(flag) !== undefined);
   if (given.length !== 1) throw invocation.misuse('give one of --adapter, --display and --plugin');
@@ -65,6 +67,7 @@ function requireWritable(file: string): void {
 export async function conformance(invocation: Invocation): Promise<number> {
   const { paths } = invocation;
   const [way, only, output] = [chooseWay(invocation), invocation.list('--scenario'), invocation.text('--output')];
+  if (only.length > 0 && invocation.has('--display')) throw invocation.misuse(ONLY_ADAPTERS);
   const unknown = only.find((name) => !SCENARIOS.some((scenario) => scenario.name === name));
   if (unknown !== undefined) {
     throw new CrewError(
@@ -81,6 +84,7 @@ export async function conformance(invocation: Invocation): Promise<number> {
   }
   const { settings, catalog } = readLocalPlugins(paths);
   const plugins = choosePlugins(invocation, catalog);
+  if (only.length > 0 && plugins.some(isDisplay)) throw invocation.misuse(ONLY_ADAPTERS);
   if (way.mode === 'live' && way.model === 'vendor' && process.env.CREW_DISABLE_VENDOR_CLI !== '1') {
     tell(
       `This runs each vendor with your own account, in ${way.directory}, and is billed: about ten short turns each.`,
@@ -101,5 +105,5 @@ export async function conformance(invocation: Invocation): Promise<number> {
   }
   printJson(reports);
   if (output !== undefined) writeFileSync(output, `${JSON.stringify(reports, null, 2)}\n`);
-  return reports.some(hasFail) ? 1 : 0;
+  return reports.some((report) => (invocation.has('--strict') ? !report.passed : hasFail(report))) ? 1 : 0;
 }

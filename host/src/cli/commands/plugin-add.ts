@@ -7,7 +7,7 @@ import type { PluginPackage } from '../../plugins/catalog.js';
 import { fetchPackage } from '../../plugins/fetching.js';
 import { activate, idOf, installedPlugins, newVersionDirectory } from '../../plugins/installed.js';
 import { isAdapter } from '../../plugins/plugin-loader.js';
-import { storeReport } from '../../plugins/report-store.js';
+import { forgetReports, storeReport } from '../../plugins/report-store.js';
 import type { Invocation } from '../invocation.js';
 import { readLocalPlugins, readPluginAt } from '../local-plugins.js';
 import { tell } from '../output.js';
@@ -51,6 +51,7 @@ export async function add(invocation: Invocation): Promise<number> {
       const cause = `${packageName} ${version} was not added: it failed ${core.join(', ')}, and could not be used`;
       throw new CrewError(cause, `Version ${replaced.version} stays in use.`);
     }
+    forgetReports(paths.stateRoot, plugin);
     storeReport(paths.stateRoot, plugin, report);
     activate(paths.stateRoot, { id: idOf(manifest), directory });
     isAdded = true;
@@ -59,6 +60,8 @@ export async function add(invocation: Invocation): Promise<number> {
       [report],
       `added the ${manifest.kind} ${manifest.name} (${packageName} ${version})${instead}: ${scoreOf(report)}`,
     );
+    const skipped = report.scenarios.find(({ outcome }) => outcome === 'skipped');
+    if (skipped && report.error === undefined) tell(`${skipped.name} was skipped: ${skipped.detail}`, 'yellow');
     if (core.length > 0) tell(`crewd: it will not be used, because it failed ${core.join(', ')}`, 'red');
     return hasFail(report) ? 1 : 0;
   } finally {
