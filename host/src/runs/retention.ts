@@ -10,6 +10,7 @@ import { Records } from '../journal/records.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { Launches } from '../supervision/launches.js';
 import { PATHS } from '../system/tokens.js';
+import { Lineage } from '../tasks/lineage.js';
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };
 /** Runs in one change, so that live workers are not kept waiting. */
@@ -34,6 +35,7 @@ export class Retention implements Methods {
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly launches: Launches,
+    private readonly lineage: Lineage,
     private readonly settings: SettingsSource,
   ) {}
 
@@ -59,22 +61,35 @@ export class Retention implements Methods {
     return { ...total, sequence: this.journal.lastSequence };
   }
 
-  /** A run stays while its task has an open run, which may refer to it, and while it has a workspace or a worker. */
+  /** Newest first, so that no batch takes a lease's owner before the runs that went on in its workspace. */
   private expired({ period, maxRuns }: Config['retention']): Run[] {
     const cutoff = Date.now() - Number.parseInt(period) * HOURS[period.replace(/\d+/, '')]! * 3_600_000;
-    const openTasks = new Set(this.records.runs.all({ 'ended = ?': false }).map(({ taskId }) => taskId));
-    const held = new Set(
-      this.records.leases.all({ 'state != ?': 'released' }).flatMap(({ leaseId, runId }) => [leaseId, runId]),
-    );
     const ended = this.records.runs
       .all({ 'ended = ?': true })
       .toSorted((a, b) => b.completedAt!.localeCompare(a.completedAt!));
-    return ended
-      .filter(({ completedAt }, newer) => newer >= maxRuns || Date.parse(completedAt!) < cutoff)
-      .filter(
-        ({ runId, taskId, leaseId = '' }) =>
-          !openTasks.has(taskId) && !held.has(runId) && !held.has(leaseId) && !this.launches.isLive(runId),
-      );
+    const isInUse = this.inUse();
+    const expired = new Set(
+      ended.filter((run, newer) => (newer >= maxRuns || Date.parse(run.completedAt!) < cutoff) && !isInUse(run)),
+    );
+    // A lease's record goes with the run that acquired it.
+    const keptLeases = new Set(ended.flatMap((run) => (expired.has(run) ? [] : (run.leaseId ?? []))));
+    return [...expired].filter(({ leaseId }) => !leaseId || !keptLeases.has(leaseId));
+  }
+
+  /** An ended run is in use while it has a workspace or a worker, or an open peer or descendant that may refer to it. */
+  private inUse(): (run: Run) => boolean {
+    const open = this.records.runs.all({ 'ended = ?': false });
+    const openTasks = new Set(open.map(({ taskId }) => taskId));
+    const ancestors = new Set(open.flatMap(({ workerId }) => [...this.lineage.ancestorsOf(workerId)]));
+    const held = new Set(
+      this.records.leases.all({ 'state != ?': 'released' }).flatMap(({ leaseId, runId }) => [leaseId, runId]),
+    );
+    return ({ runId, taskId, workerId, leaseId }) =>
+      openTasks.has(taskId) ||
+      ancestors.has(workerId) ||
+      held.has(runId) ||
+      held.has(leaseId ?? '') ||
+      this.launches.isLive(runId);
   }
 
   private prune(change: Change, runs: Run[]): { runs: number; events: number; hashes: string[] } {
