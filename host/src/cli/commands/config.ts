@@ -1,8 +1,8 @@
-import { existsSync, mkdirSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
 import { configSchema, defaultConfig, effectiveConfig } from '../../config/documents.js';
-import { readLayer } from '../../config/layer-file.js';
+import { readLayer, requireUsable } from '../../config/layer-file.js';
 import { loadSettings } from '../../config/settings.js';
 import { isProjectLayer, recordTrust, splitLayer } from '../../config/trust.js';
 import type { Invocation } from '../invocation.js';
@@ -18,7 +18,10 @@ export function init(invocation: Invocation): void {
   if (existsSync(file) && !invocation.has('--force'))
     throw new CrewError(`${file} already exists, and was left untouched`, 'Pass --force to replace it.');
   mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(join(dirname(file), SCHEMA_FILE), configSchema());
+  const schemaFile = join(dirname(file), SCHEMA_FILE);
+  // A cloned repository may have links under these names, which must not be written through.
+  for (const old of invocation.has('--global') ? [schemaFile] : [schemaFile, file]) rmSync(old, { force: true });
+  writeFileSync(schemaFile, configSchema());
   writeFileSync(file, `${JSON.stringify({ $schema: `./${SCHEMA_FILE}`, ...defaultConfig() }, null, 2)}\n`);
   print(file);
   tell(
@@ -53,7 +56,9 @@ export function trust(invocation: Invocation): void {
     throw new CrewError(cause, "The project's is .omp/crew.json. A file outside the repository needs no trust.");
   }
   for (const file of files) {
-    const { guarded } = splitLayer(readLayer(file));
+    const layer = readLayer(file);
+    requireUsable(file, layer);
+    const { guarded } = splitLayer(layer);
     const lines = Object.entries(guarded).map(([path, value]) => `  ${path} = ${JSON.stringify(value)}`);
     recordTrust(paths, file, guarded);
     print(lines.length > 0 ? `trusted in ${file}:\n${lines.join('\n')}` : `nothing in ${file} needs trust`);
