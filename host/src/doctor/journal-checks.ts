@@ -22,6 +22,11 @@ async function reading({ database: file }: RuntimePaths, read: (database: Databa
   }
 }
 
+function isSilent(database: Database, runId: string): boolean {
+  const sql = 'SELECT timestamp FROM events WHERE run_id = ? ORDER BY sequence DESC LIMIT 1';
+  return Date.now() - Date.parse(database.statement<{ timestamp: string }>(sql).get(runId)!.timestamp) > GRACE_MS;
+}
+
 export const databaseConnectivity: Check = ({ paths }) =>
   reading(
     paths,
@@ -31,13 +36,8 @@ export const databaseConnectivity: Check = ({ paths }) =>
 
 export const staleWorkspaces: Check = ({ paths }) =>
   reading(paths, (database) => {
-    const lastHeard = database.statement<{ at: string }>(
-      'SELECT timestamp AS at FROM events WHERE run_id = ? ORDER BY sequence DESC LIMIT 1',
-    );
     const isStale = ({ state, path, runId }: Lease): boolean =>
-      state === 'allocating'
-        ? Date.now() - Date.parse(lastHeard.get(runId)!.at) > GRACE_MS
-        : state === 'cleanupFailed' || !existsSync(path);
+      state === 'allocating' ? isSilent(database, runId) : state === 'cleanupFailed' || !existsSync(path);
     const open = new Table<Lease>(database, 'leases').all({ 'state != ?': 'released' });
     const stale = open.filter(isStale).map(({ runId }) => runId.slice(0, 8));
     demand(
@@ -48,23 +48,21 @@ export const staleWorkspaces: Check = ({ paths }) =>
     return `${open.length} workspaces, none stale`;
   });
 
-/** A waiting run needs no worker: its next message resumes it. */
+/** A waiting run needs no worker: its next message resumes it. Nor has a run one while its workspace is prepared. */
 export const staleRuns: Check = ({ paths }) =>
   reading(paths, (database) => {
     const launches = new Table<LaunchRecord>(database, 'launches');
-    const isStale = ({ runId, state, createdAt }: Run): boolean => {
+    const isStale = ({ runId, state }: Run): boolean => {
       const launch = launches.find(runId);
       if (isWaiting(state)) return false;
-      return launch?.process
-        ? !isRunning(launch.process)
-        : !launch?.live || Date.now() - Date.parse(createdAt) > GRACE_MS;
+      return launch?.process ? !isRunning(launch.process) : isSilent(database, runId);
     };
     const open = new Table<Run>(database, 'runs').all({ 'ended = ?': false });
     const stale = open.filter(isStale).map(({ runId }) => runId.slice(0, 8));
     demand(
       stale.length === 0,
       `${stale.length} runs are open with no worker: ${stale.join(', ')}`,
-      'Run `crewd cancel` on each.',
+      'Run `crewd runs`: a daemon settles them as it starts. End any that stay open with `crewd cancel`.',
     );
     return `${open.length} open runs, none stale`;
   });

@@ -1,21 +1,11 @@
-import {
-  accessSync,
-  constants,
-  existsSync,
-  lstatSync,
-  mkdirSync,
-  readFileSync,
-  rmSync,
-  statfsSync,
-  statSync,
-  writeFileSync,
-} from 'node:fs';
-import { dirname, join } from 'node:path';
+import { existsSync, lstatSync, mkdirSync, readFileSync, rmSync, statfsSync, statSync, writeFileSync } from 'node:fs';
+import { dirname, isAbsolute, join } from 'node:path';
 import { readIdentity } from '@crewd/protocol';
 import { configSchema } from '../config/documents.js';
 import { WorkerPty } from '../keeper/worker-pty.js';
 import { INSTALLATION } from '../system/installation.js';
 import { requireNativeModules } from '../system/native-modules.js';
+import { findProgram } from '../system/programs.js';
 import { demand } from './check.js';
 import type { Check } from './check.js';
 
@@ -54,11 +44,11 @@ export const binaryIntegrity: Check = ({ env }) => {
   const missing = [INSTALLATION.keeper, INSTALLATION.hookRelay].find((file) => !existsSync(file));
   demand(!missing, `${missing} is missing`, 'Install Crew again.');
   const override = env.OMP_CREW_BINARY;
-  try {
-    if (override) accessSync(override, constants.X_OK);
-  } catch {
-    demand(false, `OMP_CREW_BINARY is ${override}, which is no program`, 'Correct it, or unset it.');
-  }
+  demand(
+    !override || (isAbsolute(override) && findProgram(override, undefined, '/')),
+    `OMP_CREW_BINARY is ${override}, which is not the absolute path of a program`,
+    'Correct it, or unset it.',
+  );
   return `crewd ${INSTALLATION.version} in ${INSTALLATION.root}`;
 };
 
@@ -68,6 +58,7 @@ export const nativeModules: Check = () => {
 };
 
 export const ptyAvailable: Check = async () => {
+  requireNativeModules();
   let output = '';
   const command = { program: '/bin/sh', args: ['-c', 'test -t 0 && echo terminal'], env: {}, cwd: '/' };
   await new WorkerPty(command, { columns: 80, rows: 24 }, (chunk) => (output += chunk.toString())).exited;
@@ -83,7 +74,7 @@ export const socketPermissions: Check = ({ paths }) => {
   demand(
     isPrivate,
     `${socket} is not a socket of yours with the mode 600`,
-    'Run `crewd stop`; the next daemon replaces it.',
+    'Run `crewd stop` if a daemon runs. The next one replaces it.',
   );
   return socket;
 };
