@@ -34,7 +34,7 @@ async function printed(lead: Leadership, ...args: string[]): Promise<string> {
 }
 
 export const COMMANDS: Record<string, Command> = {
-  async health({ client }) {
+  async health({ client, runtime }) {
     const status = await client.callUntilAnswered('runtime/status', () => ({}));
     return [
       'Crew runtime: running',
@@ -44,8 +44,11 @@ export const COMMANDS: Record<string, Command> = {
       `Schema version: ${status.schemaVersion}`,
       `Uptime: ${status.uptimeSeconds}s`,
       `Binary source: ${status.binarySource}`,
-      ...(status.dashboardUrl ? [`Dashboard: ${status.dashboardUrl}`] : []),
-    ].join('\n');
+      status.dashboardUrl && `Dashboard: ${status.dashboardUrl}`,
+      runtime.versionWarning(),
+    ]
+      .filter(Boolean)
+      .join('\n');
   },
 
   doctor: (lead) => printed(lead, 'doctor'),

@@ -16,6 +16,12 @@ const GATHER_MS = 300;
 /** Their results tell the leader where a run stands. */
 const TELLING: MethodName[] = ['run/wait', 'run/finish', 'run/cancel'];
 
+/** Kept in omp's session: how far the leader has been told of one run, or else of all. */
+interface Mark {
+  runId?: string;
+  sequence: number;
+}
+
 /** One omp session's lead of its repository's crew. */
 export class Leadership {
   readonly runtime: Runtime;
@@ -36,9 +42,11 @@ export class Leadership {
     this.runtime = new Runtime(context.cwd, sessionManager.getSessionId());
     this.client = new ResilientClient(() => this.runtime.connect());
     this.monitor = new Monitor(this.runtime, (envelope) => this.onChange(envelope));
-    const mark = sessionManager.getEntries().findLast(({ customType }) => customType === ENTRY)?.data as
-      { sequence: number } | undefined;
-    this.notices = new Notices(this.runtime.instanceId, mark?.sequence ?? 0);
+    const marks = sessionManager
+      .getEntries()
+      .flatMap(({ customType, data }) => (customType === ENTRY ? (data as Mark) : []));
+    this.notices = new Notices(this.runtime.instanceId, marks.findLast(({ runId }) => !runId)?.sequence ?? 0);
+    for (const { runId, sequence } of marks) if (runId) this.notices.markSeen(runId, sequence);
   }
 
   hostFor(context: Context, signal: AbortSignal | undefined): LeaderHost {
@@ -60,7 +68,9 @@ export class Leadership {
       },
       onResult: (method, result) => {
         const { runId, sequence } = result as { runId: string; sequence: number };
-        if (TELLING.includes(method)) this.notices.markSeen(runId, sequence);
+        if (!TELLING.includes(method)) return;
+        this.notices.markSeen(runId, sequence);
+        this.omp.appendEntry(ENTRY, { runId, sequence });
       },
     };
   }

@@ -78,6 +78,8 @@ export class Monitor {
   }
 
   private tell(envelope?: Envelope): void {
+    // The widget may be the next session's by now.
+    if (this.isStopped) return;
     try {
       this.onChange(envelope);
     } catch {

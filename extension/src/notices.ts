@@ -41,7 +41,7 @@ export class Notices {
   }
 
   markSeen(runId: string, sequence: number): void {
-    this.seen.set(runId, sequence);
+    this.seen.set(runId, Math.max(sequence, this.seen.get(runId) ?? 0));
   }
 
   /** All of them as one message, if any is still news. */

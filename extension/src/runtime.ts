@@ -7,6 +7,7 @@ import {
   connectIfRunning,
   connectOrSpawn,
   CrewError,
+  readIdentity,
   resolveRuntimePaths,
   resolveStateRoot,
 } from '@crewd/protocol';
@@ -45,6 +46,13 @@ export class Runtime {
       (await this.connectIfRunning()) ??
       connectOrSpawn(paths, credentials, { crewd: this.command(), configLayers, env })
     );
+  }
+
+  /** A daemon outlives an upgrade, and one that speaks the same protocol is not refused. */
+  versionWarning(): string | undefined {
+    const running = readIdentity(this.paths)?.runtime_version;
+    if (running === undefined || running === version) return undefined;
+    return `The daemon is crewd ${running}, and this extension is ${version}. Once its runs have ended, run \`crewd stop\`; or update the older of the two.`;
   }
 
   /** Runs a `crewd` command, and gives what it printed, whatever its exit status. */

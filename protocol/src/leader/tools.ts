@@ -80,6 +80,7 @@ function wait(params: Params<'run/wait'>, { client, signal }: LeaderHost): Promi
   return new Promise((resolve, reject) => {
     const giveUp = (): void => reject(new CrewError('the wait was interrupted', 'The run goes on.'));
     signal?.addEventListener('abort', giveUp);
+    if (signal?.aborted) giveUp();
     client
       .callUntilAnswered('run/wait', () => params)
       .then(resolve, reject)
@@ -96,6 +97,7 @@ async function perform(
   // Models give null for what they mean to leave out.
   const given = Object.entries(input).filter(([key, value]) => value !== null && !WITHHELD_PARAMS.includes(key));
   const params: Input = { ...DEFAULTS[method], ...Object.fromEntries(given) };
+  if (params.model === '') delete params.model;
   if (TAKES_CALLER_ENV.includes(method)) params.callerEnv = host.callerEnv;
   if (method === 'workspace/apply') params.expectedTargetRevision ??= null;
   if (
