@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
+import { ResilientClient } from '@crewd/protocol';
 import Sqlite from 'better-sqlite3';
 import { sandbox, until } from './support/sandbox.js';
 
@@ -61,6 +62,11 @@ describe('crewd clean', () => {
         after.filter(({ sequence }) => sequence > start),
       );
     }
+    const [client, resumed] = [new ResilientClient(() => box.connect()), []];
+    await client.subscribe(1, (envelope) => resumed.push(envelope));
+    await until('the backlog is in', () => resumed.at(-1)?.sequence === after.at(-1).sequence);
+    assert.deepEqual(resumed, after.slice(1));
+    await client.close();
     await box.killDaemon();
     const refusal = await box.call('events/subscribe', { afterSequence: prunedThrough - 1 }).catch((error) => error);
     assert.deepEqual([refusal.code, refusal.data.prunedThrough], [-32004, prunedThrough]);

@@ -1,5 +1,6 @@
 import { createHash, randomUUID } from 'node:crypto';
-import { open, readFile, rename } from 'node:fs/promises';
+import { renameSync } from 'node:fs';
+import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Artifact, Params, Result, RuntimePaths } from '@crewd/protocol';
@@ -54,8 +55,9 @@ export class Artifacts implements Methods {
       .writeFile(content)
       .then(() => file.sync())
       .finally(() => file.close());
-    await rename(unfinished, join(this.paths.artifacts, sha256));
     await this.editors.commit(runId, (editor) => {
+      // With the record, or a clean could take the file for that of a deleted artifact with the same content.
+      renameSync(unfinished, join(this.paths.artifacts, sha256));
       const artifact = {
         artifactId,
         baseRevision: null,

@@ -41,6 +41,7 @@ const LAYOUT: ScreenLayout = {
     [/Choose how you want to use Codex/, 'the sign-in dialog; answer it there, or run `codex login`'],
     [/Hooks need review/, 'a review of hooks that it has not seen before'],
     [/Update available/, 'an offer to update'],
+    [/Try new model/, 'an offer of a newer model'],
     [/Would you like to /, 'a permission dialog'],
   ],
 };

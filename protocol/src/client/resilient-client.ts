@@ -11,6 +11,7 @@ const MAX_RECONNECTS_A_CALL = 10;
 export class ResilientClient {
   private readonly open: () => Promise<CrewClient>;
   private current: Promise<CrewClient> | undefined;
+  private isClosed: boolean = false;
   private subscription: { after: number; onEvent: (envelope: Envelope) => void } | undefined;
 
   constructor(open: () => Promise<CrewClient>) {
@@ -18,6 +19,7 @@ export class ResilientClient {
   }
 
   connection(): Promise<CrewClient> {
+    if (this.isClosed) return Promise.reject(new DisconnectedError());
     return (this.current ??= this.connect());
   }
 
@@ -42,14 +44,16 @@ export class ResilientClient {
     }
   }
 
-  /** After a lost connection, events resume with the next call; after `retention/clean`, past what it deleted. */
+  /** After a lost connection, events resume with the next call, less any that `retention/clean` has deleted. */
   async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
     const client = await this.connection();
     this.subscription = { after: afterSequence, onEvent };
     await this.resubscribe(client);
   }
 
+  /** For good: a call that is still waiting fails, and does not connect again. */
   async close(): Promise<void> {
+    this.isClosed = true;
     const client = await this.current?.catch(() => undefined);
     client?.close();
   }
@@ -66,19 +70,20 @@ export class ResilientClient {
     }
   }
 
-  private async resubscribe(client: CrewClient): Promise<void> {
+  private async resubscribe(client: CrewClient, from?: number): Promise<void> {
     const { subscription } = this;
     if (!subscription) return;
     try {
-      await client.subscribe(subscription.after, (envelope) => {
+      await client.subscribe(from ?? subscription.after, (envelope) => {
+        if (envelope.sequence <= subscription.after) return;
         subscription.after = envelope.sequence;
         subscription.onEvent(envelope);
       });
     } catch (error) {
       if (error instanceof DisconnectedError) return;
       if (!(error instanceof RpcError) || error.data.reason !== 'sequence_pruned') throw error;
-      subscription.after = error.data.prunedThrough as number;
-      await this.resubscribe(client);
+      // Runs that were kept may have events among the deleted ones.
+      await this.resubscribe(client, 0);
     }
   }
 }

@@ -39,6 +39,4 @@ export async function mcp(invocation: Invocation): Promise<void> {
       ),
     'leader',
   );
-  // A wait that nobody will read would otherwise connect again, and keep its task from the next leader.
-  process.exit(0);
 }
