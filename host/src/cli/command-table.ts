@@ -80,8 +80,18 @@ export const COMMANDS: Command[] = [
   {
     usage: 'runs',
     summary: "List the repository's runs",
-    flags: CLIENT,
+    flags: [['--watch', 'Keep the table up to date, with the runs that need you first'], ...CLIENT],
     load: async () => (await import('./commands/inspect.js')).runs,
+  },
+  {
+    usage: 'monitor',
+    summary: 'Print every event, and then each new one, until interrupted',
+    flags: [
+      ['--run-id <run>', "Only this run's events"],
+      ['--json', 'Print each envelope as one line of JSON'],
+      ...PLACE,
+    ],
+    load: async () => (await import('./commands/monitor.js')).monitor,
   },
   {
     usage: 'show <run>',

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { configLayerPaths, connectOrSpawn, CrewError, ResilientClient } from '@crewd/protocol';
-import type { Credentials, Role } from '@crewd/protocol';
+import type { Credentials, CrewClient, Role, RuntimePaths } from '@crewd/protocol';
 import { INSTALLATION } from '../system/installation.js';
 import type { Invocation } from './invocation.js';
 import { shortId } from './output.js';
@@ -17,6 +17,11 @@ export function callerEnv(): Record<string, string> {
   return { ...process.env } as Record<string, string>;
 }
 
+export function startOrConnect(paths: RuntimePaths, credentials: Credentials): Promise<CrewClient> {
+  const configLayers = configLayerPaths(process.env, paths.repository);
+  return connectOrSpawn(paths, credentials, { crewd: INSTALLATION.crewd, configLayers, env: process.env });
+}
+
 /** Lends `work` a client of the repository's daemon, which is started if none runs. */
 export async function withDaemon<Value>(
   { paths }: Invocation,
@@ -24,9 +29,7 @@ export async function withDaemon<Value>(
   role: Role = 'operator',
 ): Promise<Value> {
   const credentials = credentialsFor(role);
-  const configLayers = configLayerPaths(process.env, paths.repository);
-  const options = { crewd: INSTALLATION.crewd, configLayers, env: process.env };
-  const client = new ResilientClient(() => connectOrSpawn(paths, credentials, options));
+  const client = new ResilientClient(() => startOrConnect(paths, credentials));
   try {
     return await work(client);
   } finally {

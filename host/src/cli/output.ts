@@ -14,10 +14,10 @@ export function print(text: string): void {
   process.stdout.write(`${styled(process.stdout, text, undefined)}\n`);
 }
 
-export function printJson(value: unknown): void {
+export function printJson(value: unknown, indent: number = 2): void {
   // JSON leaves these bare, and some terminals obey them.
   const escape = (control: string): string => `\\u00${control.charCodeAt(0).toString(16)}`;
-  process.stdout.write(`${JSON.stringify(value, null, 2).replace(/[\x7f-\x9f]/g, escape)}\n`);
+  process.stdout.write(`${JSON.stringify(value, null, indent).replace(/[\x7f-\x9f]/g, escape)}\n`);
 }
 
 /** Progress, a warning or an error: anything that is not the result. */

@@ -65,3 +65,17 @@ export function describeEvent({ event }: Envelope): string | undefined {
       return undefined;
   }
 }
+
+export const NO_RUNS = 'No runs yet. Start one with `crewd run <adapter> "<prompt>"`.';
+
+const AGE_UNITS: [unit: string, seconds: number][] = [
+  ['d', 86_400],
+  ['h', 3_600],
+  ['m', 60],
+];
+
+export function ageOf(timestamp: string): string {
+  const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
+  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}

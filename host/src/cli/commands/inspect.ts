@@ -3,36 +3,26 @@ import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { listMatters } from '../matters.js';
 import { hanging, oneLine, shortId, table } from '../output.js';
-import { describeUsage, remedyFor } from '../wording.js';
+import { ageOf, describeUsage, NO_RUNS, remedyFor } from '../wording.js';
 
 const NOTE_CHARS = 60;
 const LABEL_COLUMNS = 13;
 const TEXT_CHARS = 300;
-const AGE_UNITS: [unit: string, seconds: number][] = [
-  ['d', 86_400],
-  ['h', 3_600],
-  ['m', 60],
-];
-
-function ageOf(timestamp: string): string {
-  const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
-  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
-  return `${Math.floor(seconds / size)}${unit}`;
-}
 
 function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: Run): string[] {
   const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : (reason ?? '');
   return [shortId(runId), adapter, state, String(turns), ageOf(createdAt), oneLine(note, NOTE_CHARS)];
 }
 
-export function runs(invocation: Invocation): Promise<void> {
+export async function runs(invocation: Invocation): Promise<void> {
+  if (invocation.has('--watch')) return (await import('../live-table.js')).watchRuns(invocation);
   return withDaemon(invocation, async (client) => {
     const all = await collect(
       (cursor) => client.call('run/list', { cursor }),
       (page) => page.runs,
     );
     const listing = table([['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'], ...all.map(rowOf)]);
-    const wording = all.length > 0 ? listing : 'No runs yet. Start one with `crewd run <adapter> "<prompt>"`.';
+    const wording = all.length > 0 ? listing : NO_RUNS;
     invocation.report({ runs: all, nextCursor: null }, wording);
   });
 }
