@@ -46,10 +46,15 @@ export class WorkerToolMethods implements Methods {
 
   register(router: Router): void {
     const read = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
-      router.add(method, 'work', (params, { scope }) => {
+      router.add(method, 'work', async (params, { scope }) => {
         const run = this.scopes.runOf(scope!);
-        trace(this.launches.find(run.runId)!, { kind: 'call', method, params });
-        return handler(params, run);
+        const launch = this.launches.find(run.runId)!;
+        try {
+          return await handler(params, run);
+        } finally {
+          // Only now, since a vendor goes on once it has the reply, and a replay must too.
+          trace(launch, { kind: 'call', method, params });
+        }
       });
     const write = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
       read(method, async (params, run) => {

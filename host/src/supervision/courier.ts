@@ -14,6 +14,9 @@ const DEFAULT_RECEIPT_TIMEOUT_MS = 45_000;
 /** How long after each press of Enter to press it again, while the message still stands in the composer. */
 const SUBMIT_RETRY_MS = [750, 1_500, 3_000, 6_000, 12_000];
 
+/** A composer may stand still while it takes a long paste in: 100 KB has taken half a minute on a loaded machine. */
+const PASTE_MS_A_CHARACTER = 1;
+
 const REPAINT_EVERY_MS = 2_000;
 
 interface InFlight {
@@ -21,6 +24,8 @@ interface InFlight {
   delivery: Delivery;
   presses: number;
   nextPressAt: number;
+  /** Until then the text in the composer is no cause to call a person, even after the last press. */
+  patientUntil: number;
   /** The composer at the cursor, when it was last looked at. */
   seen?: string;
   /** Since when the vendor has had the message and nothing has stood in the way of a receipt. */
@@ -44,7 +49,7 @@ export class Courier {
   get isSubmitting(): boolean {
     const { inFlight, worker } = this;
     const isUntouched = inFlight && worker.editsAt(`${inFlight.messageId}:deliver`) === worker.view.edits;
-    return isUntouched === true && inFlight.presses <= SUBMIT_RETRY_MS.length;
+    return isUntouched === true && (inFlight.presses <= SUBMIT_RETRY_MS.length || Date.now() < inFlight.patientUntil);
   }
 
   /** Takes the next step, if there is one to take now. */
@@ -118,8 +123,9 @@ export class Courier {
       if (deliveryState === 'recorded') editor.setDelivery(messageId, 'sent');
       return true;
     });
+    const patientUntil = Date.now() + text.length * PASTE_MS_A_CHARACTER;
     return isStillWanted
-      ? { messageId, delivery, presses: 0, nextPressAt: 0, unconfirmedSince: Date.now() }
+      ? { messageId, delivery, presses: 0, nextPressAt: 0, patientUntil, unconfirmedSince: Date.now() }
       : undefined;
   }
 
@@ -151,7 +157,7 @@ export class Courier {
     const seen = JSON.stringify(this.worker.guardCursor());
     if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
-    if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
+    if (!this.isSubmitting || flight.presses > SUBMIT_RETRY_MS.length || Date.now() < flight.nextPressAt) return;
     const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput: 'untilTaken' as const };
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
