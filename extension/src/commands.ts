@@ -1,4 +1,6 @@
-import { join } from 'node:path';
+import { existsSync } from 'node:fs';
+import { homedir } from 'node:os';
+import { join, resolve } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import type { RunRow } from '@crewd/protocol';
 import type { Leadership } from './leadership.js';
@@ -18,9 +20,8 @@ async function currentRows(lead: Leadership): Promise<RunRow[]> {
 }
 
 async function findRun(lead: Leadership, prefix: string): Promise<RunRow> {
-  const matches = (await currentRows(lead)).filter(
-    ({ runId }) => prefix !== '' && runId.startsWith(prefix.toLowerCase()),
-  );
+  if (prefix === '') throw new CrewError("this needs the start of a run's id", '/crew runs lists them.');
+  const matches = (await currentRows(lead)).filter(({ runId }) => runId.startsWith(prefix.toLowerCase()));
   if (matches.length === 1) return matches[0]!;
   throw new CrewError(
     `${matches.length === 0 ? 'no run has' : 'several runs have'} an id that starts with "${prefix}"`,
@@ -64,8 +65,11 @@ export const COMMANDS: Record<string, Command> = {
   },
 
   export(lead, file) {
-    const fresh = join(lead.runtime.paths.directory, `export-${new Date().toISOString().replaceAll(':', '-')}.jsonl`);
-    return printed(lead, 'audit', 'export', `--output=${file || fresh}`);
+    const { stateRoot, repository } = lead.runtime.paths;
+    const fresh = join(stateRoot, `export-${new Date().toISOString().replaceAll(':', '-')}.jsonl`);
+    const output = resolve(repository, file.replace(/^~(?=\/)/, homedir) || fresh);
+    if (existsSync(output)) throw new CrewError(`${output} already exists`, 'Name another file.');
+    return printed(lead, 'audit', 'export', `--output=${output}`);
   },
 
   async attach(lead, prefix) {

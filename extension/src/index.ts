@@ -88,5 +88,6 @@ export default function crew(omp: Omp): void {
   };
   omp.on('session_start', begin);
   omp.on('session_switch', begin);
+  omp.on('session_branch', begin);
   omp.on('session_shutdown', (_event, context) => endLead(context.sessionManager.getSessionId()));
 }

@@ -103,7 +103,7 @@ export class Leadership {
   /** Only when it is idle: a busy leader may be about to learn the same from its own wait. */
   private wake(): void {
     if (!this.context.isIdle()) return this.soon('wake', GATHER_MS, () => this.wake());
-    const content = this.notices.take(this.monitor.board);
+    const content = this.notices.take(this.monitor.board, this.monitor.sequence);
     this.omp.appendEntry(ENTRY, { sequence: this.monitor.sequence });
     if (content)
       this.omp.sendMessage(

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinal, RunBoard } from '@crewd/protocol';
+import { DisconnectedError, isFinal, RunBoard } from '@crewd/protocol';
 import type { CrewClient, Envelope } from '@crewd/protocol';
 import type { Runtime } from './runtime.js';
 
@@ -55,7 +55,8 @@ export class Monitor {
     const client = (this.client = await (hasCrashed ? this.runtime.connect() : this.runtime.connectIfRunning()));
     if (!client || this.isStopped) return client?.close();
     const subscribe = (): Promise<void> => client.subscribe(this.sequence, (envelope) => this.take(envelope));
-    await subscribe().catch(() => {
+    await subscribe().catch((error: unknown) => {
+      if (error instanceof DisconnectedError) throw error;
       // The journal was cleaned or replaced.
       [this.board, this.sequence] = [new RunBoard(), 0];
       return subscribe();

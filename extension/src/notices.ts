@@ -1,5 +1,5 @@
 import { isFinal } from '@crewd/protocol';
-import type { Envelope, RunBoard } from '@crewd/protocol';
+import type { Envelope, EventType, RunBoard } from '@crewd/protocol';
 
 /** Ids and states only: a worker's words must not reach the leader in its user's role. */
 function newsOf({ event: { type, payload } }: Envelope): string | undefined {
@@ -13,13 +13,16 @@ function newsOf({ event: { type, payload } }: Envelope): string | undefined {
   return `needs attention (${[kind, approvalId ?? questionId ?? childRequestId ?? violationId].filter(Boolean).join(' ')})`;
 }
 
+/** No result of a wait holds these. */
+const ONLY_BY_NOTICE: EventType[] = ['messageEvent', 'workerTimeout'];
+
 /** What a leader has yet to hear of its own runs. */
 export class Notices {
-  private pending: { runId: string; sequence: number; news: string; isNeed: boolean }[] = [];
+  private pending: { runId: string; sequence: number; news: string; type: EventType }[] = [];
   /** For each run, how far a tool's result has already told the leader. */
   private readonly seen = new Map<string, number>();
   private readonly leader: string;
-  private readonly toldThrough: number;
+  private toldThrough: number;
 
   constructor(leader: string, toldThrough: number) {
     this.leader = leader;
@@ -34,25 +37,29 @@ export class Notices {
     const { runId, taskId, sequence, event } = envelope;
     if (runId === null || sequence <= this.toldThrough || board.owners.get(taskId!) !== this.leader) return;
     // A need that has passed, or given way to another, is no news.
-    const isNeed = event.type === 'runAttentionEvent';
-    if (isNeed) this.pending = this.pending.filter((notice) => notice.runId !== runId || !notice.isNeed);
+    const { type } = event;
+    if (type === 'runAttentionEvent')
+      this.pending = this.pending.filter((notice) => notice.runId !== runId || notice.type !== type);
     const news = newsOf(envelope);
-    if (news !== undefined) this.pending.push({ runId, sequence, news, isNeed });
+    if (news !== undefined) this.pending.push({ runId, sequence, news, type });
   }
 
   markSeen(runId: string, sequence: number): void {
     this.seen.set(runId, Math.max(sequence, this.seen.get(runId) ?? 0));
   }
 
-  /** All of them as one message, if any is still news. */
-  take(board: RunBoard): string | undefined {
-    const fresh = this.pending.splice(0).filter(({ runId, sequence }) => sequence > (this.seen.get(runId) ?? 0));
+  /** All of them as one message, if any is still news. A replay up to `sequence` then adds none. */
+  take(board: RunBoard, sequence: number): string | undefined {
+    this.toldThrough = Math.max(this.toldThrough, sequence);
+    const fresh = this.pending
+      .splice(0)
+      .filter((notice) => ONLY_BY_NOTICE.includes(notice.type) || notice.sequence > (this.seen.get(notice.runId) ?? 0));
     const lines = [...new Set(fresh.map(({ runId }) => runId))].map((runId) => {
       const news = new Set(fresh.filter((notice) => notice.runId === runId).map((notice) => notice.news));
       return `- run ${runId} is ${board.rows.get(runId)?.state}: ${[...news].join('; ')}`;
     });
     return lines.length === 0
       ? undefined
-      : `Crew has news. crew_run op "wait" gives a run's answer or what it needs.\n${lines.join('\n')}`;
+      : `Crew has news. crew_run op "wait" gives a run's answer or what it needs, and crew_message op "list" its messages.\n${lines.join('\n')}`;
   }
 }

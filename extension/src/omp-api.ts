@@ -49,7 +49,7 @@ export interface Tool {
 
 export interface Omp {
   on(
-    event: 'session_start' | 'session_switch' | 'session_shutdown',
+    event: 'session_start' | 'session_switch' | 'session_branch' | 'session_shutdown',
     handler: (event: unknown, context: Context) => unknown,
   ): void;
   registerTool(tool: Tool): void;

@@ -29,7 +29,7 @@ describe('/crew in print mode', () => {
     const [old, recent] = ended;
     const file = join(box.root, 'an export.jsonl');
     const commands = ['health', 'runs', `run ${recent.slice(0, 8)}`, 'run zz', `attach ${recent}`, 'config path'];
-    commands.push('config', 'doctor', `export ${file}`, 'clean', 'nonsense');
+    commands.push('config', 'doctor', `export ${file}`, 'export', 'export README.md', 'clean', 'nonsense');
     const second = await box.print(commands.map((command) => `/crew ${command}`));
     assert.equal(health.exec(second)[1], health.exec(first)[1]);
     assert.equal(box.daemonPid(), pid);
@@ -41,6 +41,8 @@ describe('/crew in print mode', () => {
       /home\/\.omp\/crew\.json \(exists\)\n.*repo\/\.omp\/crew\.json \(absent\)/,
       /"maxRuns": 1\b/,
       /^ok +\S+/m,
+      /\d+ events .*\/export-.*\.jsonl/,
+      /README\.md already exists/,
       /pruned 1 runs/,
       /there is no \/crew nonsense\nUse \/crew, or \/crew health \| /,
     ])

@@ -1,4 +1,13 @@
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import { dirname } from 'node:path';
 import { applyEdits, modify } from 'jsonc-parser';
 import { decodeText, encodeLike } from '../system/text-files.js';
@@ -17,6 +26,11 @@ export function setInLayer(path: string, keys: string[], value: unknown): void {
   };
   const edited = applyEdits(text, modify(text, keys, value, { formattingOptions }));
   mkdirSync(dirname(file), { recursive: true });
-  writeFileSync(`${file}.new`, encodeLike(bytes, edited), { mode: isNew ? undefined : statSync(file).mode });
+  // A repository may ship a link by that name.
+  rmSync(`${file}.new`, { force: true });
+  writeFileSync(`${file}.new`, encodeLike(bytes, edited), {
+    flag: 'wx',
+    mode: isNew ? undefined : statSync(file).mode,
+  });
   renameSync(`${file}.new`, file);
 }

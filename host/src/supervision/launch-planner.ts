@@ -60,7 +60,12 @@ export class UnavailableError extends RpcError {
 
   /** The same error, saying which run was stored all the same. */
   about(ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>): RpcError {
-    return new RpcError('adapter_unavailable', `${this.message}; run ${ids.runId} stays queued`, this.remedy, ids);
+    return new RpcError(
+      'adapter_unavailable',
+      `${this.message}; run ${ids.runId} stays queued`,
+      `${this.remedy} Cancel that run if you do not want it.`,
+      ids,
+    );
   }
 }
 

@@ -121,7 +121,7 @@ function callTool(name: string, spec: LeaderToolSpec, input: Input, host: Leader
   const notes: string[] = [];
   if (method) return toolResult(method, () => perform(method, input, host, notes), notes);
   const error = new CrewError(
-    `it has no op ${JSON.stringify(input.op)}`,
+    input.op === undefined ? 'it needs an op' : `it has no op ${JSON.stringify(input.op)}`,
     `Use one of ${Object.keys(spec.ops).join(', ')}.`,
   );
   return toolResult(name, () => Promise.reject(error));
