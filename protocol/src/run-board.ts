@@ -1,7 +1,13 @@
+import type { Usage } from './schemas/common.js';
 import type { CrewEvent, Envelope } from './schemas/events.js';
 import type { Attention } from './schemas/records.js';
 import { isFinal } from './vocabulary.js';
 import type { RunState } from './vocabulary.js';
+
+export { isFinal };
+export * from './run-wording.js';
+
+const PROMPT_CHARS = 200;
 
 /** What a glance at a run needs. */
 export interface RunRow {
@@ -11,6 +17,10 @@ export interface RunRow {
   state: RunState;
   adapter: string;
   model: string | null;
+  /** The start of its first prompt. */
+  prompt: string;
+  /** Null until the vendor reports any. */
+  usage: Usage | null;
   flags: string[];
   attention: Attention | null;
   pendingApprovals: number;
@@ -18,6 +28,7 @@ export interface RunRow {
   latestActivity: string;
   firstSeen: string;
   lastEvent: string;
+  endedAt: string | null;
 }
 
 const CHILD_ACTIVITY: Record<string, string> = {
@@ -56,10 +67,20 @@ function activityOf({ type, payload }: CrewEvent): string | undefined {
   }
 }
 
-function changesOf({ type, payload }: CrewEvent, row: RunRow): Partial<RunRow> {
+function changesOf({ type, payload }: CrewEvent, row: RunRow, timestamp: string): Partial<RunRow> {
   switch (type) {
     case 'runEvent':
-      return { state: payload.state, workspaceMode: payload.workspace?.mode ?? row.workspaceMode };
+      return {
+        state: payload.state,
+        workspaceMode: payload.workspace?.mode ?? row.workspaceMode,
+        endedAt: isFinal(payload.state) ? timestamp : null,
+      };
+    case 'runPromptEvent':
+      return { prompt: payload.prompt.slice(0, PROMPT_CHARS) };
+    case 'adapterUsageEvent': {
+      const { kind: _kind, ...usage } = payload;
+      return { usage };
+    }
     case 'runFlagsEvent':
       return { flags: Object.entries(payload.flags).flatMap(([name, isSet]) => (isSet ? name : [])) };
     case 'runAttentionEvent':
@@ -79,6 +100,9 @@ export function reduceRun(
   const plan = event.type === 'runEvent' ? event.payload.plan : undefined;
   const blank = {
     state: 'queued' as const,
+    prompt: '',
+    usage: null,
+    endedAt: null,
     flags: [],
     attention: null,
     pendingApprovals: 0,
@@ -99,7 +123,7 @@ export function reduceRun(
   return (
     known && {
       ...known,
-      ...changesOf(event, known),
+      ...changesOf(event, known, timestamp),
       latestActivity: activityOf(event) ?? known.latestActivity,
       lastEvent: timestamp,
     }

@@ -40,3 +40,16 @@ await build({
   outExtension: { '.js': '.cjs' },
   define: { 'import.meta.url': '__filename' },
 });
+await build({
+  ...shared,
+  entryPoints: ['dist/main.js', 'static/index.html', 'static/style.css', 'static/icon.svg'].map(
+    (file) => `dashboard/${file}`,
+  ),
+  entryNames: '[name]',
+  outdir: 'bundle/dashboard',
+  platform: 'browser',
+  target: 'es2022',
+  format: 'esm',
+  minify: true,
+  loader: { '.html': 'copy', '.svg': 'copy' },
+});

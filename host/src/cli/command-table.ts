@@ -84,6 +84,12 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/inspect.js')).runs,
   },
   {
+    usage: 'dashboard',
+    summary: "Print the link to the repository's dashboard, or say how to turn it on",
+    flags: [['--json', 'Print it as JSON'], ...PLACE],
+    load: async () => (await import('./commands/dashboard.js')).dashboard,
+  },
+  {
     usage: 'monitor',
     summary: 'Print every event, and then each new one, until interrupted',
     flags: [

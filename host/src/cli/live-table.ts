@@ -1,10 +1,10 @@
-import { isFinal, RunBoard } from '@crewd/protocol';
+import { ageOf, isFinal, RunBoard } from '@crewd/protocol';
 import type { RunRow } from '@crewd/protocol';
 import { showControls } from '../system/terminal-text.js';
 import type { Invocation } from './invocation.js';
 import { watchJournal } from './journal-feed.js';
 import { oneLine, shortId, table } from './output.js';
-import { ageOf, NO_RUNS, remedyFor } from './wording.js';
+import { NO_RUNS, remedyFor } from './wording.js';
 
 const FRAME_MS = 200;
 const NOTE_CHARS = 300;

@@ -1,3 +1,4 @@
+import { commandsFor } from '@crewd/protocol';
 import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
 import { hanging, oneLine, shortId } from './output.js';
 
@@ -12,13 +13,10 @@ export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, co
 
 /** The command that settles it. */
 export function remedyFor(runId: string, attention: Attention): string {
-  const { kind, questionId, approvalId, childRequestId, violationId } = attention;
-  if (questionId) return `\`crewd answer ${shortId(questionId)} TEXT\``;
-  const id = approvalId ?? childRequestId ?? violationId;
-  if (id) return `\`crewd approve ${shortId(id)}\` or \`crewd deny ${shortId(id)}\``;
-  if (kind === 'budget') return `\`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'\``;
-  const isModelTrouble = kind === 'quota' || kind === 'apiError';
-  return isModelTrouble ? `\`crewd send ${shortId(runId)} TEXT\` tries again` : `\`crewd attach ${shortId(runId)}\``;
+  const commands = commandsFor(runId, attention)
+    .map((command) => `\`${command}\``)
+    .join(' or ');
+  return attention.kind === 'quota' || attention.kind === 'apiError' ? `${commands} tries again` : commands;
 }
 
 export function explainNoAnswer({ runId, state, outcome, reason }: Result<'run/result'>): string {
@@ -67,15 +65,3 @@ export function describeEvent({ event }: Envelope): string | undefined {
 }
 
 export const NO_RUNS = 'No runs yet. Start one with `crewd run <adapter> "<prompt>"`.';
-
-const AGE_UNITS: [unit: string, seconds: number][] = [
-  ['d', 86_400],
-  ['h', 3_600],
-  ['m', 60],
-];
-
-export function ageOf(timestamp: string): string {
-  const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
-  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
-  return `${Math.floor(seconds / size)}${unit}`;
-}

@@ -4,6 +4,7 @@ import type { Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import { PeerNotices } from '../coordination/peer-notices.js';
+import { Dashboard } from '../dashboard/dashboard.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
@@ -48,6 +49,7 @@ export class Daemon implements Methods {
     private readonly peerNotices: PeerNotices,
     private readonly notifier: Notifier,
     private readonly preparation: Preparation,
+    private readonly dashboard: Dashboard,
   ) {}
 
   register(router: Router): void {
@@ -68,6 +70,7 @@ export class Daemon implements Methods {
     await this.recovery.recover(settings);
     this.panes.followAll();
     this.peerNotices.start();
+    await this.dashboard.followConfig();
     await this.server.listen(socketPath);
     this.log.write('info', 'runtime_started', `crewd ${INSTALLATION.version} serves ${this.paths.repository}`);
     if (idleSeconds !== undefined) this.stopWhenIdle(idleSeconds);
@@ -85,13 +88,14 @@ export class Daemon implements Methods {
       .catch((error: unknown) => this.log.failure('stop_not_journaled', error));
     // One turn of the loop, in which subscribers are sent that event.
     await new Promise(setImmediate);
+    await this.dashboard.stop();
     this.server.closeConnections();
     this.journal.close();
     this.server.removeSocket();
     this.log.write('info', 'runtime_stopped', 'the journal is closed');
   }
 
-  private status(): Result<'runtime/status'> {
+  private async status(): Promise<Result<'runtime/status'>> {
     return {
       running: true,
       protocol: PROTOCOL_VERSION,
@@ -101,7 +105,7 @@ export class Daemon implements Methods {
       protocolHealthy: this.supervisor.isProtocolHealthy(),
       uptimeSeconds: Math.floor((Date.now() - this.startedAt) / 1000),
       binarySource: process.env.OMP_CREW_BINARY ? 'override' : 'package',
-      dashboardUrl: null,
+      dashboardUrl: await this.dashboard.followConfig(),
       stateRoot: this.paths.stateRoot,
       socketPath: this.server.socketPath,
     };
@@ -121,11 +125,12 @@ export class Daemon implements Methods {
     let timer: NodeJS.Timeout | undefined;
     const check = (): void => {
       clearTimeout(timer);
-      if (this.server.connectionCount > 0 || this.supervisor.isBusy) return;
+      if (this.server.connectionCount + this.dashboard.viewerCount > 0 || this.supervisor.isBusy) return;
       timer = setTimeout(() => this.requestStop(`idle for ${seconds} s`), seconds * 1000);
     };
     this.server.on('change', check);
     this.supervisor.on('change', check);
+    this.dashboard.on('change', check);
     check();
   }
 }

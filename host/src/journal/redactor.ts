@@ -63,6 +63,8 @@ export class Redactor {
   addSecrets(values: readonly string[]): void {
     // Tool arguments are journaled as JSON, where a quote or a backslash in a secret is escaped.
     for (const value of values) this.secrets.add(value).add(JSON.stringify(value).slice(1, -1));
+    // A diff puts a sign before each of a secret's lines.
+    for (const value of values) for (const sign of '+- ') this.secrets.add(value.replaceAll('\n', `\n${sign}`));
   }
 
   text(text: string): Redacted {

@@ -19,5 +19,6 @@ export const INSTALLATION = {
   builtInPlugins: rootPackage.crew.builtInPlugins,
   crewd: [process.execPath, join(root, 'host/bin/crewd.js')],
   keeper: join(root, 'host/bundle/keeper.cjs'),
+  dashboard: join(root, 'host/bundle/dashboard'),
   hookRelay: join(root, 'host/bundle/hook-relay.cjs'),
 } as const;

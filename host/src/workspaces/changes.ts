@@ -31,6 +31,19 @@ export class Changes {
     return (await this.collect(this.leases.usable(leaseId))).inspection;
   }
 
+  /** A patch for reading: nothing is journaled, and a binary file is only named. Null once nothing of it is left. */
+  async preview(leaseId: string): Promise<string | null> {
+    const lease = this.records.leases.get(leaseId);
+    const between = (git: Git, from: string, to: string): Promise<string> =>
+      git.text('diff-tree', '-r', '-p', '--find-renames', from, to);
+    if (lease.state !== 'released') {
+      const git = this.checkouts.gitOf(this.leases.usable(leaseId));
+      return between(git, await this.checkouts.baseOf(lease), (await this.checkouts.snapshot(lease)).tree);
+    }
+    const kept = lease.savedRef ?? lease.mergedRevision;
+    return kept === null ? null : between(this.checkouts.main, lease.baseRevision!, kept);
+  }
+
   apply({
     leaseId,
     strategy,

@@ -50,6 +50,12 @@ export const Models = Type.Object({
   aliases: Type.Record(Type.String(), Name),
 });
 
+/** How the dashboard shows an adapter: the data of an SVG path, drawn as a white line on a 16 by 16 tile of that colour. */
+const Mark = Type.Object({
+  colour: Type.String({ pattern: '^#[0-9a-fA-F]{6}$' }),
+  path: Type.Optional(Type.String({ pattern: '^[0-9MmLlHhVvCcSsQqTtAaZz .,-]+$', maxLength: 2_000 })),
+});
+
 /** The `crew` block of an adapter's `package.json`. */
 export const AdapterManifest = Type.Object({
   kind: Type.Literal('adapter'),
@@ -58,6 +64,7 @@ export const AdapterManifest = Type.Object({
   aliases: Type.Optional(Type.Array(PluginName, { maxItems: 8 })),
   capabilities: AdapterCapabilities,
   models: Type.Optional(Models),
+  mark: Type.Optional(Mark),
 });
 export type AdapterManifest = Static<typeof AdapterManifest>;
 

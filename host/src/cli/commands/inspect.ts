@@ -1,9 +1,10 @@
+import { ageOf } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { listMatters } from '../matters.js';
 import { hanging, oneLine, shortId, table } from '../output.js';
-import { ageOf, describeUsage, NO_RUNS, remedyFor } from '../wording.js';
+import { describeUsage, NO_RUNS, remedyFor } from '../wording.js';
 
 const NOTE_CHARS = 60;
 const LABEL_COLUMNS = 13;

@@ -1,0 +1,81 @@
+import type { RunRow } from '@crewd/protocol';
+import { ageOf } from '@crewd/protocol/board';
+import type { VNode } from 'preact';
+import { useEffect, useMemo, useState } from 'preact/hooks';
+import type { Diff } from './api.js';
+import { Conversation } from './conversation.js';
+import { Adapter, Call, Figures, Panel, State } from './parts.js';
+import type { RowProps } from './parts.js';
+import { fetchJson } from './store.js';
+import { costOf, tokensOf } from './wording.js';
+
+const LINE_CLASSES: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted', ' ': '' };
+
+function linesOf(patch: string): VNode[] {
+  let isInHeader = true;
+  return patch.split('\n').map((line, index) => {
+    const startsFile = line.startsWith('diff --git ');
+    isInHeader = startsFile || (isInHeader && !line.startsWith('@@'));
+    const look = startsFile ? 'file' : isInHeader ? 'muted' : LINE_CLASSES[line[0] ?? ' '];
+    return (
+      <span key={index} class={look}>
+        {line}
+        {'\n'}
+      </span>
+    );
+  });
+}
+
+/** Reading a workspace is costly, so it is done when the run's state changes, or on request. */
+function Changes({ row: { runId, state } }: { row: RunRow }): VNode {
+  const [diff, setDiff] = useState<Diff>({ reason: 'Reading the workspace…' });
+  const [requests, setRequests] = useState(0);
+  useEffect(() => {
+    const stale = new AbortController();
+    fetchJson<Diff>(`/api/runs/${runId}/diff`, stale.signal).then(setDiff, () => {
+      if (!stale.signal.aborted) setDiff({ reason: 'The daemon did not answer.' });
+    });
+    return () => stale.abort();
+  }, [runId, state, requests]);
+  const body = useMemo(
+    () =>
+      'patch' in diff ? (
+        <pre class="diff" tabIndex={0}>
+          {linesOf(diff.patch)}
+        </pre>
+      ) : (
+        <p class="muted">{diff.reason}</p>
+      ),
+    [diff],
+  );
+  return (
+    <Panel title="Changes">
+      <button class="corner" onClick={() => setRequests(requests + 1)}>
+        Refresh
+      </button>
+      {body}
+    </Panel>
+  );
+}
+
+export function RunView({ row, marks }: RowProps): VNode {
+  const facts: [label: string, value: string][] = [
+    ['Model', row.model ?? 'default'],
+    ['Age', ageOf(row.firstSeen)],
+    ['Tokens', tokensOf([row])],
+    ['Cost', costOf([row])],
+  ];
+  return (
+    <>
+      <h2 class="line run-title">
+        Run <span class="id">{row.runId.slice(0, 8)}</span> <Adapter row={row} marks={marks} /> <State row={row} />
+      </h2>
+      {row.attention && <Call row={row} marks={marks} />}
+      <Figures figures={facts} />
+      <div class="pair">
+        <Conversation row={row} />
+        <Changes row={row} />
+      </div>
+    </>
+  );
+}

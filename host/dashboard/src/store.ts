@@ -1,0 +1,85 @@
+import type { Envelope } from '@crewd/protocol';
+import { RunBoard } from '@crewd/protocol/board';
+import type { Snapshot } from './api.js';
+
+const FEED_EVENTS = 100;
+const RETRY_MS = 1_000;
+const FAILURES_BEFORE_GONE = 3;
+/** A burst of events costs one drawing. */
+const FRAME_MS = 50;
+
+export type Link = 'connecting' | 'live' | 'gone' | 'expired';
+
+class Expired extends Error {}
+
+export async function fetchJson<Value>(path: string, signal?: AbortSignal): Promise<Value> {
+  const response = await fetch(path, { signal });
+  if (response.status === 401) throw new Expired();
+  return (await response.json()) as Value;
+}
+
+/** The daemon's runs and latest events, kept up to date. */
+export class Store {
+  link: Link = 'connecting';
+  /** Undefined until the daemon has first answered. */
+  repository: string | undefined;
+  marks: Snapshot['marks'] = {};
+  board: RunBoard = new RunBoard();
+  /** Oldest first. */
+  feed: Envelope[] = [];
+  private readonly onChange: () => void;
+  private isDrawingDue: boolean = false;
+
+  constructor(onChange: () => void) {
+    this.onChange = onChange;
+  }
+
+  /** Each connection starts from a whole snapshot, so nothing can be missed or shown twice. */
+  async follow(): Promise<void> {
+    for (let failures = 0; ; await new Promise((resolve) => setTimeout(resolve, RETRY_MS))) {
+      try {
+        const snapshot = await fetchJson<Snapshot>('/api/state');
+        failures = 0;
+        this.restore(snapshot);
+        await this.listen(snapshot.sequence);
+        this.setLink('connecting');
+      } catch (error) {
+        if (error instanceof Expired) return this.setLink('expired');
+        if (++failures >= FAILURES_BEFORE_GONE) this.setLink('gone');
+      }
+    }
+  }
+
+  private restore({ repository, marks, runs, recent }: Snapshot): void {
+    Object.assign(this, { repository, marks, feed: recent, board: new RunBoard() });
+    for (const row of runs) this.board.rows.set(row.runId, row);
+    this.changed();
+  }
+
+  /** Resolves when the stream breaks. An EventSource cannot say why it did, but the next request will. */
+  private listen(after: number): Promise<void> {
+    const source = new EventSource(`/api/events?after=${after}`);
+    source.addEventListener('open', () => this.setLink('live'));
+    source.addEventListener('message', ({ data }: MessageEvent<string>) => {
+      const envelope = JSON.parse(data) as Envelope;
+      this.board.apply(envelope);
+      this.feed = [...this.feed.slice(1 - FEED_EVENTS), envelope];
+      this.changed();
+    });
+    return new Promise((resolve) => source.addEventListener('error', () => resolve(source.close())));
+  }
+
+  private setLink(link: Link): void {
+    this.link = link;
+    this.changed();
+  }
+
+  private changed(): void {
+    if (this.isDrawingDue) return;
+    this.isDrawingDue = true;
+    setTimeout(() => {
+      this.isDrawingDue = false;
+      this.onChange();
+    }, FRAME_MS);
+  }
+}

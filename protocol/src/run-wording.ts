@@ -1,0 +1,24 @@
+import type { Attention } from './schemas/records.js';
+
+const AGE_UNITS: [unit: string, seconds: number][] = [
+  ['d', 86_400],
+  ['h', 3_600],
+  ['m', 60],
+];
+
+export function ageOf(timestamp: string): string {
+  const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
+  const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
+  return `${Math.floor(seconds / size)}${unit}`;
+}
+
+/** The commands that answer a run's call for a person. Any one of them does. */
+export function commandsFor(runId: string, attention: Attention): string[] {
+  const { kind, questionId, approvalId, childRequestId, violationId } = attention;
+  if (questionId) return [`crewd answer ${questionId.slice(0, 8)} TEXT`];
+  const id = (approvalId ?? childRequestId ?? violationId)?.slice(0, 8);
+  if (id) return [`crewd approve ${id}`, `crewd deny ${id}`];
+  if (kind === 'budget') return [`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'`];
+  const run = runId.slice(0, 8);
+  return [kind === 'quota' || kind === 'apiError' ? `crewd send ${run} TEXT` : `crewd attach ${run}`];
+}
