@@ -39,6 +39,10 @@ describe('crewd config', () => {
     symlinkSync(precious, join(box.repository, '.omp/crew-config.schema.json'));
     symlinkSync(absent, project);
     assert.deepEqual([(await config('init')).status, read(precious), existsSync(absent)], [0, 'mine', false]);
+
+    symlinkSync(precious, `${project}.new`);
+    await box.call('adapter/setModel', { adapter: 'claude', model: 'haiku' });
+    assert.deepEqual([read(precious), JSON.parse(read(project)).adapters.claude.model], ['mine', 'haiku']);
   });
 
   it('prints the merged layers as editors save them, without what is not trusted', async () => {
