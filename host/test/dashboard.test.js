@@ -67,6 +67,39 @@ describe('the dashboard', () => {
     assert.equal(box.daemonPid(), pid);
   });
 
+  it("shows a workspace's own changes, also once it is released, with no part of a secret", async () => {
+    const box = await withDashboard();
+    const pem = ['-----BEGIN PRIVATE KEY-----', ...Array(9).fill('MIIsecretline'), '-----END PRIVATE KEY-----'];
+    const commit = (name, content) => {
+      box.write(name, content);
+      box.git('add', name);
+      box.git('commit', '--message', name);
+    };
+    commit('a.yml', ['top', ...pem, ...Array(9).fill('far away'), 'bottom\n'].join('\n'));
+    const { runId } = await box.json('run', 'standIn', 'hello', '--workspace', 'isolated');
+    const { workspacePath } = await box.call('run/get', { runId });
+    commit('person.txt', 'theirs');
+    box.git('-C', workspacePath, 'merge', '--ff-only', 'main');
+    box.write(
+      join(workspacePath, 'a.yml'),
+      ['TOP', ...pem.with(5, 'MIIsecretedit'), ...Array(9).fill('far away'), 'BOTTOM\n'].join('\n'),
+    );
+    box.write(join(workspacePath, 'big.log'), 'line\n'.repeat(200_000));
+    box.write(join(workspacePath, 'z.txt'), 'mine\n');
+    const read = async () =>
+      (await (await fetch(new URL(`/api/runs/${runId}/diff${box.url.search}`, box.url))).json()).patch;
+
+    const patch = await read();
+    assert.match(
+      patch,
+      /\+TOP\n \[REDACTED:private_key\]\n[^]*@@ …[^]*\+BOTTOM\n.*hides: 2\n[^]*big.log differ\n[^]*\+mine$/,
+    );
+    assert.doesNotMatch(patch, /secret|person/);
+    await box.json('merge', runId);
+    await box.json('release', runId);
+    assert.equal(await read(), patch);
+  });
+
   describe('in Chromium', () => {
     const newProfile = useBrowser();
     const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();

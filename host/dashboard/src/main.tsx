@@ -14,7 +14,7 @@ const LINKS: Record<Link, { label: string; tone: string; advice?: string }> = {
   gone: {
     label: 'daemon not running',
     tone: 'bad',
-    advice: `This may be out of date. ${NEW_LINK} starts the daemon and prints a new link.`,
+    advice: `This may be out of date: the daemon has stopped, or serves no dashboard here. ${NEW_LINK} says where it is.`,
   },
   expired: {
     label: 'dashboard link expired',

@@ -9,7 +9,7 @@ import type { RowProps } from './parts.js';
 import { fetchJson } from './store.js';
 import { costOf, tokensOf } from './wording.js';
 
-const LINE_CLASSES: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted', ' ': '' };
+const LINE_CLASSES: Record<string, string> = { '+': 'added', '-': 'removed', '@': 'muted', '\\': 'file', ' ': '' };
 
 function linesOf(patch: string): VNode[] {
   let isInHeader = true;

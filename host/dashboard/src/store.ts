@@ -4,6 +4,7 @@ import type { Snapshot } from './api.js';
 
 const FEED_EVENTS = 100;
 const RETRY_MS = 1_000;
+const HIDDEN_POLL_MS = 10_000;
 const FAILURES_BEFORE_GONE = 3;
 /** A burst of events costs one drawing. */
 const FRAME_MS = 50;
@@ -16,6 +17,15 @@ export async function fetchJson<Value>(path: string, signal?: AbortSignal): Prom
   const response = await fetch(path, { signal });
   if (response.status === 401) throw new Expired();
   return (await response.json()) as Value;
+}
+
+/** Or until it is time to refresh the count in a hidden tab's title. */
+function untilSeen(): Promise<void> {
+  const signal = AbortSignal.timeout(HIDDEN_POLL_MS);
+  return new Promise((resolve) => {
+    signal.addEventListener('abort', () => resolve());
+    document.addEventListener('visibilitychange', () => resolve(), { signal });
+  });
 }
 
 /** The daemon's runs and latest events, kept up to date. */
@@ -41,7 +51,9 @@ export class Store {
         const snapshot = await fetchJson<Snapshot>('/api/state');
         failures = 0;
         this.restore(snapshot);
-        await this.listen(snapshot.sequence);
+        // A browser allows a host six connections, so only a tab in view may hold one.
+        if (document.hidden) await untilSeen();
+        else await this.listen(snapshot.sequence);
         this.setLink('connecting');
       } catch (error) {
         if (error instanceof Expired) return this.setLink('expired');
@@ -56,17 +68,25 @@ export class Store {
     this.changed();
   }
 
-  /** Resolves when the stream breaks. An EventSource cannot say why it did, but the next request will. */
+  /** Resolves when the stream breaks or the tab is hidden. An EventSource cannot say why it did, but the next request will. */
   private listen(after: number): Promise<void> {
     const source = new EventSource(`/api/events?after=${after}`);
     source.addEventListener('open', () => this.setLink('live'));
     source.addEventListener('message', ({ data }: MessageEvent<string>) => {
       const envelope = JSON.parse(data) as Envelope;
       this.board.apply(envelope);
-      this.feed = [...this.feed.slice(1 - FEED_EVENTS), envelope];
+      const cleaned = new Set(envelope.event.type === 'retentionEvent' ? envelope.event.payload.runIds : []);
+      this.feed = [...this.feed.filter(({ runId }) => !cleaned.has(runId!)).slice(1 - FEED_EVENTS), envelope];
       this.changed();
     });
-    return new Promise((resolve) => source.addEventListener('error', () => resolve(source.close())));
+    return new Promise((resolve) => {
+      const end = (): void => {
+        document.removeEventListener('visibilitychange', end);
+        resolve(source.close());
+      };
+      source.addEventListener('error', end);
+      document.addEventListener('visibilitychange', end);
+    });
   }
 
   private setLink(link: Link): void {

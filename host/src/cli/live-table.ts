@@ -12,6 +12,10 @@ const QUIT_KEYS = /[q\u0003]/u; // oxlint-disable-line no-control-regex -- Ctrl-
 /** The other screen, with no cursor and no wrapping, so that a long line is cut. */
 const [ENTER, LEAVE] = ['\x1b[?1049h\x1b[?25l\x1b[?7l', '\x1b[?7h\x1b[?25h\x1b[?1049l'];
 
+function fit(line: string, columns: number): string {
+  return line.length > columns ? `${line.slice(0, columns - 1)}…` : line;
+}
+
 function cellsOf({ runId, adapter, state, firstSeen, attention, latestActivity }: RunRow): string[] {
   const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : latestActivity;
   return [shortId(runId), adapter, state, ageOf(firstSeen), oneLine(note, NOTE_CHARS)];
@@ -21,7 +25,7 @@ function linesOf(board: RunBoard, hasDaemon: boolean, height: number): string[] 
   const rows = board.byUrgency();
   const [open, needy] = [rows.filter(({ state }) => !isFinal(state)), rows.filter(({ attention }) => attention)];
   const counts = `${rows.length} in all, ${open.length} open, ${needy.length} waiting for you`;
-  const title = `Runs: ${counts}${hasDaemon ? '' : '. No daemon is running, so this may be out of date'}. q quits.`;
+  const title = `Runs: ${counts}${hasDaemon ? '' : '. No daemon is running'}. q quits.`;
   if (rows.length === 0) return [title, NO_RUNS];
   const fitting = rows.slice(0, height);
   const [header, ...cells] = table([['RUN', 'ADAPTER', 'STATE', 'AGE', 'NOTE'], ...fitting.map(cellsOf)]).split('\n');
@@ -40,7 +44,7 @@ export async function watchRuns(invocation: Invocation): Promise<void> {
   const board = new RunBoard();
   let [hasDaemon, drawn] = [true, ''];
   const draw = (): void => {
-    const lines = linesOf(board, hasDaemon, stdout.rows).map((line) => showControls(line).slice(0, stdout.columns));
+    const lines = linesOf(board, hasDaemon, stdout.rows).map((line) => fit(showControls(line), stdout.columns));
     const frame = `\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\r\n')}${lines.length < stdout.rows ? '\r\n\x1b[J' : ''}`;
     if (frame !== drawn) stdout.write((drawn = frame));
   };

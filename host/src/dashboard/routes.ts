@@ -67,7 +67,7 @@ export class Routes {
     if (name) return send(response, 200, await readFile(join(INSTALLATION.dashboard, name)), type);
     if (path === '/api/state') return json(await views.snapshot());
     if (part === 'events') return json(views.eventsAfter(Number(after), runId));
-    if (part === 'diff') return json(await views.diff(runId!));
+    if (part === 'diff') return json(await views.diff(runId!, () => !response.closed));
     if (path !== '/api/events') return send(response, 404, 'There is no such page.\n');
     onViewer(response);
     return this.stream(response, Number(after));

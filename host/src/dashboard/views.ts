@@ -11,9 +11,9 @@ import { adaptersIn } from '../plugins/plugin-loader.js';
 import { PATHS } from '../system/tokens.js';
 import { Turns } from '../system/turns.js';
 import { Changes } from '../workspaces/changes.js';
+import { readablePatch } from './readable-patch.js';
 
 const RECENT_EVENTS = 100;
-const DIFF_CHARS = 300_000;
 
 /** What the dashboard shows. Nothing here changes a record. */
 @singleton()
@@ -51,12 +51,14 @@ export class Views {
     return this.events.page({ afterSequence, runId }).map(({ json }) => JSON.parse(json) as Envelope);
   }
 
-  async diff(runId: string): Promise<Diff> {
+  async diff(runId: string, isWanted: () => boolean): Promise<Diff> {
     try {
       const { leaseId } = this.records.runs.get(runId);
       if (leaseId === undefined) return { reason: 'It has no workspace of its own: what it did is in your checkout.' };
-      const patch = await this.diffs.take(() => this.changes.preview(leaseId));
-      return patch ? { patch: this.redactor.detail(patch, DIFF_CHARS) } : { reason: 'It has changed nothing.' };
+      const patch = await this.diffs.take(async () => (isWanted() ? this.changes.preview(leaseId) : null));
+      if (patch === null) return { reason: 'Its workspace was released, and nothing in it needed saving.' };
+      if (patch.length === 0) return { reason: 'It has no changes that your checkout lacks.' };
+      return { patch: await readablePatch(patch, this.redactor) };
     } catch (error) {
       return { reason: this.redactor.detail(`Its changes cannot be read: ${messageOf(error)}.`) };
     }

@@ -12,6 +12,7 @@ import { Leases } from './leases.js';
 
 /** How many commits or paths a reply lists. */
 const MAX_LISTED = 1_000;
+const PREVIEW_FILE_BYTES = 512 * 1024;
 
 /** Collects the work in a workspace, and lands it in another. */
 @singleton()
@@ -31,17 +32,27 @@ export class Changes {
     return (await this.collect(this.leases.usable(leaseId))).inspection;
   }
 
-  /** A patch for reading: nothing is journaled, and a binary file is only named. Null once nothing of it is left. */
-  async preview(leaseId: string): Promise<string | null> {
+  /** For reading: nothing is journaled. Each file is whole, or if binary or large, only named. Null if none was kept. */
+  async preview(leaseId: string): Promise<Buffer | null> {
+    const { checkouts } = this;
     const lease = this.records.leases.get(leaseId);
-    const between = (git: Git, from: string, to: string): Promise<string> =>
-      git.text('diff-tree', '-r', '-p', '--find-renames', from, to);
+    const between = (git: Git, from: string, to: string): Promise<Buffer> =>
+      git.bytes([
+        '-c',
+        `core.bigFileThreshold=${PREVIEW_FILE_BYTES}`,
+        'diff-tree',
+        '-r',
+        `-U${PREVIEW_FILE_BYTES}`,
+        '-M',
+        from,
+        to,
+      ]);
     if (lease.state !== 'released') {
-      const git = this.checkouts.gitOf(this.leases.usable(leaseId));
-      return between(git, await this.checkouts.baseOf(lease), (await this.checkouts.snapshot(lease)).tree);
+      const git = checkouts.gitOf(this.leases.usable(leaseId));
+      return between(git, await checkouts.baseOf(lease), (await checkouts.snapshot(lease)).tree);
     }
     const kept = lease.savedRef ?? lease.mergedRevision;
-    return kept === null ? null : between(this.checkouts.main, lease.baseRevision!, kept);
+    return kept === null ? null : between(checkouts.main, await checkouts.baseOf(lease, kept), kept);
   }
 
   apply({
@@ -93,7 +104,7 @@ export class Changes {
         mergedRevision = await this.checkouts.pin(
           lease,
           'merged',
-          await main.commitTree(tree, [], 'What Crew has merged'),
+          await main.commitTree(tree, [inspection.baseRevision], 'What Crew has merged'),
         );
       }
       const { patchArtifactId, omitted } = inspection;

@@ -104,9 +104,9 @@ export class Checkouts {
   }
 
   /** What its work is measured from. A worker that has taken in newer commits of the main checkout did not make those. */
-  async baseOf(lease: Lease): Promise<string> {
+  async baseOf(lease: Lease, tip?: string): Promise<string> {
     const base = lease.baseRevision!;
-    const heads = [await this.gitOf(lease).head(), await this.main.head()];
+    const heads = [tip ?? (await this.gitOf(lease).head()), await this.main.head()];
     if (lease.isolationKind !== 'gitWorktree' || heads.includes(null)) return base;
     const common = (await this.main.attempt(['merge-base', ...(heads as string[])])).stdout.toString().trim();
     const isNewer =
