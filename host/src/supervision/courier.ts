@@ -24,7 +24,7 @@ interface InFlight {
   delivery: Delivery;
   presses: number;
   nextPressAt: number;
-  /** Until then the text in the composer is no cause to call a person, even after the last press. */
+  /** Until then Enter is pressed past the usual count: presses that queue behind a long paste can become line breaks. */
   patientUntil: number;
   /** The composer at the cursor, when it was last looked at. */
   seen?: string;
@@ -157,11 +157,11 @@ export class Courier {
     const seen = JSON.stringify(this.worker.guardCursor());
     if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
-    if (!this.isSubmitting || flight.presses > SUBMIT_RETRY_MS.length || Date.now() < flight.nextPressAt) return;
+    if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
     const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput: 'untilTaken' as const };
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
-    flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? 0);
+    flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? SUBMIT_RETRY_MS.at(-1)!);
   }
 
   private async awaitReceipt(flight: InFlight, { shows }: ScreenReading, isTurnOpen: boolean): Promise<void> {
