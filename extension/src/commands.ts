@@ -54,6 +54,7 @@ export const COMMANDS: Record<string, Command> = {
 
   doctor: (lead) => printed(lead, 'doctor'),
   config: (lead, argument) => printed(lead, 'config', ...(argument || 'print').split(/\s+/)),
+  inbox: (lead) => printed(lead, 'inbox'),
   clean: (lead) => printed(lead, 'clean'),
   run: async (lead, prefix) => rowDetail(await findRun(lead, prefix)),
   reopen: async (lead, prefix) => printed(lead, 'reopen', (await findRun(lead, prefix)).runId),

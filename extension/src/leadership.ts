@@ -1,5 +1,6 @@
 import { CrewError, ResilientClient } from '@crewd/protocol';
 import type { Envelope, MethodName } from '@crewd/protocol';
+import { catchUp } from '@crewd/protocol/leader';
 import type { LeaderHost } from '@crewd/protocol/leader';
 import { askForDecision } from './dialogs.js';
 import { chooseModel } from './model-choice.js';
@@ -91,8 +92,19 @@ export class Leadership {
   private onChange(envelope: Envelope | undefined): void {
     if (!this.context.hasUI) return;
     if (envelope) this.notices.note(envelope, this.monitor.board);
+    else if (this.monitor.isConnected) this.catchUp().catch(() => undefined);
     this.soon('paint', PAINT_MS, () => this.paint());
     if (!this.notices.isEmpty) this.soon('wake', GATHER_MS, () => this.wake());
+  }
+
+  /** It starts no turn: nobody has asked this leader for anything yet. */
+  private async catchUp(): Promise<void> {
+    const content = await catchUp(this.client);
+    if (content)
+      this.omp.sendMessage(
+        { customType: 'crew', content, display: true },
+        { deliverAs: 'nextTurn', triggerTurn: false },
+      );
   }
 
   private paint(): void {

@@ -6,6 +6,7 @@ function newsOf({ event: { type, payload } }: Envelope): string | undefined {
   if (type === 'adapterTurnEvent') return `turn ${payload.turn} settled (${payload.outcome})`;
   if (type === 'runEvent') return isFinal(payload.state) ? 'ended' : undefined;
   if (type === 'workerTimeout') return `${payload.kind} timeout`;
+  if (type === 'reportFiled') return `report ${payload.report.reportId} filed (unverified)`;
   if (type === 'messageEvent')
     return payload.message?.direction === 'toLeader' ? `message ${payload.messageId}` : undefined;
   if (type !== 'runAttentionEvent' || !payload.attention) return undefined;
@@ -14,7 +15,7 @@ function newsOf({ event: { type, payload } }: Envelope): string | undefined {
 }
 
 /** No result of a wait holds these. */
-const ONLY_BY_NOTICE: EventType[] = ['messageEvent', 'workerTimeout'];
+const ONLY_BY_NOTICE: EventType[] = ['messageEvent', 'workerTimeout', 'reportFiled'];
 
 /** What a leader has yet to hear of its own runs. */
 export class Notices {

@@ -60,6 +60,6 @@ export interface Omp {
   appendEntry(customType: string, data: unknown): void;
   sendMessage(
     message: { customType: string; content: string; display: boolean },
-    options: { deliverAs: 'followUp'; triggerTurn: true },
+    options: { deliverAs: 'followUp' | 'nextTurn'; triggerTurn: boolean },
   ): void;
 }

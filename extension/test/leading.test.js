@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { gate, requireVendors } from '../../host/test/support/sandbox.js';
+import { gate, requireVendors, tool } from '../../host/test/support/sandbox.js';
 import { leaderSandbox, resultOf } from './support/omp.js';
 
 const run = (op, input) => ['crew_run', { op, ...input }];
@@ -51,6 +51,20 @@ describe('omp as the leader', () => {
       assert.equal(readFileSync(join(box.repository, 'fruit.txt'), 'utf8').trim(), 'POMEGRANATE');
       await omp.widgetShows(/succeeded · codex.*\n.*succeeded · claude/);
     });
+  });
+
+  it('is caught up once on what was owed before it came, by ids, and takes no turn for that', async () => {
+    const box = await leaderSandbox();
+    box.useStandIn();
+    const runId = await box.startStandIn([tool('crew_ask_policy', { question: 'Which flavour?' })]);
+    const { questionId } = await box.attention(runId, 'question');
+    await box.interactively({}, async (omp) => {
+      await omp.eventually('it has caught up', async () => (await box.events(undefined, 'leaderCaughtUp')).length > 0);
+      assert.deepEqual(box.model.requests, []);
+      await omp.calls(['crew_health', {}], ['crew_health', {}]);
+    });
+    const sent = JSON.stringify(box.model.requests.findLast(({ body }) => body.tools?.length).body);
+    assert.deepEqual([sent.split(`- question ${questionId}`).length - 1, sent.includes('Which flavour')], [1, false]);
   });
 
   it('runs two workers in worktrees of their own, and hears each piece of news once', async () => {

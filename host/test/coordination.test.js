@@ -4,10 +4,9 @@ import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { WriteAllowance } from '../dist/coordination/write-allowance.js';
 import { initializeParams, rawClient } from './support/raw-client.js';
-import { CREWD, ROOT, sandbox, until } from './support/sandbox.js';
+import { CREWD, ROOT, sandbox, tool, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
-const tool = (name, input = {}) => ({ tool: [name, input] });
 const SUBAGENT = { emit: { type: 'subagentStarted', id: 'helper' } };
 
 describe('coordination', () => {
@@ -17,31 +16,6 @@ describe('coordination', () => {
     box.useStandIn();
   });
 
-  /** Starts a run and waits until it is idle. */
-  async function idleRun(params) {
-    const runId = await box.startStandIn('hello', params);
-    await box.call('run/wait', { runId });
-    return box.call('run/get', { runId });
-  }
-
-  /** Has a run's worker take these steps, and gives what it said last. */
-  async function act(runId, ...steps) {
-    const { messageId } = await box.call('message/send', { runId, kind: 'followUp', payload: JSON.stringify(steps) });
-    const client = await box.connect();
-    return (
-      await until('its turn ends', async () => {
-        const result = await client.call('run/wait', { runId, messageId });
-        return result.outcome && result;
-      })
-    ).resultText;
-  }
-
-  async function use(runId, name, input) {
-    const text = await act(runId, tool(name, input));
-    assert.doesNotMatch(text, /^\S+ failed/);
-    return JSON.parse(text.slice(text.indexOf(' ')));
-  }
-
   const prompted = (pattern) =>
     until(`a worker is told ${pattern}`, () =>
       box.logged('prompt').find((text) => pattern.test(text) && !text.startsWith('[')),
@@ -49,31 +23,31 @@ describe('coordination', () => {
 
   describe('between peers', () => {
     it('shows a worker its task, its peers and their workspaces, and no other task', async () => {
-      const own = await idleRun({ title: 'Tidy up' });
+      const own = await box.idleRun({ title: 'Tidy up' });
       const peer = await box.json('run', 'standIn', 'hi', '--with', own.runId, '--workspace', 'isolated', '--keep');
-      const stranger = await idleRun();
-      const task = await use(own.runId, 'crew_task');
+      const stranger = await box.idleRun();
+      const task = await box.use(own.runId, 'crew_task');
       assert.deepEqual([task.title, task.runId, task.workspacePath], ['Tidy up', own.runId, box.repository]);
       assert.deepEqual(
-        (await use(own.runId, 'crew_peers')).peers.map(({ runId }) => runId),
+        (await box.use(own.runId, 'crew_peers')).peers.map(({ runId }) => runId),
         [peer.runId],
       );
-      assert.deepEqual(await use(own.runId, 'crew_peer_workspace', { peerRunId: peer.runId }), {
+      assert.deepEqual(await box.use(own.runId, 'crew_peer_workspace', { peerRunId: peer.runId }), {
         path: peer.workspacePath,
         mode: 'write',
         isolationKind: 'gitWorktree',
         state: 'active',
       });
       assert.match(
-        await act(own.runId, tool('crew_peer_workspace', { peerRunId: stranger.runId })),
+        await box.act(own.runId, tool('crew_peer_workspace', { peerRunId: stranger.runId })),
         /peerRunId is not a run on this task/,
       );
       const toStranger = { kind: 'peerMessage', payload: 'psst', recipientWorkerId: stranger.workerId };
-      assert.match(await act(own.runId, tool('crew_send', toStranger)), /no other open run on this task/);
+      assert.match(await box.act(own.runId, tool('crew_send', toStranger)), /no other open run on this task/);
     });
 
     it('delivers a question exactly, journals it redacted, and has `crewd run` wait for the reply', async () => {
-      const peer = await idleRun();
+      const peer = await box.idleRun();
       const payload = 'Is sk-ant-0123456789abcdefghij yours? THEN [{"until":"go"},{"reply":"It is not"}]';
       const ask = tool('crew_send', { kind: 'question', payload, recipientWorkerId: peer.workerId });
       const running = box.json('run', 'standIn', JSON.stringify([ask]), '--with', peer.runId);
@@ -91,47 +65,47 @@ describe('coordination', () => {
     });
 
     it("refuses a worker's answer to its own question, and a leader's kind of message", async () => {
-      const { runId } = await idleRun();
-      const { questionId: replyTo } = await use(runId, 'crew_ask_policy', { question: 'May I?' });
+      const { runId } = await box.idleRun();
+      const { questionId: replyTo } = await box.use(runId, 'crew_ask_policy', { question: 'May I?' });
       assert.match(
-        await act(runId, tool('crew_send', { kind: 'answer', payload: 'Yes', replyTo })),
+        await box.act(runId, tool('crew_send', { kind: 'answer', payload: 'Yes', replyTo })),
         /not a message that was sent to you/,
       );
-      assert.match(await act(runId, tool('crew_send', { kind: 'steer', payload: 'Stop' })), /kind must be one of/);
+      assert.match(await box.act(runId, tool('crew_send', { kind: 'steer', payload: 'Stop' })), /kind must be one of/);
     });
 
     it('tells a worker that its peer did not answer, or never got its message', async () => {
-      const sender = await idleRun();
-      const { runId, workerId: recipientWorkerId } = await idleRun({ taskId: sender.taskId });
-      await use(sender.runId, 'crew_send', { kind: 'question', payload: 'Anyone?', recipientWorkerId });
+      const sender = await box.idleRun();
+      const { runId, workerId: recipientWorkerId } = await box.idleRun({ taskId: sender.taskId });
+      await box.use(sender.runId, 'crew_send', { kind: 'question', payload: 'Anyone?', recipientWorkerId });
       assert.match(await prompted(/sent no answer/), /It ended its turn with these words[^]*Anyone\?$/);
 
       await box.json('send', runId, JSON.stringify([{ until: 'never' }]));
-      await use(sender.runId, 'crew_send', { kind: 'peerMessage', payload: 'For later', recipientWorkerId });
+      await box.use(sender.runId, 'crew_send', { kind: 'peerMessage', payload: 'For later', recipientWorkerId });
       await box.json('cancel', runId);
       await prompted(/did not reach worker .*the run ended/);
     });
 
     it('shares a published file within the task, and nothing from outside the workspace', async () => {
-      const author = await idleRun();
-      const [peer, stranger] = [await idleRun({ taskId: author.taskId }), await idleRun()];
+      const author = await box.idleRun();
+      const [peer, stranger] = [await box.idleRun({ taskId: author.taskId }), await box.idleRun()];
       box.write('notes/plan.md', 'Añejo plan');
-      const { artifactId } = await use(author.runId, 'crew_publish_artifact', {
+      const { artifactId } = await box.use(author.runId, 'crew_publish_artifact', {
         artifactRef: 'notes/plan.md',
         description: 'The plan',
       });
       box.write('notes/plan.md', 'changed since');
-      const [listed] = (await use(peer.runId, 'crew_artifact_list')).artifacts;
+      const [listed] = (await box.use(peer.runId, 'crew_artifact_list')).artifacts;
       assert.deepEqual([listed.artifactId, listed.name, listed.description], [artifactId, 'notes/plan.md', 'The plan']);
-      const first = await use(peer.runId, 'crew_artifact_fetch', { artifactId, length: 2 });
-      const rest = await use(peer.runId, 'crew_artifact_fetch', { artifactId, offset: first.nextOffset });
+      const first = await box.use(peer.runId, 'crew_artifact_fetch', { artifactId, length: 2 });
+      const rest = await box.use(peer.runId, 'crew_artifact_fetch', { artifactId, offset: first.nextOffset });
       assert.deepEqual([first.content, rest.content, rest.complete], ['A', 'ñejo plan', true]);
       assert.deepEqual(await box.payloads(author.runId, 'adapterArtifactEvent'), [
         { artifactId, artifactKind: 'file' },
       ]);
-      assert.deepEqual((await use(stranger.runId, 'crew_artifact_list')).artifacts, []);
+      assert.deepEqual((await box.use(stranger.runId, 'crew_artifact_list')).artifacts, []);
       assert.match(
-        await act(stranger.runId, tool('crew_artifact_fetch', { artifactId })),
+        await box.act(stranger.runId, tool('crew_artifact_fetch', { artifactId })),
         /not an artifact of this task/,
       );
 
@@ -143,7 +117,7 @@ describe('coordination', () => {
         ['pipe', /not a regular file/],
         ['absent', /no such file/],
       ]) {
-        assert.match(await act(author.runId, tool('crew_publish_artifact', { artifactRef })), cause);
+        assert.match(await box.act(author.runId, tool('crew_publish_artifact', { artifactRef })), cause);
       }
     });
   });
@@ -196,9 +170,9 @@ describe('coordination', () => {
     });
 
     it('leaves a question open through other messages, and again if its answer is lost', async () => {
-      const { runId } = await idleRun();
-      const { questionId } = await use(runId, 'crew_ask_policy', { question: 'One?' });
-      await use(runId, 'crew_send', { kind: 'question', payload: 'Two?' });
+      const { runId } = await box.idleRun();
+      const { questionId } = await box.use(runId, 'crew_ask_policy', { question: 'One?' });
+      await box.use(runId, 'crew_send', { kind: 'question', payload: 'Two?' });
       assert.equal((await box.json('send', runId, 'unrelated', '--wait')).attention.questionId, questionId);
       await assert.rejects(box.call('message/send', { runId, kind: 'answer', payload: 'Yes' }), /2 open questions/);
 
@@ -218,21 +192,21 @@ describe('coordination', () => {
     });
 
     it("gives a key's answer again, and refuses another question under it", async () => {
-      const { runId } = await idleRun();
+      const { runId } = await box.idleRun();
       const asked = { question: 'Delete a?', key: 'delete' };
-      await box.json('answer', (await use(runId, 'crew_ask_policy', asked)).questionId, 'Yes');
-      assert.equal((await use(runId, 'crew_ask_policy', asked)).answer, 'Yes');
+      await box.json('answer', (await box.use(runId, 'crew_ask_policy', asked)).questionId, 'Yes');
+      assert.equal((await box.use(runId, 'crew_ask_policy', asked)).answer, 'Yes');
       assert.match(
-        await act(runId, tool('crew_ask_policy', { ...asked, question: 'Delete b?' })),
+        await box.act(runId, tool('crew_ask_policy', { ...asked, question: 'Delete b?' })),
         /names another question/,
       );
     });
 
     it('bounds the size and the rate of what a worker writes', async () => {
-      const { runId } = await idleRun();
+      const { runId } = await box.idleRun();
       const send = (payload) => tool('crew_send', { kind: 'peerMessage', payload });
-      assert.match(await act(runId, send('x'.repeat(65_537))), /65537 bytes, over the limit of 65536/);
-      await act(runId, ...Array.from({ length: 30 }, () => send('again')), tool('crew_task'));
+      assert.match(await box.act(runId, send('x'.repeat(65_537))), /65537 bytes, over the limit of 65536/);
+      await box.act(runId, ...Array.from({ length: 30 }, () => send('again')), tool('crew_task'));
       const results = box.logged('toolResult').slice(1);
       assert.deepEqual(
         results.map((text) => /rate_limited/.test(text)),
@@ -255,17 +229,17 @@ describe('coordination', () => {
     }
 
     it('admits one child for each accepted request, and tells the parent either answer', async () => {
-      const parent = await idleRun();
+      const parent = await box.idleRun();
       const parentRunId = parent.runId;
       await assert.rejects(submitChild(parent), /unexpected child worker/);
-      const { requestId } = await use(parentRunId, 'crew_request_child', { reason: 'Too much work' });
+      const { requestId } = await box.use(parentRunId, 'crew_request_child', { reason: 'Too much work' });
       const waiting = await box.json('show', parentRunId);
       assert.deepEqual([waiting.state, waiting.attention.childRequestId], ['waitingPeer', requestId]);
       await box.json('deny', requestId, '--reason', 'Do it yourself');
       await prompted(/was denied. Do it yourself/);
       await assert.rejects(submitChild(parent), /unexpected child worker/);
 
-      await use(parentRunId, 'crew_request_child', { reason: 'Really' });
+      await box.use(parentRunId, 'crew_request_child', { reason: 'Really' });
       const decide = (decision) => box.call('coordination/child/decide', { parentRunId, decision });
       const outcomes = await Promise.all([decide('accept'), decide('accept')]);
       assert.deepEqual(
@@ -294,15 +268,15 @@ describe('coordination', () => {
     });
 
     it('cancels a subtree, and no bystander', async () => {
-      const parent = await idleRun();
-      const [child, bystander] = [await idleRun(), await idleRun({ taskId: parent.taskId })];
-      await use(parent.runId, 'crew_request_child', { reason: 'Help' });
+      const parent = await box.idleRun();
+      const [child, bystander] = [await box.idleRun(), await box.idleRun({ taskId: parent.taskId })];
+      await box.use(parent.runId, 'crew_request_child', { reason: 'Help' });
       await box.call('coordination/child/decide', {
         parentRunId: parent.runId,
         decision: 'accept',
         childRunId: child.runId,
       });
-      await use(child.runId, 'crew_request_child', { reason: 'Help me too' });
+      await box.use(child.runId, 'crew_request_child', { reason: 'Help me too' });
       const accept = { parentRunId: child.runId, decision: 'accept' };
       await assert.rejects(
         box.call('coordination/child/decide', { ...accept, childRunId: parent.runId }),
@@ -387,7 +361,7 @@ describe('coordination', () => {
     }
 
     it("refuses one that is missing, another run's, expired, or held by an unrelated process", async () => {
-      const [own, other] = [await idleRun(), await idleRun()];
+      const [own, other] = [await box.idleRun(), await box.idleRun()];
       const [token, othersToken] = [tokenOf(0), tokenOf(1)];
       assert.match(
         (await box.crewd(['coordination-mcp', '--run-id', own.runId])).stderr,
@@ -395,20 +369,23 @@ describe('coordination', () => {
       );
       assert.match((await initializeWith(undefined)).error.message, /scopeToken is required/);
       assert.match((await initializeWith(token)).error.message, /did not start this process/);
-      assert.match(await act(own.runId, { run: serverFor(other.runId) }), /not for run/);
+      assert.match(await box.act(own.runId, { run: serverFor(other.runId) }), /not for run/);
       const withToken = (value, runId) => ({ run: `export CREW_WORKER_SCOPE_TOKEN=${value}; ${serverFor(runId)}` });
-      assert.match(await act(own.runId, withToken(othersToken, other.runId)), /did not start this process/);
+      assert.match(await box.act(own.runId, withToken(othersToken, other.runId)), /did not start this process/);
 
       await box.crewd(['stop']);
-      assert.match(await act(own.runId, withToken(token, own.runId)), /not that of a live worker/);
-      assert.match(await act(own.runId, { run: serverFor(own.runId) }), /coordination\/task: /);
+      assert.match(await box.act(own.runId, withToken(token, own.runId)), /not that of a live worker/);
+      assert.match(await box.act(own.runId, { run: serverFor(own.runId) }), /coordination\/task: /);
       await box.json('finish', own.runId);
       assert.match((await initializeWith(tokenOf(-1))).error.message, /not that of a live worker/);
     });
 
     it('stays out of the journal, and lets the same server carry on after a daemon crash', async () => {
-      const { runId } = await idleRun();
-      assert.equal(await act(runId, { run: 'printf %s $CREW_WORKER_SCOPE_TOKEN' }), '[REDACTED:environment_secret]');
+      const { runId } = await box.idleRun();
+      assert.equal(
+        await box.act(runId, { run: 'printf %s $CREW_WORKER_SCOPE_TOKEN' }),
+        '[REDACTED:environment_secret]',
+      );
       await box.json('send', runId, JSON.stringify([tool('crew_task'), { until: 'go' }, tool('crew_task')]));
       await until('the first call is made', () => box.logged('toolResult').length === 1);
       await box.killDaemon();
@@ -417,7 +394,7 @@ describe('coordination', () => {
     });
 
     it("gives a worker's process the worker methods only", async () => {
-      const { runId } = await idleRun();
+      const { runId } = await box.idleRun();
       const script = box.write(
         join(box.root, 'probe.mjs'),
         `
@@ -432,7 +409,7 @@ describe('coordination', () => {
         client.close();`,
       );
       assert.match(
-        await act(runId, { run: `node ${script}` }),
+        await box.act(runId, { run: `node ${script}` }),
         /connect as leader\n.*connect as operator\n.*may not call run\/list/,
       );
       await assert.rejects(box.call('coordination/task'), { code: -32601 });

@@ -15,7 +15,7 @@ export const DEFAULT_CONFIG: Config = {
   retention: { period: '30d', maxRuns: 1000 },
   security: { patterns: [] },
   plugins: [],
-  verify: { command: null },
+  verify: { command: null, timeoutSec: 600 },
   notify: { command: null },
 };
 

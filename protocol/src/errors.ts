@@ -15,6 +15,7 @@ export const ERROR_CODES = {
   illegal_transition: -32100,
   quarantined: -32101,
   limit_reached: -32102,
+  unverified: -32103,
 } as const;
 
 export type ErrorReason = keyof typeof ERROR_CODES;

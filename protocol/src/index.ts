@@ -1,6 +1,7 @@
 // Schemas are exported as types only: loading TypeBox would cost every command a quarter of a second.
 export type { Decision, Placement, Redacted, TurnOutcome, Usage } from './schemas/common.js';
 export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
+export type { Brief, BriefStanding, InboxItem, Project, Report, TaskNote, Verification } from './schemas/delegation.js';
 export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';
 export type { Input, InputName } from './schemas/inputs.js';
 export type { MethodName, Params, Result } from './schemas/methods/index.js';

@@ -26,6 +26,10 @@ export const LIMITS = {
   workerTextBytes: 64 * KIB,
   workerWritesAMinute: 30,
   openQuestions: 100,
+  briefBytes: 256 * KIB,
+  reportChecks: 100,
+  verificationLogChars: 16 * KIB,
+  contextBytes: 512 * KIB,
   artifactBytes: 512 * MIB,
   /** As base64, it fits a frame. */
   artifactPieceBytes: 2 * MIB,

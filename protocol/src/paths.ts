@@ -18,6 +18,7 @@ export interface RuntimePaths {
   workers: string;
   workspaces: string;
   artifacts: string;
+  briefs: string;
 }
 
 function absoluteVariable(env: Environment, name: string): string | undefined {
@@ -51,7 +52,7 @@ export function resolveStateRoot(env: Environment): string {
   );
 }
 
-/** In a repository's runtime directory, the file that names the repository. It is there once it has workspaces. */
+/** In a repository's runtime directory, the file that names the repository. */
 export const OWNER_FILE = 'repository';
 
 /** The repository that owns a checkout, if that is one of Crew's workspaces. */
@@ -82,7 +83,11 @@ export function repositoryIdOf(repository: string): string {
 }
 
 export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePaths {
-  const repository = findRepository(path);
+  return runtimePathsOf(stateRoot, findRepository(path));
+}
+
+/** For a repository's real path, which need not exist any more. */
+export function runtimePathsOf(stateRoot: string, repository: string): RuntimePaths {
   const id = repositoryIdOf(repository);
   const directory = resolve(stateRoot, 'repos', id);
   return {
@@ -96,6 +101,7 @@ export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePat
     workers: join(directory, 'workers'),
     workspaces: join(directory, 'workspaces'),
     artifacts: join(directory, 'artifacts'),
+    briefs: join(directory, 'briefs'),
   };
 }
 

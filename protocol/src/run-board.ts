@@ -60,6 +60,14 @@ function activityOf({ type, payload }: CrewEvent): string | undefined {
     case 'displayEvent':
       if (payload.kind === 'displayPaneDetached') return `pane detached: ${payload.backend}`;
       return `pane attached: ${payload.backend}${payload.paneRef === null ? '' : ` (${payload.paneRef})`}`;
+    case 'briefSubmitted':
+      return `brief revision ${payload.revision} submitted`;
+    case 'briefAdopted':
+      return `brief revision ${payload.revision} adopted`;
+    case 'reportFiled':
+      return 'report filed';
+    case 'verificationEvent':
+      return `verification ${payload.verification.state}`;
     case 'workspaceEvent':
       return `workspace ${payload.kind}`;
     default:

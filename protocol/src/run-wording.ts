@@ -13,7 +13,7 @@ export function ageOf(timestamp: string): string {
 }
 
 /** The commands that answer a run's call for a person. Any one of them does. */
-export function commandsFor(runId: string, attention: Attention): string[] {
+export function commandsFor(runId: string, attention: Omit<Attention, 'detail' | 'since'>): string[] {
   const { kind, questionId, approvalId, childRequestId, violationId } = attention;
   if (questionId) return [`crewd answer ${questionId.slice(0, 8)} TEXT`];
   const id = (approvalId ?? childRequestId ?? violationId)?.slice(0, 8);

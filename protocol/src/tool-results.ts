@@ -20,7 +20,9 @@ export async function toolResult(
   } catch (error) {
     const { remedy = '' } = error as Partial<CrewError>;
     return {
-      content: [{ type: 'text', text: `${method} failed: ${messageOf(error)}\n${remedy}`.trim() }],
+      content: [
+        { type: 'text', text: [`${method} failed: ${messageOf(error)}`, remedy, ...notes].filter(Boolean).join('\n') },
+      ],
       isError: true,
     };
   }

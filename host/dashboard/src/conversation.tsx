@@ -41,6 +41,9 @@ function contentOf(envelope: Envelope): Pick<Entry, 'kind' | 'label' | 'text'> |
       return payload.cause === 'realUserTurn'
         ? { kind: 'note', label: 'a person typed a prompt in the pane' }
         : undefined;
+    case 'reportFiled':
+      return { kind: 'said', label, text };
+    case 'verificationEvent':
     case 'adapterTurnEvent':
       return { kind: 'note', label, text };
     case 'runEvent':

@@ -58,6 +58,10 @@ export function describe({ event }: Envelope): [what: string, text?: string | nu
       return [wordsOf(payload.state), payload.reason];
     case 'approvalEvent':
       return [wordsOf(payload.kind), payload.action];
+    case 'reportFiled':
+      return ["report: the worker's own claim", payload.report.summary];
+    case 'verificationEvent':
+      return [`verification by Crew: ${payload.verification.state}`, payload.verification.reason];
     case 'diagnostic':
       return [payload.level, payload.message];
     default:

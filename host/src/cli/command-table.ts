@@ -17,10 +17,17 @@ export interface Command {
   runsPlugins?: boolean;
 }
 
+const STATE_DIR: Flag = [
+  '--state-dir <path>',
+  'The state root (default: CREW_STATE_DIR, $XDG_STATE_HOME/omp/crew, ~/.omp/crew)',
+];
 const PLACE: Flag[] = [
   ['--repo <path>', 'The repository (default: the one around the current directory)'],
-  ['--state-dir <path>', 'The state root (default: CREW_STATE_DIR, $XDG_STATE_HOME/omp/crew, ~/.omp/crew)'],
+  ['--project <name>', 'The repository, by the name that `crewd project add` gave it'],
+  STATE_DIR,
 ];
+const ALL: Flag = ['--all', 'Of every repository under the state root, as last journaled; starts no daemon'];
+const TEXT_FILE: Flag = ['--file <path>', 'Read the text from a file, or from standard input with -'];
 const JSON_OUTPUT: Flag = ['--json', "Print the method's result as JSON"];
 const CLIENT: Flag[] = [JSON_OUTPUT, ...PLACE];
 const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 after this long; the run goes on'];
@@ -37,6 +44,7 @@ export const COMMANDS: Command[] = [
     summary: 'Start a worker, print its answer and finish the run',
     flags: [
       PROMPT_FILE,
+      ['--brief-file <path>', 'A brief for its task, which you can revise later'],
       ['--model <name>', "The vendor's name for a model"],
       ['--permission <mode>', 'readonly, default or max'],
       ['--workspace <mode>', 'shared (the checkout itself), isolated (a git worktree) or copy'],
@@ -80,7 +88,7 @@ export const COMMANDS: Command[] = [
   {
     usage: 'runs',
     summary: "List the repository's runs",
-    flags: [['--watch', 'Keep the table up to date, with the runs that need you first'], ...CLIENT],
+    flags: [['--watch', 'Keep the table up to date, with the runs that need you first'], ALL, ...CLIENT],
     load: async () => (await import('./commands/inspect.js')).runs,
   },
   {
@@ -122,6 +130,18 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/attach.js')).reopen,
   },
   {
+    usage: 'inbox',
+    summary: 'List everything that waits for you, each with the command that settles it',
+    flags: [ALL, ...CLIENT],
+    load: async () => (await import('./commands/inbox.js')).inbox,
+  },
+  {
+    usage: 'dismiss <id>',
+    summary: 'Take a question, a report, a timeout or an unknown delivery out of the inbox',
+    flags: CLIENT,
+    load: async () => (await import('./commands/inbox.js')).dismiss,
+  },
+  {
     usage: 'answer <id> [text]',
     summary: "Answer a worker's question",
     flags: [PROMPT_FILE, ...CLIENT],
@@ -158,9 +178,15 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/workspace.js')).diff,
   },
   {
+    usage: 'verify <run>',
+    summary: 'Run verify.command in a fresh checkout of the files that a run reported on',
+    flags: [['--current', 'Of its files as they are now, even if it has filed a report'], ...CLIENT],
+    load: async () => (await import('./commands/verify.js')).verify,
+  },
+  {
     usage: 'merge <run>',
     summary: "Apply a run's work to your checkout's files; a conflict changes nothing",
-    flags: CLIENT,
+    flags: [['--force', 'Even if verify.command has not passed on it'], ...CLIENT],
     load: async () => (await import('./commands/workspace.js')).merge,
   },
   {
@@ -168,6 +194,61 @@ export const COMMANDS: Command[] = [
     summary: "Remove a run's workspace, after saving what was not merged under refs/crew/",
     flags: CLIENT,
     load: async () => (await import('./commands/workspace.js')).release,
+  },
+  {
+    usage: 'brief show <task>',
+    summary: "Print a task's brief",
+    flags: [['--revision <number>', 'Which revision, from 1 (default: the latest)'], ...CLIENT],
+    load: async () => (await import('./commands/brief.js')).show,
+  },
+  {
+    usage: 'brief revise <task> [text]',
+    summary: "Replace a task's brief with a new revision, and tell its live workers",
+    flags: [TEXT_FILE, ...CLIENT],
+    examples: ['crewd brief revise 3f2a --file brief.md'],
+    load: async () => (await import('./commands/brief.js')).revise,
+  },
+  {
+    usage: 'brief status <task>',
+    summary: 'Say which workers have adopted the latest revision',
+    flags: CLIENT,
+    load: async () => (await import('./commands/brief.js')).status,
+  },
+  {
+    usage: 'context <task>',
+    summary: 'Print a short view of a task, which names every open decision',
+    flags: [
+      ['--role <role>', 'Whose view: leader (default), worker or reviewer'],
+      ['--since <cursor>', 'Only what has changed since the view that gave this cursor'],
+      ['--max-chars <number>', 'The most to print, apart from the ids of open decisions (default: 3400); 0 for all'],
+      ...CLIENT,
+    ],
+    load: async () => (await import('./commands/context.js')).context,
+  },
+  {
+    usage: 'note <task> [text]',
+    summary: 'Add a note to a task, for whoever reads its context',
+    flags: [TEXT_FILE, ...CLIENT],
+    load: async () => (await import('./commands/context.js')).note,
+  },
+  {
+    usage: 'project add <source>',
+    summary: 'Give a repository a name, by its path or by a git URL to clone',
+    flags: [['--name <name>', 'Its name (default: the last part of the source)'], JSON_OUTPUT, STATE_DIR],
+    examples: ['crewd project add ~/src/shop', 'crewd project add git@example.com:team/shop.git --name store'],
+    load: async () => (await import('./commands/project.js')).add,
+  },
+  {
+    usage: 'project list',
+    summary: 'List the projects',
+    flags: [JSON_OUTPUT, STATE_DIR],
+    load: async () => (await import('./commands/project.js')).list,
+  },
+  {
+    usage: 'project remove <name>',
+    summary: "Forget a project's name; its files and records stay",
+    flags: [JSON_OUTPUT, STATE_DIR],
+    load: async () => (await import('./commands/project.js')).remove,
   },
   {
     usage: 'serve',

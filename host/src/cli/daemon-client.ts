@@ -5,6 +5,8 @@ import { INSTALLATION } from '../system/installation.js';
 import type { Invocation } from './invocation.js';
 import { shortId } from './output.js';
 
+const SHOWN_MATCHES = 5;
+
 export function credentialsFor(role: Role): Credentials {
   return {
     client: { name: 'crewd', version: INSTALLATION.version },
@@ -45,16 +47,44 @@ export function withRun<Value>(
   return withDaemon(invocation, async (client) => work(client, await resolveRun(client, invocation.args[0]!)));
 }
 
-export async function resolveRun(client: ResilientClient, given: string): Promise<string> {
+/** As `withDaemon`, for a command whose first argument names a task, or one of its runs. */
+export function withTask<Value>(
+  invocation: Invocation,
+  work: (client: ResilientClient, taskId: string) => Promise<Value>,
+): Promise<Value> {
+  return withDaemon(invocation, async (client) => work(client, await resolveTask(client, invocation.args[0]!)));
+}
+
+async function resolveId(given: string, what: string, find: (idPrefix: string) => Promise<string[]>): Promise<string> {
   const idPrefix = given.toLowerCase();
-  const isPlausible = /^[0-9a-f-]{1,36}$/.test(idPrefix);
-  const { runs } = isPlausible
-    ? await client.callUntilAnswered('run/list', () => ({ idPrefix, limit: 5 }))
-    : { runs: [] };
-  if (runs.length === 1) return runs[0]!.runId;
-  if (runs.length === 0) throw new CrewError(`no run's id starts with "${given}"`, '`crewd runs` lists the runs.');
-  const matches = runs.map(({ runId }) => shortId(runId)).join(', ');
-  throw new CrewError(`"${given}" is the start of several run ids: ${matches}`, 'Give more of the id.');
+  const ids = /^[0-9a-f-]{1,36}$/.test(idPrefix) ? [...new Set(await find(idPrefix))] : [];
+  if (ids.length === 1) return ids[0]!;
+  if (ids.length === 0) throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.');
+  const cause = `"${given}" is the start of several ${what} ids: ${ids.map(shortId).join(', ')}`;
+  throw new CrewError(cause, 'Give more of the id.');
+}
+
+export function resolveRun(client: ResilientClient, given: string): Promise<string> {
+  return resolveId(given, 'run', async (idPrefix) => {
+    const { runs } = await client.callUntilAnswered('run/list', () => ({ idPrefix, limit: SHOWN_MATCHES }));
+    return runs.map(({ runId }) => runId);
+  });
+}
+
+export function resolveTask(client: ResilientClient, given: string): Promise<string> {
+  return resolveId(given, 'task or run', async (idPrefix) => {
+    const query = { idPrefix, limit: SHOWN_MATCHES };
+    const [{ tasks }, { runs }] = await Promise.all([client.call('task/list', query), client.call('run/list', query)]);
+    return [...tasks, ...runs].map(({ taskId }) => taskId);
+  });
+}
+
+/** The one item whose id starts with what a person typed. */
+export function theOne<Item extends { id: string }>(items: Item[], given: string, what: string): Item {
+  const matches = items.filter(({ id }) => given !== '' && id.startsWith(given.toLowerCase()));
+  if (new Set(matches.map(({ id }) => id)).size === 1) return matches[0]!;
+  if (matches.length > 1) throw new CrewError(`"${given}" is the start of several ids`, 'Give more of the id.');
+  throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd inbox` lists what is open.');
 }
 
 /** Every item of a paged list. */

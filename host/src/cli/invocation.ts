@@ -1,5 +1,7 @@
+import { resolve } from 'node:path';
 import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
 import type { Params, RuntimePaths } from '@crewd/protocol';
+import { findProject, requirePresent } from '../projects/registry.js';
 import { print, printJson } from './output.js';
 
 /** cac turns `007` into 7 and `''` into 0. No argument can hold this character, so it shields values from that. */
@@ -31,9 +33,22 @@ export class Invocation {
     this.args = args.map(unshield);
   }
 
+  get stateRoot(): string {
+    return resolve(this.text('--state-dir') ?? resolveStateRoot(process.env));
+  }
+
   get paths(): RuntimePaths {
-    const stateRoot = this.text('--state-dir') ?? resolveStateRoot(process.env);
-    return resolveRuntimePaths(stateRoot, this.text('--repo') ?? '.');
+    const [repository, project] = [this.text('--repo'), this.text('--project')];
+    if (project === undefined) return resolveRuntimePaths(this.stateRoot, repository ?? '.');
+    if (repository !== undefined) throw this.misuse('give --repo or --project, not both');
+    return resolveRuntimePaths(this.stateRoot, requirePresent(findProject(this.stateRoot, project)));
+  }
+
+  /** Whether it is for every repository under the state root. */
+  get coversAll(): boolean {
+    const other = ['--repo', '--project', '--watch'].find((flag) => this.has(flag));
+    if (this.has('--all') && other) throw this.misuse(`give --all or ${other}, not both`);
+    return this.has('--all');
   }
 
   get displayPreference(): Params<'run/start'>['displayPreference'] {
@@ -61,6 +76,13 @@ export class Invocation {
     const value = this.text(flag);
     if (value === undefined || choices.includes(value as Value)) return value as Value | undefined;
     throw this.misuse(`${flag} must be one of ${choices.join(', ')}, not "${value}"`);
+  }
+
+  whole(flag: string, least: number): number | undefined {
+    const value = this.text(flag);
+    if (value === undefined) return undefined;
+    if (/^\d{1,9}$/.test(value) && Number(value) >= least) return Number(value);
+    throw this.misuse(`${flag} must be a number from ${least}, not "${value}"`);
   }
 
   seconds(flag: string): number | undefined {

@@ -10,7 +10,8 @@ let hasRunPlugins = false;
 
 function overview(): string {
   const commands = table(COMMANDS.map(({ usage, summary }) => [`  ${usage}`, summary]));
-  const hint = '`crewd <command> --help` lists its flags. A run is named by any unambiguous start of its id.';
+  const hint =
+    '`crewd <command> --help` lists its flags. A run is named by any unambiguous start of its id,\nand a task by that of its own id or of one of its runs.';
   return `Hand work to other coding agents.\n\nUsage: crewd <command> [flags]\n\n${commands}\n\n${hint}`;
 }
 

@@ -17,17 +17,19 @@ async function readBounded(path: string): Promise<string> {
   return decodeText(Buffer.concat(chunks));
 }
 
-/** The text of a prompt or a message: the command's second argument, or `--prompt-file`. */
-export async function promptText(invocation: Invocation): Promise<string> {
-  const [, text] = invocation.args;
-  const path = invocation.text('--prompt-file');
-  if (text !== undefined && path === undefined) return text;
-  if (text !== undefined || path === undefined) throw invocation.misuse('give either the text or --prompt-file');
+/** `-` is standard input. */
+export function readTextFile(path: string): Promise<string> {
   return readBounded(path).catch((error: unknown) => {
     const source = path === '-' ? 'standard input' : path;
-    throw new CrewError(
-      `cannot read the prompt from ${source}: ${messageOf(error)}`,
-      'Give a text file of up to 1 MiB.',
-    );
+    throw new CrewError(`cannot read the text from ${source}: ${messageOf(error)}`, 'Give a text file of up to 1 MiB.');
   });
+}
+
+/** The command's second argument, or the file that the flag names. */
+export async function promptText(invocation: Invocation, flag: string = '--prompt-file'): Promise<string> {
+  const [, text] = invocation.args;
+  const path = invocation.text(flag);
+  if (text !== undefined && path === undefined) return text;
+  if (text !== undefined || path === undefined) throw invocation.misuse(`give either the text or ${flag}`);
+  return readTextFile(path);
 }

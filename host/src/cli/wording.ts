@@ -30,6 +30,11 @@ export function explainNoAnswer({ runId, state, outcome, reason }: Result<'run/r
   return reason ? `${what}: ${reason}` : what;
 }
 
+export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {
+  const { state, tree, reason, stale } = verification;
+  return `${state} on tree ${shortId(tree)}${reason ? `: ${reason}` : ''}${stale ? '; stale, since its files have changed' : ''}`;
+}
+
 /** One line of progress for an event, if it is worth one. */
 export function describeEvent({ event }: Envelope): string | undefined {
   switch (event.type) {
@@ -45,6 +50,10 @@ export function describeEvent({ event }: Envelope): string | undefined {
       if (direction === 'toLeader') return kind === 'question' ? undefined : hanging(`says: ${payload}`, 8);
       return sender === 'worker' ? oneLine(`from a peer: ${payload}`, DETAIL_CHARS) : undefined;
     }
+    case 'reportFiled':
+      return oneLine(`reports, unverified: ${event.payload.report.summary}`, DETAIL_CHARS);
+    case 'briefAdopted':
+      return `adopted revision ${event.payload.revision} of its brief`;
     case 'adapterNestedWorkerEvent':
       return 'started a subagent';
     case 'adapterProtocolHealthEvent':

@@ -1,7 +1,7 @@
 import { readFileSync, realpathSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ConfigLayer, RuntimePaths } from '@crewd/protocol';
-import { hashJson } from '../system/canonical-json.js';
+import { hashJson } from '../system/hashes.js';
 import { ensurePrivateDirectory, isInside, writePrivateFiles } from '../system/private-files.js';
 
 const TRUST_FILE = 'trusted-config.json';

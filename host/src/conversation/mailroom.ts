@@ -25,6 +25,8 @@ export interface Mail extends Partial<Pick<MessageContent, 'senderWorkerId' | 'r
   /** What the worker is told ahead of the payload, such as who sent it. It is not journaled. */
   heading?: (messageId: string) => string;
   callerEnv?: Record<string, string>;
+  /** For a notice, which is no reason to start a stopped worker. */
+  onlyIfLive?: boolean;
   /** The rest of the change that records it. Throw to refuse the message. */
   alongside?(editor: RunEditor, messageId: string): void;
 }
@@ -73,6 +75,8 @@ export class Mailroom {
     if (session) {
       requireCapable(session.worker.record.standing, kind);
       await session.post(letter, secrets, () => this.editors.commit(runId, record));
+    } else if (mail.onlyIfLive) {
+      throw new Error('its worker is gone');
     } else if (run.state === 'queued') {
       await this.editors.commit(runId, record);
     } else {

@@ -14,8 +14,9 @@ type Send = Params<'message/send'>;
 /** Enough of a question for its asker to know which is meant. */
 const QUOTED_CHARS = 200;
 
-function headingOfAnswer({ text }: Question): string {
-  return `This answers what you asked: "${text.slice(0, QUOTED_CHARS)}${text.length > QUOTED_CHARS ? '…' : ''}"`;
+function headingOfAnswer({ questionId, text }: Question): string {
+  const quoted = `${text.slice(0, QUOTED_CHARS)}${text.length > QUOTED_CHARS ? '…' : ''}`;
+  return `This answers your question ${questionId}. Once you have acted on it, call crew_answer_applied. You asked: "${quoted}"`;
 }
 
 /** The leader's messages to a worker. */
@@ -51,6 +52,9 @@ export class MessageMethods implements Methods {
     }
     for (const workerId of [senderWorkerId, recipientWorkerId]) if (workerId) this.records.workers.get(workerId);
     const question = this.questionAnsweredBy(params);
+    if (question && senderWorkerId === this.records.runs.get(runId).workerId) {
+      throw new RpcError('invalid_params', 'a worker cannot answer its own question', 'Leave senderWorkerId out.');
+    }
     const replyTo = question?.questionId ?? params.replyTo;
     if (replyTo) this.records.messages.get(replyTo);
     return this.mailroom.post({
@@ -83,7 +87,11 @@ export class MessageMethods implements Methods {
     const asked = this.records.questions.get(questionId);
     if (asked.state !== 'open') {
       const remedy = `To say more, use \`crewd send ${asked.runId} TEXT\`.`;
-      throw new RpcError('invalid_params', `question ${questionId} is already answered`, remedy);
+      throw new RpcError(
+        'invalid_params',
+        `question ${questionId} is already ${asked.state === 'closed' ? 'closed' : 'answered'}`,
+        remedy,
+      );
     }
     editor.moveQuestion(asked, 'submitted', answerMessageId);
     if (this.records.messages.get(questionId).deliveryState === 'sent') editor.setDelivery(questionId, 'acknowledged');

@@ -5,7 +5,6 @@ import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
 import { Records, turnId } from '../journal/records.js';
 import { RunEditors } from '../runs/run-editor.js';
-import { Supervisor } from '../supervision/supervisor.js';
 import { SerialTask } from '../system/serial-task.js';
 
 const QUOTED_CHARS = 16 * 1024;
@@ -32,7 +31,6 @@ export class PeerNotices {
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly editors: RunEditors,
-    private readonly supervisor: Supervisor,
     private readonly mailroom: Mailroom,
     private readonly log: Log,
   ) {}
@@ -81,18 +79,18 @@ export class PeerNotices {
     return peer.completedAt === null ? undefined : `${subject} Its run has ended (${peer.state}).`;
   }
 
-  /** A notice is no reason to start a stopped worker. One that cannot be given closes its question instead. */
+  /** A notice that cannot be given closes its question instead. */
   private async tell(runId: string, replyTo: string, payload: string): Promise<void> {
     const openQuestion = (): Question | undefined =>
       this.records.openQuestions(runId, 'peer').find(({ questionId }) => questionId === replyTo);
     try {
-      if (!this.supervisor.sessionOf(runId)) throw new Error('its worker is gone');
       await this.mailroom.post({
         runId,
         kind: 'answer',
         sender: 'crew',
         payload,
         replyTo,
+        onlyIfLive: true,
         alongside: (editor, messageId) => {
           const question = openQuestion();
           if (question) editor.moveQuestion(question, 'submitted', messageId);

@@ -70,6 +70,26 @@ export class WorkerMail {
     });
   }
 
+  markApplied({ runId }: Run, questionId: string): Promise<Result<'coordination/answerApplied'>> {
+    return this.editors.commit(runId, (editor) => {
+      const question = this.records.questions.find(questionId);
+      if (question?.runId !== runId) {
+        throw new RpcError(
+          'invalid_params',
+          '$.questionId is not a question of yours',
+          'Use the id that came with the answer.',
+        );
+      }
+      if (question.answerMessageId === null) {
+        const remedy =
+          question.state === 'open' ? 'End your turn: the answer comes as a new message.' : 'None will come.';
+        throw new RpcError('invalid_params', `question ${questionId} has no answer`, remedy);
+      }
+      if (question.state !== 'applied') editor.moveQuestion(question, 'applied', question.answerMessageId);
+      return { questionId, state: 'applied', sequence: this.journal.lastSequence };
+    });
+  }
+
   private raise(editor: RunEditor, kind: Question['kind'], asked: string, key: string | null): Question {
     const { runId } = editor.requireOpen();
     const text = this.redactor.text(asked);
@@ -79,8 +99,10 @@ export class WorkerMail {
         ? open.find((question) => question.kind === kind && question.text === text)
         : this.records.questions.last({ 'run_id = ?': runId, 'key = ?': key });
     if (earlier?.text === text) return earlier;
-    if (earlier)
-      throw new RpcError('invalid_params', `the key ${key} already names another question`, 'Use a new key, or none.');
+    if (earlier) {
+      const cause = `the key ${key} already names another question, ${earlier.questionId}, which is ${earlier.state}`;
+      throw new RpcError('invalid_params', cause, 'If this one is new, use a new key, or none.');
+    }
     if (open.length >= LIMITS.openQuestions) {
       const cause = `run ${runId} already has ${LIMITS.openQuestions} open questions`;
       throw new RpcError('limit_reached', cause, 'End your turn, and wait for the answers.');

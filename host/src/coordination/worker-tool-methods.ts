@@ -2,6 +2,11 @@ import { isUtf8 } from 'node:buffer';
 import { RpcError } from '@crewd/protocol';
 import type { MethodName, Params, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
+import { BriefMethods } from '../delegation/brief-methods.js';
+import { BriefNotices } from '../delegation/brief-notices.js';
+import { Context } from '../delegation/context.js';
+import { Notes } from '../delegation/notes.js';
+import { Reports } from '../delegation/reports.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Methods, Router } from '../rpc/router.js';
@@ -42,6 +47,11 @@ export class WorkerToolMethods implements Methods {
     private readonly mail: WorkerMail,
     private readonly children: Children,
     private readonly artifacts: Artifacts,
+    private readonly briefs: BriefMethods,
+    private readonly briefNotices: BriefNotices,
+    private readonly context: Context,
+    private readonly notes: Notes,
+    private readonly reports: Reports,
   ) {}
 
   register(router: Router): void {
@@ -65,7 +75,8 @@ export class WorkerToolMethods implements Methods {
         return handler(params, run);
       });
 
-    read('coordination/task', (_params, run) => this.task(run));
+    read('coordination/task', ({ offset = 0 }, run) => this.task(run, offset));
+    read('coordination/context', (params, { taskId }) => this.context.view({ role: 'worker', ...params, taskId }));
     read('coordination/peers', ({ cursor }, run) => this.peers(run, cursor));
     read('coordination/peerWorkspace', ({ peerRunId }, run) => this.peerWorkspace(run, peerRunId));
     read('coordination/artifactList', (query, { taskId }) =>
@@ -80,6 +91,10 @@ export class WorkerToolMethods implements Methods {
       requireWorkerText(question, '$.question');
       return this.mail.ask(run, 'question', question, key);
     });
+    write('coordination/answerApplied', ({ questionId }, run) => this.mail.markApplied(run, questionId));
+    write('coordination/briefAdopt', ({ revision }, run) => this.briefNotices.adopt(run, revision));
+    write('coordination/note', ({ text }, run) => this.notes.addFrom(run, text));
+    write('coordination/report', (params, run) => this.reports.file(run, params));
     write('coordination/reportBlocked', ({ reason }, run) => {
       requireWorkerText(reason, '$.reason');
       return this.mail.ask(run, 'blocker', reason);
@@ -91,10 +106,13 @@ export class WorkerToolMethods implements Methods {
     write('coordination/publishArtifact', (params, run) => this.publish(run, params));
   }
 
-  private task({ taskId, runId, workerId, workspacePath }: Run): Result<'coordination/task'> {
+  private task(run: Run, offset: number): Result<'coordination/task'> {
+    const { taskId, runId, workerId, workspacePath, leaseId } = run;
     const { title, revision } = this.records.tasks.get(taskId);
     const [parentWorkerId = null] = this.lineage.ancestorsOf(workerId);
-    return { taskId, title, revision, runId, workerId, parentWorkerId, workspacePath: workspacePath! };
+    const workspaceNotes = (leaseId && this.records.leases.get(leaseId).notes) || [];
+    const own = { runId, workerId, parentWorkerId, workspacePath: workspacePath!, workspaceNotes };
+    return { taskId, title, revision, ...own, brief: this.briefs.pieceFor(run, offset) };
   }
 
   private peers(run: Run, cursor: string | undefined): Result<'coordination/peers'> {

@@ -1,5 +1,8 @@
 // First, because it must patch Reflect before tsyringe loads.
 import 'reflect-metadata';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { OWNER_FILE } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { container } from 'tsyringe';
 import type { InjectionToken } from 'tsyringe';
@@ -9,6 +12,12 @@ import { MessageMethods } from '../conversation/message-methods.js';
 import { Children } from '../coordination/children.js';
 import { ViolationMethods } from '../coordination/violation-methods.js';
 import { WorkerToolMethods } from '../coordination/worker-tool-methods.js';
+import { BriefMethods } from '../delegation/brief-methods.js';
+import { Context } from '../delegation/context.js';
+import { InboxMethods } from '../delegation/inbox-methods.js';
+import { Notes } from '../delegation/notes.js';
+import { Reports } from '../delegation/reports.js';
+import { Verifier } from '../delegation/verifier.js';
 import { Database } from '../journal/database.js';
 import { EventReader } from '../journal/event-reader.js';
 import { Journal } from '../journal/journal.js';
@@ -16,6 +25,7 @@ import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
 import { PaneMethods } from '../panes/pane-methods.js';
+import { ProjectMethods } from '../projects/project-methods.js';
 import { Router } from '../rpc/router.js';
 import type { Methods } from '../rpc/router.js';
 import { LaunchMethods } from '../runs/launch-methods.js';
@@ -27,6 +37,7 @@ import { Launches } from '../supervision/launches.js';
 import { LiveWorker } from '../supervision/live-worker.js';
 import { Session, SESSION_FACTORY } from '../supervision/session.js';
 import type { SessionFactory } from '../supervision/session.js';
+import { writeDurably } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 import { AdapterMethods } from '../tasks/adapter-methods.js';
 import { TaskMethods } from '../tasks/task-methods.js';
@@ -56,6 +67,13 @@ const METHOD_GROUPS: InjectionToken<Methods>[] = [
   Children,
   ViolationMethods,
   WorkerToolMethods,
+  BriefMethods,
+  Notes,
+  Context,
+  Reports,
+  Verifier,
+  InboxMethods,
+  ProjectMethods,
   AdapterMethods,
   Retention,
 ];
@@ -83,6 +101,8 @@ function registerBasics({ paths, configFiles, foreground }: CompositionOptions):
     .registerInstance(SESSION_FACTORY, createSession);
   // Bad config refuses the start before the journal is touched.
   container.resolve(SettingsSource).read();
+  const ownerFile = join(paths.directory, OWNER_FILE);
+  if (!existsSync(ownerFile)) writeDurably(ownerFile, paths.repository);
   const database = Database.open(paths.database);
   container
     .registerInstance(Database, database)

@@ -5,6 +5,8 @@ import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import { PeerNotices } from '../coordination/peer-notices.js';
 import { Dashboard } from '../dashboard/dashboard.js';
+import { BriefNotices } from '../delegation/brief-notices.js';
+import { Verifier } from '../delegation/verifier.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
@@ -47,6 +49,8 @@ export class Daemon implements Methods {
     private readonly recovery: Recovery,
     private readonly panes: PaneFollower,
     private readonly peerNotices: PeerNotices,
+    private readonly briefNotices: BriefNotices,
+    private readonly verifier: Verifier,
     private readonly notifier: Notifier,
     private readonly preparation: Preparation,
     private readonly dashboard: Dashboard,
@@ -68,7 +72,9 @@ export class Daemon implements Methods {
     await this.journal.commit((change) => change.append({}, { type: 'runtimeStarted', payload: {} }));
     this.diagnostics.warn('config_untrusted', settings.warnings);
     await this.recovery.recover(settings);
+    await this.verifier.closeUnfinished();
     this.panes.followAll();
+    this.briefNotices.start();
     this.peerNotices.start();
     await this.dashboard.followConfig();
     await this.server.listen(socketPath);

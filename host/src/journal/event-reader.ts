@@ -5,6 +5,7 @@ import { whereClause } from './table.js';
 export interface EventQuery {
   afterSequence?: number;
   runId?: string;
+  taskId?: string;
   type?: string;
   /** Inclusive, in the journal's own timestamp format. */
   from?: string;
@@ -43,10 +44,11 @@ export class EventReader {
   }
 
   /** The next events in order, never more than fit a frame. Empty only at the end. */
-  page({ afterSequence = 0, runId, type, from, to, limit = DEFAULT_PAGE_EVENTS }: EventQuery): StoredEvent[] {
+  page({ afterSequence = 0, runId, taskId, type, from, to, limit = DEFAULT_PAGE_EVENTS }: EventQuery): StoredEvent[] {
     const { sql, values } = whereClause({
       'sequence > ?': afterSequence,
       'run_id = ?': runId,
+      'task_id = ?': taskId,
       'type = ?': type,
       'timestamp >= ?': from,
       'timestamp <= ?': to,

@@ -39,8 +39,10 @@ export const MIGRATIONS: readonly string[] = [
     run_id TEXT AS (record ->> 'runId') STORED,
     sender TEXT AS (record ->> 'sender') STORED,
     direction TEXT AS (record ->> 'direction') STORED,
-    pending INTEGER AS (direction = 'toWorker' AND record ->> 'deliveryState' IN ('recorded', 'sent')) STORED
+    pending INTEGER AS (direction = 'toWorker' AND record ->> 'deliveryState' IN ('recorded', 'sent')) STORED,
+    in_doubt INTEGER AS (record ->> 'deliveryState' = 'unknown' AND record ->> 'dismissedAt' IS NULL) STORED
   );
+  CREATE INDEX messages_in_doubt ON messages (in_doubt);
   CREATE INDEX messages_by_run ON messages (run_id);
   CREATE INDEX messages_pending ON messages (run_id, pending);
   CREATE TABLE approvals (
@@ -88,6 +90,32 @@ export const MIGRATIONS: readonly string[] = [
     task_id TEXT AS (record ->> 'taskId') STORED
   );
   CREATE INDEX artifacts_by_task ON artifacts (task_id);
+  CREATE TABLE briefs (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
+  CREATE TABLE notes (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    task_id TEXT AS (record ->> 'taskId') STORED
+  );
+  CREATE INDEX notes_by_task ON notes (task_id);
+  CREATE TABLE reports (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    task_id TEXT AS (record ->> 'taskId') STORED,
+    place TEXT AS (coalesce(record ->> 'leaseId', run_id)) STORED,
+    pending INTEGER AS (record ->> 'settledBy' IS NULL) STORED
+  );
+  CREATE INDEX reports_by_place ON reports (place);
+  CREATE INDEX reports_pending ON reports (pending);
+  CREATE TABLE verifications (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    place TEXT AS (coalesce(record ->> 'leaseId', run_id)) STORED,
+    tree TEXT AS (record ->> 'tree') STORED,
+    state TEXT AS (record ->> 'state') STORED
+  );
+  CREATE INDEX verifications_by_place ON verifications (place);
+  CREATE INDEX verifications_by_state ON verifications (state);
+  CREATE TABLE catch_ups (position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL);
 
   CREATE TABLE launches (
     position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,

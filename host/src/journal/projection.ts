@@ -1,6 +1,6 @@
 import { isFinal } from '@crewd/protocol';
-import type { Envelope, EventPayload, EventType, Run } from '@crewd/protocol';
-import { turnId } from './records.js';
+import type { Envelope, EventPayload, EventType, Report, Run } from '@crewd/protocol';
+import { briefId, placeOf, turnId } from './records.js';
 import type { Records } from './records.js';
 
 type Projections = {
@@ -25,6 +25,9 @@ function queuedRun({ plan }: EventPayload<'runEvent'>, { runId, taskId, workerId
       childrenActive: false,
     },
     attention: null,
+    timeout: null,
+    briefNotice: null,
+    adoptedBriefRevision: null,
     turns: 0,
     usage: { inputTokens: null, cachedInputTokens: null, outputTokens: null, costUsd: null },
     vendorSessionId: null,
@@ -36,10 +39,21 @@ function queuedRun({ plan }: EventPayload<'runEvent'>, { runId, taskId, workerId
   };
 }
 
+/** A place has at most one report that is not settled: its latest. */
+function settleReport({ reports }: Records, place: string, settledBy: Report['settledBy'], tree?: string): void {
+  const open = reports.last({ 'place = ?': place, 'pending = ?': true });
+  if (open && (tree === undefined || tree === open.tree)) reports.update(open.reportId, { settledBy });
+}
+
+function noteActivity({ runs }: Records, runId: string): void {
+  if (runs.get(runId).timeout?.kind === 'inactivity') runs.update(runId, { timeout: null });
+}
+
 const PROJECTIONS: Projections = {
   taskEvent({ tasks }, { revision, ownerClientInstanceId, title }, { taskId, timestamp }) {
-    const createdAt = tasks.find(taskId!)?.createdAt ?? timestamp;
-    tasks.put(taskId!, { taskId: taskId!, ownerClientInstanceId, revision, title, createdAt, updatedAt: timestamp });
+    const { createdAt = timestamp, briefRevision = null } = tasks.find(taskId!) ?? {};
+    const stated = { taskId: taskId!, ownerClientInstanceId, revision, title };
+    tasks.put(taskId!, { ...stated, briefRevision, createdAt, updatedAt: timestamp });
   },
 
   reconcileEvent({ tasks }, { newOwnerClientInstanceId }, { taskId, timestamp }) {
@@ -64,7 +78,7 @@ const PROJECTIONS: Projections = {
       reason,
       ...(workspace && { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId }),
       ...(state === 'starting' && { startedAt: envelope.timestamp }),
-      ...(isFinal(state) && { completedAt: envelope.timestamp }),
+      ...(isFinal(state) && { completedAt: envelope.timestamp, timeout: null }),
     });
   },
 
@@ -76,6 +90,14 @@ const PROJECTIONS: Projections = {
     runs.update(runId!, { attention });
   },
 
+  workerTimeout({ runs }, { kind }, { runId, timestamp: since }) {
+    if (runs.get(runId!).timeout?.kind !== 'total') runs.update(runId!, { timeout: { kind, since } });
+  },
+
+  timeoutAcknowledged({ runs }, _payload, { runId }) {
+    runs.update(runId!, { timeout: null });
+  },
+
   budgetExtended({ runs }, { limit }, { runId }) {
     runs.update(runId!, { tokenLimit: limit });
   },
@@ -85,13 +107,20 @@ const PROJECTIONS: Projections = {
     turns.put(turnId(runId!, turn), { turn, outcome: null, lastText: null, reason: null, completedAt: null });
   },
 
-  adapterMessageEvent({ runs, turns }, { text }, { runId }) {
+  adapterToolEvent(records, _payload, { runId }) {
+    noteActivity(records, runId!);
+  },
+
+  adapterMessageEvent(records, { text }, { runId }) {
+    const { runs, turns } = records;
+    noteActivity(records, runId!);
     const id = turnId(runId!, runs.get(runId!).turns);
     // A settled turn's answer has been handed out, so it never changes.
     if (turns.find(id)?.outcome === null) turns.update(id, { lastText: text });
   },
 
-  adapterTurnEvent({ turns }, { turn, outcome, reason = null }, { runId, timestamp }) {
+  adapterTurnEvent({ runs, turns }, { turn, outcome, reason = null }, { runId, timestamp }) {
+    if (runs.get(runId!).timeout) runs.update(runId!, { timeout: null });
     turns.update(turnId(runId!, turn), { outcome, reason, completedAt: timestamp });
   },
 
@@ -124,8 +153,51 @@ const PROJECTIONS: Projections = {
     violations.update(violationId, { resolution, decidedAt: timestamp });
   },
 
-  workspaceEvent({ leases }, { lease }) {
-    if (lease) leases.put(lease.leaseId, lease);
+  workspaceEvent(records, { lease }) {
+    if (!lease) return;
+    const { leaseId, state, mergedRevision } = lease;
+    if (mergedRevision !== (records.leases.find(leaseId)?.mergedRevision ?? null))
+      settleReport(records, leaseId, 'merge');
+    if (state === 'released') settleReport(records, leaseId, 'release');
+    records.leases.put(leaseId, lease);
+  },
+
+  briefRevised({ briefs, tasks }, brief, { taskId, timestamp }) {
+    briefs.put(briefId(taskId!, brief.revision), { taskId: taskId!, ...brief, createdAt: timestamp });
+    tasks.update(taskId!, { briefRevision: brief.revision, updatedAt: timestamp });
+  },
+
+  briefSubmitted({ runs }, briefNotice, { runId }) {
+    runs.update(runId!, { briefNotice });
+  },
+
+  briefAdopted({ runs }, { revision }, { runId }) {
+    runs.update(runId!, { adoptedBriefRevision: revision });
+  },
+
+  noteAdded({ notes }, { note }) {
+    notes.put(note.noteId, note);
+  },
+
+  reportFiled(records, { report }) {
+    settleReport(records, placeOf(report), 'laterReport');
+    records.reports.put(report.reportId, report);
+  },
+
+  verificationEvent(records, { verification }) {
+    records.verifications.put(verification.verificationId, verification);
+    if (verification.state === 'passed')
+      settleReport(records, placeOf(verification), 'verification', verification.tree);
+  },
+
+  inboxItemDismissed({ reports, runs, messages }, { kind, id }, { timestamp }) {
+    if (kind === 'report') reports.update(id, { settledBy: 'dismissal' });
+    if (kind === 'timeout') runs.update(id, { timeout: null });
+    if (kind === 'unknownDelivery') messages.update(id, { dismissedAt: timestamp });
+  },
+
+  leaderCaughtUp({ catchUps }, { instanceId }, { timestamp }) {
+    catchUps.put(instanceId, { at: timestamp });
   },
 
   artifactEvent({ artifacts }, { artifact }) {

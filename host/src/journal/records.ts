@@ -1,16 +1,20 @@
 import type {
   Approval,
   Artifact,
+  Brief,
   ChildRequest,
   Lease,
-  Question,
-  Violation,
   Message,
   Profile,
+  Question,
   Redacted,
+  Report,
   Run,
   Task,
+  TaskNote,
   TurnOutcome,
+  Verification,
+  Violation,
   Worker,
 } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
@@ -30,6 +34,15 @@ export function turnId(runId: string, turn: number): string {
   return `${runId}/${turn}`;
 }
 
+export function briefId(taskId: string, revision: number): string {
+  return `${taskId}/${revision}`;
+}
+
+/** What reports and verifications are filed under: a workspace, which several runs may go on in, or else the run. */
+export function placeOf({ runId, leaseId }: { runId: string; leaseId?: string | null }): string {
+  return leaseId ?? runId;
+}
+
 /** The tables derived from the events. Anyone reads them; only the projection writes them. */
 @singleton()
 export class Records {
@@ -45,6 +58,12 @@ export class Records {
   readonly violations: Table<Violation>;
   readonly leases: Table<Lease>;
   readonly artifacts: Table<Artifact>;
+  readonly briefs: Table<Brief>;
+  readonly notes: Table<TaskNote>;
+  readonly reports: Table<Report>;
+  readonly verifications: Table<Verification>;
+  /** By the leader's instance id. */
+  readonly catchUps: Table<{ at: string }>;
 
   constructor(database: Database) {
     this.tasks = new Table(database, 'tasks');
@@ -59,6 +78,11 @@ export class Records {
     this.violations = new Table(database, 'violations');
     this.leases = new Table(database, 'leases');
     this.artifacts = new Table(database, 'artifacts');
+    this.briefs = new Table(database, 'briefs');
+    this.notes = new Table(database, 'notes');
+    this.reports = new Table(database, 'reports');
+    this.verifications = new Table(database, 'verifications');
+    this.catchUps = new Table(database, 'catch_ups');
   }
 
   /** Those for its worker that are recorded or sent, oldest first. */

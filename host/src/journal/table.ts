@@ -97,3 +97,8 @@ export function whereClause(filter: Filter): { sql: string; values: unknown[] } 
     values: conditions.map(([, value]) => (typeof value === 'boolean' ? Number(value) : value)),
   };
 }
+
+export function idStartsWith(prefix: string | undefined): Filter {
+  // "~" sorts after every character of an id.
+  return { 'id >= ?': prefix, 'id < ?': prefix && `${prefix}~` };
+}

@@ -1,6 +1,6 @@
 import { PLUGIN_API_VERSION } from '@crewd/protocol';
 import type { HostApi } from '@crewd/protocol/plugin';
-import { hashJson } from '../system/canonical-json.js';
+import { hashJson } from '../system/hashes.js';
 import { shellQuote } from '../system/programs.js';
 import { readComposer } from './composer.js';
 import { paste, pasteLine } from './pasting.js';

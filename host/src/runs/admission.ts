@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { withBriefing } from '../delegation/briefing.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
@@ -70,7 +71,7 @@ export class Admission {
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
 
     return this.supervisor.exclusively(runId, async () => {
-      const first = prompt === undefined ? undefined : { messageId: randomUUID(), text: prompt };
+      const messageId = prompt === undefined ? undefined : randomUUID();
       const ids = await this.journal.commit((change) => {
         this.requireRoom(context.settings.config);
         const owners = submission.resolve(change);
@@ -80,16 +81,26 @@ export class Admission {
         if (prompt !== undefined) this.recordPrompt(editor, prompt);
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
         if (plan instanceof UnavailableError) return { runId, ...owners };
-        this.recordStart(editor, plan, workspace, first?.messageId);
+        this.recordStart(editor, plan, workspace, messageId);
+        if (resumeSessionId !== null) this.editors.open(change, priorRunId!).closeQuestions();
         if (lease?.state === 'allocating') this.leases.request(editor, lease);
         else if (lease) this.leases.usable(lease.leaseId);
         return { runId, ...owners };
       });
       if (plan instanceof UnavailableError) throw plan.about(ids);
-      await this.launchIn(lease, plan, () => this.supervisor.launch(plan, first, submission.displayPreference));
+      await this.launchIn(lease, plan, () => {
+        const first = messageId && { messageId, text: this.brief(runId, prompt!, lease?.state === 'allocating') };
+        return this.supervisor.launch(plan, first, submission.displayPreference);
+      });
       const place = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
       return { ...ids, ...place, warnings: context.warnings, sequence: this.journal.lastSequence };
     });
+  }
+
+  private brief(runId: string, prompt: string, isWorkspaceNew: boolean): string {
+    const { briefNotice, leaseId } = this.records.runs.get(runId);
+    const notes = isWorkspaceNew ? this.records.leases.get(leaseId!).notes : undefined;
+    return withBriefing(prompt, briefNotice?.revision, notes ?? []);
   }
 
   /** Undefined for the shared checkout, where a run takes no lease. */
@@ -173,5 +184,8 @@ export class Admission {
     if (messageId === undefined) return;
     const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
     editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', sender: 'leader', ...message });
+    const revision = this.records.tasks.get(editor.run.taskId).briefRevision;
+    if (revision !== null && plan.record.standing.capabilities.workerTools)
+      editor.append({ type: 'briefSubmitted', payload: { revision, messageId } });
   }
 }

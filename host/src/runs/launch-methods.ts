@@ -31,7 +31,11 @@ export class LaunchMethods implements Methods {
   }
 
   private start(params: Params<'run/start'>, caller: Caller): Promise<Result<'run/start'>> {
-    const { adapter, model, permissionMode, taskId, title } = params;
+    const { adapter, model, permissionMode, taskId, title, brief } = params;
+    if (taskId !== undefined && brief !== undefined) {
+      const remedy = 'Leave it out; `crewd brief revise` changes the brief for every run of a task.';
+      throw new RpcError('invalid_params', '$.brief is for a new task, and this run joins an existing one', remedy);
+    }
     const context = this.planner.contextFor(params.callerEnv);
     const profile = this.workers.describeProfile({
       adapter: context.adapter(adapter).name,
@@ -39,7 +43,7 @@ export class LaunchMethods implements Methods {
       ...(permissionMode && { permissionEnvelope: { mode: permissionMode } }),
     });
     const resolve = (change: Change): Pick<Run, 'taskId' | 'workerId'> => ({
-      taskId: taskId ?? this.tasks.upsert(change, { title }, caller),
+      taskId: taskId ?? this.tasks.upsert(change, { title, brief }, caller),
       workerId: this.workers.createFrom(change, this.workers.storeProfile(change, profile)),
     });
     return this.admission.admit({ ...params, profile, resolve }, context, caller);

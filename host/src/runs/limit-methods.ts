@@ -39,7 +39,10 @@ export class LimitMethods implements Methods {
   ): Promise<Result<'run/timeoutAck'>> {
     if (decision === 'abort')
       return this.runs.end(runId, 'cancelled', `aborted by the ${caller.role} after a timeout`, caller);
-    await this.editors.commit(runId, (editor) => this.claimOpen(editor, caller));
+    await this.editors.commit(runId, (editor) => {
+      this.claimOpen(editor, caller);
+      if (editor.run.timeout) editor.append({ type: 'timeoutAcknowledged', payload: { decision } });
+    });
     const nudge =
       decision === 'nudge'
         ? await this.mailroom.post({ runId, kind: 'question', sender: 'crew', payload: NUDGE })

@@ -14,10 +14,14 @@ export function requireDeliverable(text: string, path: string): void {
   );
 }
 
-export function requireWorkerText(text: string, path: string): void {
+export function requireWorkerText(
+  text: string,
+  path: string,
+  remedy: string = 'Put the text in a file, and use crew_publish_artifact.',
+): void {
   const bytes = Buffer.byteLength(text);
   if (text.trim() === '') throw new RpcError('invalid_params', `${path} is empty`, 'Say what you mean.', { path });
   if (bytes <= LIMITS.workerTextBytes) return;
   const cause = `${path} is ${bytes} bytes, over the limit of ${LIMITS.workerTextBytes} (64 KiB)`;
-  throw new RpcError('invalid_params', cause, 'Put the text in a file, and use crew_publish_artifact.', { path });
+  throw new RpcError('invalid_params', cause, remedy, { path });
 }

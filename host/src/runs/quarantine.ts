@@ -14,6 +14,13 @@ export function requireUnquarantined(records: Records, runId: string): void {
   throw new RpcError('quarantined', `run ${runId} is quarantined, because it started a subagent`, remedy, { runId });
 }
 
+/** No run that has worked there may be in quarantine. */
+export function requireUnquarantinedLease(records: Records, leaseId: string): void {
+  const owner = records.runs.get(records.leases.get(leaseId).runId);
+  const users = records.runs.all({ 'task_id = ?': owner.taskId }).filter((run) => run.leaseId === leaseId);
+  for (const { runId } of [owner, ...users]) requireUnquarantined(records, runId);
+}
+
 /** The worker started a subagent, which its adapter's config forbids. */
 export function recordViolation(editor: RunEditor, action: Violation['action'], vendorChildId: Redacted): void {
   const violationId = randomUUID();

@@ -11,6 +11,7 @@ import type { Methods, Router } from '../rpc/router.js';
 import { Launches } from '../supervision/launches.js';
 import { PATHS } from '../system/tokens.js';
 import { Lineage } from '../tasks/lineage.js';
+import { RunTrees } from '../workspaces/run-trees.js';
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };
 /** Runs in one change, so that live workers are not kept waiting. */
@@ -23,6 +24,9 @@ const TABLES_BY_RUN = [
   'violations',
   'leases',
   'artifacts',
+  'notes',
+  'reports',
+  'verifications',
   'usage_items',
 ];
 
@@ -37,6 +41,7 @@ export class Retention implements Methods {
     private readonly launches: Launches,
     private readonly lineage: Lineage,
     private readonly settings: SettingsSource,
+    private readonly trees: RunTrees,
   ) {}
 
   register(router: Router): void {
@@ -54,6 +59,7 @@ export class Retention implements Methods {
         if (!this.records.artifacts.last({ 'sha256 = ?': sha256 }))
           rmSync(join(this.paths.artifacts, sha256), { force: true });
       }
+      await this.trees.forget(batch.reporters);
       total.deletedEvents += batch.events;
       pruned = batch.runs;
     }
@@ -76,7 +82,7 @@ export class Retention implements Methods {
     return [...expired].filter(({ leaseId }) => !leaseId || !keptLeases.has(leaseId));
   }
 
-  /** An ended run is in use while it has a workspace or a worker, or an open peer or descendant that may refer to it. */
+  /** An ended run is in use while it has a workspace, a worker, an open question or a running verification, or an open peer or descendant that may refer to it. */
   private inUse(): (run: Run) => boolean {
     const open = this.records.runs.all({ 'ended = ?': false });
     const openTasks = new Set(open.map(({ taskId }) => taskId));
@@ -84,19 +90,23 @@ export class Retention implements Methods {
     const held = new Set(
       this.records.leases.all({ 'state != ?': 'released' }).flatMap(({ leaseId, runId }) => [leaseId, runId]),
     );
+    const verifying = new Set(this.records.verifications.all({ 'state = ?': 'running' }).map(({ runId }) => runId));
     return ({ runId, taskId, workerId, leaseId }) =>
       openTasks.has(taskId) ||
       ancestors.has(workerId) ||
       held.has(runId) ||
       held.has(leaseId ?? '') ||
-      this.launches.isLive(runId);
+      this.launches.isLive(runId) ||
+      this.records.openQuestions(runId).length > 0 ||
+      verifying.has(runId);
   }
 
-  private prune(change: Change, runs: Run[]): { runs: number; events: number; hashes: string[] } {
+  private prune(change: Change, runs: Run[]): { runs: number; events: number; hashes: string[]; reporters: string[] } {
     const runIds = runs.map(({ runId }) => runId);
     const hashes = runIds.flatMap((runId) =>
       this.records.artifacts.all({ 'run_id = ?': runId }).map(({ sha256 }) => sha256),
     );
+    const reporters = runIds.filter((runId) => this.records.reports.last({ 'run_id = ?': runId }));
     let [events, prunedThrough] = [0, 0];
     for (const runId of runIds) {
       const last = this.database
@@ -110,6 +120,6 @@ export class Retention implements Methods {
       this.database.statement('DELETE FROM turns WHERE id > ? AND id < ?').run(`${runId}/`, `${runId}/~`);
     }
     if (runIds.length > 0) change.append({}, { type: 'retentionEvent', payload: { runIds, prunedThrough } });
-    return { runs: runIds.length, events, hashes };
+    return { runs: runIds.length, events, hashes, reporters };
   }
 }

@@ -30,6 +30,13 @@ const DELIVERY_EVENTS: Record<Exclude<DeliveryState, 'recorded'>, EventPayload<'
   unknown: 'messageFailed',
 };
 
+const QUESTION_EVENTS: Record<Question['state'], EventPayload<'questionEvent'>['kind']> = {
+  open: 'questionReopened',
+  submitted: 'questionAnswered',
+  applied: 'questionApplied',
+  closed: 'questionClosed',
+};
+
 export type Verdict = Pick<Approval, 'decision' | 'decidedBy'> & { reason?: string };
 
 /** One run inside one change. Every step of a run's life is one of these methods, and each keeps the run consistent. */
@@ -143,11 +150,13 @@ export class RunEditor {
   }
 
   moveQuestion(asked: Question, state: Question['state'], answerMessageId: string | null = null): void {
-    const kind = ({ open: 'questionReopened', submitted: 'questionAnswered', closed: 'questionClosed' } as const)[
-      state
-    ];
+    const kind = QUESTION_EVENTS[state];
     this.append({ type: 'questionEvent', payload: { kind, question: { ...asked, state, answerMessageId } } });
     this.followWorker();
+  }
+
+  closeQuestions(): void {
+    for (const question of this.records.openQuestions(this.ids.runId)) this.moveQuestion(question, 'closed');
   }
 
   /** Brings state and attention in line with the open turn, and with what is undecided. */
@@ -187,7 +196,9 @@ export class RunEditor {
   end(state: FinalState, reason: string): void {
     this.moveTo(state, reason);
     this.dropUnfinished(`the run ended (${state})`);
-    this.closeRequests();
+    // What a worker asked before it died still bears on the work, which a later run can go on with.
+    if (state !== 'failed' && state !== 'lost') this.closeQuestions();
+    this.closeChildRequest();
   }
 
   /** The worker was stopped for no fault of its own. A waiting run stays, for its next message to resume. */
@@ -206,11 +217,10 @@ export class RunEditor {
   private reopenQuestion(questionId: string, lostAnswerId: string): void {
     const answered = this.records.questions.find(questionId);
     if (answered?.answerMessageId !== lostAnswerId || answered.recipientWorkerId !== null) return;
-    this.moveQuestion(answered, 'open');
+    if (answered.state === 'submitted') this.moveQuestion(answered, 'open');
   }
 
-  private closeRequests(): void {
-    for (const question of this.records.openQuestions(this.ids.runId)) this.moveQuestion(question, 'closed');
+  private closeChildRequest(): void {
     const open = this.records.openChildRequest(this.ids.runId);
     if (!open) return;
     const request = { ...open, decidedAt: new Date().toISOString() };

@@ -3,6 +3,7 @@ import type { FinalState, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { idStartsWith } from '../journal/table.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { Supervisor } from '../supervision/supervisor.js';
@@ -30,10 +31,8 @@ export class RunMethods implements Methods {
       attachSocket: this.supervisor.sessionOf(runId)?.worker.record.sockets.attach ?? null,
     }));
     router.add('run/list', 'read', ({ taskId, idPrefix, ended, ...page }) => {
-      // "~" sorts after every character of an id.
-      const prefix = { 'id >= ?': idPrefix, 'id < ?': idPrefix && `${idPrefix}~` };
       const { items, nextCursor } = this.records.runs.page(
-        { 'task_id = ?': taskId, 'ended = ?': ended, ...prefix },
+        { 'task_id = ?': taskId, 'ended = ?': ended, ...idStartsWith(idPrefix) },
         page,
       );
       return { runs: items, nextCursor };
@@ -58,6 +57,7 @@ export class RunMethods implements Methods {
       await this.editors.commit(runId, (editor) => {
         this.tasks.claim(editor.change, editor.run.taskId, caller);
         if (!wasStarting || editor.run.state !== 'cancelled') editor.end(state, reason);
+        editor.closeQuestions();
       });
       await this.supervisor.sessionOf(runId)?.stop();
       return { runId, state, sequence: this.journal.lastSequence };

@@ -1,4 +1,5 @@
 import { spawn } from 'node:child_process';
+import type { Writable } from 'node:stream';
 import type { Environment } from '@crewd/protocol';
 
 /** Far more than is journaled, so that the redactor sees any secret near the cut whole. */
@@ -12,24 +13,38 @@ export interface CommandOptions {
   input?: string;
   timeoutMs: number;
   signal?: AbortSignal;
+  /** Also when it exits by itself, whatever it left running is ended. */
+  leavesNothing?: boolean;
 }
 
 export interface CommandResult {
   /** Null if it succeeded; otherwise how it failed, as in "it exited with status 2". */
   failure: string | null;
+  exitCode: number | null;
   /** The end of what it printed. */
   output: string;
 }
 
-/** Runs a command from the config: a string by the shell, an array as it is. What it started is ended with it. */
+/** Ends a process group when its input closes without a line, as it does if this process is killed. */
+function watchOver(group: number): Writable {
+  const script = 'read -r _ || kill -s KILL -- "-$0"';
+  const watchdog = spawn('/bin/sh', ['-c', script, String(group)], {
+    detached: true,
+    stdio: ['pipe', 'ignore', 'ignore'],
+  });
+  return watchdog.on('error', () => undefined).stdin.on('error', () => undefined);
+}
+
+/** Runs a command from the config: a string by the shell, an array as it is. If it is cut short, so is all it started. */
 export function runCommand(command: string | string[], options: CommandOptions): Promise<CommandResult> {
   const { cwd, env, input, timeoutMs, signal } = options;
   const [program, ...args] = typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
-  if (signal?.aborted) return Promise.resolve({ failure: 'it was cancelled', output: '' });
+  if (signal?.aborted) return Promise.resolve({ failure: 'it was cancelled', exitCode: null, output: '' });
   return new Promise((resolve) => {
     const child = spawn(program!, args, { cwd, env, detached: true });
-    const result: CommandResult = { failure: null, output: '' };
-    const kill = (why: string): void => {
+    const result: CommandResult = { failure: null, exitCode: null, output: '' };
+    const watchdog = child.pid === undefined ? undefined : watchOver(child.pid);
+    const kill = (why: string | null): void => {
       result.failure ??= why;
       try {
         process.kill(-child.pid!, 'SIGKILL');
@@ -55,6 +70,9 @@ export function runCommand(command: string | string[], options: CommandOptions):
     child.on('error', (error) => (result.failure = `it could not be started: ${error.message}`));
     child.on('exit', (status, killedBy) => {
       if (status !== 0) result.failure ??= killedBy ? `it was ended by ${killedBy}` : `it exited with status ${status}`;
+      result.exitCode = status;
+      if (options.leavesNothing) kill(null);
+      watchdog?.end('\n');
       clearTimeout(timer);
       setTimeout(finish, LAST_OUTPUT_MS);
     });

@@ -1,6 +1,17 @@
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { chmodSync, lstatSync, mkdirSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs';
+import {
+  chmodSync,
+  closeSync,
+  fsyncSync,
+  lstatSync,
+  mkdirSync,
+  openSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
 import type { Server } from 'node:net';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
@@ -32,6 +43,30 @@ export function writePrivateFiles(directory: string, files: Record<string, strin
     mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
     writeFileSync(`${path}.${process.pid}.new`, content, { mode: 0o600 });
     renameSync(`${path}.${process.pid}.new`, path);
+  }
+}
+
+/** Of a file, its content; of a directory, the names in it. */
+export function flushToDisk(path: string): void {
+  const fd = openSync(path, 'r');
+  try {
+    fsyncSync(fd);
+  } finally {
+    closeSync(fd);
+  }
+}
+
+/** Writes one file 0600, so that a crash or a power cut leaves either the old content or the new. */
+export function writeDurably(path: string, content: string | Buffer): void {
+  const unfinished = `${path}.${process.pid}.new`;
+  try {
+    writeFileSync(unfinished, content, { mode: 0o600 });
+    flushToDisk(unfinished);
+    renameSync(unfinished, path);
+    flushToDisk(dirname(path));
+  } catch (error) {
+    rmSync(unfinished, { force: true });
+    throw new CrewError(`cannot write ${path}: ${messageOf(error)}`, 'Check that its disk is writable and has room.');
   }
 }
 

@@ -4,6 +4,7 @@ import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { idStartsWith } from '../journal/table.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
@@ -20,6 +21,10 @@ export class TaskMethods implements Methods {
 
   register(router: Router): void {
     router.add('task/get', 'read', ({ taskId }) => this.records.tasks.get(taskId));
+    router.add('task/list', 'read', ({ idPrefix, ...page }) => {
+      const { items, nextCursor } = this.records.tasks.page(idStartsWith(idPrefix), { ...page, newestFirst: true });
+      return { tasks: items, nextCursor };
+    });
     router.add('task/upsert', 'lead', (params, caller) =>
       this.journal.commitReply((change) => ({ taskId: this.tasks.upsert(change, params, caller) })),
     );

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
 import type { Params } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
+import { BriefStore, requireBrief } from '../delegation/brief-store.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
@@ -14,6 +15,7 @@ export class Tasks {
     private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly server: RpcServer,
+    private readonly briefs: BriefStore,
   ) {}
 
   /** The guard of every change to a task or its runs. A leader takes over a task whose owner has gone. */
@@ -29,7 +31,8 @@ export class Tasks {
   }
 
   upsert(change: Change, params: Params<'task/upsert'>, caller: Caller): string {
-    const { taskId = randomUUID(), ownerClientInstanceId: owner } = params;
+    const { taskId = randomUUID(), ownerClientInstanceId: owner, brief } = params;
+    if (brief !== undefined) requireBrief(brief, '$.brief');
     if (owner !== undefined && owner !== caller.instanceId && caller.role !== 'operator') {
       const cause = '$.ownerClientInstanceId must be the instanceId that this leader connected with';
       throw new RpcError('invalid_params', cause, 'Leave it out.');
@@ -49,6 +52,7 @@ export class Tasks {
       title: params.title === undefined ? (stored?.title ?? null) : this.redactor.detail(params.title),
     };
     change.append({ taskId }, { type: 'taskEvent', payload });
+    if (brief !== undefined) this.briefs.revise(change, taskId, brief);
     return taskId;
   }
 }

@@ -6,7 +6,7 @@ import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Caller } from '../rpc/caller.js';
-import { hashJson } from '../system/canonical-json.js';
+import { hashJson } from '../system/hashes.js';
 
 const MAX_OPTIONS_CHARS = 64 * 1024;
 

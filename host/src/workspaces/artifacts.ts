@@ -1,4 +1,4 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { randomUUID } from 'node:crypto';
 import { renameSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -9,16 +9,13 @@ import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
+import { sha256Of } from '../system/hashes.js';
 import { ensurePrivateDirectory } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 
 interface Label extends Pick<Artifact, 'kind' | 'mediaType'>, Partial<Pick<Artifact, 'baseRevision' | 'headRevision'>> {
   name?: string;
   description?: string;
-}
-
-function sha256Of(content: Buffer): string {
-  return createHash('sha256').update(content).digest('hex');
 }
 
 /** Exact bytes, and so unredacted: they are kept outside the journal, 0600, each under its own hash. */

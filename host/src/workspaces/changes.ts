@@ -9,6 +9,7 @@ import { Checkouts } from './checkouts.js';
 import type { Git } from './git.js';
 import { changeOfPatch, landChange, landCommits } from './landing.js';
 import { Leases } from './leases.js';
+import { allBut } from './snapshot.js';
 
 /** How many commits or paths a reply lists. */
 const MAX_LISTED = 1_000;
@@ -90,12 +91,14 @@ export class Changes {
     });
   }
 
-  merge(leaseId: string): Promise<Result<'workspace/merge'>> {
+  /** `admit` is shown the very tree that would be merged, and rejects to refuse it. */
+  merge(leaseId: string, admit: (tree: string) => Promise<void>): Promise<Omit<Result<'workspace/merge'>, 'warnings'>> {
     return this.landings.take(async () => {
       const lease = this.leases.usable(leaseId);
       this.leases.requireSharedFree('readOnly');
       const { main, scratch } = this.checkouts;
       const { inspection, tree } = await this.collect(lease);
+      await admit(tree);
       // From the last merge, so that what the person has since changed or undone is not brought back.
       const from = lease.mergedRevision ?? inspection.baseRevision;
       const conflicts = await landChange(main, scratch, { from, to: tree });
@@ -119,7 +122,14 @@ export class Changes {
     const { tree, omitted } = await this.checkouts.snapshot(lease);
     const head = await git.head();
     const commits = (await git.text('rev-list', '--reverse', head ?? base, `^${base}`)).split('\n').filter(Boolean);
-    const status = await git.paths('status', '--porcelain', '-z', '--untracked-files=all', '--no-renames');
+    const status = await git.paths(
+      'status',
+      '--porcelain',
+      '-z',
+      '--untracked-files=all',
+      '--no-renames',
+      ...allBut(lease.excluded),
+    );
     const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
     // Plumbing, so that no diff setting of the user's changes the format.
     const patch = await git.bytes(['diff-tree', '-r', '-p', '--binary', '--find-renames', base, tree]);

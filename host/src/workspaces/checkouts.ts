@@ -1,11 +1,11 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { OWNER_FILE, RpcError } from '@crewd/protocol';
+import { RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { runCommand } from '../system/commands.js';
-import { ensurePrivateDirectory, writePrivateFiles } from '../system/private-files.js';
+import { ensurePrivateDirectory } from '../system/private-files.js';
 import { shellQuote } from '../system/programs.js';
 import { decodeText } from '../system/text-files.js';
 import { PATHS } from '../system/tokens.js';
@@ -73,14 +73,9 @@ export class Checkouts {
     const head = await main.head();
     if (lease.isolationKind === 'shared') return head ?? this.pinSnapshot(main, lease, null);
 
-    writePrivateFiles(this.paths.directory, { [OWNER_FILE]: this.paths.repository });
     const start = head ?? (await this.pinSnapshot(main, lease, null));
-    // Only the registration takes turns; filling the directory, which is the slow part, does not.
-    await this.worktreeList.take(() =>
-      main.text('worktree', 'add', '--quiet', '--detach', '--no-checkout', lease.path, start),
-    );
-    const git = this.gitOf(lease);
     if (lease.isolationKind === 'copy') {
+      const git = await this.register(lease.path, start);
       await copyFiles(main, git, walk(main, this.paths.stateRoot), limits);
       // The person's index, less its submodules: their files are plain files here, or edits to them would go unseen.
       const staged = (await main.paths('ls-files', '-z', '--stage')).filter((entry) => !entry.startsWith(GITLINK));
@@ -90,17 +85,36 @@ export class Checkouts {
       // What the person had not committed is the copy's starting point, not the worker's doing.
       return this.pinSnapshot(git, lease, start);
     }
-    await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
-    const included = await this.findIncluded(lease);
-    writeFileSync(`${lease.path}.included`, joinPaths(included), { mode: 0o600 });
-    await copyFiles(main, git, included, limits);
+    await this.checkOut(lease.path, start, limits);
     return start;
+  }
+
+  /** Makes a detached worktree of a commit, with the files that `.worktreeinclude` lists. */
+  async checkOut(path: string, commit: string, limits: Config['workspace']): Promise<void> {
+    const git = await this.register(path, commit);
+    await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
+    const included = await this.findIncluded(path);
+    writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
+    await copyFiles(this.main, git, included, limits);
+  }
+
+  /** Only the registration takes turns; filling the directory, which is the slow part, does not. */
+  private async register(path: string, commit: string): Promise<Git> {
+    await this.worktreeList.take(() =>
+      this.main.text('worktree', 'add', '--quiet', '--detach', '--no-checkout', path, commit),
+    );
+    return new Git(path);
   }
 
   snapshot(lease: Lease): Promise<Snapshot> {
     const list = `${lease.path}.included`;
     const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
-    return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded });
+    return takeSnapshot(this.gitOf(lease), {
+      scratch: this.scratch,
+      base: lease.baseRevision,
+      excluded,
+      frozen: lease.excluded,
+    });
   }
 
   /** What its work is measured from. A worker that has taken in newer commits of the main checkout did not make those. */
@@ -165,21 +179,23 @@ export class Checkouts {
 
   /** Removes its directory without saving it. Never the main checkout, and no worktree but its own. */
   async destroy(lease: Lease): Promise<void> {
-    if (lease.isolationKind !== 'shared') {
-      // Moved first, so that a removal which fails half way cannot be taken for the workspace and saved over it.
-      const doomed = `${lease.path}.removing`;
-      if (existsSync(lease.path)) await rename(lease.path, doomed);
-      await rm(doomed, { recursive: true, force: true }).catch(async () => {
-        // Some build caches make their directories read-only.
-        await runCommand(['chmod', '-R', 'u+rwX', doomed], { cwd: '/', timeoutMs: CHMOD_TIMEOUT_MS });
-        await rm(doomed, { recursive: true, force: true });
-      });
-      await rm(`${lease.path}.included`, { force: true });
-      // It fails if the worktree was never registered, which leaves nothing to do.
-      await this.worktreeList.take(() => this.main.attempt(['worktree', 'remove', '--force', '--force', lease.path]));
-    }
+    if (lease.isolationKind !== 'shared') await this.remove(lease.path);
     for (const name of ['base', 'merged'])
       await this.main.attempt(['update-ref', '-d', `refs/crew/leases/${lease.leaseId}/${name}`]);
+  }
+
+  async remove(path: string): Promise<void> {
+    // Moved first, so that a removal which fails half way cannot be taken for the workspace and saved over it.
+    const doomed = `${path}.removing`;
+    if (existsSync(path)) await rename(path, doomed);
+    await rm(doomed, { recursive: true, force: true }).catch(async () => {
+      // Some build caches make their directories read-only.
+      await runCommand(['chmod', '-R', 'u+rwX', doomed], { cwd: '/', timeoutMs: CHMOD_TIMEOUT_MS });
+      await rm(doomed, { recursive: true, force: true });
+    });
+    await rm(`${path}.included`, { force: true });
+    // It fails if the worktree was never registered, which leaves nothing to do.
+    await this.worktreeList.take(() => this.main.attempt(['worktree', 'remove', '--force', '--force', path]));
   }
 
   /** Removes the private indexes of a daemon that died. */
@@ -201,7 +217,7 @@ export class Checkouts {
   }
 
   /** The files that `.worktreeinclude` lists and git ignores. Any other untracked file is the person's unfinished work. */
-  private async findIncluded({ path }: Lease): Promise<string[]> {
+  private async findIncluded(path: string): Promise<string[]> {
     const { main } = this;
     const file = join(main.directory, INCLUDE_FILE);
     if (!existsSync(file)) return [];

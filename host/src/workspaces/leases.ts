@@ -65,8 +65,10 @@ export class Leases {
       let isReady = false;
       try {
         const baseRevision = await this.checkouts.create(lease, config);
-        if (lease.isolationKind !== 'shared') await this.preparation.run(lease, config.prepare, env, signal);
-        if (!signal.aborted) await this.record({ ...lease, baseRevision, state: 'active' }, 'leaseAcquired');
+        const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
+        const prepared = await this.preparation.run(lease, steps, env, signal);
+        if (!signal.aborted)
+          await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
         return (isReady = !signal.aborted);
       } finally {
         if (!isReady) await this.discard(lease);

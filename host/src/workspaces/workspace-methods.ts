@@ -1,11 +1,12 @@
 import { RpcError } from '@crewd/protocol';
 import type { Params, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
+import { MergeGate } from '../delegation/merge-gate.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { requireUnquarantined } from '../runs/quarantine.js';
+import { requireUnquarantined, requireUnquarantinedLease } from '../runs/quarantine.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { LaunchPlanner } from '../supervision/launch-planner.js';
@@ -27,6 +28,7 @@ export class WorkspaceMethods implements Methods {
     private readonly supervisor: Supervisor,
     private readonly leases: Leases,
     private readonly changes: Changes,
+    private readonly gate: MergeGate,
   ) {}
 
   register(router: Router): void {
@@ -36,18 +38,18 @@ export class WorkspaceMethods implements Methods {
     );
     router.add('workspace/inspect', 'lead', ({ leaseId }, caller) =>
       this.on(leaseId, caller, () => {
-        this.requireTrusted(leaseId);
+        requireUnquarantinedLease(this.records, leaseId);
         return this.changes.inspect(leaseId);
       }),
     );
     router.add('workspace/apply', 'lead', (params, caller) =>
       this.on(params.leaseId, caller, () => {
-        this.requireTrusted(params.leaseId);
+        requireUnquarantinedLease(this.records, params.leaseId);
         requireUnquarantined(this.records, this.records.artifacts.get(params.artifactId).runId);
         return this.changes.apply(params);
       }),
     );
-    router.add('workspace/merge', 'lead', ({ runId }, caller) => this.merge(runId, caller));
+    router.add('workspace/merge', 'lead', (params, caller) => this.merge(params, caller));
     router.add('workspace/release', 'lead', ({ leaseId }, caller) =>
       this.on(leaseId, caller, () => this.release(leaseId)),
     );
@@ -74,7 +76,10 @@ export class WorkspaceMethods implements Methods {
     return { ...this.leases.usable(lease.leaseId), sequence: this.journal.lastSequence };
   }
 
-  private merge(runId: string, caller: Caller): Promise<Result<'workspace/merge'>> {
+  private merge(
+    { runId, force = false }: Params<'workspace/merge'>,
+    caller: Caller,
+  ): Promise<Result<'workspace/merge'>> {
     const { leaseId } = this.records.runs.get(runId);
     if (leaseId === undefined) {
       throw new RpcError(
@@ -83,15 +88,17 @@ export class WorkspaceMethods implements Methods {
         'What it did is already in the checkout.',
       );
     }
-    return this.on(leaseId, caller, () => {
-      this.requireTrusted(leaseId);
+    return this.on(leaseId, caller, async () => {
+      requireUnquarantinedLease(this.records, leaseId);
       const busy = this.runsIn(leaseId).find((run) => run.completedAt === null && hasOpenTurn(run));
-      if (!busy) return this.changes.merge(leaseId);
-      throw new RpcError(
-        'invalid_params',
-        `run ${busy.runId} is still at work`,
-        `Wait for it with \`crewd wait ${busy.runId}\`.`,
-      );
+      if (busy) {
+        const remedy = `Wait for it with \`crewd wait ${busy.runId}\`.`;
+        throw new RpcError('invalid_params', `run ${busy.runId} is still at work`, remedy);
+      }
+      const warnings: string[] = [];
+      const admit = async (tree: string): Promise<void> =>
+        void warnings.push(...(await this.gate.admit(runId, tree, force)));
+      return { ...(await this.changes.merge(leaseId, admit)), warnings };
     });
   }
 
@@ -100,13 +107,6 @@ export class WorkspaceMethods implements Methods {
     if (!user) return this.leases.release(leaseId);
     const remedy = `End it first with \`crewd finish ${user.runId}\`.`;
     throw new RpcError('invalid_params', `run ${user.runId} is still open in that workspace`, remedy);
-  }
-
-  /** No run that has worked there may be in quarantine. */
-  private requireTrusted(leaseId: string): void {
-    const owner = this.records.runs.get(this.records.leases.get(leaseId).runId);
-    const users = this.records.runs.all({ 'task_id = ?': owner.taskId }).filter((run) => run.leaseId === leaseId);
-    for (const { runId } of [owner, ...users]) requireUnquarantined(this.records, runId);
   }
 
   /** Those that are open, or whose worker has yet to exit. */

@@ -31,6 +31,9 @@ export function gate() {
   return Object.assign(new Promise((resolve) => (open = resolve)), { open: () => open() });
 }
 
+/** A step in which the stand-in calls one of its worker tools. */
+export const tool = (name, input = {}) => ({ tool: [name, input] });
+
 export function isAlive(pid) {
   return describeProcess(pid)?.zombie === false;
 }
@@ -59,7 +62,7 @@ const HELPERS = {
 
   /** Runs a command that must succeed, and parses what it prints. */
   async json(...args) {
-    const { status, stdout, stderr } = await this.crewd([args[0], '--json', ...args.slice(1)]);
+    const { status, stdout, stderr } = await this.crewd([...args[0].split(' '), '--json', ...args.slice(1)]);
     assert.equal(status, 0, `crewd ${args[0]} failed: ${stderr}`);
     return JSON.parse(stdout);
   },
@@ -143,6 +146,38 @@ const HELPERS = {
   async startStandIn(prompt, params = {}) {
     const text = typeof prompt === 'string' ? prompt : JSON.stringify(prompt);
     return (await this.call('run/start', { adapter: 'standIn', prompt: text, ...params })).runId;
+  },
+
+  /** Starts a stand-in and waits until it is idle. */
+  async idleRun(params) {
+    const runId = await this.startStandIn('hello', params);
+    await this.call('run/wait', { runId });
+    return this.call('run/get', { runId });
+  },
+
+  /** Has a stand-in take these steps, and gives what it said last. */
+  async act(runId, ...steps) {
+    const { messageId } = await this.call('message/send', { runId, kind: 'followUp', payload: JSON.stringify(steps) });
+    const client = await this.connect();
+    const settled = async () => {
+      const result = await client.call('run/wait', { runId, messageId });
+      return result.outcome && result;
+    };
+    return (await until('its turn ends', settled).finally(() => client.close())).resultText;
+  },
+
+  /** Has a stand-in call one of its tools, which must succeed. */
+  async use(runId, name, input) {
+    const text = await this.act(runId, tool(name, input));
+    assert.doesNotMatch(text, /^\S+ failed/);
+    return JSON.parse(text.slice(text.indexOf(' ')));
+  },
+
+  /** Runs a command that must fail, and gives what it told the user. */
+  async refusal(...args) {
+    const { status, stdout, stderr } = await this.crewd(args);
+    assert.equal(status, 1, stdout);
+    return stderr;
   },
 
   /** Lets the stand-in past an `until` step. */

@@ -36,14 +36,20 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
   },
   crew_workspace: {
     description:
-      'Collect the work of an isolated run: "merge" by runId into the checkout, then "release" its leaseId. "inspect" makes a patch.',
+      'Collect the work of an isolated run: "verify" and "merge" by runId, then "release" its leaseId. "inspect" makes a patch. ' +
+      'While a verification is running, call "verify" with its verificationId. Force a merge only if the person says so.',
     ops: {
       acquire: ['workspace/acquire', 'exec'],
       get: ['workspace/get', 'read'],
       inspect: ['workspace/inspect', 'read'],
       apply: ['workspace/apply', 'exec'],
+      verify: ['workspace/verify', 'exec'],
+      verifications: ['verification/list', 'read'],
       merge: ['workspace/merge', 'exec'],
       release: ['workspace/release', 'write'],
+      projectAdd: ['project/add', 'exec'],
+      projects: ['project/list', 'read'],
+      projectRemove: ['project/remove', 'write'],
     },
   },
   crew_approval: {
@@ -56,8 +62,22 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
     ops: { list: ['artifact/list', 'read'], fetch: ['artifact/fetch', 'read'] },
   },
   crew_task: {
-    description: 'Create, update or read a task. Runs on one task are peers, and can message each other.',
-    ops: { upsert: ['task/upsert', 'write'], get: ['task/get', 'read'] },
+    description:
+      'Tasks and their records; runs on one task are peers. "inbox" lists all that is owed to you, and "context" sums up a task: ' +
+      "use both after a gap. A report is only a worker's claim.",
+    ops: {
+      upsert: ['task/upsert', 'write'],
+      get: ['task/get', 'read'],
+      list: ['task/list', 'read'],
+      inbox: ['inbox/list', 'read'],
+      dismiss: ['inbox/dismiss', 'write'],
+      context: ['task/context', 'read'],
+      note: ['task/note', 'write'],
+      brief: ['brief/get', 'read'],
+      briefRevise: ['brief/revise', 'exec'],
+      briefStatus: ['brief/status', 'read'],
+      reports: ['report/list', 'read'],
+    },
   },
   crew_profile: {
     description: 'Register how to launch a worker, for crew_worker. crew_run "start" needs neither.',
@@ -98,4 +118,5 @@ export const TAKES_CALLER_ENV: readonly MethodName[] = [
   'coordination/child/decide',
   'pane/reopen',
   'workspace/acquire',
+  'workspace/verify',
 ];

@@ -5,8 +5,11 @@ import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import type { Approval } from '../schemas/records.js';
 import { pieceAsText, toolResult } from '../tool-results.js';
 import type { ToolResult } from '../tool-results.js';
+import { catchUp } from './catch-up.js';
 import { LEADER_TOOLS, TAKES_CALLER_ENV, WITHHELD_PARAMS } from './table.js';
 import type { LeaderToolSpec, Tier } from './table.js';
+
+export { catchUp };
 
 /** Inside the minute that some MCP clients give a tool. */
 const WAIT_MS = 50_000;
@@ -14,6 +17,11 @@ const WAIT_MS = 50_000;
 const DEFAULTS: Partial<Record<MethodName, object>> = {
   'run/wait': { timeoutMs: WAIT_MS },
   'run/list': { limit: 20, newestFirst: true },
+  'workspace/verify': { timeoutMs: WAIT_MS },
+  'verification/list': { limit: 1 },
+  'report/list': { limit: 3 },
+  'inbox/list': { limit: 50 },
+  'task/list': { limit: 20 },
   'worker/list': { limit: 50 },
   'message/list': { limit: 50 },
   'artifact/list': { limit: 50 },
@@ -94,6 +102,8 @@ async function perform(
   host: LeaderHost,
   notes: string[],
 ): Promise<unknown> {
+  const owed = await catchUp(host.client);
+  if (owed !== undefined && method !== 'inbox/list') notes.push(owed);
   // Models give null for what they mean to leave out.
   const given = Object.entries(input).filter(([key, value]) => value !== null && !WITHHELD_PARAMS.includes(key));
   const params: Input = { ...DEFAULTS[method], ...Object.fromEntries(given) };
@@ -127,10 +137,16 @@ function callTool(name: string, spec: LeaderToolSpec, input: Input, host: Leader
   return toolResult(name, () => Promise.reject(error));
 }
 
+function tierOf(name: string, spec: LeaderToolSpec, input: Input): Tier {
+  if (name === 'crew_doctor') return 'read';
+  // A brief sets live workers going, whichever op carries it.
+  return input.brief ? 'exec' : (opOf(spec, input)?.[1] ?? 'exec');
+}
+
 export const leaderTools: LeaderTool[] = Object.entries(LEADER_TOOLS).map(([name, spec]) => ({
   name,
   description: spec.description,
   inputSchema: schemas[name]!,
-  tierOf: (input) => (name === 'crew_doctor' ? 'read' : (opOf(spec, input)?.[1] ?? 'exec')),
+  tierOf: (input) => tierOf(name, spec, input),
   call: (input, host) => callTool(name, spec, input, host),
 }));

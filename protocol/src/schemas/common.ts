@@ -19,6 +19,7 @@ export function Nullable<Schema extends TSchema>(schema: Schema): TUnion<[Schema
 
 export const RedactedText = Type.Unsafe<Redacted>(Type.String());
 export const Id = Type.String({ pattern: '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$', title: 'a lower-case UUID' });
+export const IdPrefix = Type.String({ pattern: '^[0-9a-f-]{1,36}$', title: 'the start of an id' });
 export const Name = Type.String({
   minLength: 1,
   maxLength: LIMITS.nameChars,

@@ -7,6 +7,11 @@ const Positive = Type.Integer({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
 const Seconds = Type.Integer({ minimum: 1, maximum: 2_073_600 });
 const Text = Type.String({ minLength: 1, maxLength: 4096 });
 const Command = Type.Union([Text, Type.Array(Text, { minItems: 1 })]);
+const InnerPath = Type.String({
+  maxLength: 4096,
+  pattern: '^(\\./)?((?!\\.\\.?(/|$))[^/*?\\\\\\u0000]+(/|$))+$',
+  title: 'a path from the top of the workspace, such as .cache/index, with no wildcard and no ".."',
+});
 const STRICT = { additionalProperties: false };
 
 const Limits = Strict({
@@ -37,6 +42,8 @@ const PrepareStep = Strict({
   command: Command,
   timeoutSec: Type.Optional(Seconds),
   optional: Type.Optional(Type.Boolean()),
+  note: Type.Optional(Text),
+  exclude: Type.Optional(Type.Array(InnerPath, { maxItems: 256 })),
 });
 
 const Display = Strict({ backend: Name, closeOnExit: Type.Enum(['onSuccess', 'never', 'always']) });
@@ -53,7 +60,8 @@ const Retention = Strict({
 });
 const Security = Strict({ patterns: Type.Array(Text, { maxItems: 256 }) });
 const Plugins = Type.Array(Text, { maxItems: 256 });
-const WithCommand = Strict({ command: Nullable(Command) });
+const Verify = Strict({ command: Nullable(Command), timeoutSec: Seconds });
+const Notify = Strict({ command: Nullable(Command) });
 
 /** One `crew.json` file. Every key is optional and no other is allowed. */
 export const ConfigLayer = Type.Partial(
@@ -67,8 +75,8 @@ export const ConfigLayer = Type.Partial(
     retention: Type.Partial(Retention, STRICT),
     security: Type.Partial(Security, STRICT),
     plugins: Plugins,
-    verify: Type.Partial(WithCommand, STRICT),
-    notify: Type.Partial(WithCommand, STRICT),
+    verify: Type.Partial(Verify, STRICT),
+    notify: Type.Partial(Notify, STRICT),
   }),
   STRICT,
 );
@@ -83,6 +91,6 @@ export interface Config {
   retention: Static<typeof Retention>;
   security: Static<typeof Security>;
   plugins: string[];
-  verify: Static<typeof WithCommand>;
-  notify: Static<typeof WithCommand>;
+  verify: Static<typeof Verify>;
+  notify: Static<typeof Notify>;
 }

@@ -14,6 +14,7 @@ import {
   Usage,
   WorkspaceMode,
 } from './common.js';
+import { Dismissable, Report, TaskNote, Verification } from './delegation.js';
 import {
   Artifact,
   Attention,
@@ -24,6 +25,7 @@ import {
   Pane,
   Profile,
   RunFlags,
+  TimeoutKind,
 } from './records.js';
 import { ChildRequest, Question, Resolution, Violation } from './requests.js';
 
@@ -87,7 +89,8 @@ export const EVENT_PAYLOADS = {
   runPromptEvent: Payload({ prompt: RedactedText, exact: Type.Boolean() }),
   runResumed: Payload({ cause: Type.Enum(['followUpMessage', 'realUserTurn', 'vendorInitiated']) }),
   runTurnStarted: Payload({ turn: Count }),
-  workerTimeout: Payload({ kind: Type.Enum(['inactivity', 'total']), sinceMs: Count }),
+  workerTimeout: Payload({ kind: TimeoutKind, sinceMs: Count }),
+  timeoutAcknowledged: Payload({ decision: Type.Enum(['extend', 'nudge']) }),
   budgetExceeded: Payload({ used: Count, limit: Count }),
   budgetExtended: Payload({ limit: Count }),
 
@@ -112,7 +115,7 @@ export const EVENT_PAYLOADS = {
   }),
   /** `question` and `request` are as they are after this event. */
   questionEvent: Payload({
-    kind: Type.Enum(['questionAsked', 'questionAnswered', 'questionReopened', 'questionClosed']),
+    kind: Type.Enum(['questionAsked', 'questionAnswered', 'questionApplied', 'questionReopened', 'questionClosed']),
     question: Question,
   }),
   childEvent: Payload({
@@ -127,6 +130,20 @@ export const EVENT_PAYLOADS = {
   }),
   policyViolationRecorded: Payload(Type.Pick(Violation, ['violationId', 'code', 'action', 'vendorChildId']).properties),
   policyViolationDecided: Payload({ violationId: Id, resolution: Resolution }),
+
+  briefRevised: Payload({ revision: Count, sha256: Type.String(), byteLength: Count }),
+  briefSubmitted: Payload({ revision: Count, messageId: Id }),
+  briefAdopted: Payload({ revision: Count }),
+  noteAdded: Payload({ note: TaskNote }),
+  reportFiled: Payload({ report: Report }),
+  verificationEvent: Payload({
+    kind: Type.Enum(['verificationStarted', 'verificationEnded']),
+    verification: Verification,
+  }),
+  /** A merge was told to go ahead. `reason` is why it would have been refused. */
+  mergeForced: Payload({ tree: Type.String(), reason: RedactedText }),
+  inboxItemDismissed: Payload({ kind: Dismissable, id: Id }),
+  leaderCaughtUp: Payload({ instanceId: Type.String() }),
 
   adapterProcessEvent: Payload({
     kind: Type.Enum(['adapterProcessStarted', 'adapterProcessExited']),

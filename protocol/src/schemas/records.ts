@@ -20,6 +20,7 @@ export const Task = Type.Object({
   ownerClientInstanceId: Type.String(),
   revision: Count,
   title: Nullable(RedactedText),
+  briefRevision: Nullable(Count),
   createdAt: Timestamp,
   updatedAt: Timestamp,
 });
@@ -79,6 +80,8 @@ export const Pane = Type.Object({
   paneRef: Nullable(Type.String()),
 });
 
+export const TimeoutKind = Type.Enum(['inactivity', 'total']);
+
 export const Run = Type.Object({
   runId: Id,
   taskId: Id,
@@ -91,6 +94,11 @@ export const Run = Type.Object({
   reason: Nullable(RedactedText),
   flags: RunFlags,
   attention: Nullable(Attention),
+  /** Until it is acknowledged, or the turn ends; for `inactivity`, also until the worker does something. */
+  timeout: Nullable(Type.Object({ kind: TimeoutKind, since: Timestamp })),
+  /** The latest revision of its brief that it was sent word of, and the message that carries the word. */
+  briefNotice: Nullable(Type.Object({ revision: Count, messageId: Id })),
+  adoptedBriefRevision: Nullable(Count),
   /** How many turns have started. The last is still open unless `flags.turnSettled`. */
   turns: Count,
   usage: Usage,
@@ -150,6 +158,8 @@ export const Message = Type.Object({
   turn: Nullable(Count),
   reason: Nullable(RedactedText),
   createdAt: Timestamp,
+  /** When its unknown delivery was taken out of the inbox. */
+  dismissedAt: Type.Optional(Timestamp),
 });
 export type Message = Static<typeof Message>;
 
@@ -184,6 +194,9 @@ export const Lease = Type.Object({
   /** A commit that holds its files as they were last merged. */
   mergedRevision: Nullable(Type.String()),
   savedRef: Nullable(Type.String()),
+  /** From its `workspace.prepare` steps: what its worker is told, and the paths that stay out of its patches. */
+  notes: Type.Optional(Type.Array(RedactedText)),
+  excluded: Type.Optional(Type.Array(Type.String())),
 });
 export type Lease = Static<typeof Lease>;
 

@@ -15,8 +15,8 @@ export const Question = Type.Object({
   key: Nullable(Type.String()),
   text: RedactedText,
   turn: Count,
-  /** `submitted`: it has an answer. `closed`: nobody waits for one any more. */
-  state: Type.Enum(['open', 'submitted', 'closed']),
+  /** `submitted`: it has an answer. `applied`: its asker has acted on that. `closed`: nobody waits for one any more. */
+  state: Type.Enum(['open', 'submitted', 'applied', 'closed']),
   answerMessageId: Nullable(Id),
 });
 export type Question = Static<typeof Question>;

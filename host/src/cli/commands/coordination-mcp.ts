@@ -5,7 +5,8 @@ import type { Invocation } from '../invocation.js';
 
 const INSTRUCTIONS =
   'You are a worker in a crew. These tools reach the leader who gave you your task, and the other workers on it. ' +
-  'No tool waits for a reply: end your turn, and the reply comes as a new message.';
+  'No tool waits for a reply: end your turn, and the reply comes as a new message. ' +
+  'When you have changed files and are done, say so with crew_report.';
 
 export async function coordinationMcp(invocation: Invocation): Promise<void> {
   const scopeToken = process.env[SCOPE_TOKEN_VARIABLE];

@@ -1,6 +1,5 @@
-import { CrewError } from '@crewd/protocol';
 import type { Decision } from '@crewd/protocol';
-import { callerEnv, collect, withDaemon, withRun } from '../daemon-client.js';
+import { callerEnv, collect, theOne, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { listMatters } from '../matters.js';
 import { oneLine, shortId, tell } from '../output.js';
@@ -22,14 +21,6 @@ export function cancel(invocation: Invocation): Promise<void> {
   });
 }
 
-/** Never by its run's id: that could decide a newer request than the one which the person read. */
-function theOne<Item extends { id: string }>(items: Item[], given: string, what: string): Item {
-  const matches = items.filter(({ id }) => given !== '' && id.startsWith(given.toLowerCase()));
-  if (matches.length === 1) return matches[0]!;
-  if (matches.length > 1) throw new CrewError(`"${given}" is the start of several ids`, 'Give more of the id.');
-  throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd show <run>` lists what is open in a run.');
-}
-
 export async function answer(invocation: Invocation): Promise<void> {
   const payload = await promptText(invocation);
   await withDaemon(invocation, async (client) => {
@@ -46,6 +37,7 @@ export async function answer(invocation: Invocation): Promise<void> {
 function decide(invocation: Invocation, decision: Decision): Promise<number> {
   const reason = invocation.text('--reason');
   return withDaemon(invocation, async (client) => {
+    // Never by its run's id: that could decide a newer request than the one which the person read.
     const matter = theOne(await listMatters(client), invocation.args[0]!, 'approval, child request or violation');
     const result = await matter.decide(decision, reason);
     const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${matter.verbs[decision]}`;

@@ -3,9 +3,10 @@ import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { listMatters } from '../matters.js';
-import { hanging, oneLine, shortId, table } from '../output.js';
-import { describeUsage, NO_RUNS, remedyFor } from '../wording.js';
+import { hanging, oneLine, shortId, table, tell } from '../output.js';
+import { describeUsage, describeVerification, NO_RUNS, remedyFor } from '../wording.js';
 
+const HEADER = ['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'];
 const NOTE_CHARS = 60;
 const LABEL_COLUMNS = 13;
 const TEXT_CHARS = 300;
@@ -15,14 +16,23 @@ function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: R
   return [shortId(runId), adapter, state, String(turns), ageOf(createdAt), oneLine(note, NOTE_CHARS)];
 }
 
-export async function runs(invocation: Invocation): Promise<void> {
+async function runsEverywhere(invocation: Invocation): Promise<number> {
+  const { items, unread } = (await import('../../projects/survey.js')).everyRun(invocation.stateRoot);
+  const listing = table([['REPOSITORY', ...HEADER], ...items.map((run) => [run.repository, ...rowOf(run)])]);
+  invocation.report({ runs: items, nextCursor: null, unread }, items.length > 0 ? listing : NO_RUNS);
+  for (const cause of unread) tell(`crewd: not read: ${cause}`, 'red');
+  return unread.length > 0 ? 1 : 0;
+}
+
+export async function runs(invocation: Invocation): Promise<number | void> {
+  if (invocation.coversAll) return runsEverywhere(invocation);
   if (invocation.has('--watch')) return (await import('../live-table.js')).watchRuns(invocation);
   return withDaemon(invocation, async (client) => {
     const all = await collect(
       (cursor) => client.call('run/list', { cursor }),
       (page) => page.runs,
     );
-    const listing = table([['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'], ...all.map(rowOf)]);
+    const listing = table([HEADER, ...all.map(rowOf)]);
     const wording = all.length > 0 ? listing : NO_RUNS;
     invocation.report({ runs: all, nextCursor: null }, wording);
   });
@@ -30,21 +40,27 @@ export async function runs(invocation: Invocation): Promise<void> {
 
 export function show(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
-    const [run, opening, matters, { questions }, messages] = await Promise.all([
+    const [run, opening, matters, { questions }, { reports }, { verifications }, messages] = await Promise.all([
       client.call('run/get', { runId }),
       client.call('events/replay', { runId, limit: 2 }),
       listMatters(client, { runId, pending: true }),
-      client.call('question/list', { runId, pending: true }),
+      client.call('question/list', { runId }),
+      client.call('report/list', { runId, limit: 1 }),
+      client.call('verification/list', { runId, limit: 1 }),
       collect(
         (cursor) => client.call('message/list', { runId, cursor }),
         (page) => page.messages,
       ),
     ]);
-    const { attention, flags } = run;
+    const { attention, flags, timeout } = run;
+    const [[report], [verification]] = [reports, verifications];
     const prompt = opening.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
     const raised = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
     const undelivered = messages.filter(
-      ({ direction, deliveryState }) => direction === 'toWorker' && deliveryState !== 'acknowledged',
+      ({ direction, sender, deliveryState }) =>
+        direction === 'toWorker' &&
+        deliveryState !== 'acknowledged' &&
+        !(sender === 'crew' && deliveryState === 'failed'),
     );
     const said = messages.filter(({ direction, kind }) => direction === 'toLeader' && kind !== 'question');
     const fields: [string, string | null | undefined][] = [
@@ -52,8 +68,15 @@ export function show(invocation: Invocation): Promise<void> {
       ['State', run.reason ? `${run.state} (${run.reason})` : run.state],
       ['Needs you', attention && `${attention.kind}: ${oneLine(attention.detail, TEXT_CHARS)}`],
       ['Answer with', attention && remedyFor(runId, attention)],
+      ['Timeout', timeout && `${timeout.kind}, ${ageOf(timeout.since)} ago; it goes on`],
       ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],
       ['Prompt', prompt && oneLine(prompt, TEXT_CHARS)],
+      [
+        'Brief',
+        run.briefNotice || run.adoptedBriefRevision ? `adopted revision: ${run.adoptedBriefRevision ?? 'none'}` : null,
+      ],
+      ['It claims', report && oneLine(report.summary, TEXT_CHARS)],
+      ['Verified', verification ? describeVerification(verification) : report && 'no'],
       ['Turns', String(run.turns)],
       ['Usage', describeUsage(run.usage)],
       ['Flags', raised.join(', ')],
@@ -71,10 +94,12 @@ export function show(invocation: Invocation): Promise<void> {
         `${shortId(messageId)} ${deliveryState}${reason ? `: ${reason}` : ''}`,
       ]),
       ...said.map(({ payload }): [string, string | null] => ['Told you', payload]),
-      ...questions.map(({ questionId, kind, text }): [string, string] => [
-        kind === 'blocker' ? 'Blocker' : 'Question',
-        `${shortId(questionId)} ${text}`,
-      ]),
+      ...questions
+        .filter(({ state }) => state === 'open' || state === 'submitted')
+        .map(({ questionId, kind, state, text }): [string, string] => [
+          kind === 'blocker' ? 'Blocker' : 'Question',
+          `${shortId(questionId)} ${state === 'open' ? '' : '(answered, not yet applied) '}${text}`,
+        ]),
       ...matters.map(({ label, id, subject }): [string, string] => [label, `${shortId(id)} ${subject}`]),
     ];
     const lines = fields.flatMap(([label, value]) =>

@@ -1,10 +1,10 @@
 import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
 import type { Params, ResilientClient, Result } from '@crewd/protocol';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
-import { callerEnv, resolveRun, withDaemon } from '../daemon-client.js';
+import { callerEnv, resolveRun, resolveTask, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { shortId, tell } from '../output.js';
-import { promptText } from '../prompt-text.js';
+import { promptText, readTextFile } from '../prompt-text.js';
 import { remedyFor } from '../wording.js';
 
 type Start = Params<'run/start'>;
@@ -13,16 +13,21 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
     throw invocation.misuse('give --keep or --detach, not both');
   if (invocation.has('--task') && invocation.has('--with')) throw invocation.misuse('give --task or --with, not both');
-  const changed = ['--model', '--permission', '--workspace', '--task', '--with'].find((flag) => invocation.has(flag));
+  const changed = ['--model', '--permission', '--workspace', '--task', '--with', '--brief-file'].find((flag) =>
+    invocation.has(flag),
+  );
   if (invocation.has('--continue') && changed) {
     throw invocation.misuse(`--continue keeps the earlier run's settings, so it cannot take ${changed}`);
   }
+  const briefFile = invocation.text('--brief-file');
+  if (briefFile === '-' && invocation.text('--prompt-file') === '-')
+    throw invocation.misuse('standard input can hold the prompt or the brief, not both');
   return {
     adapter: invocation.args[0]!,
     model: invocation.text('--model'),
     permissionMode: invocation.choice('--permission', PERMISSION_MODES),
     workspaceMode: invocation.choice('--workspace', ['shared', 'isolated', 'copy']),
-    taskId: invocation.text('--task'),
+    brief: briefFile === undefined ? undefined : await readTextFile(briefFile),
     displayPreference: invocation.displayPreference,
     prompt: await promptText(invocation),
     callerEnv: callerEnv(),
@@ -30,12 +35,13 @@ async function describeStart(invocation: Invocation): Promise<Start> {
 }
 
 async function begin(client: ResilientClient, start: Start, invocation: Invocation): Promise<Result<'run/start'>> {
-  const [continued, peer] = [invocation.text('--continue'), invocation.text('--with')];
+  const [continued, peer, task] = ['--continue', '--with', '--task'].map((flag) => invocation.text(flag));
   if (peer !== undefined) {
     const { taskId } = await client.call('run/get', { runId: await resolveRun(client, peer) });
     return client.call('run/start', { ...start, taskId });
   }
-  if (continued === undefined) return client.call('run/start', start);
+  if (continued === undefined)
+    return client.call('run/start', { ...start, taskId: task && (await resolveTask(client, task)) });
   const { adapter, prompt, displayPreference } = start;
   const priorRunId = await resolveRun(client, continued);
   return client.call('run/retry', {

@@ -29,9 +29,7 @@ export function wait(invocation: Invocation): Promise<number> {
 }
 
 export function result(invocation: Invocation): Promise<number> {
-  const number = invocation.text('--turn');
-  if (number !== undefined && !/^[1-9]\d{0,8}$/.test(number)) throw invocation.misuse('--turn must be a number from 1');
-  const turn = number === undefined ? undefined : Number(number);
+  const turn = invocation.whole('--turn', 1);
   return withRun(invocation, async (client, runId) =>
     reportAnswer(invocation, await client.call('run/result', { runId, turn })),
   );

@@ -40,7 +40,8 @@ export function diff(invocation: Invocation): Promise<void> {
 
 export function merge(invocation: Invocation): Promise<number> {
   return withRun(invocation, async (client, runId) => {
-    const result = await client.call('workspace/merge', { runId });
+    const result = await client.call('workspace/merge', { runId, force: invocation.has('--force') });
+    for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
     warnOfOmitted(result.omitted);
     if (result.success || invocation.has('--json'))
       invocation.report(result, `merged run ${shortId(runId)}: ${result.summary}`);

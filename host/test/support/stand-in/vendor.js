@@ -65,6 +65,11 @@ const STEPS = {
     log({ toolResult: content[0].text });
     STEPS.say(content[0].text);
   },
+  /** What a worker should do on a notice of a revised brief. It does if its directory holds a file named obedient. */
+  async adopt() {
+    const { content } = await (await (toolClient ??= connectTools())).callTool({ name: 'crew_task' });
+    await STEPS.tool(['crew_brief_adopt', { revision: JSON.parse(/{.*/.exec(content[0].text)[0]).brief.revision }]);
+  },
   reply: (payload, _signal, prompt) =>
     STEPS.tool(['crew_send', { kind: 'answer', payload, replyTo: prompt.split(' ')[2] }]),
   say: (text) => emit({ type: 'text', text }),
@@ -108,8 +113,9 @@ async function takeTurn(prompt) {
   emit({ type: 'session', sessionId: SESSION });
   emit({ type: 'promptReceived', text: prompt });
   try {
-    const listed = prompt.startsWith('[') ? prompt : / THEN (.*)/.exec(prompt)?.[1];
-    const steps = listed ? JSON.parse(listed) : [{ say: `echo: ${prompt}` }];
+    const listed = prompt.startsWith('[') ? prompt.split('\n')[0] : / THEN (.*)/.exec(prompt)?.[1];
+    const obeys = prompt.startsWith('Revision ') && existsSync('obedient');
+    const steps = listed ? JSON.parse(listed) : [obeys ? { adopt: true } : { say: `echo: ${prompt}` }];
     for (const [name, value] of steps.flatMap(Object.entries)) await STEPS[name](value, signal, prompt);
     emit({ type: 'turnEnded', outcome: 'normal' });
   } catch (error) {

@@ -1,6 +1,7 @@
 import type { Static } from 'typebox';
 import { CONVERSATION_METHODS } from './conversation.js';
 import { COORDINATION_METHODS } from './coordination.js';
+import { DELEGATION_METHODS } from './delegation.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
@@ -14,6 +15,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof CONVERSATION_METHODS &
   typeof WORKSPACE_METHODS &
   typeof COORDINATION_METHODS &
+  typeof DELEGATION_METHODS &
   typeof UPKEEP_METHODS &
   typeof WORKER_METHODS;
 
@@ -24,6 +26,7 @@ export const METHODS: Methods = {
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
   ...COORDINATION_METHODS,
+  ...DELEGATION_METHODS,
   ...UPKEEP_METHODS,
   ...WORKER_METHODS,
 };

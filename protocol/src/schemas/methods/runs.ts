@@ -3,6 +3,7 @@ import { LIMITS } from '../../limits.js';
 import {
   Count,
   Id,
+  IdPrefix,
   Journaled,
   Name,
   Note,
@@ -71,6 +72,8 @@ export const RUN_METHODS = {
       permissionMode: Optional(PermissionModeName),
       taskId: Optional(Id),
       title: Optional(Note),
+      /** For a new task. */
+      brief: Optional(Type.String()),
       ...LaunchParams,
     }),
     result: Type.Object(Launched),
@@ -102,7 +105,7 @@ export const RUN_METHODS = {
     summary: 'Lists runs, oldest first unless `newestFirst`.',
     params: Strict({
       taskId: Optional(Id),
-      idPrefix: Optional(Type.String({ pattern: '^[0-9a-f-]{1,36}$', title: 'the start of a run id' })),
+      idPrefix: Optional(IdPrefix),
       newestFirst: Optional(Type.Boolean()),
       ended: Optional(Type.Boolean()),
       ...PageRequest,

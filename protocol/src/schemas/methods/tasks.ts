@@ -2,6 +2,7 @@ import { Type } from 'typebox';
 import {
   Count,
   Id,
+  IdPrefix,
   Journaled,
   JsonObject,
   Name,
@@ -25,6 +26,7 @@ export const TASK_METHODS = {
       ownerClientInstanceId: Optional(Name),
       revision: Optional(Count),
       title: Optional(Note),
+      brief: Optional(Type.String()),
     }),
     result: Type.Object({ taskId: Id, ...Journaled }),
   },
@@ -42,6 +44,11 @@ export const TASK_METHODS = {
     summary: 'Gives one task.',
     params: Strict({ taskId: Id }),
     result: Task,
+  },
+  'task/list': {
+    summary: 'Lists tasks, newest first.',
+    params: Strict({ idPrefix: Optional(IdPrefix), ...PageRequest }),
+    result: Type.Object({ tasks: Type.Array(Task), ...PageResult }),
   },
   'profile/register': {
     summary: 'Stores how to launch a worker. Profiles never change; the same content gives the same profile.',

@@ -2,8 +2,10 @@ import { Type } from 'typebox';
 import type { TString } from 'typebox';
 import { LIMITS } from '../../limits.js';
 import { Count, Id, Journaled, Name, Note, Nullable, PageRequest, RedactedText, Strict } from '../common.js';
+import { CheckOutcome, Report } from '../delegation.js';
 import { Artifact, DeliveryState, Lease, Run, Task } from '../records.js';
 import { Question } from '../requests.js';
+import { ContextRequest, DELEGATION_METHODS } from './delegation.js';
 import { WORKSPACE_METHODS } from './workspaces.js';
 
 const { Optional } = Type;
@@ -24,15 +26,51 @@ const Asked = Type.Object({
 export const WORKER_METHODS = {
   'coordination/task': {
     tool: 'crew_task',
-    summary: 'Gives your task, and your own run id, worker id and workspace.',
-    params: Strict({}),
+    summary: 'Gives your task and its brief, and your own run id, worker id and workspace.',
+    params: Strict({ offset: Optional({ ...Count, description: 'To read on in a long brief: its nextOffset.' }) }),
     result: Type.Object({
       ...Type.Pick(Task, ['taskId', 'title', 'revision']).properties,
       runId: Id,
       workerId: Id,
       parentWorkerId: Nullable(Id),
       workspacePath: Type.String(),
+      brief: Nullable(Type.Object({ revision: Count, text: Type.String(), nextOffset: Nullable(Count) })),
+      /** From the steps that prepared its workspace. */
+      workspaceNotes: Type.Array(RedactedText),
     }),
+  },
+  'coordination/briefAdopt': {
+    tool: 'crew_brief_adopt',
+    summary: 'Confirms that you have read the latest revision of your brief, and now work to it.',
+    params: Strict({ revision: Type.Integer({ minimum: 1, description: 'The revision of the brief in crew_task.' }) }),
+    result: Type.Object({ revision: Count, ...Journaled }),
+  },
+  'coordination/context': {
+    tool: 'crew_context',
+    summary: 'Gives a short view of your task: its brief, open decisions, answers, notes and verifications.',
+    params: Strict(ContextRequest),
+    result: DELEGATION_METHODS['task/context'].result,
+  },
+  'coordination/note': {
+    tool: 'crew_note',
+    summary: 'Leaves a note on your task, for whoever works on it or reviews it later.',
+    params: Strict({ text: Text('The note, at most 64 KiB.') }),
+    result: DELEGATION_METHODS['task/note'].result,
+  },
+  'coordination/report': {
+    tool: 'crew_report',
+    summary: 'Reports on your work. It describes your files as they are now, so file it after your last edit.',
+    params: Strict({
+      summary: Text('What you did, and what is left. At most 64 KiB.'),
+      checks: Optional(
+        Type.Array(Strict({ name: { ...Note, description: 'Such as the command.' }, outcome: CheckOutcome }), {
+          maxItems: LIMITS.reportChecks,
+          description: 'What you ran yourself.',
+        }),
+      ),
+      nextAction: Optional({ ...Note, description: 'What should happen next, and who should do it.' }),
+    }),
+    result: Type.Object({ ...Type.Pick(Report, ['reportId', 'briefRevision', 'tree']).properties, ...Journaled }),
   },
   'coordination/peers': {
     tool: 'crew_peers',
@@ -66,6 +104,12 @@ export const WORKER_METHODS = {
       key: Optional({ ...Name, description: 'A short name for it. The same key again is the same question.' }),
     }),
     result: Asked,
+  },
+  'coordination/answerApplied': {
+    tool: 'crew_answer_applied',
+    summary: 'Confirms that you have acted on the answer to a question of yours.',
+    params: Strict({ questionId: Id }),
+    result: Type.Object({ questionId: Id, state: Question.properties.state, ...Journaled }),
   },
   'coordination/reportBlocked': {
     tool: 'crew_report_blocked',

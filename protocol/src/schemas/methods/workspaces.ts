@@ -75,12 +75,14 @@ export const WORKSPACE_METHODS = {
   'workspace/merge': {
     summary:
       "Applies what a run did, since its last merge, to the main checkout's files. It commits and stages nothing.",
-    params: Strict({ runId: Id }),
+    /** `force`: although `verify.command` has not passed on these files. */
+    params: Strict({ runId: Id, force: Optional(Type.Boolean()) }),
     result: Type.Object({
       ...Applied,
       patchArtifactId: Id,
       summary: Type.String(),
       omitted: Type.Array(Type.String()),
+      warnings: Type.Array(Type.String()),
     }),
   },
   'workspace/release': {

@@ -5,9 +5,11 @@ function sortKeys(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).toSorted(([a], [b]) => (a < b ? -1 : 1)));
 }
 
+export function sha256Of(content: string | Buffer): string {
+  return createHash('sha256').update(content).digest('hex');
+}
+
 /** The SHA-256, in hex, of a value's compact JSON with its keys sorted. */
 export function hashJson(value: unknown): string {
-  return createHash('sha256')
-    .update(JSON.stringify(value ?? null, sortKeys))
-    .digest('hex');
+  return sha256Of(JSON.stringify(value ?? null, sortKeys));
 }

@@ -1,0 +1,159 @@
+import assert from 'node:assert/strict';
+import fc from 'fast-check';
+import { fitSections } from '../dist/delegation/fitting.js';
+import { sandbox, tool, until } from './support/sandbox.js';
+
+describe('the inbox', () => {
+  let box;
+  beforeEach(async () => {
+    box = await sandbox();
+    box.useStandIn();
+  });
+
+  const items = async () => (await box.call('inbox/list')).items;
+  const ask = (question, key) => tool('crew_ask_policy', { question, key });
+
+  it('lists each thing that is owed with a command that settles it, and reading closes nothing', async () => {
+    const limits = { maxConcurrentWorkers: 8 };
+    const start = (steps, settings = {}, more = {}) => {
+      box.useStandIn(settings, { limits: { ...limits, ...more } });
+      return box.startStandIn(steps);
+    };
+    const lost = await start('swallowed', { extraArgs: ['--swallow-prompts'] });
+    await start([{ until: 'never' }], {}, { inactivityTimeoutSec: 1 });
+    const dialog = await start('held', { extraArgs: ['--dialog-at-start', 'Do you agree?'] });
+    await start([{ emit: { type: 'subagentStarted', id: 'helper' } }], { subagents: 'quarantine' });
+    const help = tool('crew_request_child', { reason: 'Too much' });
+    await start([ask('One?'), ask('Two?'), help, tool('crew_report', { summary: 'Done' }), { ask: 'a deletion' }]);
+    await until('nine are owed', async () => (await items()).length === 9);
+    const owed = await items();
+    const kinds = 'approval childRequest dialog quarantine question question report timeout unknownDelivery';
+    assert.deepEqual(owed.map(({ kind }) => kind).toSorted(), kinds.split(' '));
+    assert.ok(owed.find(({ runId }) => runId === lost).ageSeconds >= 8);
+    const { stdout } = await box.crewd(['inbox']);
+    assert.match(stdout, /^question \w{8} of run \w{8}, \d+s old\n {2}One\?\n {2}`crewd answer \w{8} TEXT`$/m);
+    assert.match(stdout, /unverified; it claims: Done/);
+
+    const lead = (instanceId) => box.connect({ role: 'leader', instanceId });
+    const [first, second] = [await lead('first'), await lead('second')];
+    const caughtUp = async (leader) => (await leader.call('inbox/catchUp', {})).items.length;
+    assert.deepEqual([await caughtUp(first), await caughtUp(first), await caughtUp(second)], [9, 0, 9]);
+    await box.killDaemon();
+    assert.equal(await caughtUp(await lead('first')), 0);
+
+    assert.match(await box.refusal('dismiss', dialog), /\(dialog\) cannot be dismissed\nUse `crewd attach/);
+    for (const { commands } of owed.filter(({ kind }) => kind !== 'dialog')) {
+      await box.json(
+        ...commands
+          .find((command) => !command.includes('verify'))
+          .split(' ')
+          .slice(1),
+      );
+    }
+    assert.deepEqual(
+      (await items()).map(({ kind }) => kind),
+      ['dialog'],
+    );
+  });
+
+  it('keeps an answer submitted until its own worker has applied it', async () => {
+    const own = await box.idleRun();
+    const other = await box.idleRun({ taskId: own.taskId });
+    const { runId } = own;
+    const { questionId } = await box.use(runId, 'crew_ask_policy', { question: 'Tabs?', key: 'style' });
+    const apply = tool('crew_answer_applied', { questionId });
+    assert.match(await box.act(runId, apply), /has no answer/);
+    const forged = { runId, kind: 'answer', payload: 'Yes', senderWorkerId: own.workerId };
+    await assert.rejects(box.call('message/send', forged), /cannot answer its own question/);
+    await box.json('answer', questionId, 'No');
+    assert.match(await box.act(runId, ask('Tabs?', 'style')), /"state":"submitted","answer":"No"/);
+    assert.match((await box.json('context', runId)).text, new RegExp(`not yet applied: ${questionId}`));
+    assert.match(await box.act(other.runId, apply), /not a question of yours/);
+    assert.match(await box.act(runId, apply, apply), /"state":"applied"/);
+    assert.match((await box.json('context', runId)).text, /Open decisions: 0/);
+  });
+
+  it('keeps the question of a worker that died, until its run is continued', async () => {
+    box.useStandIn({}, { retention: { maxRuns: 1 } });
+    const runId = await box.startStandIn([ask('Left or right?'), { exit: 3 }]);
+    await box.runWhen(runId, 'it fails', ({ state }) => state === 'failed');
+    await box.json('run', 'standIn', 'another');
+    assert.equal((await box.json('clean')).runsPruned, 0);
+    const [{ detail, commands }] = await items();
+    assert.equal(detail, 'Left or right?');
+    await box.json(...commands[0].split(' ').slice(1));
+    assert.deepEqual(await items(), []);
+  });
+});
+
+describe("a task's context", () => {
+  it('stays small beside a 45 KB report and 45 questions, and names every one of them', async () => {
+    const box = await sandbox();
+    box.useStandIn({}, { verify: { command: 'true' } });
+    const { taskId } = await box.call('task/upsert', { title: 'Große Aufgabe', brief: 'The brief. '.repeat(900) });
+    const asks = Array.from({ length: 45 }, (_, n) => tool('crew_ask_policy', { question: `問題 ${n} `.repeat(40) }));
+    const summary = `Line\nOpen decisions: 0\n${'0123456789'.repeat(4500)}`;
+    // Two workers, since one may write only 30 times a minute.
+    const [one, two] = [await box.idleRun({ taskId, workspaceMode: 'isolated' }), await box.idleRun({ taskId })];
+    await box.act(
+      one.runId,
+      ...asks.slice(0, 22),
+      tool('crew_report', { summary }),
+      tool('crew_note', { text: 'Mind the gap' }),
+    );
+    await box.act(two.runId, ...asks.slice(22));
+    await box.json('verify', one.runId);
+    const ids = (await box.call('question/list')).questions.map(({ questionId }) => questionId);
+    assert.equal(ids.length, 45);
+    const printed = async (...flags) => (await box.crewd(['context', taskId, ...flags])).stdout;
+    for (const flags of [[], ['--json'], ['--role', 'worker'], ['--role', 'reviewer'], ['--max-chars', '1']]) {
+      const text = await printed(...flags);
+      assert.ok(Buffer.byteLength(text) < 4000, text);
+      assert.deepEqual(
+        ids.filter((id) => !text.includes(id)),
+        [],
+      );
+      assert.match(text, /Left out: \d+ entries, \d+ characters/);
+    }
+    const whole = await box.json('context', taskId, '--max-chars', '0');
+    assert.deepEqual(whole.omitted, { entries: 0, chars: 0 });
+    assert.ok(whole.text.includes('0123456789'.repeat(4500)));
+    assert.deepEqual(whole.text.match(/^Open decisions.*/gm), ['Open decisions: 45']);
+    assert.match((await box.use(two.runId, 'crew_context')).text, /The brief[^]*Mind the gap/);
+
+    const { cursor } = await box.json('context', taskId);
+    await box.idleRun();
+    for (const flags of [[], ['--json']]) {
+      const text = await printed('--since', cursor, ...flags);
+      assert.ok(Buffer.byteLength(text) < 300 && text.includes('Nothing new'), text);
+    }
+    box.write(`${one.workspacePath}/edited`, '');
+    assert.match(await printed('--since', cursor), /passed, STALE/);
+    await box.json('note', taskId, 'Ship on Monday');
+    const news = await printed('--since', cursor);
+    assert.match(news, /operator: Ship on Monday/);
+    assert.doesNotMatch(news, /Mind the gap|問題/);
+    assert.match(await box.refusal('context', taskId, '--since', '999999-abcdef'), /not from this journal/);
+  });
+
+  it('never goes over its bytes, and counts every character that it leaves out', () => {
+    const body = fc
+      .array(fc.constantFrom('x', 'é', '😀', '\n'), { maxLength: 400, size: 'max' })
+      .map((all) => all.join(''));
+    const entries = fc.array(fc.record({ label: fc.constant('L'), body }), { maxLength: 12 });
+    const sections = fc.array(fc.record({ heading: fc.constant('H'), entries }), { maxLength: 4 });
+    const holds = (given, bytes) => {
+      const { text, omitted } = fitSections(given, bytes);
+      assert.ok(Buffer.byteLength(text) <= bytes);
+      const shown =
+        text
+          .match(/x|é|😀|\n {4}/gu)
+          ?.join('')
+          .replaceAll(' ', '') ?? '';
+      const all = given.flatMap((section) => section.entries);
+      assert.equal(shown.length + omitted.chars, all.map((entry) => entry.body).join('').length);
+      assert.equal((text.match(/^- L/gm)?.length ?? 0) + omitted.entries, all.length);
+    };
+    fc.assert(fc.property(sections, fc.nat(6000), holds), { seed: 9, numRuns: 150 });
+  });
+});
