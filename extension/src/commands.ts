@@ -34,6 +34,13 @@ async function printed(lead: Leadership, ...args: string[]): Promise<string> {
   return (stdout + stderr).trim();
 }
 
+/** It has no default: a name that was guessed could be anybody's package. */
+export function install(lead: Leadership, spec: string): Promise<string> {
+  if (spec === '')
+    throw new CrewError('/crew-install needs a release', 'Give the path of its tarball, or an npm spec.');
+  return printed(lead, 'update', '--', spec.replace(/^~(?=\/)/, homedir));
+}
+
 export const COMMANDS: Record<string, Command> = {
   async health({ client, runtime }) {
     const status = await client.callUntilAnswered('runtime/status', () => ({}));

@@ -1,6 +1,6 @@
 import { CrewError, messageOf, SCOPE_TOKEN_VARIABLE, toolResult } from '@crewd/protocol';
 import { leaderTools } from '@crewd/protocol/leader';
-import { COMMANDS } from './commands.js';
+import { COMMANDS, install } from './commands.js';
 import { Leadership } from './leadership.js';
 import type { Context, Omp } from './omp-api.js';
 import { harmless } from './rows.js';
@@ -59,20 +59,23 @@ export default function crew(omp: Omp): void {
     });
   }
 
-  omp.registerCommand('crew', {
-    description: `Show the crew; or ${Object.keys(COMMANDS).join(', ')}`,
-    async handler(args, context) {
-      try {
-        const text = await runCommand(leadOf(omp, context), context, args);
-        if (text !== undefined) show(context, text, 'info');
-      } catch (error) {
-        show(
-          context,
-          `Crew: ${messageOf(error)}\n${(error as Partial<CrewError>).remedy ?? '/crew doctor may say more.'}`,
-          'error',
-        );
-      }
-    },
+  const register = (name: string, description: string, act: typeof runCommand): void =>
+    omp.registerCommand(name, {
+      description,
+      async handler(args, context) {
+        try {
+          const text = await act(leadOf(omp, context), context, args);
+          if (text !== undefined) show(context, text, 'info');
+        } catch (error) {
+          const { remedy = '/crew doctor may say more.' } = error as Partial<CrewError>;
+          show(context, `Crew: ${messageOf(error)}\n${remedy}`, 'error');
+        }
+      },
+    });
+  register('crew', `Show the crew; or ${Object.keys(COMMANDS).join(', ')}`, runCommand);
+  register('crew-install', 'Install a release of crewd, from an npm spec or a tarball', (lead, context, args) => {
+    if (args.trim() !== '' && context.hasUI) show(context, `Installing ${args.trim()}. That can take minutes.`, 'info');
+    return install(lead, args.trim());
   });
 
   let current: string | undefined;

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DisconnectedError, isFinal, RunBoard } from '@crewd/protocol';
+import { DisconnectedError, isFinal, isRestarting, RunBoard } from '@crewd/protocol';
 import type { CrewClient, Envelope } from '@crewd/protocol';
 import type { Runtime } from './runtime.js';
 
@@ -56,7 +56,7 @@ export class Monitor {
     if (!client || this.isStopped) return client?.close();
     const subscribe = (): Promise<void> => client.subscribe(this.sequence, (envelope) => this.take(envelope));
     await subscribe().catch((error: unknown) => {
-      if (error instanceof DisconnectedError) throw error;
+      if (error instanceof DisconnectedError || isRestarting(error)) throw error;
       // The journal was cleaned or replaced.
       [this.board, this.sequence] = [new RunBoard(), 0];
       return subscribe();

@@ -52,7 +52,7 @@ export class Runtime {
   versionWarning(): string | undefined {
     const running = readIdentity(this.paths)?.runtime_version;
     if (running === undefined || running === version) return undefined;
-    return `The daemon is crewd ${running}, and this extension is ${version}. Once its runs have ended, run \`crewd stop\`; or update the older of the two.`;
+    return `The daemon is crewd ${running}, and this extension is ${version}. If the daemon is the older, run \`crewd restart\`; if not, load the extension that \`crewd extension path\` prints.`;
   }
 
   /** Runs a `crewd` command, and gives what it printed, whatever its exit status. */

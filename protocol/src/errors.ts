@@ -16,6 +16,7 @@ export const ERROR_CODES = {
   quarantined: -32101,
   limit_reached: -32102,
   unverified: -32103,
+  restarting: -32104,
 } as const;
 
 export type ErrorReason = keyof typeof ERROR_CODES;

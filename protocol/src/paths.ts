@@ -83,7 +83,9 @@ export function repositoryIdOf(repository: string): string {
 }
 
 export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePaths {
-  return runtimePathsOf(stateRoot, findRepository(path));
+  // A deleted repository still has its records, and may have a daemon and workers to stop.
+  const deleted = isAbsolute(path) && !existsSync(path) ? runtimePathsOf(stateRoot, resolve(path)) : undefined;
+  return deleted && existsSync(deleted.database) ? deleted : runtimePathsOf(stateRoot, findRepository(path));
 }
 
 /** For a repository's real path, which need not exist any more. */

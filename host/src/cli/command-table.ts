@@ -274,6 +274,37 @@ export const COMMANDS: Command[] = [
     load: async () => (await import('./commands/stop.js')).stop,
   },
   {
+    usage: 'restart',
+    summary: 'Hand the live workers to a new daemon',
+    flags: CLIENT,
+    load: async () => (await import('./commands/upgrade.js')).restart,
+  },
+  {
+    usage: 'update <package>',
+    summary: 'Install a release from an npm spec or a tarball, check it, and restart every daemon on it',
+    flags: [JSON_OUTPUT, STATE_DIR],
+    examples: ['crewd update ./crewd-0.2.0.tgz'],
+    load: async () => (await import('./commands/upgrade.js')).update,
+  },
+  {
+    usage: 'rollback',
+    summary: 'Go back to the release before, if it can read the records',
+    flags: [JSON_OUTPUT, STATE_DIR],
+    load: async () => (await import('./commands/upgrade.js')).rollback,
+  },
+  {
+    usage: 'backup',
+    summary: "Write the repository's records to one file, and print its path",
+    flags: [['--output <path>', 'The new file (default: one in <state root>/backups)'], ...CLIENT],
+    load: async () => (await import('./commands/backup.js')).backup,
+  },
+  {
+    usage: 'restore <file>',
+    summary: "Check a backup, and make it this repository's records",
+    flags: [['--force', 'Move the records that are there aside'], ...CLIENT],
+    load: async () => (await import('./commands/backup.js')).restore,
+  },
+  {
     usage: 'adapters',
     runsPlugins: true,
     summary: "Replay every adapter's recordings, and show what each can do",
@@ -420,6 +451,16 @@ export const COMMANDS: Command[] = [
     ],
     examples: ['crewd audit export --output events.jsonl --from 2026-01-31T09:00:00Z'],
     load: async () => (await import('./commands/audit.js')).exportJournal,
+  },
+  {
+    usage: 'audit check',
+    summary: 'Check that the journal is sound, and that this release can read all of it',
+    flags: [
+      ['--replay', 'Also check that its tables equal a replay of its events'],
+      ['--journal <path>', "A journal's file, in place of the repository's"],
+      ...CLIENT,
+    ],
+    load: async () => (await import('./commands/audit.js')).check,
   },
   {
     usage: 'rpc <method> [json]',

@@ -1,7 +1,9 @@
 import { CrewError, messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import { cac } from 'cac';
+import { remedyOf } from '../system/faults.js';
 import { COMMANDS, nameOf } from './command-table.js';
 import type { Command } from './command-table.js';
+import { forward } from './forwarding.js';
 import { Invocation, shieldValues } from './invocation.js';
 import { print, printJson, table, tell } from './output.js';
 import { containPlugins, exitOnceFlushed } from './plugin-containment.js';
@@ -92,12 +94,11 @@ for (const stream of [process.stdout, process.stderr]) {
 }
 
 try {
-  process.exitCode = (await dispatch(process.argv.slice(2))) ?? 0;
+  const words = process.argv.slice(2);
+  if (!(await forward(words))) process.exitCode = (await dispatch(words)) ?? 0;
 } catch (error) {
   tell(`crewd: ${messageOf(error)}`, 'red');
-  // By shape, since the conformance package has its own copy of the class.
-  const { remedy, stack } = error as Partial<CrewError>;
-  tell(remedy ?? `This is unexpected; please report it.\n${stack}`);
+  tell(remedyOf(error) ?? `This is unexpected; please report it.\n${(error as Error).stack}`);
   process.exitCode = 1;
 }
 if (hasRunPlugins) await exitOnceFlushed();

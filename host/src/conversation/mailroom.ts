@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { isFinal, LIMITS, RpcError } from '@crewd/protocol';
 import type { MessageContent, MessageKind, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
@@ -92,7 +93,10 @@ export class Mailroom {
   }
 
   private async planResume(run: Run, { kind, callerEnv }: Mail): Promise<LaunchPlan> {
-    if (run.leaseId !== undefined) this.leases.usable(run.leaseId);
+    if (run.leaseId !== undefined && !existsSync(this.leases.usable(run.leaseId).path)) {
+      const remedy = `End it with \`crewd cancel ${run.runId}\`; \`crewd release\` then saves any commits that it made.`;
+      throw new RpcError('invalid_params', `the workspace ${run.workspacePath} has been deleted`, remedy);
+    }
     const profile = this.workers.profileOf(run.workerId);
     const terms = { ...run, profile, workspace: run.workspacePath!, resumeSessionId: run.vendorSessionId };
     const plan = await this.planner.plan(terms, this.planner.contextFor(callerEnv));

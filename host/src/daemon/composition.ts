@@ -32,6 +32,7 @@ import { LaunchMethods } from '../runs/launch-methods.js';
 import { LimitMethods } from '../runs/limit-methods.js';
 import { ResultMethods } from '../runs/result-methods.js';
 import { Retention } from '../runs/retention.js';
+import { RunEditors } from '../runs/run-editor.js';
 import { RunMethods } from '../runs/run-methods.js';
 import { Launches } from '../supervision/launches.js';
 import { LiveWorker } from '../supervision/live-worker.js';
@@ -112,14 +113,18 @@ function registerBasics({ paths, configFiles, foreground }: CompositionOptions):
 /** For a command that changes the records with no daemon. The caller must hold the repository's lock. */
 export function composeOffline(paths: RuntimePaths): {
   journal: Journal;
+  database: Database;
   records: Records;
+  editors: RunEditors;
   launches: Launches;
   leases: Leases;
 } {
   registerBasics({ paths, configFiles: [], foreground: false });
   return {
     journal: container.resolve(Journal),
+    database: container.resolve(Database),
     records: container.resolve(Records),
+    editors: container.resolve(RunEditors),
     launches: container.resolve(Launches),
     leases: container.resolve(Leases),
   };

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
-import type { Result, RuntimePaths } from '@crewd/protocol';
+import type { Params, Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import { PeerNotices } from '../coordination/peer-notices.js';
@@ -13,16 +13,31 @@ import { Log } from '../journal/log.js';
 import { SCHEMA_VERSION } from '../journal/migrations.js';
 import { Notifier } from '../panes/notifier.js';
 import { PaneFollower } from '../panes/pane-follower.js';
-import type { Methods, Router } from '../rpc/router.js';
+import type { Caller } from '../rpc/caller.js';
+import { Router } from '../rpc/router.js';
+import type { Methods } from '../rpc/router.js';
 import { RpcServer } from '../rpc/server.js';
 import { Recovery } from '../supervision/recovery.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { INSTALLATION } from '../system/installation.js';
 import { PATHS } from '../system/tokens.js';
 import { Preparation } from '../workspaces/preparation.js';
+import { Rescuer } from './rescuer.js';
 
 /** How long a stop waits for displays and the notify command to hear of it. */
 const LAST_WORDS_MS = 2_000;
+
+/** How long a restart waits for a prepare step or a verification, and then for the requests that have begun. */
+const RESTART_PATIENCE_MS = 30_000;
+const POLL_MS = 50;
+
+interface Ending {
+  why: string;
+  /** The command of the daemon that is to have the workers. Without one they are stopped. */
+  successor?: readonly string[];
+  /** Where to save the journal, if its own file is gone. */
+  rescue?: string;
+}
 
 export interface ServeOptions {
   socketPath: string;
@@ -35,8 +50,8 @@ export interface ServeOptions {
 @singleton()
 export class Daemon implements Methods {
   private readonly startedAt: number = Date.now();
-  private requestStop!: (why: string) => void;
-  private readonly stopRequested = new Promise<string>((resolve) => (this.requestStop = resolve));
+  private requestStop!: (ending: Ending) => void;
+  private readonly stopRequested = new Promise<Ending>((resolve) => (this.requestStop = resolve));
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
@@ -45,6 +60,8 @@ export class Daemon implements Methods {
     private readonly diagnostics: Diagnostics,
     private readonly settings: SettingsSource,
     private readonly server: RpcServer,
+    private readonly router: Router,
+    private readonly rescuer: Rescuer,
     private readonly supervisor: Supervisor,
     private readonly recovery: Recovery,
     private readonly panes: PaneFollower,
@@ -61,13 +78,14 @@ export class Daemon implements Methods {
     router.add('runtime/shutdown', 'lead', ({ force }) => {
       if (!force) this.requireUnused();
       // After the reply.
-      setImmediate(() => this.requestStop('runtime/shutdown'));
+      setImmediate(() => this.requestStop({ why: 'runtime/shutdown' }));
       return { stopping: true };
     });
+    router.add('runtime/restart', 'lead', (params, caller) => this.restart(params, caller));
   }
 
-  /** Resolves once the journal is closed and the socket is gone. */
-  async serve({ socketPath, idleSeconds, signalled }: ServeOptions): Promise<void> {
+  /** Resolves once the journal is closed and the socket is gone, with the command of its successor if it has one. */
+  async serve({ socketPath, idleSeconds, signalled }: ServeOptions): Promise<Ending['successor']> {
     const settings = this.settings.read();
     await this.journal.commit((change) => change.append({}, { type: 'runtimeStarted', payload: {} }));
     this.diagnostics.warn('config_untrusted', settings.warnings);
@@ -80,25 +98,55 @@ export class Daemon implements Methods {
     await this.server.listen(socketPath);
     this.log.write('info', 'runtime_started', `crewd ${INSTALLATION.version} serves ${this.paths.repository}`);
     if (idleSeconds !== undefined) this.stopWhenIdle(idleSeconds);
+    this.rescuer.watch((rescue) => this.requestStop({ why: 'its journal was deleted or moved', rescue }));
 
-    this.log.write('info', 'runtime_stopping', await Promise.race([signalled, this.stopRequested]));
+    const ending = await Promise.race([signalled.then((why): Ending => ({ why })), this.stopRequested]);
+    await this.stop(ending);
+    return ending.successor;
+  }
+
+  private async stop({ why, successor, rescue }: Ending): Promise<void> {
+    this.log.write('info', 'runtime_stopping', why);
     this.server.stopAccepting();
+    if (successor) await Promise.race([this.router.drain(), sleep(RESTART_PATIENCE_MS, undefined, { ref: false })]);
     this.preparation.cancelAll();
-    await this.supervisor.stopAll();
+    const reason = rescue
+      ? `the daemon stopped because ${why}; \`crewd restore ${rescue}\` brings the records back`
+      : 'the daemon was stopped';
+    await (successor ? this.supervisor.letAllGo() : this.supervisor.stopAll(reason));
     await Promise.race([
       Promise.all([this.panes.idle(), this.notifier.idle()]),
       sleep(LAST_WORDS_MS, undefined, { ref: false }),
     ]);
     await this.journal
-      .commit((change) => change.append({}, { type: 'runtimeStopping', payload: {} }))
+      .commit((change) =>
+        change.append({}, { type: 'runtimeStopping', payload: successor ? { restarting: true } : {} }),
+      )
       .catch((error: unknown) => this.log.failure('stop_not_journaled', error));
     // One turn of the loop, in which subscribers are sent that event.
     await new Promise(setImmediate);
     await this.dashboard.stop();
+    if (rescue) this.rescuer.save(rescue);
     this.server.closeConnections();
+    // Closing either would remove files by name, which may by now be another daemon's.
+    if (rescue) return;
     this.journal.close();
     this.server.removeSocket();
     this.log.write('info', 'runtime_stopped', 'the journal is closed');
+  }
+
+  private async restart({ command }: Params<'runtime/restart'>, { role }: Caller): Promise<Result<'runtime/restart'>> {
+    if (command && role !== 'operator')
+      throw new RpcError('invalid_params', 'only the operator may name $.command', 'Leave it out.');
+    // The next daemon would refuse to start on a bad config, and leave the workers with none.
+    this.settings.read();
+    for (const deadline = Date.now() + RESTART_PATIENCE_MS; this.preparation.isBusy; await sleep(POLL_MS)) {
+      if (Date.now() < deadline) continue;
+      const cause = 'the daemon was not restarted, because it is making a workspace or running a verification';
+      throw new RpcError('limit_reached', cause, 'Run `crewd restart` once that has ended.');
+    }
+    setImmediate(() => this.requestStop({ why: 'runtime/restart', successor: command ?? INSTALLATION.crewd }));
+    return { restarting: true };
   }
 
   private async status(): Promise<Result<'runtime/status'>> {
@@ -132,7 +180,7 @@ export class Daemon implements Methods {
     const check = (): void => {
       clearTimeout(timer);
       if (this.server.connectionCount + this.dashboard.viewerCount > 0 || this.supervisor.isBusy) return;
-      timer = setTimeout(() => this.requestStop(`idle for ${seconds} s`), seconds * 1000);
+      timer = setTimeout(() => this.requestStop({ why: `idle for ${seconds} s` }), seconds * 1000);
     };
     this.server.on('change', check);
     this.supervisor.on('change', check);

@@ -15,11 +15,11 @@ function liveIdentity(paths: RuntimePaths): RuntimeIdentity | undefined {
   return identity && describeProcess(identity.pid)?.zombie === false ? identity : undefined;
 }
 
-export type Claim = { won: true; release(): void } | { won: false; holder: RuntimeIdentity | undefined };
+export type Claim = { won: true; fd: number } | { won: false; holder: RuntimeIdentity | undefined };
 
 /** Tries to become the repository's one daemon. The file is never deleted: the kernel's lock is what counts. */
-export async function claimLock(paths: RuntimePaths, identity: RuntimeIdentity): Promise<Claim> {
-  const fd = openSync(paths.lock, constants.O_RDWR | constants.O_CREAT, 0o600);
+export async function claimLock(paths: RuntimePaths, identity: RuntimeIdentity, inherited?: number): Promise<Claim> {
+  const fd = inherited ?? openSync(paths.lock, constants.O_RDWR | constants.O_CREAT, 0o600);
   const deadline = Date.now() + SETTLE_MS;
   while (!tryLock(fd, 'exclusive')) {
     const holder = liveIdentity(paths);
@@ -31,7 +31,7 @@ export async function claimLock(paths: RuntimePaths, identity: RuntimeIdentity):
   }
   ftruncateSync(fd);
   writeSync(fd, `${JSON.stringify(identity)}\n`, 0);
-  return { won: true, release: () => closeSync(fd) };
+  return { won: true, fd };
 }
 
 /** Keeps daemons away until this process exits. It names no holder, so that `crewd stop` signals nobody. */
@@ -42,7 +42,7 @@ export function holdLockWithoutServing(paths: RuntimePaths): boolean {
   return isHeld;
 }
 
-function isLocked(paths: RuntimePaths): boolean {
+export function isLocked(paths: RuntimePaths): boolean {
   let fd: number;
   try {
     fd = openSync(paths.lock, 'r');

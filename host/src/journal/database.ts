@@ -1,6 +1,7 @@
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { CrewError, messageOf } from '@crewd/protocol';
 import Sqlite from 'better-sqlite3';
+import { remedyOf } from '../system/faults.js';
 import { MIGRATIONS, SCHEMA_VERSION } from './migrations.js';
 
 /** "CREW": tells our file from another program's, such as the earlier implementation's in the same folder. */
@@ -10,7 +11,7 @@ function explain(path: string, error: unknown): CrewError {
   if (error instanceof CrewError) return error;
   return new CrewError(
     `cannot open the journal ${path}: ${messageOf(error)}`,
-    'Check that its disk is writable and has room. If the file is damaged, move it aside to start an empty journal.',
+    remedyOf(error) ?? 'Check that its disk is writable and has room.',
     { cause: error },
   );
 }
@@ -56,6 +57,31 @@ export class Database {
     } catch (error) {
       throw explain(path, error);
     }
+  }
+
+  /** Writes the journal as it is at one moment to a new file, whatever its format and whoever is writing to it. */
+  static copy(path: string, copy: string): void {
+    let sqlite: Sqlite.Database | undefined;
+    try {
+      sqlite = new Sqlite(path, { readonly: true, fileMustExist: true });
+      new Database(sqlite).copyTo(copy);
+    } catch (error) {
+      throw new CrewError(`cannot copy the journal ${path}: ${messageOf(error)}`, remedyOf(error) ?? 'Try again.');
+    } finally {
+      sqlite?.close();
+    }
+  }
+
+  /** An empty journal that is gone once it is closed. */
+  static scratch(): Database {
+    const database = new Database(new Sqlite(''));
+    database.migrate();
+    return database;
+  }
+
+  copyTo(copy: string): void {
+    closeSync(openSync(copy, 'wx', 0o600));
+    this.statement('VACUUM INTO ?').run(copy);
   }
 
   get inTransaction(): boolean {

@@ -29,14 +29,17 @@ function openOutput(paths: RuntimePaths, output: string): number {
   }
 }
 
+export function requireJournal(paths: RuntimePaths): void {
+  if (existsSync(paths.database)) return;
+  throw new CrewError(
+    `there is no journal for ${paths.repository}: ${paths.database} does not exist`,
+    'Pass the --repo and --state-dir that its daemon was started with.',
+  );
+}
+
 /** Writes events as JSON lines, exactly as journaled, with or without a daemon. Returns how many. */
 export function exportEvents(paths: RuntimePaths, output: string, range: Pick<EventQuery, 'from' | 'to'>): number {
-  if (!existsSync(paths.database)) {
-    throw new CrewError(
-      `there is no journal for ${paths.repository}: ${paths.database} does not exist`,
-      'Pass the --repo and --state-dir that its daemon was started with.',
-    );
-  }
+  requireJournal(paths);
   const database = Database.openToRead(paths.database);
   try {
     const reader = new EventReader(database, paths.projectId);

@@ -1,6 +1,7 @@
-import { messageOf, RpcError } from '@crewd/protocol';
+import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { CrewEvent, Envelope, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { remedyOf } from '../system/faults.js';
 import { PATHS } from '../system/tokens.js';
 import { Database } from './database.js';
 import { project } from './projection.js';
@@ -115,7 +116,9 @@ export class Journal {
     return new RpcError(
       'internal_error',
       `the journal could not be written, so nothing was changed: ${messageOf(error)}`,
-      `Check that the disk of ${this.paths.directory} is writable and has room, then try again.`,
+      systemCodeOf(error) === 'SQLITE_CORRUPT'
+        ? remedyOf(error)!
+        : `Check that the disk of ${this.paths.directory} is writable and has room, then try again.`,
     );
   }
 }

@@ -6,6 +6,7 @@ import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
 import { singleton } from 'tsyringe';
 import { Log } from '../journal/log.js';
 import { Redactor } from '../journal/redactor.js';
+import { remedyOf } from '../system/faults.js';
 import type { Caller } from './caller.js';
 import type { Connection } from './connection.js';
 import { errorResponse } from './envelope.js';
@@ -15,6 +16,9 @@ const ROLES_WITH_ACCESS = {
   lead: ['leader', 'operator'],
   work: ['workerMcp'],
 } satisfies Record<string, Role[]>;
+
+/** They may wait for hours, and change nothing by being asked again of the next daemon. */
+const OPEN_ENDED: string[] = ['run/wait', 'workspace/verify'] satisfies MethodName[];
 
 type Handler<Method extends MethodName, Context> = (
   params: Params<Method>,
@@ -31,6 +35,8 @@ export interface Methods {
 export class Router {
   private readonly server = new JSONRPCServer<Connection>({ errorListener: () => undefined });
   private readonly roles = new Map<string, Role[]>();
+  private readonly inFlight = new Set<PromiseLike<unknown>>();
+  private isDraining: boolean = false;
 
   constructor(
     private readonly redactor: Redactor,
@@ -61,10 +67,23 @@ export class Router {
   }
 
   dispatch(request: JSONRPCRequest, connection: Connection): PromiseLike<JSONRPCResponse | null> {
-    return this.server.receive(request, connection);
+    const reply = this.server.receive(request, connection);
+    if (!OPEN_ENDED.includes(request.method)) {
+      this.inFlight.add(reply);
+      void reply.then(() => this.inFlight.delete(reply));
+    }
+    return reply;
+  }
+
+  /** Turns new requests away untouched, and resolves once those that have begun are answered. */
+  async drain(): Promise<void> {
+    this.isDraining = true;
+    await Promise.all(this.inFlight);
   }
 
   private admit({ method, params }: JSONRPCRequest, caller: Caller | undefined): void {
+    if (this.isDraining)
+      throw new RpcError('restarting', 'the daemon is restarting', 'Connect again, and repeat the call.');
     if (method !== 'initialize') {
       if (!caller)
         throw new RpcError('not_initialized', 'this connection is not initialized', 'Call initialize first.');
@@ -85,7 +104,7 @@ export class Router {
   private explain(error: unknown): RpcError {
     const { reason, ...details } = error instanceof RpcError ? error.data : { reason: 'internal_error' as const };
     if (!(error instanceof CrewError)) this.log.failure('request_failed', error);
-    const remedy = error instanceof CrewError ? error.remedy : 'See runtime.log in the state directory.';
+    const remedy = remedyOf(error) ?? 'See runtime.log in the state directory.';
     const safeDetails = Object.entries(details).map(([key, value]): [string, unknown] => [
       key,
       key === 'path' ? this.redactor.detail(value as string) : value,

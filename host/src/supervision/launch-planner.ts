@@ -1,8 +1,10 @@
 import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
-import type { KeeperSockets, WorkerSpec } from '@crewd/protocol/keeper';
+import { KEEPER_VERSION } from '@crewd/protocol/keeper';
+import type { WorkerSpec } from '@crewd/protocol/keeper';
 import type { AdapterManifest, LaunchRequest, ToolServer } from '@crewd/protocol/plugin';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
@@ -18,11 +20,11 @@ import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.j
 import { requireCapability, requireFitFor, standingOf } from '../plugins/standing.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import { INSTALLATION } from '../system/installation.js';
-import { socketPathIn } from '../system/private-files.js';
 import { findProgram, shellQuote } from '../system/programs.js';
 import { PATHS } from '../system/tokens.js';
 import type { ProfileContent } from '../tasks/workers.js';
 import { workerEnvironment } from './environment.js';
+import { keeperSockets } from './keeper-places.js';
 import type { LaunchRecord } from './launches.js';
 import { hashScopeToken, newScopeToken } from './scope-tokens.js';
 
@@ -109,6 +111,10 @@ export class LaunchPlanner {
 
   async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
     const { runId, profile, workspace, model, permissionMode, resumeSessionId } = terms;
+    if (!existsSync(this.paths.repository)) {
+      const remedy = 'Put it back. Its runs can still be read and ended, and `crewd backup` saves its records.';
+      throw new RpcError('invalid_params', `the repository ${this.paths.repository} has been deleted`, remedy);
+    }
     const { config } = context.adapter(terms.adapter);
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);
@@ -128,7 +134,7 @@ export class LaunchPlanner {
 
     const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
-    const sockets = this.socketsFor(freshId);
+    const sockets = keeperSockets(this.paths, freshId);
     const scopeToken = standing.capabilities.workerTools ? newScopeToken() : null;
     const request: LaunchRequest = {
       at: Date.now(),
@@ -162,6 +168,7 @@ export class LaunchPlanner {
         live: true,
         plugin: adapter.plugin,
         standing,
+        keeperVersion: KEEPER_VERSION,
         directory,
         sockets,
         humanRequired: config.approver === 'human',
@@ -214,10 +221,5 @@ export class LaunchPlanner {
     const tools = readWorkerToolTable().map(({ name }) => name);
     // Not `crew`, which is what users call the leader's server: a vendor would merge the two, or prefer theirs.
     return { name: 'crew_worker', command, args, variables: [SCOPE_TOKEN_VARIABLE], tools };
-  }
-
-  private socketsFor(id: string): KeeperSockets {
-    const at = (role: string): string => socketPathIn(this.paths.directory, `${id.slice(-12)}.${role}`);
-    return { control: at('keeper'), hooks: at('hooks'), bridge: at('bridge'), attach: at('attach') };
   }
 }

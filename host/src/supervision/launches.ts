@@ -40,6 +40,7 @@ export interface LaunchRecord {
   plugin: PluginPackage<AdapterManifest>;
   /** As it was at the launch. A later report does not change what a live worker may do. */
   standing: Standing;
+  keeperVersion: number;
   directory: string;
   sockets: KeeperSockets;
   humanRequired: boolean;

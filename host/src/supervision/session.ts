@@ -146,6 +146,17 @@ export class Session {
     clearTimeout(force);
   }
 
+  /** Stops supervising at a point where nothing is half done, and leaves the worker running for the next daemon. */
+  async letGo(): Promise<void> {
+    await this.loop.run();
+    if (this.isStopping || this.isOver) return this.ended;
+    this.isOver = true;
+    await this.loop.run();
+    clearTimeout(this.timer);
+    this.files.watchOnly([]);
+    return this.worker.link.close();
+  }
+
   private async tick(): Promise<void> {
     if (this.isOver) return;
     clearTimeout(this.timer);

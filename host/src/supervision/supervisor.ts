@@ -144,18 +144,27 @@ export class Supervisor extends EventEmitter<{ change: [] }> {
     });
   }
 
-  async stopAll(): Promise<void> {
-    this.isStopping = true;
-    await Promise.all(this.queues.values());
+  async letAllGo(): Promise<void> {
+    await this.finishQueues();
+    await Promise.all([...this.sessions.values()].map((session) => session.letGo()));
+  }
+
+  async stopAll(reason: string): Promise<void> {
+    await this.finishQueues();
     const stop = async (session: Session): Promise<void> => {
       await session.catchUp();
       session.worker.isDismissed = true;
       // First, or a vendor that reports being stopped as an interrupt would turn a working run into a waiting one.
       await this.editors
-        .commit(session.worker.runId, (editor) => editor.releaseWorker('the daemon was stopped'))
+        .commit(session.worker.runId, (editor) => editor.releaseWorker(reason))
         .catch((error: unknown) => this.log.failure('stop_not_journaled', error));
       await session.stop();
     };
     await Promise.all([...this.sessions.values()].map(stop));
+  }
+
+  private async finishQueues(): Promise<void> {
+    this.isStopping = true;
+    await Promise.all(this.queues.values());
   }
 }

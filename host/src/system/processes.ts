@@ -50,6 +50,20 @@ export function listProcesses(): ProcessInfo[] {
   return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? (readProc(Number(name)) ?? []) : []));
 }
 
+function commandLineOf(pid: number): string {
+  try {
+    if (process.platform === 'linux') return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+    return spawnSync('/bin/ps', ['-ww', '-o', 'command=', '-p', String(pid)], { encoding: 'utf8' }).stdout;
+  } catch {
+    return '';
+  }
+}
+
+/** The processes that have this text in their command line. */
+export function findByArgument(text: string): number[] {
+  return listProcesses().flatMap(({ pid }) => (commandLineOf(pid).includes(text) ? pid : []));
+}
+
 export function identify(pid: number): Pick<ProcessInfo, 'pid' | 'startTime'> {
   return { pid, startTime: describeProcess(pid)?.startTime ?? '' };
 }

@@ -32,6 +32,11 @@ export class Preparation {
     private readonly redactor: Redactor,
   ) {}
 
+  /** Whether a workspace is being made or a verification is running, neither of which outlasts this daemon. */
+  get isBusy(): boolean {
+    return this.cancellers.size > 0;
+  }
+
   /** Lends `work` the signal that cancelling this run, or stopping the daemon, aborts. */
   async cancellable<Value>(runId: string, work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
     const canceller = new AbortController();

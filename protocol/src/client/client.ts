@@ -23,6 +23,11 @@ export class DisconnectedError extends CrewError {
   }
 }
 
+/** The daemon is handing over to another, and did nothing with the call. It closes the connection when it has. */
+export function isRestarting(error: unknown): boolean {
+  return error instanceof RpcError && error.data.reason === 'restarting';
+}
+
 /** One initialized connection to a daemon. */
 export class CrewClient {
   readonly closed: Promise<void>;

@@ -5,7 +5,7 @@ import { CrewError, systemCodeOf } from '../errors.js';
 import { readIdentity } from '../identity.js';
 import type { Environment, RuntimePaths } from '../paths.js';
 import { EXIT_ALREADY_RUNNING } from '../vocabulary.js';
-import { CrewClient, DisconnectedError } from './client.js';
+import { CrewClient, DisconnectedError, isRestarting } from './client.js';
 import type { Credentials } from './client.js';
 
 /** Covers many clients starting at once on a loaded machine, or an old daemon still stopping its workers. */
@@ -31,7 +31,8 @@ export async function connectIfRunning(paths: RuntimePaths, credentials: Credent
   try {
     return await CrewClient.connect(identity.socket_path, credentials);
   } catch (error) {
-    if (error instanceof DisconnectedError || NOBODY_LISTENING.has(systemCodeOf(error) ?? '')) return undefined;
+    const isAway = error instanceof DisconnectedError || isRestarting(error);
+    if (isAway || NOBODY_LISTENING.has(systemCodeOf(error) ?? '')) return undefined;
     throw error;
   }
 }
@@ -42,11 +43,19 @@ interface Attempt {
   endedAt?: number;
 }
 
+export function serveArguments(paths: RuntimePaths, configLayers: string[], idleSeconds: number | undefined): string[] {
+  return [
+    'serve',
+    `--repo=${paths.repository}`,
+    `--state-dir=${paths.stateRoot}`,
+    ...(idleSeconds === undefined ? [] : [`--idle-seconds=${idleSeconds}`]),
+    ...configLayers.map((layer) => `--config=${layer}`),
+  ];
+}
+
 function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: SpawnOptions): Attempt {
   const [program, ...leading] = crewd;
-  const place = [`--repo=${paths.repository}`, `--state-dir=${paths.stateRoot}`];
-  const layers = configLayers.map((layer) => `--config=${layer}`);
-  const args = ['serve', ...place, `--idle-seconds=${SPAWNED_IDLE_SECONDS}`, ...layers];
+  const args = serveArguments(paths, configLayers, SPAWNED_IDLE_SECONDS);
   const child = spawn(program, [...leading, ...args], {
     cwd: '/',
     env,
@@ -76,7 +85,9 @@ export async function connectOrSpawn(
         if (attempt && attempt.child.pid !== readIdentity(paths)?.pid) attempt.child.kill('SIGKILL');
         return client;
       }
-      if (attempt?.endedAt !== undefined && attempt.child.exitCode !== EXIT_ALREADY_RUNNING) {
+      // One that was killed from outside has not said that it cannot start.
+      const mayTryAgain = attempt?.child.exitCode === EXIT_ALREADY_RUNNING || attempt?.child.signalCode === 'SIGKILL';
+      if (attempt?.endedAt !== undefined && !mayTryAgain) {
         const [cause = '', ...advice] = attempt.stderr
           .trim()
           .replace(/^crewd: /, '')

@@ -1,11 +1,13 @@
 import { RpcError } from '../errors.js';
 import type { Envelope } from '../schemas/events.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
-import { DisconnectedError } from './client.js';
+import { DisconnectedError, isRestarting } from './client.js';
 import type { CrewClient } from './client.js';
 
 /** A daemon that dies again and again under one call is being killed by that call. */
 const MAX_RECONNECTS_A_CALL = 10;
+/** One that has lasted this long since the call was not. */
+const SURVIVED_MS = 5_000;
 
 /** A client that outlives its daemon: it connects again when needed, and resubscribes with no gap or repeat. */
 export class ResilientClient {
@@ -23,25 +25,14 @@ export class ResilientClient {
     return (this.current ??= this.connect());
   }
 
-  /** Sends the call at most once. */
-  async call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
-    return (await this.connection()).call(method, params);
+  /** The call takes effect at most once: it is sent again only if a restarting daemon has turned it away. */
+  call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
+    return this.persist(method, () => params, isRestarting);
   }
 
   /** Sends the call again whenever the connection is lost, so use it only where a repeat is harmless. */
-  async callUntilAnswered<Method extends MethodName>(
-    method: Method,
-    params: () => Params<Method>,
-  ): Promise<Result<Method>> {
-    for (let reconnects = 0; ; reconnects++) {
-      const client = await this.connection();
-      try {
-        return await client.call(method, params());
-      } catch (error) {
-        if (!(error instanceof DisconnectedError) || reconnects === MAX_RECONNECTS_A_CALL) throw error;
-        await client.closed;
-      }
-    }
+  callUntilAnswered<Method extends MethodName>(method: Method, params: () => Params<Method>): Promise<Result<Method>> {
+    return this.persist(method, params, (error) => error instanceof DisconnectedError || isRestarting(error));
   }
 
   /** After a lost connection, events resume with the next call, less any that `retention/clean` has deleted. */
@@ -56,6 +47,23 @@ export class ResilientClient {
     this.isClosed = true;
     const client = await this.current?.catch(() => undefined);
     client?.close();
+  }
+
+  private async persist<Method extends MethodName>(
+    method: Method,
+    params: () => Params<Method>,
+    mayRepeat: (error: unknown) => boolean,
+  ): Promise<Result<Method>> {
+    for (let reconnects = 0; ; reconnects++) {
+      const [client, sentAt] = [await this.connection(), Date.now()];
+      try {
+        return await client.call(method, params());
+      } catch (error) {
+        if (Date.now() - sentAt > SURVIVED_MS) reconnects = 0;
+        if (!mayRepeat(error) || reconnects === MAX_RECONNECTS_A_CALL) throw error;
+        await client.closed;
+      }
+    }
   }
 
   private async connect(): Promise<CrewClient> {
@@ -80,7 +88,7 @@ export class ResilientClient {
         subscription.onEvent(envelope);
       });
     } catch (error) {
-      if (error instanceof DisconnectedError) return;
+      if (error instanceof DisconnectedError || isRestarting(error)) return;
       if (!(error instanceof RpcError) || error.data.reason !== 'sequence_pruned') throw error;
       // Runs that were kept may have events among the deleted ones.
       await this.resubscribe(client, 0);

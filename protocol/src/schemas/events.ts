@@ -34,7 +34,8 @@ const { Object: Payload, Optional } = Type;
 /** Each event type and its payload. Readers skip types that they do not know. */
 export const EVENT_PAYLOADS = {
   runtimeStarted: Payload({}),
-  runtimeStopping: Payload({}),
+  /** `restarting`: its workers go on, under the next daemon. */
+  runtimeStopping: Payload({ restarting: Optional(Type.Boolean()) }),
   diagnostic: Payload({ level: Type.Enum(['info', 'warning', 'error']), code: Type.String(), message: RedactedText }),
   /** These runs are gone, with all their events. The last of those had the sequence `prunedThrough`. */
   retentionEvent: Payload({ runIds: Type.Array(Id), prunedThrough: Count }),

@@ -1,4 +1,4 @@
-import { exportEvents, journalTime } from '../../journal/export.js';
+import { exportEvents, journalTime, requireJournal } from '../../journal/export.js';
 import type { Invocation } from '../invocation.js';
 import { tell } from '../output.js';
 
@@ -11,4 +11,12 @@ export function exportJournal(invocation: Invocation): void {
   });
   if (from !== undefined && to !== undefined && from > to) throw invocation.misuse('--from is later than --to');
   tell(`exported ${exportEvents(invocation.paths, output, { from, to })} events to ${output}`);
+}
+
+export async function check(invocation: Invocation): Promise<void> {
+  const { checkJournal } = await import('../../backup/journal-check.js');
+  const named = invocation.text('--journal');
+  if (named === undefined) requireJournal(invocation.paths);
+  const summary = checkJournal(named ?? invocation.paths.database, invocation.has('--replay'));
+  invocation.report(summary, `the journal is sound: ${summary.events} events, ${summary.runs} runs`);
 }

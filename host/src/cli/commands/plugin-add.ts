@@ -4,10 +4,10 @@ import type { DisplayManifest } from '@crewd/protocol/plugin';
 import type { Settings } from '../../config/settings.js';
 import { readCatalog, requireReplaces, rivalOf } from '../../plugins/catalog.js';
 import type { PluginPackage } from '../../plugins/catalog.js';
-import { fetchPackage } from '../../plugins/fetching.js';
 import { activate, idOf, installedPlugins, newVersionDirectory } from '../../plugins/installed.js';
 import { isAdapter } from '../../plugins/plugin-loader.js';
 import { forgetReports, storeReport } from '../../plugins/report-store.js';
+import { fetchPackage } from '../../system/npm.js';
 import type { Invocation } from '../invocation.js';
 import { readLocalPlugins, readPluginAt } from '../local-plugins.js';
 import { tell } from '../output.js';
@@ -40,7 +40,7 @@ export async function add(invocation: Invocation): Promise<number> {
   let isAdded = false;
   try {
     tell(`installing ${spec}`, 'dim');
-    const plugin = readPluginAt(await fetchPackage(spec!, prefix, prover.interrupted), spec!);
+    const plugin = readPluginAt(await fetchPackage(spec!, prefix, { signal: prover.interrupted }), spec!);
     const { packageName, version, manifest, directory } = plugin;
     const replaced = requireRoom(plugin, settings, paths.stateRoot);
     const report = isAdapter(plugin)

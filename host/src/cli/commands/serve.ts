@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { closeSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { EXIT_ALREADY_RUNNING } from '@crewd/protocol';
+import { EXIT_ALREADY_RUNNING, serveArguments } from '@crewd/protocol';
+import { startSuccessor, takeInheritedLock } from '../../daemon/succession.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { ensurePrivateDirectory, socketPathIn } from '../../system/private-files.js';
@@ -21,13 +23,14 @@ export async function serve(invocation: Invocation): Promise<number> {
   const { claimLock } = await import('../../daemon/lock.js');
   ensurePrivateDirectory(paths.directory);
   const socketPath = socketPathIn(paths.directory, 'runtime.sock');
-  const claim = await claimLock(paths, {
+  const identity = {
     pid: process.pid,
     instance_token: randomUUID(),
     runtime_version: INSTALLATION.version,
     project_id: paths.projectId,
     socket_path: socketPath,
-  });
+  };
+  const claim = await claimLock(paths, identity, takeInheritedLock());
   if (!claim.won) {
     print(JSON.stringify(claim.holder ?? {}));
     return EXIT_ALREADY_RUNNING;
@@ -38,11 +41,13 @@ export async function serve(invocation: Invocation): Promise<number> {
   const configFiles = invocation.list('--config').map((file) => resolve(file));
   const daemon = composeDaemon({ paths, configFiles, foreground: invocation.has('--foreground') });
   try {
-    await daemon.serve({ socketPath, idleSeconds, signalled });
+    const successor = await daemon.serve({ socketPath, idleSeconds, signalled });
+    const settings = serveArguments(paths, configFiles, idleSeconds);
+    if (successor) await startSuccessor(paths, [...successor, ...settings], claim.fd);
   } finally {
     // Adopted keepers, or a plugin's timer, would keep a daemon that has failed or stopped alive.
     setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
   }
-  claim.release();
+  closeSync(claim.fd);
   return 0;
 }

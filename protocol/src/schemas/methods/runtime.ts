@@ -60,6 +60,14 @@ export const RUNTIME_METHODS = {
     params: Strict({ force: Optional(Type.Boolean()) }),
     result: Type.Object({ stopping: Type.Boolean() }),
   },
+  'runtime/restart': {
+    summary: 'Hands the live workers to a new daemon with the same settings. Only the operator may name its `command`.',
+    params: Strict({
+      /** The program and the arguments that run `crewd`. By default, this daemon's own. */
+      command: Optional(Type.Array(Type.String({ minLength: 1, maxLength: 4096 }), { minItems: 1, maxItems: 16 })),
+    }),
+    result: Type.Object({ restarting: Type.Boolean() }),
+  },
   'events/subscribe': {
     summary: 'Sends every event after `afterSequence` as an `events/event` notification: the backlog, then live.',
     params: Strict({ afterSequence: Optional(Count) }),

@@ -1,13 +1,12 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { CrewError } from '@crewd/protocol';
-import { runCommand } from '../system/commands.js';
+import { runCommand } from './commands.js';
 
 const TIMEOUT_MS = 600_000;
 const NPM_FLAGS = [
   // A copy, so that the working directory can change or go.
   '--install-links',
-  '--ignore-scripts',
   '--omit=dev',
   // A plugin may name crewd as a peer, and must not get a second one.
   '--legacy-peer-deps',
@@ -18,13 +17,25 @@ const NPM_FLAGS = [
   '--loglevel=error',
 ];
 
+interface FetchOptions {
+  /** The packages whose install scripts must run. With none, no script does. */
+  builds?: string[];
+  signal?: AbortSignal;
+}
+
 /** Has npm install a package, a tarball or a directory under `prefix`. Gives the package's own directory. */
-export async function fetchPackage(spec: string, prefix: string, signal: AbortSignal): Promise<string> {
+export async function fetchPackage(
+  spec: string,
+  prefix: string,
+  { builds = [], signal }: FetchOptions,
+): Promise<string> {
   const isPath = /^[./]|\.(tgz|tar\.gz)$/.test(spec) && !spec.includes('://');
   if (isPath && !existsSync(spec))
     throw new CrewError(`there is no ${resolve(spec)}`, 'Give an npm package, a tarball or a directory.');
-  writeFileSync(join(prefix, 'package.json'), '{"private":true}\n');
-  const command = ['npm', 'install', `--prefix=${prefix}`, ...NPM_FLAGS, '--', isPath ? `file:${resolve(spec)}` : spec];
+  const allowScripts = Object.fromEntries(builds.map((name) => [name, true]));
+  writeFileSync(join(prefix, 'package.json'), `${JSON.stringify({ private: true, allowScripts })}\n`);
+  const flags = [`--prefix=${prefix}`, `--ignore-scripts=${builds.length === 0}`, ...NPM_FLAGS];
+  const command = ['npm', 'install', ...flags, '--', isPath ? `file:${resolve(spec)}` : spec];
   const { failure, output } = await runCommand(command, { cwd: process.cwd(), timeoutMs: TIMEOUT_MS, signal });
   if (failure !== null) {
     const hint =

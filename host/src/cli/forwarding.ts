@@ -1,0 +1,30 @@
+import { pathToFileURL } from 'node:url';
+import { resolveStateRoot } from '@crewd/protocol';
+import { releaseInUse, scriptOf, THIS_RELEASE } from '../releases/history.js';
+
+const HAS_FORWARDED = Symbol.for('crewd.hasForwarded');
+
+/** Read loosely, since the other flags may be ones that only the other release knows. */
+function stateRootIn(words: string[]): string | undefined {
+  const flags = words.includes('--') ? words.slice(0, words.indexOf('--')) : words;
+  const at = flags.findIndex((word) => word.split('=')[0] === '--state-dir');
+  if (at !== -1) return flags[at]!.slice('--state-dir='.length) || flags[at + 1];
+  try {
+    return resolveStateRoot(process.env);
+  } catch {
+    // A command that needs one says so.
+    return undefined;
+  }
+}
+
+/** Has the release that `crewd update` chose run this command line, in this process. False if that is this one. */
+export async function forward(words: string[]): Promise<boolean> {
+  const stateRoot = stateRootIn(words);
+  // A rollback must work when the release in use does not.
+  if (stateRoot === undefined || words[0] === 'rollback' || HAS_FORWARDED in globalThis) return false;
+  const release = await releaseInUse(stateRoot, process.env);
+  if (release.root === THIS_RELEASE.root) return false;
+  Object.assign(globalThis, { [HAS_FORWARDED]: true });
+  await import(pathToFileURL(scriptOf(release)).href);
+  return true;
+}

@@ -1,0 +1,62 @@
+// Which release a state root is on. Every crewd reads this as it starts, whatever its age, so the format only grows.
+import { existsSync, readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { CrewError, messageOf } from '@crewd/protocol';
+import type { Environment } from '@crewd/protocol';
+import { INSTALLATION } from '../system/installation.js';
+
+export interface Release {
+  version: string;
+  /** The directory of its `crewd` package. */
+  root: string;
+}
+
+export const THIS_RELEASE: Release = { version: INSTALLATION.version, root: INSTALLATION.root };
+
+export function binOf(stateRoot: string): string {
+  return join(existsSync(stateRoot) ? realpathSync(stateRoot) : stateRoot, 'bin');
+}
+
+export function historyFileOf(stateRoot: string): string {
+  return join(stateRoot, 'bin', 'releases.json');
+}
+
+export function scriptOf({ root }: Release): string {
+  return join(root, 'host/bin/crewd.js');
+}
+
+export function isStaged(stateRoot: string, { root }: Release): boolean {
+  return root.startsWith(`${binOf(stateRoot)}/`);
+}
+
+/** Oldest first, and the last is in use. Empty until the first update. */
+export function readHistory(stateRoot: string): Release[] {
+  const file = historyFileOf(stateRoot);
+  try {
+    const { releases } = existsSync(file)
+      ? (JSON.parse(readFileSync(file, 'utf8')) as { releases: Release[] })
+      : { releases: [] };
+    if (releases.every(({ version, root }) => typeof version === 'string' && typeof root === 'string')) return releases;
+    throw new Error('it is not a list of releases');
+  } catch (error) {
+    throw new CrewError(
+      `cannot read ${file}: ${messageOf(error)}`,
+      'Delete it to go back to the crewd that you installed.',
+    );
+  }
+}
+
+/** The release that should act on a state root: the one that `crewd update` chose, unless this one was installed since. */
+export async function releaseInUse(stateRoot: string, env: Environment): Promise<Release> {
+  const history = env.OMP_CREW_BINARY ? [] : readHistory(stateRoot);
+  const chosen = history.at(-1);
+  if (!chosen || !existsSync(scriptOf(chosen))) return THIS_RELEASE;
+  if (isStaged(stateRoot, THIS_RELEASE)) return chosen;
+  if (!isStaged(stateRoot, chosen)) return THIS_RELEASE;
+  const wasReplaced = history.some(
+    ({ root, version }) => root === THIS_RELEASE.root && version === THIS_RELEASE.version,
+  );
+  if (wasReplaced) return chosen;
+  const { default: isNewer } = await import('semver/functions/gt.js');
+  return isNewer(THIS_RELEASE.version, chosen.version) ? THIS_RELEASE : chosen;
+}

@@ -1,0 +1,133 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { configLayerPaths, connectOrSpawn, CrewError, messageOf } from '@crewd/protocol';
+import type { Credentials, RuntimePaths } from '@crewd/protocol';
+import { findHolder } from '../daemon/lock.js';
+import { listRepositories } from '../projects/repositories.js';
+import { remedyOf } from '../system/faults.js';
+import { withFileLock } from '../system/file-lock.js';
+import { ensurePrivateDirectory, writeDurably } from '../system/private-files.js';
+import { binOf, historyFileOf, isStaged, readHistory, releaseInUse, scriptOf } from './history.js';
+import type { Release } from './history.js';
+import { restartDaemon, SuccessorError } from './restarting.js';
+import type { Restarted } from './restarting.js';
+import { fetchRelease, place, removeUnfinished, removeUnused } from './staging.js';
+import { requireFit } from './trial.js';
+
+/** The one in use and two to go back to, besides any that was installed by other means. */
+const STAGED_KEPT = 3;
+
+export interface Switch {
+  from: string;
+  to: string;
+  restarted: Restarted[];
+  /** Why a daemon is still of its old release, for each such. */
+  notRestarted: string[];
+}
+
+/** Moves a state root from one release to another. The one write of the history is the switch; all else can be cut short. */
+export class Updater {
+  constructor(
+    private readonly stateRoot: string,
+    private readonly credentials: Credentials,
+    private readonly onStep: (step: string) => void,
+  ) {}
+
+  update(spec: string): Promise<Switch> {
+    return this.alone(async (history) => {
+      this.onStep(`installing ${spec}`);
+      const fetched = await fetchRelease(this.stateRoot, spec);
+      const inUse = history.at(-1)!;
+      // Again, it finishes an update that was cut short after its switch.
+      if (fetched.version === inUse.version && isStaged(this.stateRoot, inUse)) return this.switchTo(history, history);
+      await this.check(fetched);
+      const release = place(this.stateRoot, fetched, history);
+      const next = [...history.filter(({ root }) => root !== release.root), release];
+      const dropped = next.filter((each) => isStaged(this.stateRoot, each)).slice(0, -STAGED_KEPT);
+      return this.switchTo(
+        next.filter((each) => !dropped.includes(each)),
+        history,
+      );
+    });
+  }
+
+  rollback(): Promise<Switch> {
+    return this.alone(async (history) => {
+      const before = history.at(-2);
+      if (!before || !existsSync(scriptOf(before))) {
+        const cause = before
+          ? `crewd ${before.version} is no longer in ${before.root}`
+          : 'there is no earlier release to go back to';
+        throw new CrewError(cause, '`crewd update` takes any version, an older one too.');
+      }
+      // npm may have put another version in that place since.
+      const { version } = JSON.parse(readFileSync(join(before.root, 'package.json'), 'utf8')) as Release;
+      await this.check({ ...before, version });
+      return this.switchTo([...history.slice(0, -2), { ...before, version }], history);
+    });
+  }
+
+  private alone(work: (history: Release[]) => Promise<Switch>): Promise<Switch> {
+    const { stateRoot } = this;
+    if (process.env.OMP_CREW_BINARY)
+      throw new CrewError('OMP_CREW_BINARY is set, and overrides every release', 'Unset it.');
+    ensurePrivateDirectory(binOf(stateRoot));
+    const busy = new CrewError('another update or rollback is in progress', 'Try again once it has ended.');
+    return withFileLock(join(binOf(stateRoot), 'update.lock'), { waitMs: 0, busy }, async () => {
+      removeUnfinished(stateRoot);
+      try {
+        const inUse = await releaseInUse(stateRoot, process.env);
+        return await work([...readHistory(stateRoot).filter(({ root }) => root !== inUse.root), inUse]);
+      } finally {
+        removeUnfinished(stateRoot);
+        removeUnused(stateRoot, readHistory(stateRoot));
+      }
+    });
+  }
+
+  private check(release: Release): Promise<void> {
+    this.onStep(`checking that crewd ${release.version} starts, and can read the records`);
+    return requireFit(this.stateRoot, release);
+  }
+
+  private record(releases: Release[]): void {
+    writeDurably(historyFileOf(this.stateRoot), `${JSON.stringify({ releases }, null, 2)}\n`);
+  }
+
+  private async switchTo(next: Release[], before: Release[]): Promise<Switch> {
+    const [from, to] = [before.at(-1)!, next.at(-1)!];
+    const result: Switch = { from: from.version, to: to.version, restarted: [], notRestarted: [] };
+    this.record(next);
+    for (const paths of listRepositories(this.stateRoot).known) {
+      const holder = await findHolder(paths);
+      if (!holder || (from === to && holder.runtime_version === to.version)) continue;
+      this.onStep(`restarting the daemon of ${paths.repository}`);
+      try {
+        const restarted = await restartDaemon(paths, this.credentials, [process.execPath, scriptOf(to)]);
+        if (restarted) result.restarted.push(restarted);
+      } catch (error) {
+        if (error instanceof SuccessorError && from !== to) await this.undo(before, paths, error);
+        result.notRestarted.push(`${paths.repository}: ${messageOf(error)}\n${remedyOf(error) ?? ''}`.trim());
+      }
+    }
+    return result;
+  }
+
+  /** A release that passed its checks has failed in earnest, and left some workers with no daemon. */
+  private async undo(before: Release[], paths: RuntimePaths, failure: SuccessorError): Promise<never> {
+    const release = before.at(-1)!;
+    await this.check(release).catch((error: unknown) => {
+      throw new CrewError(failure.message, `There is no way back, because ${messageOf(error)}`);
+    });
+    await this.switchTo(before, before);
+    const configLayers = configLayerPaths(process.env, paths.repository);
+    (
+      await connectOrSpawn(paths, this.credentials, {
+        crewd: [process.execPath, scriptOf(release)],
+        configLayers,
+        env: process.env,
+      })
+    ).close();
+    throw new CrewError(failure.message, `crewd ${release.version} is in use again, and has the workers.`);
+  }
+}

@@ -1,0 +1,17 @@
+import { existsSync, readdirSync } from 'node:fs';
+import type { RuntimePaths } from '@crewd/protocol';
+import type { KeeperSockets } from '@crewd/protocol/keeper';
+import { socketPathIn } from '../system/private-files.js';
+import { findByArgument } from '../system/processes.js';
+
+/** `id` is also the name of the worker's directory. */
+export function keeperSockets(paths: RuntimePaths, id: string): KeeperSockets {
+  const at = (role: string): string => socketPathIn(paths.directory, `${id.slice(-12)}.${role}`);
+  return { control: at('keeper'), hooks: at('hooks'), bridge: at('bridge'), attach: at('attach') };
+}
+
+/** The pids of a repository's keepers, found without its journal. */
+export function findKeepers(paths: RuntimePaths): number[] {
+  const ids = existsSync(paths.workers) ? readdirSync(paths.workers) : [];
+  return ids.flatMap((id) => findByArgument(keeperSockets(paths, id).control));
+}
