@@ -36,6 +36,10 @@ export function checkEnvelope(value: unknown): JSONRPCRequest | JSONRPCErrorResp
   if (id !== undefined && id !== null && typeof id !== 'number' && !isName(id)) {
     return invalidRequest(`"id" must be a number, null or a string of at most ${LIMITS.nameChars} characters`);
   }
+  // JSON.parse has rounded it, so the reply would carry another request's id.
+  if (typeof id === 'number' && Math.abs(id) > Number.MAX_SAFE_INTEGER) {
+    return invalidRequest(`an "id" beyond ${Number.MAX_SAFE_INTEGER} must be sent as a string`);
+  }
   if (jsonrpc !== '2.0') return invalidRequest('"jsonrpc" must be "2.0"', id);
   if (!isName(method)) return invalidRequest('"method" must be the name of a method', id);
   if (params !== undefined && params !== null && !isContainer(params)) {

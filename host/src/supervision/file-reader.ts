@@ -72,15 +72,21 @@ function cursorAt(fd: number, offset: number, recent: string[]): FileCursor {
   return { offset, anchor: offset === 0 ? '' : hash(readAt(fd, offset - length, length)), recent };
 }
 
-/** After a rewrite, the place is behind the last remembered line that is still there and has no twin. */
+/**
+ * After a rewrite, the place is behind the furthest remembered line that is still there and has no twin. The newest
+ * would not do: it may be gone, and what looks like it an old twin.
+ */
 function relocate(fd: number, size: number, { recent }: FileCursor): Reading {
   const ends = new Map<string, number[]>(recent.map((lineHash) => [lineHash, []]));
   for (const { bytes, end } of linesFrom(fd, 0, size)) ends.get(hash(bytes))?.push(end);
   const distinct = recent.filter((lineHash) => recent.indexOf(lineHash) === recent.lastIndexOf(lineHash));
-  const landmark = distinct.findLast((lineHash) => ends.get(lineHash)!.length === 1);
+  const landmark = distinct
+    .filter((lineHash) => ends.get(lineHash)!.length === 1)
+    .toSorted((a, b) => ends.get(a)![0]! - ends.get(b)![0]!)
+    .at(-1);
   const kept = recent.slice(0, landmark === undefined ? 0 : recent.indexOf(landmark) + 1);
   const cursor = cursorAt(fd, landmark === undefined ? 0 : ends.get(landmark)![0]!, kept);
-  return { kind: landmark === distinct.at(-1) ? 'moved' : 'rewound', cursor };
+  return { kind: landmark !== undefined && landmark === distinct.at(-1) ? 'moved' : 'rewound', cursor };
 }
 
 function parseLine({ bytes, isWhole }: Line, cursor: FileCursor): Reading {
