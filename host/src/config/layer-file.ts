@@ -2,8 +2,9 @@ import { readFileSync, statSync } from 'node:fs';
 import { CrewError, LIMITS, messageOf, systemCodeOf } from '@crewd/protocol';
 import type { ConfigLayer } from '@crewd/protocol';
 import { findProblem } from '@crewd/protocol/validate';
-import { parse, printParseErrorCode } from 'jsonc-parser';
+import { parse, printParseErrorCode, visit } from 'jsonc-parser';
 import type { ParseError } from 'jsonc-parser';
+import { findRunaway } from '../journal/bounded-patterns.js';
 import { decodeText } from '../system/text-files.js';
 
 function invalid(file: string, cause: string, remedy: string = 'Correct the file.'): CrewError {
@@ -23,6 +24,26 @@ function describeSyntaxError(text: string): string {
   if (isTrailingComma) return `line ${line} ends with a comma, which JSON does not allow there`;
   if (code === 'InvalidCommentToken') return `line ${line} has a comment, which JSON does not allow`;
   return `line ${line} is not valid JSON (${code.replace(/(?<=.)[A-Z]/g, ' $&').toLowerCase()})`;
+}
+
+/** JSON.parse keeps only the last of two equal keys, which could drop a redaction rule, and takes any depth. */
+function requirePlainShape(file: string, text: string): void {
+  const open: Set<string>[] = [];
+  const enter = (): void => {
+    if (open.push(new Set()) > LIMITS.jsonDepth) throw invalid(file, `is nested more than ${LIMITS.jsonDepth} deep`);
+  };
+  const leave = (): void => void open.pop();
+  visit(text, {
+    onObjectBegin: enter,
+    onArrayBegin: enter,
+    onObjectEnd: leave,
+    onArrayEnd: leave,
+    onObjectProperty: (key: string, _offset: number, _length: number, line: number): void => {
+      const keys = open.at(-1)!;
+      if (keys.has(key)) throw invalid(file, `line ${line + 1} repeats a key of its object`, 'Join the two into one.');
+      keys.add(key);
+    },
+  });
 }
 
 function readText(file: string): string {
@@ -48,6 +69,14 @@ export function requireUsable(file: string, layer: ConfigLayer): void {
       throw invalid(file, `$.security.patterns[${index}] does not compile: ${cause}`, remedy);
     }
   });
+  const runaway = findRunaway(layer.security?.patterns ?? []);
+  if (runaway !== undefined) {
+    throw invalid(
+      file,
+      `$.security.patterns[${runaway}] cannot finish even a short text: it backtracks too much, or is too large`,
+      'Rewrite it so that it can match a text in only one way: `a+`, not `(a+)+`.',
+    );
+  }
   for (const [name, { mode }] of Object.entries(layer.adapters ?? {})) {
     if (mode !== 'headless') continue;
     throw invalid(file, `$.adapters.${name}.mode is "headless", which is retired`, 'Set it to "tui", or remove it.');
@@ -58,6 +87,7 @@ export function requireUsable(file: string, layer: ConfigLayer): void {
 export function readLayer(file: string): ConfigLayer {
   const text = readText(file);
   if (text.trim() === '') return {};
+  requirePlainShape(file, text);
   let layer: unknown;
   try {
     layer = JSON.parse(text);

@@ -12,7 +12,9 @@ export class Diagnostics {
     private readonly journal: Journal,
     private readonly log: Log,
     private readonly redactor: Redactor,
-  ) {}
+  ) {
+    redactor.onSlowPattern = (message: string): void => this.warn('slow_pattern', [message]);
+  }
 
   warn(code: string, messages: readonly string[]): void {
     for (const text of messages.filter((message) => !this.told.has(message))) {

@@ -1,13 +1,27 @@
 import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Environment, Redacted } from '@crewd/protocol';
+import { BoundedPatterns } from './bounded-patterns.js';
 
 interface Rule {
   name: string;
   pattern: RegExp;
 }
 
-/** Not inside a word, though straight after an escape such as `\n` in JSON text counts. */
-const START = String.raw`(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))`;
+/** Straight after what ends in a letter or digit but is no word: an escape in JSON text, or a terminal's colour code. */
+const AFTER_ESCAPE = String.raw`(?<=\\[bfnrt]|\\u[0-9a-f]{4}|(?:\x1b|\\u001b)(?:\[[0-?]{0,32}[A-Za-z]|\(B))`;
+
+/** A token's prefix, unless that is inside a word. It is matched first, so that ordinary text is passed over fast. */
+function opening(prefix: string, word: string = 'A-Za-z0-9'): string {
+  return `${prefix}(?<=(?:(?<![${word}])|${AFTER_ESCAPE})${prefix})`;
+}
+
+/** `{n,}` would overflow the engine's stack on a run of some millions. */
+function atLeast(count: number, characters: string): string {
+  return `[${characters}]{${count}}[${characters}]*`;
+}
+
+const BASE64_URL = String.raw`\w-`;
+const BEARER = String.raw`\w.~+/-`;
 
 function rule(name: string, source: string, flags: string = ''): Rule {
   return { name, pattern: new RegExp(source, `g${flags}`) };
@@ -19,13 +33,20 @@ const BUILT_IN_RULES: Rule[] = [
     'private_key',
     String.raw`-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----[\s\S]*?(?:-----END [A-Z0-9 ]{0,48}-----|$)`,
   ),
-  rule('api_key', String.raw`${START}sk-[\w-]{16,}`),
-  rule('github_token', String.raw`${START}(?:gh[pousr]_[A-Za-z0-9]{20,}|github_pat_\w{20,})`),
-  rule('aws_access_key', String.raw`${START}(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}`),
+  rule('api_key', opening('sk-') + atLeast(16, BASE64_URL)),
+  rule(
+    'github_token',
+    `${opening('gh[pousr]_')}${atLeast(20, 'A-Za-z0-9')}|${opening('github_pat_')}${atLeast(20, '\\w')}`,
+  ),
+  rule('aws_access_key', `${opening('(?:AKIA|ASIA|ABIA|ACCA)')}[A-Z0-9]{16}`),
   rule('aws_secret_key', String.raw`(?<=secret_?access_?key[\\"'\s]{0,4}[=:][\\"'\s]{0,4})[A-Za-z0-9/+]{40}`, 'i'),
-  rule('jwt', String.raw`(?:(?<![\w-])|(?<=\\[nrt]))eyJ[\w-]{8,}\.[\w-]{4,}\.[\w-]*`),
+  rule('jwt', String.raw`${opening('eyJ', BASE64_URL)}${atLeast(8, BASE64_URL)}\.${atLeast(4, BASE64_URL)}\.[\w-]*`),
   // A digit or twenty characters, so that "bearer authentication" stays prose.
-  rule('bearer_token', String.raw`(?<=\bbearer[ \t]{1,4})(?:[\w.~+/-]{20,}|(?=[\w.~+/-]*\d)[\w.~+/-]{8,})=*`, 'i'),
+  rule(
+    'bearer_token',
+    String.raw`(?<=${opening('bearer')}[ \t]{1,4})(?:${atLeast(20, BEARER)}|(?=[${BEARER}]*\d)${atLeast(8, BEARER)})=*`,
+    'i',
+  ),
   rule('url_password', String.raw`(?<=://[^\s/:@]{0,256}:)[^\s/"'<>]{1,256}(?=@)`),
 ];
 
@@ -42,6 +63,9 @@ export function secretValuesOf(env: Environment): string[] {
   );
 }
 
+/** Stands for a whole text that the configured patterns could not be run over. */
+const UNCHECKED = 'slow_pattern';
+
 interface Span {
   start: number;
   end: number;
@@ -53,18 +77,26 @@ interface Span {
  * another's answer.
  */
 export class Redactor {
-  private readonly configured = new Map<string, Rule>();
+  /** Hears of a configured pattern that ran out of time. */
+  onSlowPattern: ((message: string) => void) | undefined;
+  private readonly configured = new BoundedPatterns((message) => this.onSlowPattern?.(message));
   private readonly secrets = new Set<string>();
 
   addPatterns(patterns: readonly string[]): void {
-    for (const source of patterns) this.configured.set(source, rule('configured_pattern', source));
+    this.configured.add(patterns);
   }
 
   addSecrets(values: readonly string[]): void {
-    // Tool arguments are journaled as JSON, where a quote or a backslash in a secret is escaped.
-    for (const value of values) this.secrets.add(value).add(JSON.stringify(value).slice(1, -1));
-    // A diff puts a sign before each of a secret's lines.
-    for (const value of values) for (const sign of '+- ') this.secrets.add(value.replaceAll('\n', `\n${sign}`));
+    for (const whole of values) {
+      // A value read from a file often ends in a newline, which whatever uses it drops.
+      const value = whole.trim().length >= MIN_SECRET_CHARS ? whole.trim() : whole;
+      // A terminal puts a return before each newline, and a diff a sign after it.
+      for (const newline of ['\n', '\r\n', '\n+', '\n-', '\n ']) {
+        const shown = value.replaceAll('\n', newline);
+        // Tool arguments are journaled as JSON, where a quote or a backslash in a secret is escaped.
+        this.secrets.add(shown).add(JSON.stringify(shown).slice(1, -1));
+      }
+    }
   }
 
   text(text: string): Redacted {
@@ -84,6 +116,10 @@ export class Redactor {
   requireClean(value: unknown, path: string): void {
     const [span] = this.find(JSON.stringify(value ?? null));
     if (!span) return;
+    if (span.name === UNCHECKED) {
+      const cause = `${path} cannot be checked for secrets, because an entry of security.patterns ran out of time`;
+      throw new RpcError('invalid_params', cause, 'Rewrite the pattern that runtime.log names.', { path });
+    }
     throw new RpcError(
       'invalid_params',
       `${path} holds what looks like a secret (${span.name}), and would be stored`,
@@ -94,15 +130,21 @@ export class Redactor {
 
   /** Every rule sees the original text, so that no rule's replacement hides a secret from another. */
   private find(text: string): Span[] {
+    const matches = this.configured.find(text);
+    if (!matches) return [{ start: 0, end: text.length, name: UNCHECKED }];
     const spans: Span[] = [];
-    for (const { name, pattern } of [...BUILT_IN_RULES, ...this.configured.values()]) {
+    for (const { name, pattern } of BUILT_IN_RULES) {
       for (const { 0: match, index } of text.matchAll(pattern)) {
         if (match !== '') spans.push({ start: index, end: index + match.length, name });
       }
     }
+    for (const [start, end] of matches) spans.push({ start, end, name: 'configured_pattern' });
     for (const secret of this.secrets) {
-      for (let start = text.indexOf(secret); start !== -1; start = text.indexOf(secret, start + secret.length)) {
-        spans.push({ start, end: start + secret.length, name: 'environment_secret' });
+      let last: Span | undefined;
+      // One occurrence may begin inside another.
+      for (let start = text.indexOf(secret); start !== -1; start = text.indexOf(secret, start + 1)) {
+        if (last && start < last.end) last.end = start + secret.length;
+        else spans.push((last = { start, end: start + secret.length, name: 'environment_secret' }));
       }
     }
     return spans.toSorted((a, b) => a.start - b.start);
