@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import { Server } from '@modelcontextprotocol/sdk/server/index.js';
-import { StdioServerTransport } from '@modelcontextprotocol/sdk/server/stdio.js';
 import { CallToolRequestSchema, ErrorCode, ListToolsRequestSchema, McpError } from '@modelcontextprotocol/sdk/types.js';
 import type { CallToolResult, Tool } from '@modelcontextprotocol/sdk/types.js';
 import { INSTALLATION } from '../system/installation.js';
+import { LineTransport } from './line-transport.js';
 
 export interface ServedTool extends Pick<Tool, 'name' | 'description' | 'inputSchema'> {
   call(input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult>;
@@ -27,6 +27,6 @@ export async function serveTools(tools: ServedTool[], instructions: string): Pro
     return tool.call(params.arguments ?? {}, signal);
   });
   const ended = once(process.stdin, 'end');
-  await server.connect(new StdioServerTransport());
+  await server.connect(new LineTransport());
   await ended;
 }

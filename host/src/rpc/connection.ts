@@ -17,7 +17,8 @@ export class Connection {
   readonly gone: AbortSignal;
   private readonly leaving = new AbortController();
   private readonly inbox: string[] = [];
-  private inFlight: number = 0;
+  private framesInFlight: number = 0;
+  private requestsInFlight: number = 0;
   private isReading: boolean = false;
 
   constructor(
@@ -34,7 +35,12 @@ export class Connection {
       lines.push(chunk);
       void this.readInbox();
     });
-    socket.on('end', () => this.endIfDone());
+    socket.on('end', () => {
+      // The end of the stream also ends a line.
+      lines.push(Buffer.from('\n'));
+      void this.readInbox();
+      this.endIfDone();
+    });
     socket.on('error', () => socket.destroy());
     socket.on('close', () => this.leaving.abort());
   }
@@ -77,10 +83,10 @@ export class Connection {
   }
 
   private async answer(text: string): Promise<void> {
-    this.inFlight++;
+    this.framesInFlight++;
     const reply = await this.replyTo(text);
     if (reply !== null) this.send(reply);
-    this.inFlight--;
+    this.framesInFlight--;
     this.endIfDone();
   }
 
@@ -103,9 +109,18 @@ export class Connection {
   private async replyToOne(value: unknown): Promise<JSONRPCResponse | null> {
     const request = checkEnvelope(value);
     if (!('method' in request)) return request;
-    if (this.inFlight <= LIMITS.requestsInFlight) return this.dispatch(request, this);
-    const cause = `this connection already has ${LIMITS.requestsInFlight} requests in flight`;
-    return errorResponse(request.id ?? null, new RpcError('limit_reached', cause, 'Wait for some answers first.'));
+    if (this.requestsInFlight >= LIMITS.requestsInFlight) {
+      // A notification is never answered, not even to refuse it.
+      if (request.id === undefined) return null;
+      const cause = `this connection already has ${LIMITS.requestsInFlight} requests in flight`;
+      return errorResponse(request.id, new RpcError('limit_reached', cause, 'Wait for some answers first.'));
+    }
+    this.requestsInFlight++;
+    try {
+      return await this.dispatch(request, this);
+    } finally {
+      this.requestsInFlight--;
+    }
   }
 
   private send(reply: JSONRPCResponse | JSONRPCResponse[]): void {
@@ -123,6 +138,6 @@ export class Connection {
   private endIfDone(): void {
     if (!this.socket.readableEnded || this.inbox.length > 0) return;
     this.leaving.abort();
-    if (this.inFlight === 0) this.socket.destroySoon();
+    if (this.framesInFlight === 0) this.socket.destroySoon();
   }
 }
