@@ -1,5 +1,6 @@
 import { chmodSync, existsSync, readSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
+import type { Socket } from 'node:net';
 import { constants } from 'node:os';
 import { dirname, join } from 'node:path';
 import { systemCodeOf } from '@crewd/protocol';
@@ -11,13 +12,15 @@ import type * as NodePty from 'node-pty';
 const WRITE_RETRY_MS = 5;
 /** Input that a stuck worker has not read. Several times the largest prompt. */
 const MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024;
+/** Far more than a terminal buffers. Past it, something that the worker left behind is still writing. */
+const MAX_REST_BYTES = 1024 * 1024;
 
 export interface Size {
   columns: number;
   rows: number;
 }
 
-type UnixPty = IPty & { fd: number; on(event: 'end' | 'close', listener: () => void): void };
+type UnixPty = IPty & { fd: number; _socket: Socket };
 
 function loadNodePty(): typeof NodePty {
   const require = createRequire(import.meta.url);
@@ -44,11 +47,19 @@ export class WorkerPty {
     size: Size,
     onOutput: (chunk: Buffer) => void,
   ) {
-    const options = { name: env.TERM, cols: size.columns, rows: size.rows, cwd, env, encoding: null };
+    // node-pty tells the terminal that its input is UTF-8 only if it also decodes the output. latin1 keeps the bytes.
+    const options = { name: env.TERM, cols: size.columns, rows: size.rows, cwd, env, encoding: 'utf8' };
     this.pty = loadNodePty().spawn(program, args, options) as UnixPty;
-    this.pty.onData((chunk) => onOutput(chunk as unknown as Buffer));
-    this.pty.on('end', () => this.readRest(onOutput));
-    this.pty.on('close', () => (this.open = false));
+    const { _socket: socket } = this.pty;
+    socket.setEncoding('latin1');
+    this.pty.onData((text) => onOutput(Buffer.from(text, 'latin1')));
+    // node-pty closes the terminal at the hang-up, or 200 ms after the exit, whatever is still unread.
+    const destroy = socket.destroy.bind(socket);
+    socket.destroy = (error?: Error): Socket => {
+      if (!socket.destroyed) this.readRest(socket, onOutput);
+      this.open = false;
+      return destroy(error);
+    };
     this.exited = new Promise((resolve) => {
       this.pty.onExit(({ exitCode, signal }) => {
         this.open = false;
@@ -91,17 +102,19 @@ export class WorkerPty {
     }
   }
 
-  /** node-pty stops reading at the hang-up, which would lose a dying worker's last words. */
-  private readRest(onOutput: (chunk: Buffer) => void): void {
+  /** A dying worker's last words: what a paused stream holds, then what the terminal does. */
+  private readRest(socket: Socket, onOutput: (chunk: Buffer) => void): void {
+    while (socket.readableLength > 0) socket.read();
     try {
-      for (;;) {
+      for (let total = 0; total < MAX_REST_BYTES;) {
         const chunk = Buffer.allocUnsafe(64 * 1024);
         const length = readSync(this.pty.fd, chunk);
         if (length === 0) return;
         onOutput(chunk.subarray(0, length));
+        total += length;
       }
     } catch {
-      // EIO: everything has been read.
+      // EIO or EAGAIN: everything has been read.
     }
   }
 }
