@@ -99,15 +99,21 @@ async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): 
   return pane;
 }
 
-async function isOpen(pane: OpenedPane): Promise<boolean> {
+/** `dead`: its program has ended, and `remain-on-exit` keeps it on the screen. */
+async function stateOf(pane: OpenedPane): Promise<'live' | 'dead' | 'gone'> {
   const listing = await tmux(serverOf(pane), ['list-panes', '-a', '-F', `#{pane_id} #{${MARK}} #{pane_dead}`]).catch(
     (error: unknown) => (error instanceof Unresponsive ? Promise.reject(error) : ''),
   );
-  return listing.split('\n').includes(`${pane.paneRef} ${pane.handle!.runId} 0`);
+  const line = listing.split('\n').find((each) => each.startsWith(`${pane.paneRef} ${pane.handle!.runId} `));
+  return line === undefined ? 'gone' : line.endsWith('0') ? 'live' : 'dead';
+}
+
+async function isOpen(pane: OpenedPane): Promise<boolean> {
+  return (await stateOf(pane)) === 'live';
 }
 
 async function close(pane: OpenedPane): Promise<void> {
-  if (await isOpen(pane)) await tmux(serverOf(pane), ['kill-pane', '-t', pane.paneRef!]);
+  if ((await stateOf(pane)) !== 'gone') await tmux(serverOf(pane), ['kill-pane', '-t', pane.paneRef!]);
 }
 
 async function showStatus(pane: OpenedPane, { title }: PaneStatus): Promise<void> {

@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { accessSync, constants } from 'node:fs';
+import { accessSync, constants, statSync } from 'node:fs';
 import { delimiter, isAbsolute, join } from 'node:path';
 import type { OpenedPane } from '@crewd/protocol/plugin';
 
@@ -17,7 +17,7 @@ export interface Server {
 function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
-    return true;
+    return statSync(path).isFile();
   } catch {
     return false;
   }
@@ -38,17 +38,20 @@ export function serverOf({ handle }: OpenedPane): Server {
   return { program: handle!.program!, socket: handle!.socket! };
 }
 
-/** For an argument that tmux expands as a format, where `#(…)` would run a command. */
+/** For an argument that tmux expands as a format, where `#(…)` would run a command. It leaves `#[`, and `##[`, as they are. */
 export function unformatted(text: string): string {
-  return text.replaceAll('#', '##');
+  return text.replace(/#(?!#*\[)/g, '##');
 }
 
 /** Runs tmux commands in one call, and resolves with what they print. */
 export function tmux({ program, socket }: Server, ...commands: string[][]): Promise<string> {
   // tmux reads an argument's final ";" as the end of a command.
   const words = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]).slice(1);
+  // On SIGTERM tmux exits with 0, which would pass for an empty answer.
+  const options = { env: {}, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' as const };
   return new Promise((resolve, reject) => {
-    execFile(program, ['-S', socket, ...words], { env: {}, timeout: TIMEOUT_MS }, (error, stdout, stderr) => {
+    // With no locale and no -u, it prints "_" for whatever is not ASCII.
+    execFile(program, ['-u', '-S', socket, ...words], options, (error, stdout, stderr) => {
       if (error?.killed) reject(new Unresponsive(`tmux did not answer within ${TIMEOUT_MS / 1000} s`));
       else if (error) reject(new Error(stderr.trim() || error.message));
       else resolve(stdout.trimEnd());
