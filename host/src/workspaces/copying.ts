@@ -1,12 +1,33 @@
 import { constants } from 'node:fs';
 import { copyFile, lstat, mkdir, readdir, readlink, rm, symlink } from 'node:fs/promises';
-import { RpcError } from '@crewd/protocol';
+import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { Config } from '@crewd/protocol';
+import { shownPath } from './git.js';
 import type { Git } from './git.js';
+
+/** Whatever was deleted since it was listed, as a build's files are, is passed over. */
+function explain(path: string, error: unknown): void {
+  if (systemCodeOf(error) === 'ENOENT') return;
+  const remedy = 'Mend that, or move it out of the repository, and try again.';
+  throw new RpcError('invalid_params', `cannot copy ${shownPath(path) || '.'}: ${messageOf(error)}`, remedy);
+}
+
+/** One step at a time, since a checked-out symlink on the way would lead the copy out of the workspace. */
+async function makeParents(root: Git, path: string, made: Set<string>): Promise<void> {
+  for (let end = path.indexOf('/'); end !== -1; end = path.indexOf('/', end + 1)) {
+    const parent = path.slice(0, end);
+    if (made.has(parent)) continue;
+    const stats = await lstat(root.fileAt(parent)).catch(() => undefined);
+    if (stats?.isSymbolicLink()) throw new Error(`${shownPath(parent)} is a symlink in the last commit`);
+    await mkdir(root.fileAt(parent), { recursive: true });
+    made.add(parent);
+  }
+}
 
 /** Every file under a directory, as latin1 paths, leaving out git's own data and the given directory. */
 export async function* walk(root: Git, skipped: string, prefix: string = ''): AsyncGenerator<string> {
-  for (const name of await readdir(root.fileAt(prefix), { encoding: 'latin1' })) {
+  const names = await readdir(root.fileAt(prefix), 'latin1').catch((error: unknown) => explain(prefix, error));
+  for (const name of names ?? []) {
     const path = prefix + name;
     if (name === '.git' || root.fileAt(path).toString() === skipped) continue;
     const stats = await lstat(root.fileAt(path)).catch(() => undefined);
@@ -37,10 +58,16 @@ export async function copyFiles(
       'Raise it, or copy less.',
     );
   }
+  await mkdir(to.directory, { recursive: true });
+  const made = new Set<string>();
   for (const { path, isLink } of files) {
-    await mkdir(to.fileAt(path.slice(0, path.lastIndexOf('/') + 1)), { recursive: true });
-    await rm(to.fileAt(path), { force: true });
-    if (isLink) await symlink(await readlink(from.fileAt(path), 'buffer'), to.fileAt(path));
-    else await copyFile(from.fileAt(path), to.fileAt(path), constants.COPYFILE_FICLONE);
+    try {
+      await makeParents(to, path, made);
+      await rm(to.fileAt(path), { force: true });
+      if (isLink) await symlink(await readlink(from.fileAt(path), 'buffer'), to.fileAt(path));
+      else await copyFile(from.fileAt(path), to.fileAt(path), constants.COPYFILE_FICLONE);
+    } catch (error) {
+      explain(path, error);
+    }
   }
 }

@@ -4,21 +4,38 @@ import { LIMITS, RpcError } from '@crewd/protocol';
 /** A checkout of a huge repository through LFS takes minutes. Past this, git is stuck. */
 const TIMEOUT_MS = 30 * 60_000;
 
-/** No hook or monitor runs, and Crew's private indexes stay whole files. */
+/** Warnings are read for the paths that they name, so far more is kept than an error shows. */
+const MAX_STDERR_CHARS = 1024 * 1024;
+
+/** The settings that Crew depends on, whatever the user's are. */
 const SETTINGS = [
+  // No hook, monitor or collection runs.
   'core.hooksPath=/dev/null',
   'core.fsmonitor=false',
-  'core.splitIndex=false',
-  'core.safecrlf=false',
   'gc.auto=0',
+  // Private indexes stay whole files.
+  'core.splitIndex=false',
   'index.sparse=false',
+  // No work is overlooked: a new worktree keeps a reflog, and every file is looked at.
+  'core.logAllRefUpdates=true',
+  'core.ignoreStat=false',
+  'core.safecrlf=false',
+  'status.showUntrackedFiles=normal',
+  // Output has one form.
+  'diff.suppressBlankEmpty=false',
+  'i18n.commitEncoding=UTF-8',
+  'i18n.logOutputEncoding=UTF-8',
 ];
 
 /** For the commits that Crew makes to hold a tree. They need no identity of the user's. */
 const IDENTITY = { GIT_AUTHOR_NAME: 'Crew', GIT_AUTHOR_EMAIL: '', GIT_COMMITTER_NAME: 'Crew', GIT_COMMITTER_EMAIL: '' };
 
-/** A daemon that was started from a git hook has these pointing at that hook's repository and index. */
-const LOCATING_VARIABLE = /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+/**
+ * A daemon that was started from a git hook has these pointing at that hook's repository and index. `GIT_DIFF_OPTS`
+ * overrides even a diff's own arguments.
+ */
+const FOREIGN_VARIABLE =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|DIFF_OPTS|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
 
 export interface GitResult {
   status: number | null;
@@ -27,7 +44,7 @@ export interface GitResult {
 }
 
 export function gitFailure(args: string[], { stderr, status }: GitResult): RpcError {
-  const cause = `git ${args[0]} failed: ${stderr.trim() || `status ${status}`}`;
+  const cause = `git ${args[0]} failed: ${stderr.trim().slice(-LIMITS.detailChars) || `status ${status}`}`;
   return new RpcError(
     'internal_error',
     cause,
@@ -66,7 +83,7 @@ export class Git {
 
   /** Resolves whatever git's exit status is. */
   attempt(args: string[], input?: Buffer): Promise<GitResult> {
-    const inherited = Object.entries(process.env).filter(([name]) => !LOCATING_VARIABLE.test(name));
+    const inherited = Object.entries(process.env).filter(([name]) => !FOREIGN_VARIABLE.test(name));
     const env = {
       ...Object.fromEntries(inherited),
       LC_ALL: 'C',
@@ -85,7 +102,9 @@ export class Git {
         const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
         reject(new RpcError('limit_reached', cause, `Add generated files to .gitignore in ${this.directory}.`));
       });
-      child.stderr.on('data', (chunk: Buffer) => (stderr = (stderr + chunk.toString()).slice(-LIMITS.detailChars)));
+      child.stderr
+        .setEncoding('utf8')
+        .on('data', (text: string) => (stderr = (stderr + text).slice(-MAX_STDERR_CHARS)));
       child.stdin.on('error', () => undefined).end(input);
       child.on('error', (error) =>
         reject(new RpcError('internal_error', `cannot run git: ${error.message}`, 'Install git.')),

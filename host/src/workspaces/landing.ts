@@ -1,6 +1,6 @@
-import { accessSync, constants, existsSync, lstatSync } from 'node:fs';
+import { accessSync, constants, existsSync, lstatSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { RpcError } from '@crewd/protocol';
+import { LIMITS, RpcError } from '@crewd/protocol';
 import { gitFailure, joinPaths, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
 import { withPrivateIndex, withSnapshot } from './snapshot.js';
@@ -44,30 +44,50 @@ async function mergeTrees(
   return { tree, conflicts: conflicts.map((path) => shownPath(path).replace(/~[0-9a-f]{40,}$/, '')) };
 }
 
-/** New paths that would replace something which the snapshot does not hold. git overwrites ignored files unasked. */
-async function findCollisions(indexed: Git, change: TreeChange): Promise<string[]> {
-  const [added, deleted] = [await pathsIn(indexed, change, 'A'), new Set(await pathsIn(indexed, change, 'D'))];
+/** Whether a directory holds anything but these files. It is read from disk, since git does not look into a submodule. */
+function holdsOthers(target: Git, directory: string, files: Set<string>): boolean {
+  return readdirSync(target.fileAt(directory), 'latin1').some((name) => {
+    const path = `${directory}/${name}`;
+    return lstatSync(target.fileAt(path)).isDirectory() ? holdsOthers(target, path, files) : !files.has(path);
+  });
+}
+
+/**
+ * Paths that would replace something which the change does not know of. git overwrites ignored files unasked, and
+ * deletes a whole submodule to put a file in its place.
+ */
+async function findCollisions(target: Git, change: TreeChange): Promise<string[]> {
+  const [written, replaced] = [await pathsIn(target, change, 'AT'), new Set(await pathsIn(target, change, 'DT'))];
   const collisions: string[] = [];
-  for (const path of added) {
+  for (const path of written) {
     const steps = path.split('/');
     for (let depth = 1; depth <= steps.length; depth++) {
       const prefix = steps.slice(0, depth).join('/');
-      const stats = lstatSync(indexed.fileAt(prefix), { throwIfNoEntry: false });
-      if (!stats || deleted.has(prefix)) break;
+      const stats = lstatSync(target.fileAt(prefix), { throwIfNoEntry: false });
+      if (!stats) break;
       if (stats.isDirectory() && depth < steps.length) continue;
-      const strays = (): Promise<string[]> =>
-        indexed.paths('ls-files', '-z', '--others', '--', `:(literal)${shownPath(prefix)}`);
-      if (!stats.isDirectory() || (await strays()).length > 0) collisions.push(shownPath(prefix));
+      if (stats.isDirectory() ? holdsOthers(target, prefix, replaced) : !replaced.has(prefix))
+        collisions.push(shownPath(prefix));
       break;
     }
   }
   return [...new Set(collisions)];
 }
 
+async function findOperation(target: Git): Promise<string | undefined> {
+  const directory = await target.text('rev-parse', '--absolute-git-dir');
+  // In such a repository, some of the markers are refs with no file of their own.
+  const hasReftable = existsSync(join(directory, 'reftable'));
+  for (const [marker, operation] of Object.entries(OPERATIONS)) {
+    if (existsSync(join(directory, marker))) return operation;
+    if (hasReftable && (await target.attempt(['show-ref', '--exists', marker])).status === 0) return operation;
+  }
+  return undefined;
+}
+
 /** Aborting any of these would wipe the merged files along with it. */
 async function requireNoOperation(target: Git): Promise<void> {
-  const directory = await target.text('rev-parse', '--absolute-git-dir');
-  const operation = Object.entries(OPERATIONS).find(([marker]) => existsSync(join(directory, marker)))?.[1];
+  const operation = await findOperation(target);
   if (operation === undefined) return;
   throw new RpcError(
     'invalid_params',
@@ -119,7 +139,7 @@ export async function landChange(target: Git, scratch: string, change: TreeChang
   await requireNoOperation(target);
   return withMerge(target, scratch, change, async (landing, conflicts, indexed) => {
     if (conflicts.length > 0 || landing.from === landing.to) return conflicts;
-    const collisions = await findCollisions(indexed, landing);
+    const collisions = await findCollisions(target, landing);
     if (collisions.length > 0) return collisions;
     requireWritable(target, await pathsIn(target, landing, 'ADMT'));
 
@@ -136,7 +156,7 @@ export async function landChange(target: Git, scratch: string, change: TreeChang
     if (status === 0) return [];
     throw new RpcError(
       'internal_error',
-      `git could not write the merged files: ${stderr.trim()}`,
+      `git could not write the merged files: ${stderr.trim().slice(-LIMITS.detailChars)}`,
       `It may have written some: see \`git status\`. ${BEFORE_MERGE_REF} holds the files as they were.`,
     );
   });
@@ -151,8 +171,32 @@ export function changeOfPatch(git: Git, scratch: string, base: string, patch: Bu
   });
 }
 
+/** The changed paths that also have uncommitted changes. git's own complaint lists only the first 4 KiB of them. */
+async function findEdited(target: Git, changed: string[]): Promise<string[]> {
+  const status = await target.paths('status', '--porcelain', '-z', '--untracked-files=no', '--no-renames');
+  const edited = new Set(status.map((entry) => entry.slice('XY '.length)));
+  return changed.filter((path) => edited.has(path)).map(shownPath);
+}
+
+/** Moves a checkout's HEAD and files on to a descendant. Resolves with the paths in the way. */
+async function fastForward(target: Git, change: TreeChange): Promise<string[]> {
+  const [changed, collisions] = [await pathsIn(target, change, 'ADMT'), await findCollisions(target, change)];
+  if (collisions.length > 0) return [...new Set([...collisions, ...(await findEdited(target, changed))])];
+  requireWritable(target, changed);
+  // Either setting can turn --ff-only into a squash, or into a merge that takes nothing, and git still exits with 0.
+  const branch = await target.text('branch', '--show-current');
+  const settings = ['-c', 'pull.twohead=ort', `--config-env=branch.${branch}.mergeOptions=CREW_MERGE_OPTIONS`];
+  const args = ['merge', '--ff-only', '--no-autostash', '--no-overwrite-ignore', '--no-verify-signatures', change.to];
+  const result = await target.with({ CREW_MERGE_OPTIONS: '--ff-only' }).attempt([...settings, ...args]);
+  if (result.status === 0) return [];
+  const edited = await findEdited(target, changed);
+  if (edited.length === 0) throw gitFailure(args, result);
+  return edited;
+}
+
 /** Rebuilds commits on a checkout's HEAD in the object store, and moves there only if all of them apply. */
 export async function landCommits(target: Git, commits: string[]): Promise<string[]> {
+  await requireNoOperation(target);
   const head = await target.text('rev-parse', 'HEAD');
   let tip = head;
   for (const commit of commits) {
@@ -163,11 +207,5 @@ export async function landCommits(target: Git, commits: string[]): Promise<strin
     const authored = target.with({ GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date });
     tip = (await authored.bytes(['commit-tree', '-p', tip, tree], Buffer.from(`${message}\n`))).toString().trim();
   }
-  const args = ['merge', '--ff-only', '--no-autostash', '--no-overwrite-ignore', '--no-verify-signatures', tip];
-  const result = await target.attempt(args);
-  if (result.status === 0) return [];
-  // git lists the uncommitted files that are in the way, each after a tab.
-  const inTheWay = [...result.stderr.matchAll(/^\t(.+)$/gm)].map(([, path]) => path!);
-  if (inTheWay.length === 0) throw gitFailure(args, result);
-  return inTheWay;
+  return fastForward(target, { from: head, to: tip });
 }
