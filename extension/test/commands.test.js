@@ -91,7 +91,7 @@ describe('/crew in print mode', () => {
       const identity = JSON.parse(readFileSync(box.paths.lock, 'utf8'));
       box.write(box.paths.lock, JSON.stringify({ ...identity, runtime_version: '0.0.1' }));
       await omp.enter('/crew health');
-      await omp.sees(/The daemon is crewd 0\.0\.1, and this extension is .*`crewd stop`/);
+      await omp.sees(/The daemon is crewd 0\.0\.1, and this extension is .*`crewd restart`/);
       assert.equal(omp.widget(), undefined);
       await omp.enter('/crew');
       await omp.widgetShows(/│ No Crew runs yet\. +│/);

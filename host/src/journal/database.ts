@@ -42,10 +42,12 @@ export class Database {
   /** Opens, creating or migrating as needed. Only the holder of the repository's lock may. */
   static open(path: string): Database {
     try {
-      if (existsSync(path)) Database.openToRead(path).close();
+      // Only a crash during the very first open leaves that file, and only a writer can roll it back.
+      if (existsSync(path) && !existsSync(`${path}-journal`)) Database.openToRead(path).close();
       // SQLite gives its WAL the mode of this file.
-      else closeSync(openSync(path, 'a', 0o600));
+      if (!existsSync(path)) closeSync(openSync(path, 'a', 0o600));
       const database = new Database(new Sqlite(path));
+      database.requireKnownFormat(path);
       database.sqlite.pragma('journal_mode = WAL');
       // This build's WAL default is NORMAL, which can lose the last commits in a power cut.
       database.sqlite.pragma('synchronous = FULL');
@@ -101,6 +103,17 @@ export class Database {
   /** Runs `work` atomically. Inside another transaction it is a savepoint. */
   transaction<Value>(work: () => Value): Value {
     return this.sqlite.transaction(work)();
+  }
+
+  /** False if another process is reading from the WAL. It does not wait for that one. */
+  emptyWal(): boolean {
+    const patience = this.sqlite.pragma('busy_timeout', { simple: true }) as number;
+    this.sqlite.pragma('busy_timeout = 0');
+    try {
+      return this.sqlite.pragma('wal_checkpoint(TRUNCATE)', { simple: true }) === 0;
+    } finally {
+      this.sqlite.pragma(`busy_timeout = ${patience}`);
+    }
   }
 
   close(): void {

@@ -16,6 +16,7 @@ import { RunTrees } from '../workspaces/run-trees.js';
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };
 /** Runs in one change, so that live workers are not kept waiting. */
 const BATCH_RUNS = 100;
+const ERASE_RETRY_MS = 1_000;
 const TABLES_BY_RUN = [
   'messages',
   'approvals',
@@ -63,8 +64,13 @@ export class Retention implements Methods {
       total.deletedEvents += batch.events;
       pruned = batch.runs;
     }
-    this.database.statement('PRAGMA wal_checkpoint(TRUNCATE)').get();
+    this.eraseFromWal();
     return { ...total, sequence: this.journal.lastSequence };
+  }
+
+  /** Deleted text stays in the WAL for as long as a reader, such as a backup, needs it. */
+  private eraseFromWal(): void {
+    if (!this.database.emptyWal()) setTimeout(() => this.eraseFromWal(), ERASE_RETRY_MS).unref();
   }
 
   /** Newest first, so that no batch takes a lease's owner before the runs that went on in its workspace. */

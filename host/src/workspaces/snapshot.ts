@@ -42,12 +42,11 @@ async function copyIndex(git: Git, indexFile: string): Promise<void> {
 async function lookAtEverything(indexed: Git): Promise<void> {
   const entries = await indexed.paths('ls-files', '-z', '-v');
   const flagged = (pattern: RegExp): string[] =>
-    entries.flatMap((entry) =>
-      pattern.test(entry) && existsSync(indexed.fileAt(entry.slice(2))) ? entry.slice(2) : [],
-    );
+    entries.flatMap((entry) => (pattern.test(entry) ? entry.slice(2) : []));
   for (const [flag, paths] of [
     ['--no-assume-unchanged', flagged(/^[a-z]/)],
-    ['--no-skip-worktree', flagged(/^s/i)],
+    // One that is absent lies outside a sparse checkout, and has not been deleted.
+    ['--no-skip-worktree', flagged(/^s/i).filter((path) => existsSync(indexed.fileAt(path)))],
   ] as const) {
     if (paths.length > 0) await indexed.bytes(['update-index', flag, '-z', '--stdin'], joinPaths(paths));
   }
