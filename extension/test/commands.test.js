@@ -29,8 +29,12 @@ describe('/crew in print mode', () => {
     const [old, recent] = ended;
     const file = join(box.root, 'an export.jsonl');
     const commands = ['health', 'runs', `run ${recent.slice(0, 8)}`, 'run zz', `attach ${recent}`, 'config path'];
-    commands.push('config', 'doctor', `export ${file}`, 'export', 'export README.md', 'clean', 'nonsense');
-    const second = await box.print(commands.map((command) => `/crew ${command}`));
+    commands.push('config', 'doctor', `export ${file}`, 'export', 'export README.md', 'clean', 'inbox', 'nonsense');
+    const second = await box.print([
+      ...commands.map((command) => `/crew ${command}`),
+      '/crew-install',
+      '/crew-install ./absent.tgz',
+    ]);
     assert.equal(health.exec(second)[1], health.exec(first)[1]);
     assert.equal(box.daemonPid(), pid);
     for (const expected of [
@@ -44,6 +48,9 @@ describe('/crew in print mode', () => {
       /\d+ events .*\/export-.*\.jsonl/,
       /README\.md already exists/,
       /pruned 1 runs/,
+      /Nothing is owed/,
+      /\/crew-install needs a release/,
+      /installing .\/absent.tgz\ncrewd: there is no .*repo\/absent.tgz/,
       /there is no \/crew nonsense\nUse \/crew, or \/crew health \| /,
     ])
       assert.match(second, expected);

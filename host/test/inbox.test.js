@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import fc from 'fast-check';
+import * as fc from 'fast-check';
 import { fitSections } from '../dist/delegation/fitting.js';
 import { sandbox, tool, until } from './support/sandbox.js';
 

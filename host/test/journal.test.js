@@ -123,22 +123,31 @@ describe('the journal', () => {
 
   it('derives its tables from its events alone, and both match the published schema', async () => {
     const box = await sandbox();
-    box.useStandIn({ subagents: 'quarantine' });
+    box.useStandIn({ subagents: 'quarantine' }, { verify: { command: 'true' } });
     const tool = [
+      { tool: ['crew_brief_adopt', { revision: 1 }] },
+      { tool: ['crew_note', { text: 'A note' }] },
+      { tool: ['crew_report', { summary: 'Done' }] },
       { tool: ['crew_ask_policy', { question: 'Why?' }] },
       { tool: ['crew_request_child', { reason: 'Help' }] },
       { emit: { type: 'subagentStarted', id: 'helper' } },
       { emit: { type: 'toolStarted', callId: '1', name: 'look' } },
       { emit: { type: 'usage', key: 'a', usage: { inputTokens: 5 } } },
     ];
-    const runId = await box.startStandIn([...tool, { ask: 'may I' }], { title: 'A task', workspaceMode: 'isolated' });
+    const runId = await box.startStandIn([...tool, { ask: 'may I' }], {
+      title: 'A task',
+      brief: 'A brief',
+      workspaceMode: 'isolated',
+    });
     await box.call('approval/decide', {
       approvalId: (await box.attention(runId, 'approval')).approvalId,
       decision: 'approve',
     });
     await box.json('approve', (await box.attention(runId, 'quarantine')).violationId);
     await box.json('send', runId, 'again', '--wait');
+    await box.call('inbox/catchUp');
     await box.json('finish', runId);
+    await box.json('verify', runId);
     await box.json('merge', runId);
     const events = await box.events();
 
@@ -158,6 +167,8 @@ describe('the journal', () => {
       'question/list',
       'coordination/child/list',
       'policy/violation/list',
+      'report/list',
+      'verification/list',
     ]) {
       check(`${method.replaceAll('/', '.')}.result`, await box.call(method, { runId }));
     }

@@ -212,7 +212,7 @@ export const COMMANDS: Command[] = [
     usage: 'brief status <task>',
     summary: 'Say which workers have adopted the latest revision',
     flags: CLIENT,
-    load: async () => (await import('./commands/brief.js')).status,
+    load: async () => (await import('./commands/brief.js')).showStatus,
   },
   {
     usage: 'context <task>',

@@ -1,5 +1,4 @@
 import { randomUUID } from 'node:crypto';
-import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
@@ -19,6 +18,7 @@ import { PluginError } from '../plugins/plugin-guard.js';
 import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { requireCapability, requireFitFor, standingOf } from '../plugins/standing.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
+import { requireRepository } from '../system/faults.js';
 import { INSTALLATION } from '../system/installation.js';
 import { findProgram, shellQuote } from '../system/programs.js';
 import { PATHS } from '../system/tokens.js';
@@ -111,10 +111,7 @@ export class LaunchPlanner {
 
   async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
     const { runId, profile, workspace, model, permissionMode, resumeSessionId } = terms;
-    if (!existsSync(this.paths.repository)) {
-      const remedy = 'Put it back. Its runs can still be read and ended, and `crewd backup` saves its records.';
-      throw new RpcError('invalid_params', `the repository ${this.paths.repository} has been deleted`, remedy);
-    }
+    requireRepository(this.paths);
     const { config } = context.adapter(terms.adapter);
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);

@@ -1,4 +1,6 @@
-import { systemCodeOf } from '@crewd/protocol';
+import { existsSync } from 'node:fs';
+import { RpcError, systemCodeOf } from '@crewd/protocol';
+import type { RuntimePaths } from '@crewd/protocol';
 
 const DAMAGED_JOURNAL =
   'The journal is damaged. Use `crewd stop`, then `crewd restore BACKUP --force`; or move runtime.db aside to start an empty one.';
@@ -18,4 +20,10 @@ export function remedyOf(error: unknown): string | undefined {
   // By shape, since the conformance package has its own copy of CrewError.
   const { remedy } = (error ?? {}) as { remedy?: string };
   return remedy ?? REMEDIES.find(([code]) => code.test(systemCodeOf(error) ?? ''))?.[1];
+}
+
+export function requireRepository({ repository, workspaces }: RuntimePaths): void {
+  if (existsSync(repository)) return;
+  const remedy = `Put it back. Its runs can still be read and ended, and its workers' files are in ${workspaces}.`;
+  throw new RpcError('invalid_params', `the repository ${repository} has been deleted`, remedy);
 }

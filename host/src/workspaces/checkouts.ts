@@ -5,6 +5,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { runCommand } from '../system/commands.js';
+import { requireRepository } from '../system/faults.js';
 import { ensurePrivateDirectory } from '../system/private-files.js';
 import { shellQuote } from '../system/programs.js';
 import { decodeText } from '../system/text-files.js';
@@ -44,6 +45,7 @@ export class Checkouts {
   }
 
   gitOf({ isolationKind, path }: Lease): Git {
+    requireRepository(this.paths);
     if (isolationKind === 'shared') return this.main;
     // Or git would look upward, and take whatever repository it finds there for this one.
     if (existsSync(join(path, '.git'))) return new Git(path);
@@ -53,6 +55,7 @@ export class Checkouts {
 
   /** Refuses before anything is stored. */
   async requirePossible(kind: Lease['isolationKind']): Promise<void> {
+    requireRepository(this.paths);
     if (kind !== 'gitWorktree' || (!this.ownGitDirectory && (await this.main.head()) !== null)) return;
     const [cause, first] = this.ownGitDirectory
       ? ['is not a git repository', 'Run `git init` and make']

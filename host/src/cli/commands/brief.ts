@@ -43,7 +43,7 @@ export async function revise(invocation: Invocation): Promise<void> {
   });
 }
 
-export function status(invocation: Invocation): Promise<void> {
+export function showStatus(invocation: Invocation): Promise<void> {
   return withTask(invocation, async (client, taskId) => {
     const standing = await client.call('brief/status', { taskId });
     invocation.report(standing, word(standing));

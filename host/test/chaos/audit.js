@@ -1,0 +1,92 @@
+// Each function gives the violations that it finds, as sentences.
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+
+const LASTING =
+  /^(runtime\.(db|db-wal|db-shm|lock|log|log\.1)|repository|workers|workspaces|artifacts|artifacts\/[0-9a-f]{64})$/;
+
+function repeatedIn(items) {
+  const seen = new Set();
+  return items.filter((item) => seen.has(item) || !seen.add(item));
+}
+
+/** Every leader has ended its runs, so one that is open is stuck. Then it releases what they could not. */
+export async function windDown(box) {
+  const violations = [];
+  const { runs } = await box.call('run/list', { limit: 10_000 });
+  for (const { runId, state, completedAt, leaseId } of runs) {
+    if (completedAt === null) {
+      violations.push(`run ${runId} is stuck in ${state}`);
+      await box.call('run/cancel', { runId });
+    }
+    if ((await box.call('workspace/get', { leaseId })).state === 'released') continue;
+    const { released, detail } = await box
+      .call('workspace/release', { leaseId })
+      .catch(({ message }) => ({ detail: message }));
+    if (!released) violations.push(`lease ${leaseId} cannot be released: ${detail}`);
+  }
+  return violations;
+}
+
+export async function auditRecords(box, events, acknowledged) {
+  const byRun = new Map();
+  for (const { runId, event } of events) byRun.set(runId, [...(byRun.get(runId) ?? []), event]);
+  const payloads = (runId, type) =>
+    (byRun.get(runId) ?? []).filter((event) => event.type === type).map(({ payload }) => payload);
+  const inCheckout = (token) => {
+    const file = join(box.repository, `made-${token}`);
+    return existsSync(file) && readFileSync(file, 'utf8') === `${token}\n`;
+  };
+  const IS_KEPT = {
+    prompt: ({ runId, prompt }) => payloads(runId, 'runPromptEvent').some((each) => each.prompt === prompt),
+    message: ({ runId, messageId, payload }) =>
+      payloads(runId, 'messageEvent').some((each) => each.messageId === messageId && each.message?.payload === payload),
+    turn: ({ runId, turn }) =>
+      payloads(runId, 'adapterTurnEvent').some((each) => each.turn === turn && each.outcome === 'normal'),
+    approval: ({ runId, approvalId }) =>
+      payloads(runId, 'approvalEvent').some((each) => each.approvalId === approvalId && each.decision === 'approve'),
+    end: ({ runId, state }) => payloads(runId, 'runEvent').at(-1).state === state,
+    merge: ({ runId, tokens }) =>
+      payloads(runId, 'workspaceEvent').some(({ kind }) => kind === 'applyCompleted') && tokens.every(inCheckout),
+  };
+  const violations = [
+    ...acknowledged
+      .filter((ack) => !IS_KEPT[ack.type](ack))
+      .map((ack) => `acknowledged, and lost: ${JSON.stringify(ack)}`),
+    ...events
+      .filter(({ sequence }, index) => sequence !== index + 1)
+      .slice(0, 1)
+      .map(({ sequence }) => `a gap before event ${sequence}`),
+    ...repeatedIn(box.logged('prompt').flatMap((prompt) => prompt.match(/"say":"[^"]+"/g) ?? prompt)).map(
+      (said) => `a vendor got a prompt twice: ${said}`,
+    ),
+  ];
+  for (const runId of byRun.keys()) {
+    const [started, ended] = ['runTurnStarted', 'adapterTurnEvent'].map((type) =>
+      payloads(runId, type).map(({ turn }) => turn),
+    );
+    // A run's end stands in for that of a turn which it cuts short.
+    const isOnce = [started, started.slice(0, -1)].some((turns) => turns.join() === ended.join());
+    if (!isOnce || started.some((turn, index) => turn !== index + 1))
+      violations.push(`run ${runId} started the turns ${started.join()} and ended ${ended.join()}`);
+  }
+  const { status, stderr } = await box.crewd(['audit', 'check', '--replay']);
+  if (status !== 0) violations.push(stderr);
+  const log = readFileSync(box.paths.log, 'utf8').split('\n');
+  return [
+    ...violations,
+    ...log.filter((line) => /"(unhandled_rejection|uncaught_exception|request_failed)"/.test(line)),
+  ];
+}
+
+/** Once every run is released and the daemon is stopped. */
+export function findLeaks(box) {
+  const files = readdirSync(box.paths.directory, { recursive: true }).filter((name) => !LASTING.test(name));
+  const worktrees = join(box.repository, '.git/worktrees');
+  return [
+    ...box.processes().map((pid) => `process ${pid} is left`),
+    ...files.slice(0, 20).map((name) => `${name} is left`),
+    ...(existsSync(worktrees) ? readdirSync(worktrees) : []).map((name) => `the worktree ${name} is left`),
+    ...box.git('for-each-ref', '--format=%(refname) is left', 'refs/crew/leases').split('\n').filter(Boolean),
+  ];
+}

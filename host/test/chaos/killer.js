@@ -1,0 +1,50 @@
+import { readFileSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** Daemons and clients die more often than workers, or few runs would get as far as a merge. */
+const VICTIMS = ['daemon', 'daemon', 'daemon', 'client', 'client', 'client', 'keeper', 'vendor'];
+const MARKS = { daemon: '\0serve\0', keeper: 'keeper.cjs', vendor: 'vendor.js' };
+const LONGEST_PAUSE_MS = 1_200;
+const RESTART_CHANCE = 0.03;
+
+function commandOf(pid) {
+  try {
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
+/** Sends SIGKILL to one of the sandbox's own processes at a time. */
+export class Killer {
+  counts = { daemon: 0, keeper: 0, vendor: 0, client: 0 };
+
+  constructor(box, random, workload, subscribers) {
+    Object.assign(this, { box, random, workload, subscribers });
+  }
+
+  get total() {
+    return Object.values(this.counts).reduce((sum, count) => sum + count);
+  }
+
+  /** False if there was no such process to kill. */
+  async strike() {
+    const [pause, kind, which, restarts] = [this.random(), this.random.pick(VICTIMS), this.random(), this.random()];
+    await sleep(pause * LONGEST_PAUSE_MS);
+    if (restarts < RESTART_CHANCE) void this.workload.command('restart');
+    // A subscriber lives in this process, so it is cut off instead. That is not counted.
+    if (kind === 'client') this.subscribers[Math.floor(which * this.subscribers.length)].cutOff();
+    const pids =
+      kind === 'client'
+        ? [...this.workload.commands].map(({ pid }) => pid)
+        : this.box.processes().filter((pid) => commandOf(pid).includes(MARKS[kind]));
+    if (pids.length === 0) return false;
+    try {
+      process.kill(pids[Math.floor(which * pids.length)], 'SIGKILL');
+    } catch {
+      return false;
+    }
+    this.counts[kind]++;
+    return true;
+  }
+}

@@ -1,0 +1,187 @@
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { scriptOf } from '@crewd/conformance';
+import { ResilientClient } from '@crewd/protocol';
+import { gate, isAlive, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
+import { packForOffline } from './support/tarball.js';
+
+const versionOf = async (box) => (await box.crewd(['version'])).stdout.trim();
+const daemonVersionOf = async (box) => (await box.connect()).session.runtime.version;
+
+describe('a restart', () => {
+  it("keeps the workers, the daemon's own settings, and every call that comes meanwhile", async () => {
+    const box = await sandbox();
+    box.useStandIn();
+    const own = box.configure({ adapters: { standIn: { model: 'kept' } } }, join(box.root, 'own.json'));
+    box.start(['serve', '--config', join(box.home, '.omp/crew.json'), '--config', own], { stdio: 'ignore' });
+    await box.crewd(['status', '--wait-seconds', '60']);
+    const running = box.json('run', 'standIn', JSON.stringify([{ until: 'go' }, tool('crew_task'), { say: 'Done' }]));
+    const { pid, taskId } = await until('it works', async () =>
+      (await box.call('run/list')).runs.find(({ turns }) => turns),
+    );
+
+    const old = box.daemonPid();
+    const client = new ResilientClient(() => box.connect());
+    let [isRestarting, noted] = [true, 0];
+    const writing = (async () => {
+      for (; isRestarting; noted++) await client.call('task/note', { taskId, text: 'More' });
+    })();
+    assert.equal((await box.json('restart').finally(() => (isRestarting = false))).activeRuns, 1);
+    await writing.finally(() => client.close());
+    assert.equal((await box.events(undefined, 'noteAdded')).length, noted);
+    assert.ok(box.daemonPid() !== old && isAlive(pid));
+    box.release('go');
+    assert.equal((await running).resultText, 'Done');
+    assert.equal((await box.json('show', await box.startStandIn('next'))).model, 'kept');
+
+    writeFileSync(own, '{');
+    assert.match(await box.refusal('restart'), /own.json: line 1/);
+    assert.equal((await box.json('status')).activeRuns, 1);
+  });
+});
+
+describe('an update', () => {
+  let shelf, original;
+  before(async () => {
+    shelf = mkdtempSync(join(tmpdir(), 'crew-releases-'));
+    execFileSync('tar', ['-xzf', await packForOffline(shelf, '0.0.1')], { cwd: shelf });
+    original = readFileSync(join(shelf, 'package/host/bin/crewd.js'), 'utf8');
+  });
+  after(() => rmSync(shelf, { recursive: true, force: true }));
+
+  /** `prelude` runs first in each of that release's commands. */
+  function release(version, prelude = '') {
+    const manifest = join(shelf, 'package/package.json');
+    writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), version }));
+    const [shebang, entry] = original.split('\n');
+    const helpers = "const fs = await import('node:fs'), said = (word) => process.argv.join(' ').includes(word);";
+    writeFileSync(
+      join(shelf, 'package/host/bin/crewd.js'),
+      [shebang, helpers, prelude, entry.replace(/import (.*);/, 'await import($1);')].join('\n'),
+    );
+    execFileSync('tar', ['-cf', `${version}.tar`, 'package'], { cwd: shelf });
+    return join(shelf, `${version}.tar`);
+  }
+
+  async function updatable(options) {
+    const box = await sandbox(options);
+    // Where Node finds the third-party packages, which these tarballs leave out.
+    symlinkSync(join(shelf, 'node_modules'), join(box.root, 'node_modules'));
+    box.env.npm_config_update_notifier = 'false';
+    const bin = join(box.paths.stateRoot, 'bin');
+    const staged = () => readdirSync(bin).filter((name) => !/^(releases.json|update.lock)$/.test(name));
+    return Object.assign(box, { bin, staged });
+  }
+
+  it('leaves the release in use when the new one is no crewd, does not start, cannot read, or fails in earnest', async () => {
+    const box = await updatable();
+    box.useStandIn();
+    const { runId, pid } = await box.idleRun();
+    const before = await versionOf(box);
+    assert.match(await box.refusal('rollback'), /no earlier release/);
+    mkdirSync(join(box.root, 'other'));
+    box.write(join(box.root, 'other/package.json'), '{"name":"other","version":"1.0.0"}');
+    const fail = (when) => `if (${when}) { console.error('it is broken'); process.exit(1); }`;
+    for (const [spec, complaint] of [
+      [join(box.root, 'other'), /is other 1.0.0, and no built release/],
+      [release('9.0.0', fail("said('serve')")), /9.0.0 does not start: it is broken\nNothing was changed/],
+      [release('9.0.1', fail("said('audit')")), /cannot read the records of .*repo: it is broken/],
+      [release('9.0.2', fail('process.env.CREW_INHERITED_LOCK_FD')), /did not start: it is broken\n.*is in use again/],
+    ]) {
+      assert.match(await box.refusal('update', spec), complaint);
+      assert.deepEqual(
+        [await versionOf(box), `crewd ${await daemonVersionOf(box)}`, box.staged()],
+        [before, before, []],
+      );
+    }
+    assert.ok(isAlive(pid));
+    assert.equal(await box.act(runId, { say: 'Still here' }), 'Still here');
+  });
+
+  it('shuts a second update out, survives being killed, and is then finished by another', async () => {
+    const box = await updatable();
+    const before = await versionOf(box);
+    const held = join(box.home, 'held');
+    const hold = `if (said('serve') && !fs.existsSync('${held}')) { fs.writeFileSync('${held}', ''); await new Promise((go) => setTimeout(go, 600000)); }`;
+    const tarball = release('9.1.0', hold);
+    const first = box.start(['update', tarball]);
+    await until('it is being tried', () => existsSync(held));
+    assert.match(await box.refusal('update', tarball), /another update or rollback is in progress/);
+    first.kill('SIGKILL');
+    await once(first, 'close');
+    assert.equal(await versionOf(box), before);
+    assert.equal((await box.json('update', tarball)).to, '9.1.0');
+    assert.deepEqual([await versionOf(box), box.staged()], ['crewd 9.1.0', ['9.1.0']]);
+    assert.equal(execFileSync(join(box.bin, '9.1.0/crewd'), ['version'], { env: box.env }).toString(), 'crewd 9.1.0\n');
+  });
+
+  it('keeps a release for as long as a keeper uses it, and does not go back to one that cannot read the records', async () => {
+    const box = await updatable();
+    box.useStandIn();
+    const spoiled = join(box.home, 'spoiled');
+    await box.json('update', release('9.2.0', `if (said('audit') && fs.existsSync('${spoiled}')) process.exit(1);`));
+    await box.json('update', release('9.3.0'));
+    const { runId } = await box.idleRun();
+    box.write(spoiled, '');
+    assert.match(await box.refusal('rollback'), /9.2.0 cannot read the records/);
+    rmSync(spoiled);
+    assert.deepEqual([(await box.json('rollback')).to, box.staged()], ['9.2.0', ['9.2.0', '9.3.0']]);
+    assert.match(await box.act(runId, tool('crew_task')), /^coordination\/task: /);
+    await box.json('finish', runId);
+    await box.json('rollback');
+    assert.deepEqual([await versionOf(box), box.staged()], [`crewd ${await daemonVersionOf(box)}`, []]);
+  });
+
+  describe('with the four real vendors in the middle of a turn', () => {
+    requireVendors();
+
+    it('loses no turn and changes no worker, and nor does the rollback', async function () {
+      this.timeout(300_000);
+      const box = await updatable({ vendors: VENDORS });
+      const installed = await daemonVersionOf(box);
+      const runIds = [];
+      const runs = () => Promise.all(runIds.map((runId) => box.call('run/get', { runId })));
+      async function midTurn(cue, begin, change) {
+        const finish = gate();
+        box.model.script = scriptOf({ [cue]: { text: `Done: ${cue}`, finishAfter: finish } });
+        const asked = () =>
+          box.model.requests.filter(({ prompt, body }) => prompt.includes(cue) && body.tools?.length).length;
+        await begin();
+        await until('all four have asked the model', () => asked() === 4, 200_000);
+        await until('all four are at work', async () => (await runs()).every(({ state }) => state === 'working'));
+        const { to, restarted } = await box.json(...change);
+        assert.deepEqual(restarted, [{ repository: box.repository, version: to, activeRuns: 4 }]);
+        finish.open();
+        for (const runId of runIds) assert.equal((await box.json('wait', runId)).resultText, `Done: ${cue}`);
+        assert.equal(asked(), 4);
+        return to;
+      }
+      let pids;
+      const start = async () => {
+        for (const vendor of VENDORS) runIds.push((await box.json('run', vendor, 'First job', '--detach')).runId);
+        pids = (await runs()).map(({ pid }) => pid);
+      };
+      const goOn = () => Promise.all(runIds.map((runId) => box.json('send', runId, 'Second job')));
+      assert.equal(await midTurn('First job', start, ['update', release('9.4.0')]), '9.4.0');
+      assert.equal(await midTurn('Second job', goOn, ['rollback']), installed);
+      assert.deepEqual(
+        (await runs()).map(({ pid, turns }) => [pid, isAlive(pid), turns]),
+        pids.map((pid) => [pid, true, 2]),
+      );
+      assert.equal((await box.events(undefined, 'adapterTurnEvent')).length, 8);
+    });
+  });
+});
