@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { sandbox, until } from './support/sandbox.js';
+import { sandbox, STAND_IN, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
 describe('a conversation', () => {
@@ -19,6 +19,17 @@ describe('a conversation', () => {
     (await box.call('message/list', { runId })).messages.map(({ deliveryState }) => deliveryState);
   const outcomes = async (runId) => (await box.payloads(runId, 'adapterTurnEvent')).map(({ outcome }) => outcome);
 
+  /** Installs the stand-in with some of its adapter replaced. `members` is source text, which can use `base`. */
+  function useVariant(members) {
+    box.write('variant/package.json', readFileSync(join(STAND_IN, 'package.json')));
+    box.write(
+      'variant/adapter.js',
+      `import standIn from ${JSON.stringify(join(STAND_IN, 'adapter.js'))};
+      export default (host) => { const base = standIn(host); return { ...base, ${members} }; };`,
+    );
+    box.useStandIn({}, { plugins: [join(box.repository, 'variant')] });
+  }
+
   it('P1: submits two lines as one turn to a vendor that ignores Enter after a paste', async () => {
     box.useStandIn({ extraArgs: ['--ignore-enter-ms=400'] });
     const runId = await box.startStandIn('one\ntwo\n');
@@ -26,6 +37,21 @@ describe('a conversation', () => {
     assert.deepEqual(box.logged('prompt'), ['one\ntwo\n']);
     const types = (await box.events(runId)).map(({ event }) => event.payload.kind ?? event.type);
     assert.ok(types.indexOf('messageAcknowledged') > types.indexOf('adapterVendorSessionEvent'), 'only on the receipt');
+  });
+
+  it('takes a turn for interrupted when it learns only afterwards that a subagent alone was at work', async () => {
+    // As Copilot does: its main agent had just finished, so the interrupt shows only as the subagent's end.
+    const late = [
+      { type: 'turnEnded', outcome: 'normal', afterSubagents: true },
+      { type: 'subagentEnded', id: 'helper' },
+    ];
+    useVariant(`interpret: (state, evidence) => evidence.entry?.observe?.outcome === 'interrupted'
+      ? { state, observations: ${JSON.stringify(late)} }
+      : base.interpret(state, evidence)`);
+    const runId = await box.startStandIn([{ emit: { type: 'subagentStarted', id: 'helper' } }, { until: 'never' }]);
+    await box.runWhen(runId, 'its subagent works', ({ flags }) => flags.childrenActive);
+    await box.call('run/wait', { runId, messageId: await send(runId, 'Never mind', 'steer') });
+    assert.deepEqual(await outcomes(runId), ['interrupted', 'normal']);
   });
 
   it('P2: delivers a message of 1 MiB whole, and refuses one byte more', async () => {

@@ -44,7 +44,8 @@ export class Interrupter {
     }
     if (current.tries === MAX_TRIES || Date.now() < current.nextTryAt) return;
     if (!(await worker.act(id + current.tries, worker.adapter.actionsTo('interrupt', worker.state)))) return;
-    if (worker.record.tally.heldEnd) worker.abandonedTurn = current.turn;
+    // Even with no end held yet: the main agent may be done already, and its transcript behind.
+    worker.abandonedTurn = current.turn;
     Object.assign(current, { tries: current.tries + 1, nextTryAt: Date.now() + RETRY_MS });
   }
 }

@@ -21,7 +21,7 @@ export class LiveWorker {
   view!: View;
   /** Set once Crew has decided to stop it. What it does from then on changes nothing about its run. */
   isDismissed: boolean = false;
-  /** The turn that Crew has interrupted while only subagents kept it open. The vendor reports no end for that. */
+  /** The turn that Crew has interrupted. If only subagents kept it open, the vendor reports no end for that. */
   abandonedTurn: number | undefined;
   private readonly done: Map<string, number>;
 
