@@ -39,6 +39,27 @@ describe('a conversation', () => {
     assert.ok(types.indexOf('messageAcknowledged') > types.indexOf('adapterVendorSessionEvent'), 'only on the receipt');
   });
 
+  it('P1: goes on pressing Enter after a long paste, when all the usual presses were lost', async () => {
+    // Each leaves a mark, as a line break does. A composer that stood still would be given 35 s for them.
+    const preload = box.write(
+      'lose-enters.cjs',
+      `const emit = process.stdin.emit.bind(process.stdin);
+      let presses = 0;
+      process.stdin.emit = (name, keys) => keys === '\\r' && ++presses <= 6 ? process.stdout.write('.') : emit(name, keys);`,
+    );
+    useVariant(`launch(request) {
+      const launch = base.launch(request);
+      return { ...launch, args: ['--require', ${JSON.stringify(preload)}, ...launch.args] };
+    }`);
+    const text = 'word '.repeat(20_000);
+    const { outcome } = await box.call('run/wait', { runId: await box.startStandIn(text) });
+    assert.equal(outcome, 'normal');
+    assert.deepEqual(
+      box.logged('prompt').map((prompt) => prompt === text),
+      [true],
+    );
+  });
+
   it('takes a turn for interrupted when it learns only afterwards that a subagent alone was at work', async () => {
     // As Copilot does: its main agent had just finished, so the interrupt shows only as the subagent's end.
     const late = [
