@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
-import { gate, requireVendors, sandbox, until, VENDORS } from './support/sandbox.js';
+import { gate, requireVendors, sandbox, until } from '../support/sandbox.js';
 
 const NEVER = new Promise(() => undefined);
 const PIXEL = Buffer.from(
@@ -11,8 +11,11 @@ const PIXEL = Buffer.from(
 );
 const squeezed = (text) => text.replace(/\s+/g, ' ').trim();
 
-// What the conformance scenarios leave out. They cover the cases S2, S4 and S5, and most of P2 and P5.
-for (const vendor of VENDORS) {
+/**
+ * What the conformance scenarios leave out. They cover the cases S2, S4 and S5, and most of P2 and P5.
+ * Each vendor calls this from a file of its own, because mocha runs only files side by side.
+ */
+export function describeConversation(vendor) {
   describe(`a conversation with the real ${vendor}`, () => {
     requireVendors();
     let box;
