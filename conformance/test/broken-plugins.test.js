@@ -33,6 +33,9 @@ async function checkCaught(kind, name, { fails, loses = {} }, flags = []) {
   assert.equal(failed[0].core, Object.keys(loses).length === 0);
 }
 
+/** The scenario that must catch a flaw, and a control. */
+const narrowedTo = ({ fails }) => ['--scenario', fails[0], '--scenario', 'follow_up'];
+
 describe('conformance catches', () => {
   const flaws = Object.entries(ADAPTER_FLAWS);
 
@@ -41,7 +44,8 @@ describe('conformance catches', () => {
   });
 
   for (const [name, flaw] of flaws.filter(([, { live }]) => !live)) {
-    it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw));
+    // A core fail refuses the whole adapter. Any other must cost it nothing more, which takes every scenario to show.
+    it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw, flaw.loses ? [] : narrowedTo(flaw)));
   }
 
   for (const [name, flaw] of Object.entries(DISPLAY_FLAWS)) {
@@ -51,8 +55,7 @@ describe('conformance catches', () => {
   describe('with the real vendor', () => {
     requireVendors();
     for (const [name, flaw] of flaws.filter(([, { live }]) => live)) {
-      // The second scenario is a control.
-      const flags = ['--live', '--scripted', '--scenario', flaw.fails[0], '--scenario', 'follow_up'];
+      const flags = ['--live', '--scripted', ...narrowedTo(flaw)];
       it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw, flags));
     }
   });
