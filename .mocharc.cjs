@@ -1,16 +1,22 @@
 const isOneFile = process.argv.some((arg) => arg.endsWith('.test.js'));
 
+// The longest start first, so that none runs on alone at the end. A file that two patterns match would run twice.
+const everyFile = [
+  '{conformance,extension}/test/**/*.test.js',
+  'host/test/*/**/*.test.js',
+  'host/test/*.test.js',
+  '{protocol,plugins/*,docs/examples/*}/test/**/*.test.js',
+];
+
 module.exports = {
-  spec: isOneFile
-    ? []
-    : ['{protocol,host,conformance,extension}/test/**/*.test.js', '{plugins,docs/examples}/*/test/**/*.test.js'],
+  spec: isOneFile ? [] : everyFile,
   require: ['./host/test/support/sandbox.js'],
   // A bound on hangs, not a speed target: real vendors start slowly on a loaded machine.
   timeout: 120_000,
   slow: 10_000,
-  // Each test has a sandbox of its own, and much of its time is waiting.
+  // Each test has a sandbox of its own and waits for much of its time, so it takes four to keep two cores busy.
   parallel: !isOneFile,
-  jobs: 2,
+  jobs: 4,
   // A skipped test, such as one that needs a real vendor, must not pass for a green run.
   'forbid-pending': Boolean(process.env.CI),
   'forbid-only': Boolean(process.env.CI),
