@@ -43,6 +43,8 @@ async function obey(omp: Omp, context: Context, order: Order): Promise<void> {
   if (order.order !== 'prompt') return;
   for (const deadline = Date.now() + IDLE_TIMEOUT_MS; !context.isIdle() && Date.now() < deadline;)
     await sleep(IDLE_POLL_MS);
+  // Or omp saves nothing until its first reply is complete, and a worker killed before that cannot be resumed.
+  await context.sessionManager.ensureOnDisk?.();
   omp.sendUserMessage(order.text);
 }
 

@@ -20,7 +20,8 @@ export interface Context {
   cwd: string;
   model: object | undefined;
   modelRegistry: { getApiKey(model: object): Promise<string | undefined> };
-  sessionManager: { getSessionId(): string };
+  /** `ensureOnDisk` is there, but is not promised to extensions. */
+  sessionManager: { getSessionId(): string; ensureOnDisk?(): Promise<void> };
   ui: { getEditorText(): string; onTerminalInput(listener: () => void): unknown };
   isIdle(): boolean;
   abort(): void;
