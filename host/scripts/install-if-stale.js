@@ -14,7 +14,9 @@ for (const directory of process.argv.slice(2).map((path) => resolve(path))) {
 
   console.error(`Installing the packages of ${directory}. The first time takes a few minutes.`);
   const args = ['ci', '--prefix', directory, '--include=dev', '--no-audit', '--no-fund', '--loglevel=error'];
-  const { status } = spawnSync('npm', args, { cwd: directory, stdio: ['ignore', 2, 2] });
+  // The caller builds next, so `prepare` need not.
+  const env = { ...process.env, CREW_SKIP_PREPARE: '1' };
+  const { status } = spawnSync('npm', args, { cwd: directory, env, stdio: ['ignore', 2, 2] });
   if (status !== 0) {
     console.error(
       'The install failed, for the reason above. If a native module did not build: it needs python3, make and g++.',
