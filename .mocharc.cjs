@@ -1,4 +1,4 @@
-const isOneFile = process.argv.some((arg) => arg.endsWith('.test.js'));
+const isOneFile = process.argv.some((arg) => /(\.test|install\/checks)\.js$/.test(arg));
 
 // The longest start first, so that none runs on alone at the end. A file that two patterns match would run twice.
 const everyFile = [
