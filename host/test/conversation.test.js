@@ -30,6 +30,12 @@ describe('a conversation', () => {
     box.useStandIn({}, { plugins: [join(box.repository, 'variant')] });
   }
 
+  it('does not take a vendor that is slow to start for one that is asking', async () => {
+    box.useStandIn({ extraArgs: ['--compute-at-start-ms', '6500'] });
+    const { runId } = await box.json('run', 'standIn', 'hello');
+    assert.deepEqual(await box.payloads(runId, 'runAttentionEvent'), []);
+  });
+
   it('P1: submits two lines as one turn to a vendor that ignores Enter after a paste', async () => {
     box.useStandIn({ extraArgs: ['--ignore-enter-ms=400'] });
     const runId = await box.startStandIn('one\ntwo\n');

@@ -4,8 +4,8 @@ import type { ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
 import type { Concern } from '../runs/attention.js';
 import { RunEditors } from '../runs/run-editor.js';
-
 import { hasOpenTurn } from '../runs/state-machine.js';
+import { cpuMsOfSession } from '../system/processes.js';
 import { LiveWorker } from './live-worker.js';
 
 /** A permission dialog is drawn a moment before its request arrives, and stays a moment after its answer. */
@@ -16,6 +16,9 @@ const DRAFT_MS = 1_000;
 const STILL_SCREEN_MS = 4_000;
 /** Vendors are ready within seconds, even on a loaded machine. */
 const SLOW_START_MS = 30_000;
+/** One that waits at a dialog uses less of a core than this. One that is starting uses more, even on a loaded machine. */
+const STARTING_CPU_SHARE = 0.04;
+const CPU_SAMPLE_MS = 1_000;
 const SILENT_TURN_MS = 60_000;
 
 /** What else the session knows that bears on the screen. */
@@ -33,6 +36,7 @@ export class Lookout {
   private shown: { reading: string; since: number } = { reading: '', since: 0 };
   private drawn: { rows: string; since: number } = { rows: '', since: 0 };
   private readonly startedAt: number = Date.now();
+  private cpu: { at: number; ms: number; isComputing: boolean } | undefined;
   private reported: string | undefined;
 
   constructor(
@@ -75,6 +79,17 @@ export class Lookout {
     return reading;
   }
 
+  /** On a loaded machine a vendor can leave its screen as it is for seconds while it starts. */
+  private isStillStarting(): boolean {
+    const { cpu, worker } = this;
+    const at = Date.now();
+    if (worker.record.tally.ready) return false;
+    if (cpu && at - cpu.at < CPU_SAMPLE_MS) return cpu.isComputing;
+    const ms = cpuMsOfSession(worker.process.pid);
+    this.cpu = { at, ms, isComputing: !cpu || Math.abs(ms - cpu.ms) > (at - cpu.at) * STARTING_CPU_SHARE };
+    return this.cpu.isComputing;
+  }
+
   /** Undefined while it is too early to say, which leaves the last word standing. */
   private assess(reading: ScreenReading, situation: Situation): Concern | null | undefined {
     const { run, isMessageWaiting, isDraftOurs } = situation;
@@ -91,7 +106,10 @@ export class Lookout {
     const isBusy = hasOpenTurn(run);
     if (reading.shows === 'other' && (isBusy || isMessageWaiting || !record.tally.ready)) {
       const isBlank = view.screen.rows.every((row) => row === '');
-      if ((stillFor >= STILL_SCREEN_MS && !isBlank) || (!isBusy && shownFor >= SLOW_START_MS)) {
+      if (
+        (stillFor >= STILL_SCREEN_MS && !isBlank && !this.isStillStarting()) ||
+        (!isBusy && shownFor >= SLOW_START_MS)
+      ) {
         return { kind: 'dialog', detail: `${title} shows ${UNKNOWN_SCREEN}` };
       }
       return isBusy ? null : undefined;

@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 
 const POLL_MS = 10;
+const MS_A_TICK = 10;
 /** SIGKILL cannot end a process that is stuck in the kernel, or one that belongs to another user. */
 const KILL_TIMEOUT_MS = 2_000;
 
@@ -14,6 +15,8 @@ export interface ProcessInfo {
   zombie: boolean;
   /** Tells this process from a later one with the same pid. */
   startTime: string;
+  /** Known on Linux only. */
+  cpuMs?: number;
 }
 
 function readProc(pid: number): ProcessInfo | undefined {
@@ -22,7 +25,15 @@ function readProc(pid: number): ProcessInfo | undefined {
     // The command name before ")" may itself hold spaces and parentheses.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     const [state, parent, , session] = fields;
-    return { pid, parent: Number(parent), session: Number(session), zombie: state === 'Z', startTime: fields[19]! };
+    const cpuMs = (Number(fields[11]) + Number(fields[12])) * MS_A_TICK;
+    return {
+      pid,
+      parent: Number(parent),
+      session: Number(session),
+      zombie: state === 'Z',
+      startTime: fields[19]!,
+      cpuMs,
+    };
   } catch {
     return undefined;
   }
@@ -62,6 +73,10 @@ function commandLineOf(pid: number): string {
 /** The processes that have this text in their command line. */
 export function findByArgument(text: string): number[] {
   return listProcesses().flatMap(({ pid }) => (commandLineOf(pid).includes(text) ? pid : []));
+}
+
+export function cpuMsOfSession(leader: number): number {
+  return listProcesses().reduce((sum, { session, cpuMs = 0 }) => sum + (session === leader ? cpuMs : 0), 0);
 }
 
 export function identify(pid: number): Pick<ProcessInfo, 'pid' | 'startTime'> {

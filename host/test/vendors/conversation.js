@@ -2,7 +2,6 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
-import { UNKNOWN_SCREEN } from '@crewd/protocol';
 import { gate, requireVendors, sandbox, until } from '../support/sandbox.js';
 
 const NEVER = new Promise(() => undefined);
@@ -115,11 +114,7 @@ export function describeConversation(vendor) {
         [name, null],
         [name, false],
       ]);
-      const calls = (await box.payloads(runId, 'runAttentionEvent')).map(({ attention }) => attention);
-      // On a loaded machine a vendor can stand still as it starts, which is reported and then withdrawn.
-      const isFalseAlarm = ([call, next]) => call?.detail.endsWith(UNKNOWN_SCREEN) && next === null;
-      while (isFalseAlarm(calls)) calls.splice(0, 2);
-      const kinds = calls.map((attention) => attention?.kind);
+      const kinds = (await box.payloads(runId, 'runAttentionEvent')).map(({ attention }) => attention?.kind);
       assert.deepEqual(kinds, ['approval', undefined, 'approval', undefined]);
     });
 

@@ -15,6 +15,7 @@ const { values: faults } = parseArgs({
     'dialog-after-paste': { type: 'boolean' },
     'stray-line': { type: 'boolean' },
     'swallow-prompts': { type: 'boolean' },
+    'compute-at-start-ms': { type: 'string' },
     'exit-at-start': { type: 'string' },
   },
 });
@@ -164,6 +165,10 @@ log({ env: process.env });
 if (faults['exit-at-start']) {
   console.log('stand-in: something is badly wrong');
   process.exit(Number(faults['exit-at-start']));
+}
+if (faults['compute-at-start-ms']) {
+  console.log('Loading');
+  for (const end = Date.now() + Number(faults['compute-at-start-ms']); Date.now() < end;);
 }
 process.stdin.setRawMode(true).setEncoding('utf8').on('data', read);
 process.stdout.on('resize', () => {
