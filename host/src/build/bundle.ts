@@ -3,9 +3,18 @@
 import { rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import type { BuildOptions } from 'esbuild';
+import type { BuildOptions, Plugin } from 'esbuild';
 
 const host: string = fileURLToPath(new URL('../..', import.meta.url));
+
+const TSYRINGE_ENTRY = `${host}dist/build/tsyringe-entry.js`;
+const reflectFirst: Plugin = {
+  name: 'reflect-first',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^tsyringe$/ }, ({ importer }) =>
+      importer === TSYRINGE_ENTRY ? undefined : { path: TSYRINGE_ENTRY },
+    ),
+};
 
 rmSync(`${host}/bundle`, { recursive: true, force: true });
 const shared: BuildOptions = {
@@ -23,6 +32,7 @@ await build({
   entryPoints: { crewd: 'dist/cli/main.js' },
   format: 'esm',
   splitting: true,
+  plugins: [reflectFirst],
   // The UMD build of jsonc-parser hides its requires from a bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   external: ['better-sqlite3', '@crewd/conformance'],
