@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { isAlive, sandbox } from './support/sandbox.js';
+import { isAlive, meanwhile, sandbox } from './support/sandbox.js';
 
 describe('backup and restore', () => {
   let box, run, file;
@@ -18,18 +18,14 @@ describe('backup and restore', () => {
   it("restores at another path what a busy daemon had, and leaves that daemon's workers and workspaces alone", async () => {
     await box.json('project add', '.', '--name', 'shop');
     const client = await box.connect();
-    let isWriting = true;
-    const writing = (async () => {
-      while (isWriting) await client.call('task/note', { taskId: run.taskId, text: 'More' });
-    })();
-    const { events, missing } = await box.json('backup', '--output', file).finally(() => (isWriting = false));
-    await writing;
+    const note = () => client.call('task/note', { taskId: run.taskId, text: 'More' });
+    const { events, missing } = await meanwhile(note, box.json('backup', '--output', file));
     assert.deepEqual([missing, statSync(file).mode & 0o777], [[], 0o600]);
 
     const other = await sandbox();
     other.useStandIn();
     assert.equal((await other.json('restore', file)).events, events);
-    const withoutProject = (all) => all.slice(0, events).map(({ projectId: _, ...rest }) => rest);
+    const withoutProject = (all) => all.slice(0, events).map((envelope) => ({ ...envelope, projectId: null }));
     assert.deepEqual(withoutProject(await other.events()), withoutProject(await box.events()));
     assert.equal((await other.json('brief show', run.runId)).text, 'The brief');
     const [{ artifactId }] = (await other.call('artifact/list')).artifacts;

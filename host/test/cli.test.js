@@ -1,7 +1,9 @@
 import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { COMMANDS, nameOf } from '../dist/cli/command-table.js';
+import { helpFor } from '../dist/cli/help.js';
 import { sandbox, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
@@ -16,14 +18,48 @@ describe('the command line', () => {
     const { stdout } = await box.crewd(['--help']);
     for (const command of COMMANDS) {
       assert.ok(stdout.includes(command.usage));
-      assert.match((await box.crewd([...nameOf(command).split(' '), '--help'])).stdout, /^Usage: crewd /);
+      assert.match(helpFor(command), new RegExp(`^Usage: crewd [^]*\nExamples:\n {2}.*crewd ${nameOf(command)}`));
     }
+    assert.match(stdout, /\nDeciding:\n {2}inbox /);
+    assert.match(
+      (await box.crewd(['brief', 'show', '--help'])).stdout,
+      /^Usage: crewd brief show <task>\n[^]*--revision/,
+    );
+    assert.equal((await box.crewd(['help', 'brief'])).stdout.match(/^ {2}brief /gm).length, 3);
+  });
+
+  it('completes commands, flags, choices and ids in a real bash, and starts no daemon for that', async () => {
+    const options = { cwd: box.repository, env: box.envWithCrewd(), encoding: 'utf8' };
+    const script = 'source <(crewd completion bash); COMP_LINE=$0 COMP_POINT=${#0} _crewd; echo "${COMPREPLY[*]}"';
+    const complete = (line) => execFileSync('bash', ['-c', script, line], options).trim();
+    const lines = [
+      'crewd rest',
+      'crewd brief ',
+      'crewd run sta',
+      'crewd cancel x --sc',
+      'crewd cancel --scope ',
+      'crewd show ',
+    ];
+    assert.deepEqual(lines.map(complete), [
+      'restart restore',
+      'show revise status',
+      'standIn stand-in',
+      '--scope',
+      'turn worker subtree',
+      '',
+    ]);
+    assert.deepEqual(box.processes(), []);
+    const id = (await box.startStandIn('hello')).slice(0, 8);
+    assert.deepEqual(['crewd send --timeout 5 ', `crewd send ${id} `].map(complete), [id, '']);
   });
 
   it('names the cause and the remedy of each misuse', async () => {
     for (const [args, message] of [
       [['frobnicate'], /no command "frobnicate"/],
       [['audit'], /crewd audit export/],
+      [['mrege'], /Did you mean `crewd merge`/],
+      [['brief', 'revsie'], /Did you mean `crewd brief revise`/],
+      [['runs', '--wacth'], /did you mean --watch/],
       [['run'], /run needs <adapter>/],
       [['run', 'standIn'], /either the text or --prompt-file/],
       [['run', 'standIn', 'two', 'words'], /too many arguments/],

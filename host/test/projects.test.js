@@ -59,7 +59,7 @@ describe('projects', () => {
       await box.json('run', 'standIn', steps, ...place);
       await box.crewd(['stop', ...place]);
     }
-    const repositories = [box.repository, path].toSorted();
+    const repositories = [box.repository, path].toSorted((a, b) => a.localeCompare(b));
     assert.deepEqual(
       (await box.json('runs', '--all')).runs.map(({ repository }) => repository),
       repositories,

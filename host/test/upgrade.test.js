@@ -15,7 +15,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { ResilientClient } from '@crewd/protocol';
-import { gate, isAlive, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
+import { gate, isAlive, meanwhile, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
 import { packForOffline } from './support/tarball.js';
 
 const versionOf = async (box) => (await box.crewd(['version'])).stdout.trim();
@@ -35,13 +35,10 @@ describe('a restart', () => {
 
     const old = box.daemonPid();
     const client = new ResilientClient(() => box.connect());
-    let [isRestarting, noted] = [true, 0];
-    const writing = (async () => {
-      for (; isRestarting; noted++) await client.call('task/note', { taskId, text: 'More' });
-    })();
-    assert.equal((await box.json('restart').finally(() => (isRestarting = false))).activeRuns, 1);
-    await writing.finally(() => client.close());
-    assert.equal((await box.events(undefined, 'noteAdded')).length, noted);
+    await client.connection();
+    const note = () => client.call('task/note', { taskId, text: 'More' });
+    const { activeRuns, steps } = await meanwhile(note, box.json('restart')).finally(() => client.close());
+    assert.deepEqual([activeRuns, (await box.events(undefined, 'noteAdded')).length], [1, steps]);
     assert.ok(box.daemonPid() !== old && isAlive(pid));
     box.release('go');
     assert.equal((await running).resultText, 'Done');

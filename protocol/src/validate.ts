@@ -48,17 +48,8 @@ export function problemOf(errors: ErrorObject[]): Problem {
     case 'additionalProperties': {
       const known = Object.keys(schema?.properties ?? {});
       const given = String(params.additionalProperty).slice(0, SHOWN_KEY_CHARS).toLowerCase();
-      const nearest =
-        known[
-          known
-            .map((key) => key.toLowerCase())
-            .indexOf(
-              closest(
-                given,
-                known.map((key) => key.toLowerCase()),
-              ),
-            )
-        ];
+      const lowered = known.map((key) => key.toLowerCase());
+      const nearest = known[lowered.indexOf(closest(given, lowered))];
       const hint = nearest === undefined ? 'known: none' : `nearest: ${nearest}; known: ${known.join(', ')}`;
       return problem(`is not a known key (${hint})`, params.additionalProperty);
     }

@@ -49,7 +49,7 @@ function examine(database: Database, replays: boolean): JournalSummary {
   if (new Launches(database).live().some(({ keeperVersion }) => keeperVersion > KEEPER_VERSION))
     throw new Error('it has live workers that only a newer crewd can supervise');
   let events = 0;
-  for (const _event of eventsOf(database)) events++;
+  for (const reading = eventsOf(database); !reading.next().done;) events++;
   if (replays) requireSameAsReplay(database);
   return { events, runs: new Records(database).runs.all({}).length };
 }

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -33,6 +33,15 @@ export function gate() {
 
 /** A step in which the stand-in calls one of its worker tools. */
 export const tool = (name, input = {}) => ({ tool: [name, input] });
+
+/** Does `step` again and again until `work` has ended. Gives the work's result, and how many steps were done. */
+export async function meanwhile(step, work) {
+  const progress = { steps: 0, isDone: false };
+  const result = work.finally(() => (progress.isDone = true));
+  result.catch(() => undefined);
+  for (; !progress.isDone; progress.steps++) await step();
+  return { ...(await result), steps: progress.steps };
+}
 
 export function isAlive(pid) {
   return describeProcess(pid)?.zombie === false;
@@ -100,6 +109,12 @@ const HELPERS = {
 
   async attention(runId, kind) {
     return (await this.runWhen(runId, `it needs ${kind}`, ({ attention }) => attention?.kind === kind)).attention;
+  },
+
+  /** Its environment, for a shell that calls `crewd` by name. */
+  envWithCrewd() {
+    symlinkSync(CREWD[1], join(this.root, 'tmp/crewd'));
+    return { ...this.env, PATH: `${this.root}/tmp:${this.env.PATH}` };
   },
 
   daemonPid() {

@@ -66,5 +66,6 @@ write(
 );
 write('generated/leader-schemas.cjs', `module.exports = ${pretty(leaderSchemas())}`);
 
-const PAGE = '../docs/protocol.md';
-write(PAGE, withReferenceTables(readFileSync(new URL(`../../${PAGE}`, import.meta.url), 'utf8')));
+for (const page of ['protocol', 'configuration', 'leading'].map((name) => `../docs/${name}.md`)) {
+  write(page, withReferenceTables(readFileSync(new URL(`../../${page}`, import.meta.url), 'utf8')));
+}

@@ -1,4 +1,7 @@
+import { DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '../config-defaults.js';
 import { ERROR_CODES } from '../errors.js';
+import { LEADER_TOOLS } from '../leader/table.js';
+import { ConfigLayer } from '../schemas/config.js';
 import { EVENT_PAYLOADS } from '../schemas/events.js';
 import { METHODS } from '../schemas/methods/index.js';
 import { WORKER_METHODS } from '../schemas/methods/worker.js';
@@ -8,7 +11,35 @@ function keysOf({ properties, required = [] }: { properties: object; required?: 
   return keys.join(', ');
 }
 
+interface ConfigSchema {
+  description?: string;
+  properties?: Record<string, ConfigSchema>;
+  patternProperties?: Record<string, ConfigSchema>;
+}
+
+function configRows(
+  { description, properties = {}, patternProperties }: ConfigSchema,
+  path: string[],
+  fallback: unknown,
+): string[][] {
+  if (description !== undefined) return [[`\`${path.join('.')}\``, `\`${JSON.stringify(fallback)}\``, description]];
+  if (patternProperties)
+    return configRows(Object.values(patternProperties)[0]!, [...path, 'NAME'], DEFAULT_ADAPTER_CONFIG);
+  return Object.entries(properties).flatMap(([key, schema]) =>
+    configRows(schema, [...path, key], Reflect.get(fallback as object, key)),
+  );
+}
+
 const TABLES: Record<string, string[][]> = {
+  config: [['Key', 'Default', 'Meaning'], ...configRows(ConfigLayer as ConfigSchema, [], DEFAULT_CONFIG)],
+  leaderTools: [
+    ['Tool', 'Ops, and the methods that they call'],
+    ...Object.entries(LEADER_TOOLS).map(([name, { ops }]) => {
+      const all = Object.entries(ops);
+      const listed = all.map(([op, [method]]) => (all.length > 1 ? `\`${op}\` (${method})` : `No op (${method})`));
+      return [`\`${name}\``, listed.join(', ') || 'No op'];
+    }),
+  ],
   methods: [
     ['Method', 'Params', 'Does'],
     ...Object.entries(METHODS)
@@ -31,7 +62,7 @@ const TABLES: Record<string, string[][]> = {
   errors: [['Code', 'Reason'], ...Object.entries(ERROR_CODES).map(([reason, code]) => [String(code), `\`${reason}\``])],
 };
 
-/** Fills the marked places of the protocol page with tables made from the schemas. */
+/** Fills the marked places of a page of the manual with tables made from the schemas. */
 export function withReferenceTables(page: string): string {
   return page.replace(/<!-- (\w+) -->\n[^]*?<!-- end -->/g, (_match, name: string) => {
     const [header, ...rows] = TABLES[name]!;

@@ -1,5 +1,5 @@
 import { Type } from 'typebox';
-import type { Static } from 'typebox';
+import type { Static, TSchema } from 'typebox';
 import { Name, Nullable, PermissionModeName, RequestedWorkspaceMode, Strict, VariableName } from './common.js';
 
 const Positive = Type.Integer({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
@@ -14,26 +14,40 @@ const InnerPath = Type.String({
 });
 const STRICT = { additionalProperties: false };
 
+/** Editors show the description, and the build copies it into `docs/configuration.md`. */
+function Key<Schema extends TSchema>(schema: Schema, description: string): Schema {
+  return Type.With(schema, { description }) as Schema;
+}
+
 const Limits = Strict({
-  maxConcurrentWorkers: Positive,
-  maxLiveSessions: Positive,
-  inactivityTimeoutSec: Seconds,
-  totalTimeoutSec: Seconds,
-  maxTokensPerRun: Nullable(Positive),
-  orphanGraceSec: Seconds,
+  maxConcurrentWorkers: Key(Positive, 'Live workers whose turn has not settled. A follow-up is never refused for this'),
+  maxLiveSessions: Key(
+    Positive,
+    'All live workers. At least `maxConcurrentWorkers`; unless you set it, it rises to match',
+  ),
+  inactivityTimeoutSec: Key(Seconds, 'A turn with no evidence for this long journals a timeout, which stops nothing'),
+  totalTimeoutSec: Key(Seconds, 'A turn that lasts this long journals a timeout, which stops nothing'),
+  maxTokensPerRun: Key(Nullable(Positive), 'Input and output tokens past which a run is paused'),
+  orphanGraceSec: Key(Seconds, 'How long a worker goes on with no daemon'),
 });
 
 const AdapterConfig = Strict({
-  enabled: Type.Boolean(),
-  bin: Nullable(Text),
-  mode: Type.Enum(['tui', 'headless']),
-  model: Nullable(Name),
-  permissionMode: PermissionModeName,
-  approver: Type.Enum(['human', 'leader']),
-  subagents: Type.Enum(['allow', 'quarantine', 'cancel']),
-  extraArgs: Type.Array(Type.String({ maxLength: 4096 }), { maxItems: 256 }),
-  env: Type.Array(VariableName, { maxItems: 256 }),
-  ignoreConformance: Type.Boolean(),
+  enabled: Key(Type.Boolean(), 'False refuses its runs as `adapter_unavailable`'),
+  bin: Key(Nullable(Text), "The program, if not the vendor's usual one on PATH. Relative to the repository"),
+  mode: Key(Type.Enum(['tui', 'headless']), 'Only `tui`. `headless` is retired, and refused'),
+  model: Key(Nullable(Name), 'The model, unless the run names one'),
+  permissionMode: Key(PermissionModeName, 'The mode of its runs, and the most that a leader may ask for'),
+  approver: Key(Type.Enum(['human', 'leader']), '`leader` lets a model decide its approvals'),
+  subagents: Key(
+    Type.Enum(['allow', 'quarantine', 'cancel']),
+    'What happens when a worker starts one: `allow`, `quarantine` or `cancel`',
+  ),
+  extraArgs: Key(Type.Array(Type.String({ maxLength: 4096 }), { maxItems: 256 }), 'More arguments for the vendor'),
+  env: Key(
+    Type.Array(VariableName, { maxItems: 256 }),
+    'More variables to pass on, by name; `PREFIX*` matches several',
+  ),
+  ignoreConformance: Key(Type.Boolean(), 'Goes by its declared capabilities, whatever conformance found'),
 });
 export type AdapterConfig = Static<typeof AdapterConfig>;
 
@@ -46,22 +60,48 @@ const PrepareStep = Strict({
   exclude: Type.Optional(Type.Array(InnerPath, { maxItems: 256 })),
 });
 
-const Display = Strict({ backend: Name, closeOnExit: Type.Enum(['onSuccess', 'never', 'always']) });
+const Display = Strict({
+  backend: Key(Name, "A display's name, or `auto`"),
+  closeOnExit: Key(
+    Type.Enum(['onSuccess', 'never', 'always']),
+    'When a pane closes with its worker: `onSuccess`, `never` or `always`',
+  ),
+});
 const Workspace = Strict({
-  defaultMode: RequestedWorkspaceMode,
-  copyMaxBytes: Positive,
-  copyMaxFiles: Positive,
-  prepare: Type.Array(PrepareStep, { maxItems: 64 }),
+  defaultMode: Key(RequestedWorkspaceMode, '`shared`, `isolated` or `copy`, for a run that names none'),
+  copyMaxBytes: Key(Positive, 'The most bytes that a copy or an include may take'),
+  copyMaxFiles: Key(Positive, 'The most files that a copy or an include may take'),
+  prepare: Key(
+    Type.Array(PrepareStep, { maxItems: 64 }),
+    'Steps that run in each new workspace before its worker starts',
+  ),
 });
-const Dashboard = Strict({ enabled: Type.Boolean(), port: Type.Integer({ minimum: 0, maximum: 65_535 }) });
+const Dashboard = Strict({
+  enabled: Key(Type.Boolean(), 'Serves the dashboard'),
+  port: Key(Type.Integer({ minimum: 0, maximum: 65_535 }), 'Its port on 127.0.0.1; 0 is any free one'),
+});
 const Retention = Strict({
-  period: Type.String({ pattern: '^[1-9][0-9]*(h|d|w|mo|y)$', title: 'a period such as 30d (h, d, w, mo or y)' }),
-  maxRuns: Positive,
+  period: Key(
+    Type.String({ pattern: '^[1-9][0-9]*(h|d|w|mo|y)$', title: 'a period such as 30d (h, d, w, mo or y)' }),
+    'How long `crewd clean` keeps ended runs, in `h`, `d`, `w`, `mo` or `y`',
+  ),
+  maxRuns: Key(Positive, 'How many ended runs `crewd clean` keeps, newest first'),
 });
-const Security = Strict({ patterns: Type.Array(Text, { maxItems: 256 }) });
-const Plugins = Type.Array(Text, { maxItems: 256 });
-const Verify = Strict({ command: Nullable(Command), timeoutSec: Seconds });
-const Notify = Strict({ command: Nullable(Command) });
+const Security = Strict({
+  patterns: Key(
+    Type.Array(Text, { maxItems: 256 }),
+    'JavaScript regular expressions to redact. A broken or slow one is refused',
+  ),
+});
+const Plugins = Key(
+  Type.Array(Text, { maxItems: 256 }),
+  "Plugins by package name or path, from the config file's directory",
+);
+const Verify = Strict({
+  command: Key(Nullable(Command), "Checks a run's work in a fresh checkout, and guards `merge`"),
+  timeoutSec: Key(Seconds, 'How long that command may take'),
+});
+const Notify = Strict({ command: Key(Nullable(Command), 'Runs when a run settles, ends or needs a person') });
 
 /** One `crew.json` file. Every key is optional and no other is allowed. */
 export const ConfigLayer = Type.Partial(

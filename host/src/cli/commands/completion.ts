@@ -1,0 +1,97 @@
+import { connectIfRunning } from '@crewd/protocol';
+import type { CrewClient } from '@crewd/protocol';
+import { readProjects } from '../../projects/registry.js';
+import { flagNameOf, nameOf } from '../command.js';
+import type { Command } from '../command.js';
+import { credentialsFor } from '../daemon-client.js';
+import { Invocation } from '../invocation.js';
+import { print, shortId } from '../output.js';
+import { findCommand } from '../parsing.js';
+
+/** Each asks `crewd` itself, so that it never goes out of date. With no candidate, the shell offers files. */
+const SCRIPTS: Record<string, string> = {
+  bash: `_crewd() {
+  local IFS=$'\\n'
+  COMPREPLY=($(crewd completion bash --words="\${COMP_LINE:0:COMP_POINT}" 2>/dev/null))
+}
+complete -o default -F _crewd crewd`,
+  zsh: `_crewd() {
+  local -a found=(\${(f)"$(crewd completion zsh --words="\${words[1,CURRENT]}" 2>/dev/null)"})
+  (( $#found )) && compadd -- $found || _files
+}
+compdef _crewd crewd`,
+  fish: `complete -c crewd -a '(crewd completion fish --words=(commandline -cp | string collect) 2>/dev/null)'`,
+};
+const RECENT_RUNS = 50;
+/** The shell puts a candidate on the command line as it is. */
+const PLAIN_WORD = /^[\w.-]+$/;
+
+/** Pressing Tab starts no daemon. */
+async function askDaemon({ paths }: Invocation, ask: (client: CrewClient) => Promise<string[]>): Promise<string[]> {
+  const client = await connectIfRunning(paths, credentialsFor('display'));
+  return client ? ask(client).finally(() => client.close()) : [];
+}
+
+/** `placeholder` is as in a usage line, without its brackets. */
+async function valuesOf(placeholder: string | undefined, typed: Invocation): Promise<string[]> {
+  switch (placeholder) {
+    case 'run':
+    case 'task':
+      return askDaemon(typed, async (client) => {
+        const { runs } = await client.call('run/list', { newestFirst: true, limit: RECENT_RUNS });
+        return runs.map(({ runId }) => shortId(runId));
+      });
+    case 'id':
+      return askDaemon(typed, async (client) =>
+        (await client.call('inbox/list', {})).items.map(({ id }) => shortId(id)),
+      );
+    case 'adapter': {
+      const { catalog } = (await import('../local-plugins.js')).readLocalPlugins(typed.paths);
+      return catalog.plugins.flatMap(({ manifest }) =>
+        manifest.kind === 'adapter' ? [manifest.name, ...(manifest.aliases ?? [])] : [],
+      );
+    }
+    case 'project':
+      return readProjects(typed.stateRoot).map(({ name }) => name);
+    case 'shell':
+      return Object.keys(SCRIPTS);
+    default:
+      return [];
+  }
+}
+
+async function candidatesAfter(before: string[], last: string, commands: readonly Command[]): Promise<string[]> {
+  const command = findCommand(commands, before);
+  if (!command) {
+    const names = commands.map((each) => nameOf(each).split(' '));
+    return names.flatMap((name) => (before.every((word, index) => word === name[index]) ? name[before.length]! : []));
+  }
+  const valueOf = (flag: string): string | undefined =>
+    before.includes(flag) ? before[before.indexOf(flag) + 1] : undefined;
+  const typed = new Invocation(nameOf(command), [], {
+    repo: valueOf('--repo'),
+    project: valueOf('--project'),
+    stateDir: valueOf('--state-dir'),
+  });
+  const takingValue = (word: string | undefined): Command['flags'][number] | undefined =>
+    command.flags.find((flag) => flagNameOf(flag) === word && flag[0].includes('<'));
+  const placeholderIn = (text: string | undefined): string | undefined => /[<[](\w+)/.exec(text ?? '')?.[1];
+  const flag = takingValue(before.at(-1));
+  if (flag) return flag[2] ?? valuesOf(placeholderIn(flag[0]), typed);
+  if (last.startsWith('-')) return command.flags.map(flagNameOf);
+  const given = before.filter((word, index) => !word.startsWith('-') && !takingValue(before[index - 1]));
+  return valuesOf(placeholderIn(command.usage.split(' ')[given.length]), typed);
+}
+
+export async function completion(invocation: Invocation, commands: readonly Command[]): Promise<void> {
+  const shell = invocation.args[0]!;
+  if (!Object.hasOwn(SCRIPTS, shell)) throw invocation.misuse(`the shell must be bash, zsh or fish, not "${shell}"`);
+  const line = invocation.text('--words');
+  if (line === undefined) return print(SCRIPTS[shell]!);
+  const [, ...words] = line.trimStart().split(/\s+/);
+  const last = words.pop() ?? '';
+  for (const word of new Set(await candidatesAfter(words, last, commands))) {
+    if (word.startsWith(last) && PLAIN_WORD.test(word)) print(word);
+  }
+  return undefined;
+}

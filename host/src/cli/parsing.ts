@@ -1,0 +1,69 @@
+import { CrewError } from '@crewd/protocol';
+import { cac } from 'cac';
+import { distance } from 'fastest-levenshtein';
+import { flagNameOf, nameOf } from './command.js';
+import type { Command } from './command.js';
+import { Invocation } from './invocation.js';
+
+/** Two letters that have changed places count as two edits. */
+const MOST_EDITS = 2;
+
+/** Undefined if none is near. It is only ever suggested: a guess could cancel a run. */
+function nearest(given: string, known: string[]): string | undefined {
+  const editsTo = (word: string): number => distance(given.toLowerCase(), word);
+  const isNear = (word: string): boolean => editsTo(word) <= Math.min(MOST_EDITS, given.length - 1);
+  const byLikeness = (a: string, b: string): number =>
+    editsTo(a) - editsTo(b) || Math.abs(a.length - given.length) - Math.abs(b.length - given.length);
+  return (
+    known.filter(isNear).toSorted(byLikeness)[0] ?? known.find((word) => given.length > 3 && word.startsWith(given))
+  );
+}
+
+export function findCommand(commands: readonly Command[], words: string[]): Command | undefined {
+  return commands.find((command) =>
+    nameOf(command)
+      .split(' ')
+      .every((word, index) => word === words[index]),
+  );
+}
+
+export function unknownCommand(commands: readonly Command[], [first = '', second]: string[]): CrewError {
+  const names = commands.map(nameOf);
+  const family = names.filter((name) => name.startsWith(`${first} `));
+  const given = family.length > 0 && second !== undefined ? `${first} ${second}` : first;
+  const meant = nearest(given, family.length > 0 ? family : names.map((name) => name.split(' ')[0]!));
+  const otherwise = family.length > 0 ? `Use \`crewd ${family.join('`, `crewd ')}\`.` : 'See `crewd --help`.';
+  const isGuessable = meant !== undefined && (family.length === 0 || second !== undefined);
+  return new CrewError(`there is no command "${given}"`, isGuessable ? `Did you mean \`crewd ${meant}\`?` : otherwise);
+}
+
+function isGivenBare(args: string[], flag: string): boolean {
+  return args.some((arg, index) => arg === flag && (args[index + 1] ?? '-').startsWith('-'));
+}
+
+/** cac matches neither a command of two words nor the lack of a match, so it is given only the command that was found. */
+export function parse(command: Command, args: string[]): Invocation {
+  const name = nameOf(command);
+  const cli = cac('crewd');
+  const parser = cli.command(command.usage.replace(name, 'command'));
+  for (const [syntax, description] of command.flags) parser.option(syntax, description);
+  const parsed = cli.parse(['node', 'crewd', 'command', ...args], { run: false });
+  const invocation = new Invocation(name, parsed.args, parsed.options);
+
+  const known = command.flags.map(flagNameOf);
+  const unknown = args.map((arg) => arg.split('=')[0]!).find((arg) => arg.startsWith('-') && !known.includes(arg));
+  if (unknown) {
+    const meant = nearest(unknown, known);
+    throw invocation.misuse(
+      `${name} has no flag ${unknown}; ${meant ? `did you mean ${meant}?` : 'text that starts with "-" goes after "--"'}`,
+    );
+  }
+  const bare = command.flags.find((flag) => flag[0].includes('<') && isGivenBare(args, flagNameOf(flag)));
+  if (bare) throw invocation.misuse(`${bare[0]} needs its value`);
+  const missing = parser.args.find(({ required }, index) => required && index >= parsed.args.length);
+  if (missing) throw invocation.misuse(`${name} needs <${missing.value}>`);
+  if (parsed.args.length > parser.args.length) {
+    throw invocation.misuse(`${name} got too many arguments; text with spaces goes in quotes`);
+  }
+  return invocation;
+}

@@ -1,0 +1,81 @@
+import type { CommandGroup } from '../command.js';
+import { CLIENT, PLACE } from './shared-flags.js';
+
+export const EXTENDING: CommandGroup = {
+  title: 'Plugins',
+  commands: [
+    {
+      usage: 'adapters',
+      runsPlugins: true,
+      summary: "Replay every adapter's recordings, and show what each can do",
+      flags: [['--json', 'Print the reports'], ...PLACE],
+      examples: ['crewd adapters'],
+      load: async () => (await import('../commands/capabilities.js')).adapters,
+    },
+    {
+      usage: 'displays',
+      runsPlugins: true,
+      summary: 'Try every display that can be tried unseen, and show what each can do',
+      flags: [['--json', 'Print the reports'], ...PLACE],
+      examples: ['crewd displays'],
+      load: async () => (await import('../commands/capabilities.js')).displays,
+    },
+    {
+      usage: 'display probe <name>',
+      summary: 'Say whether a display could open a pane from here, without opening one',
+      flags: CLIENT,
+      examples: ['crewd display probe DISPLAY'],
+      load: async () => (await import('../commands/display.js')).probe,
+    },
+    {
+      usage: 'conformance',
+      runsPlugins: true,
+      summary: "Run a plugin's scenarios, and print the reports as JSON",
+      flags: [
+        ['--adapter <adapter>', 'An installed adapter, or all'],
+        ['--display <name>', 'An installed display, or all; it may open panes where you are'],
+        ['--plugin <path>', "A plugin's directory; its report is not stored"],
+        ['--fixture', 'Replay recordings: offline, with no vendor (the default with --plugin)'],
+        ['--live', 'Run the real vendor: with your own account, billed, in CREW_LIVE_CWD'],
+        ['--scripted', 'With --live: against a scripted model, with no account and no cost'],
+        ['--record', 'With --live --scripted: make the recordings'],
+        ['--scenario <name>', 'Run only this one; repeat it for more'],
+        ['--mode <mode>', 'tui, the only mode'],
+        ['--strict', 'Exit 1 after a skip too'],
+        ['--output <path>', 'Also write the reports to this file'],
+        ...PLACE,
+      ],
+      examples: ['crewd conformance --adapter all --live --scripted', 'crewd conformance --plugin .'],
+      load: async () => (await import('../commands/conformance.js')).conformance,
+    },
+    {
+      usage: 'plugin list',
+      summary: 'List the adapters and displays, and where each comes from',
+      flags: [['--json', 'Print them as JSON'], ...PLACE],
+      examples: ['crewd plugin list'],
+      load: async () => (await import('../commands/plugin.js')).list,
+    },
+    {
+      usage: 'plugin add <package>',
+      runsPlugins: true,
+      summary: 'Install a plugin from an npm spec, a tarball or a directory, and check it',
+      flags: [['--json', 'Print its report'], ...PLACE],
+      examples: ['crewd plugin add ./crew-adapter-example-1.0.0.tgz'],
+      load: async () => (await import('../commands/plugin-add.js')).add,
+    },
+    {
+      usage: 'plugin remove <name>',
+      summary: 'Uninstall a plugin that was added',
+      flags: PLACE,
+      examples: ['crewd plugin remove example'],
+      load: async () => (await import('../commands/plugin.js')).remove,
+    },
+    {
+      usage: 'plugin new <kind> <name>',
+      summary: 'Write a working adapter or display to start from',
+      flags: PLACE,
+      examples: ['crewd plugin new adapter example'],
+      load: async () => (await import('../commands/plugin-new.js')).create,
+    },
+  ],
+};
