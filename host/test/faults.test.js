@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { closeSync, openSync, readFileSync, rmSync, statSync, writeSync } from 'node:fs';
+import { closeSync, existsSync, openSync, readdirSync, readFileSync, rmSync, statSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { initializeParams, rawClient } from './support/raw-client.js';
 import { isAlive, sandbox, until } from './support/sandbox.js';
@@ -30,6 +30,20 @@ describe('faults', () => {
     assert.equal(await box.act(runId, { say: 'Next' }), 'Next');
     assert.ok(!box.logged('prompt').includes('Refused'));
     await box.json('audit check', '--replay');
+  });
+
+  it('a daemon that died before it had cleaned up: the next one removes what it left', async () => {
+    const { runId } = await box.idleRun();
+    const [id] = readdirSync(box.paths.workers);
+    await box.json('finish', runId);
+    await box.killDaemon();
+    const names = [`workers/${id}/crew-hook.sh`, `${id.slice(-12)}.hooks`, '0123456789ab.keeper', 'artifacts/half.new'];
+    const left = names.map((name) => box.write(join(box.paths.directory, name), ''));
+    await box.json('runs');
+    assert.deepEqual(
+      left.filter((file) => existsSync(file)),
+      [],
+    );
   });
 
   it('a state directory that cannot be written', async () => {

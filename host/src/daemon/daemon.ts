@@ -128,6 +128,8 @@ export class Daemon implements Methods {
     await this.dashboard.stop();
     if (rescue) this.rescuer.save(rescue);
     this.server.closeConnections();
+    // And one in which the waits of those connections end, while they can still read.
+    await new Promise(setImmediate);
     // Closing either would remove files by name, which may by now be another daemon's.
     if (rescue) return;
     this.journal.close();

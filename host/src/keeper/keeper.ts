@@ -172,7 +172,7 @@ export class Keeper {
 
   private retire(): never {
     const { spec } = this.worker ?? {};
-    for (const path of spec ? [spec.directory, ...Object.values(spec.sockets)] : [this.controlSocket]) {
+    for (const path of spec ? [...Object.values(spec.sockets), spec.directory] : [this.controlSocket]) {
       rmSync(path as string, { recursive: true, force: true });
     }
     this.reapOrphans();

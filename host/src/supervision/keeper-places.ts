@@ -10,8 +10,14 @@ export function keeperSockets(paths: RuntimePaths, id: string): KeeperSockets {
   return { control: at('keeper'), hooks: at('hooks'), bridge: at('bridge'), attach: at('attach') };
 }
 
+/** Of every keeper that has left a file. Of one that has no directory, only the end of its id is known. */
+export function keeperIdsIn(paths: RuntimePaths): string[] {
+  const ids = existsSync(paths.workers) ? readdirSync(paths.workers) : [];
+  const endings = readdirSync(paths.directory).flatMap((name) => /^(\w{12})\.keeper$/.exec(name)?.[1] ?? []);
+  return [...ids, ...endings.filter((ending) => !ids.some((id) => id.endsWith(ending)))];
+}
+
 /** The pids of a repository's keepers, found without its journal. */
 export function findKeepers(paths: RuntimePaths): number[] {
-  const ids = existsSync(paths.workers) ? readdirSync(paths.workers) : [];
-  return ids.flatMap((id) => findByArgument(keeperSockets(paths, id).control));
+  return keeperIdsIn(paths).flatMap((id) => findByArgument(keeperSockets(paths, id).control));
 }

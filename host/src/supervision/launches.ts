@@ -69,6 +69,10 @@ export class Launches {
     return this.table.find(runId);
   }
 
+  findByDirectory(directory: string): LaunchRecord | undefined {
+    return this.table.last({ "record ->> 'directory' = ?": directory });
+  }
+
   isLive(runId: string): boolean {
     return this.table.find(runId)?.live ?? false;
   }

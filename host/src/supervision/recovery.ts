@@ -1,22 +1,27 @@
 import { existsSync } from 'node:fs';
 import { messageOf, systemCodeOf } from '@crewd/protocol';
-import { singleton } from 'tsyringe';
+import type { RuntimePaths } from '@crewd/protocol';
+import { inject, singleton } from 'tsyringe';
 import type { Settings } from '../config/settings.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { readCatalog } from '../plugins/catalog.js';
 import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { RunEditors } from '../runs/run-editor.js';
+import { removeUnfinishedFiles } from '../system/private-files.js';
+import { PATHS } from '../system/tokens.js';
 import { Leases } from '../workspaces/leases.js';
 import { KeeperLink } from './keeper-link.js';
 import { Launches } from './launches.js';
 import type { LaunchRecord } from './launches.js';
+import { removeStrays } from './remains.js';
 import { Supervisor } from './supervisor.js';
 
 /** Runs once, before any client is accepted: adopts the workers that are alive and settles the runs of the rest. */
 @singleton()
 export class Recovery {
   constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly launches: Launches,
@@ -26,6 +31,8 @@ export class Recovery {
   ) {}
 
   async recover(settings: Settings): Promise<void> {
+    await removeStrays(this.paths, this.launches).catch((error: unknown) => this.log.failure('cleanup_failed', error));
+    for (const directory of [this.paths.artifacts, this.paths.briefs]) removeUnfinishedFiles(directory);
     await Promise.all(this.launches.live().map((record) => this.recoverWorker(record, settings)));
     await this.leases.discardUnfinished();
     const queued = this.records.runs.all({ 'ended = ?': false }).filter(({ state }) => state === 'queued');

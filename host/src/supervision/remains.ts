@@ -1,8 +1,11 @@
 import { rmSync } from 'node:fs';
-import type { WorkerProcess } from '@crewd/protocol/keeper';
-import { describeProcess, endTrees } from '../system/processes.js';
+import { join } from 'node:path';
+import type { RuntimePaths } from '@crewd/protocol';
+import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
+import { describeProcess, endTrees, findByArgument, identify } from '../system/processes.js';
 import type { ProcessInfo } from '../system/processes.js';
-import type { LaunchRecord } from './launches.js';
+import { keeperIdsIn, keeperSockets } from './keeper-places.js';
+import type { Launches, LaunchRecord } from './launches.js';
 
 /** Time for a vendor that lost its terminal to save its session. */
 const GRACE_MS = 1_000;
@@ -24,5 +27,24 @@ export async function removeRemains(record: LaunchRecord, keeper: WorkerProcess 
     (candidate) => isSame(candidate, keeper) || (isSessionOurs && candidate.session === worker?.pid),
     GRACE_MS,
   );
-  for (const path of [directory, ...Object.values(sockets)]) rmSync(path as string, { recursive: true, force: true });
+  removeFiles(directory, sockets);
+}
+
+function removeFiles(directory: string, sockets: KeeperSockets): void {
+  for (const path of [...Object.values(sockets), directory]) rmSync(path as string, { recursive: true, force: true });
+}
+
+/**
+ * For a daemon that died after it had stored a worker's exit, and before it had cleaned up. A keeper that the journal does
+ * not know may still have a worker, and is left to its grace.
+ */
+export async function removeStrays(paths: RuntimePaths, launches: Launches): Promise<void> {
+  const live = new Set(launches.live().map(({ sockets }) => sockets.control));
+  for (const id of keeperIdsIn(paths)) {
+    const [directory, sockets] = [join(paths.workers, id), keeperSockets(paths, id)];
+    if (live.has(sockets.control)) continue;
+    const [record, [keeper]] = [launches.findByDirectory(directory), findByArgument(sockets.control)];
+    if (record) await removeRemains(record, keeper === undefined ? null : identify(keeper));
+    else if (keeper === undefined) removeFiles(directory, sockets);
+  }
 }

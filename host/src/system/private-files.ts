@@ -3,10 +3,12 @@ import { once } from 'node:events';
 import {
   chmodSync,
   closeSync,
+  existsSync,
   fsyncSync,
   lstatSync,
   mkdirSync,
   openSync,
+  readdirSync,
   renameSync,
   rmSync,
   statSync,
@@ -67,6 +69,13 @@ export function writeDurably(path: string, content: string | Buffer): void {
   } catch (error) {
     rmSync(unfinished, { force: true });
     throw new CrewError(`cannot write ${path}: ${messageOf(error)}`, 'Check that its disk is writable and has room.');
+  }
+}
+
+/** Those that a writer died before it could give their names. Only with no writer running. */
+export function removeUnfinishedFiles(directory: string): void {
+  for (const name of existsSync(directory) ? readdirSync(directory) : []) {
+    if (name.endsWith('.new')) rmSync(join(directory, name), { force: true });
   }
 }
 

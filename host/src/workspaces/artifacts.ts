@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { renameSync } from 'node:fs';
+import { renameSync, rmSync } from 'node:fs';
 import { open, readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { LIMITS, RpcError } from '@crewd/protocol';
@@ -10,7 +10,7 @@ import { Redactor } from '../journal/redactor.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { sha256Of } from '../system/hashes.js';
-import { ensurePrivateDirectory } from '../system/private-files.js';
+import { ensurePrivateDirectory, flushToDisk } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 
 interface Label extends Pick<Artifact, 'kind' | 'mediaType'>, Partial<Pick<Artifact, 'baseRevision' | 'headRevision'>> {
@@ -43,10 +43,19 @@ export class Artifacts implements Methods {
   }
 
   /** The content is on disk before the journal names it. */
-  async store(runId: string, { name, description, ...label }: Label, content: Buffer): Promise<string> {
-    const [artifactId, sha256] = [randomUUID(), sha256Of(content)];
+  async store(runId: string, label: Label, content: Buffer): Promise<string> {
     ensurePrivateDirectory(this.paths.artifacts);
-    const unfinished = join(this.paths.artifacts, `${artifactId}.new`);
+    const unfinished = join(this.paths.artifacts, `${randomUUID()}.new`);
+    return this.storeBy(unfinished, runId, label, content).finally(() => rmSync(unfinished, { force: true }));
+  }
+
+  private async storeBy(
+    unfinished: string,
+    runId: string,
+    { name, description, ...label }: Label,
+    content: Buffer,
+  ): Promise<string> {
+    const [artifactId, sha256] = [randomUUID(), sha256Of(content)];
     const file = await open(unfinished, 'wx', 0o600);
     await file
       .writeFile(content)
@@ -55,6 +64,7 @@ export class Artifacts implements Methods {
     await this.editors.commit(runId, (editor) => {
       // With the record, or a clean could take the file for that of a deleted artifact with the same content.
       renameSync(unfinished, join(this.paths.artifacts, sha256));
+      flushToDisk(this.paths.artifacts);
       const artifact = {
         artifactId,
         baseRevision: null,
