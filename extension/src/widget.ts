@@ -19,7 +19,7 @@ function fit(text: string, columns: number, padding: string = ' '): string {
   return kept.join('') + padding.repeat(Math.max(columns - widthOf(kept), 0));
 }
 
-export function renderWidget(rows: RunRow[], isConnected: boolean, width: number, theme: Theme): string[] {
+function renderWidget(rows: RunRow[], isConnected: boolean, width: number, theme: Theme): string[] {
   const inner = Math.max(width - 4, 0);
   const border = (text: string): string => theme.fg('border', text);
   const line = (text: string, colour: string): string =>

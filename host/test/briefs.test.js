@@ -158,6 +158,12 @@ describe('briefs', () => {
       ['1 file changed', [], 0, 1],
     );
     assert.ok(existsSync(join(workspacePath, '.index/db')));
+    box.write('lock.txt', 'newer\n');
+    box.git('commit', '-am', 'Renew the lock');
+    box.git('-C', workspacePath, 'checkout', 'lock.txt');
+    box.git('-C', workspacePath, 'merge', '--no-edit', 'main');
+    await box.json('merge', runId);
+    assert.equal(box.git('status', '--short'), '?? work.txt\n');
     for (const path of ['../out', '/etc', '*.db', '.', 'a/../..']) {
       box.useStandIn({}, { workspace: { prepare: [{ ...prepare[0], exclude: [path] }] } });
       assert.match(await box.refusal('config', 'print'), /exclude\[0\] must be a path from the top/);

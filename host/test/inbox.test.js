@@ -73,16 +73,18 @@ describe('the inbox', () => {
     assert.match((await box.json('context', runId)).text, /Open decisions: 0/);
   });
 
-  it('keeps the question of a worker that died, until its run is continued', async () => {
+  it('keeps the questions of a worker that died, and passes them to the run that continues it', async () => {
     box.useStandIn({}, { retention: { maxRuns: 1 } });
-    const runId = await box.startStandIn([ask('Left or right?'), { exit: 3 }]);
+    const runId = await box.startStandIn([ask('Left or right?'), ask('Up or down?'), { exit: 3 }]);
     await box.runWhen(runId, 'it fails', ({ state }) => state === 'failed');
     await box.json('run', 'standIn', 'another');
     assert.equal((await box.json('clean')).runsPruned, 0);
-    const [{ detail, commands }] = await items();
-    assert.equal(detail, 'Left or right?');
-    await box.json(...commands[0].split(' ').slice(1));
-    assert.deepEqual(await items(), []);
+    const continued = await box.json(...(await items())[0].commands[0].split(' ').slice(1));
+    await box.json('answer', (await items())[0].id, 'Left');
+    assert.deepEqual(
+      (await items()).map((item) => [item.runId, item.detail]),
+      [[continued.runId, 'Up or down?']],
+    );
   });
 });
 

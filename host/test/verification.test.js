@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { callAsLeader } from './support/leader.js';
-import { isAlive, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
+import { CREWD, isAlive, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
 
 describe('verification', () => {
   let box;
@@ -80,12 +80,45 @@ describe('verification', () => {
     }
   });
 
-  it("runs no command of a repository's that is not trusted, and says so on a merge", async () => {
+  it("runs no command of a repository's that is not trusted, and lets no merge past it", async () => {
     box.useStandIn();
     box.configure({ verify: { command: 'false' } }, '.omp/crew.json');
-    const { runId } = await box.idleRun({ workspaceMode: 'isolated' });
+    const { runId } = await box.idleRun({ workspaceMode: 'isolated', brief: 'Unread' });
     assert.match(await box.refusal('verify', runId), /no verify.command is set[^]*crewd config trust/);
-    assert.match((await box.json('merge', runId)).warnings[0], /skipped \$.verify.command/);
+    assert.match(await box.refusal('merge', runId), /not trusted.*\n.*crewd config trust/);
+    assert.match(
+      (await box.json('merge', runId, '--force')).warnings.join(),
+      /was forced.*not adopted the latest brief/,
+    );
+  });
+
+  it('keeps a report in the inbox unless the files as they are have passed', async () => {
+    verifyWith('test ! -e broken && test ! -e "$HOME/flaky"');
+    const { runId } = await box.idleRun({ workspaceMode: 'isolated' });
+    await box.act(runId, tool('crew_report', { summary: 'Done' }), { run: 'touch broken' });
+    const after = async (...flags) => {
+      await verify(runId, ...flags);
+      return (await box.call('inbox/list')).items.map(({ detail }) => detail.split(';')[0]).join();
+    };
+    assert.deepEqual(
+      [await after(), await after('--current')],
+      ['verification passed, but stale', 'verification failed'],
+    );
+    await box.act(runId, { run: 'rm broken' });
+    assert.equal(await after(), '');
+    box.release('flaky');
+    assert.equal(await after(), 'verification failed');
+  });
+
+  it("gives the worker's code no say over Crew, hides included secrets, and ends what a prepare step left", async () => {
+    box.write('.gitignore', '.env\n');
+    box.write('.worktreeinclude', '.env\n');
+    box.write('.env', 'DB_PASSWORD="correcthorse99"\n');
+    const prepare = [{ name: 'serve', command: 'sleep 600 & echo $! > "$HOME/server"' }];
+    verifyWith(`cat .env; ${CREWD.join(' ')} runs`, {}, { workspace: { prepare } });
+    const { state, log } = await verify((await box.idleRun()).runId);
+    assert.match(log, /^DB_PASSWORD="\[REDACTED:\w+]"\n.*or its verification, so it may not connect as operator/);
+    assert.deepEqual([state, isAlive(Number(readFileSync(join(box.home, 'server'), 'utf8')))], ['failed', false]);
   });
 
   it('forgets the trees of the reports that are cleaned away', async () => {

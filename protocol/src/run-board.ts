@@ -101,7 +101,7 @@ function changesOf({ type, payload }: CrewEvent, row: RunRow, timestamp: string)
 }
 
 /** A run's row after one of its events. It is pure, so a replay gives the same rows as following live. */
-export function reduceRun(
+function reduceRun(
   row: RunRow | undefined,
   { runId, taskId, workerId, timestamp, event }: Envelope,
 ): RunRow | undefined {

@@ -70,10 +70,19 @@ export class WorkerMail {
     });
   }
 
-  markApplied({ runId }: Run, questionId: string): Promise<Result<'coordination/answerApplied'>> {
-    return this.editors.commit(runId, (editor) => {
+  /** A run that continues a dead worker's conversation asks again what that one left open. */
+  carryOver(dead: RunEditor, continuing: RunEditor): void {
+    for (const { kind, text, key } of this.records.openQuestions(dead.run.runId))
+      this.raise(continuing, kind, text, key);
+    dead.closeQuestions();
+  }
+
+  markApplied({ workerId }: Run, questionId: string): Promise<Result<'coordination/answerApplied'>> {
+    return this.journal.commit((change) => {
       const question = this.records.questions.find(questionId);
-      if (question?.runId !== runId) {
+      // By its worker, since a run that continues another may be the one to apply an answer.
+      const editor = question && this.editors.open(change, question.runId);
+      if (!question || editor?.run.workerId !== workerId) {
         throw new RpcError(
           'invalid_params',
           '$.questionId is not a question of yours',

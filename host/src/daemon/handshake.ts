@@ -2,6 +2,7 @@ import { LIMITS, PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
 import type { Params, Result, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { Scopes } from '../coordination/scopes.js';
+import { Verifier } from '../delegation/verifier.js';
 import { Journal } from '../journal/journal.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Connection } from '../rpc/connection.js';
@@ -37,6 +38,7 @@ export class Handshake implements Methods {
     private readonly redactor: Redactor,
     private readonly supervisor: Supervisor,
     private readonly scopes: Scopes,
+    private readonly verifier: Verifier,
   ) {}
 
   register(router: Router): void {
@@ -81,11 +83,12 @@ export class Handshake implements Methods {
   }
 
   private requireOutsideWorkers(pid: number, role: string): void {
-    const runId = this.supervisor.runAbove(pid);
+    // A verification runs what the worker wrote.
+    const runId = this.supervisor.runAbove(pid) ?? this.verifier.runAbove(pid);
     if (runId === undefined) return;
     throw new RpcError(
       'invalid_params',
-      `this process runs inside the worker of run ${runId}, so it may not connect as ${role}`,
+      `this process runs inside the worker of run ${runId}, or its verification, so it may not connect as ${role}`,
       'Run the command from a terminal of your own. A worker has its crew tools instead.',
     );
   }

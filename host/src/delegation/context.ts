@@ -96,7 +96,9 @@ export class Context implements Methods {
     const answered = runs
       .flatMap(({ runId }) => this.records.questions.all({ 'run_id = ?': runId, 'of_peer = ?': false }).toReversed())
       .filter(({ answerMessageId }) => answerMessageId !== null);
-    const unapplied = answered.filter(({ state }) => state === 'submitted');
+    const unapplied = answered.filter(
+      ({ state, runId }) => state === 'submitted' && this.records.runs.get(runId).completedAt === null,
+    );
     const open = [...owed, ...unapplied.map(({ questionId: id }) => ({ kind: 'answered, not yet applied', id }))];
     // For what no event tells of, such as an edit that makes a verification stale.
     const digest = hashJson([verifications.map(({ label }) => label), open.map(({ id }) => id), runs.length]).slice(
@@ -117,7 +119,8 @@ export class Context implements Methods {
       runs: () => this.runEntries(taskId, runs),
       decisions: () => owed.filter(({ kind }) => kind !== 'report').map((item) => this.decisionEntry(item)),
       answers: () => [...new Set([...unapplied, ...answered])].map((question) => this.answerEntry(question)),
-      reports: () => this.latestIn(runs, (filter) => this.records.reports.last(filter)).map(wording.reportEntry),
+      reports: () =>
+        this.latestIn(runs, (place) => this.records.reports.last({ 'place = ?': place })).map(wording.reportEntry),
       verifications: () => verifications,
       notes: () => this.records.notes.all({ 'task_id = ?': taskId }).toReversed().map(wording.noteEntry),
     };
@@ -165,13 +168,13 @@ export class Context implements Methods {
     return runs.toSorted((a, b) => Number(a.completedAt !== null) - Number(b.completedAt !== null));
   }
 
-  private latestIn<Item>(runs: Run[], find: (filter: { 'place = ?': string }) => Item | undefined): Item[] {
-    return [...new Set(runs.map(placeOf))].flatMap((place) => find({ 'place = ?': place }) ?? []);
+  private latestIn<Item>(runs: Run[], find: (place: string) => Item | undefined): Item[] {
+    return [...new Set(runs.map(placeOf))].flatMap((place) => find(place) ?? []);
   }
 
   private async verificationsOf(taskId: string): Promise<KeyedEntry[]> {
     const entries: KeyedEntry[] = [];
-    for (const latest of this.latestIn(this.runsOf(taskId), (filter) => this.records.verifications.last(filter))) {
+    for (const latest of this.latestIn(this.runsOf(taskId), (place) => this.records.latestVerification(place))) {
       const judged = await this.verifier.withStaleness(this.records.runs.get(latest.runId), [latest]);
       entries.push(...judged.map(wording.verificationEntry));
     }

@@ -31,17 +31,19 @@ function ofQuestion({ questionId, runId, kind, text, createdAt }: Question, { ad
   const commands =
     completedAt === null
       ? commandsFor(runId, { kind: 'question', questionId })
-      : [`crewd run ${adapter} --continue ${short(runId)} TEXT`, dismiss(questionId)];
+      : [`crewd run ${adapter} --continue ${short(runId)} --detach TEXT`, dismiss(questionId)];
   const detail = kind === 'blocker' ? `it is blocked: ${text}` : text;
   return { id: questionId, kind: 'question', runId, since: createdAt, detail, commands };
 }
 
 function ofReport(records: Records, report: Report): Owed {
   const { reportId, runId, tree, summary, createdAt } = report;
-  const tried =
-    tree === null ? undefined : records.verifications.last({ 'place = ?': placeOf(report), 'tree = ?': tree });
-  const standing = tried ? `verification ${tried.state}` : 'unverified';
-  const commands = [...(tree === null ? [] : [`crewd verify ${short(runId)}`]), dismiss(reportId)];
+  const latest = records.latestVerification(placeOf(report));
+  const tried = latest && (latest.tree === tree || latest.startedAt > createdAt) ? latest : undefined;
+  // A pass that was not stale would have settled it.
+  const standing = tried ? `verification ${tried.state}${tried.state === 'passed' ? ', but stale' : ''}` : 'unverified';
+  const verify = `crewd verify ${short(runId)}${tried ? ' --current' : ''}`;
+  const commands = [...(tree === null ? [] : [verify]), dismiss(reportId)];
   return {
     id: reportId,
     kind: 'report',

@@ -20,18 +20,29 @@ export class MergeGate {
   /** Resolves with what the caller should be warned of. */
   async admit(runId: string, tree: string, isForced: boolean): Promise<string[]> {
     const { config, warnings } = this.settings.read();
-    const { command } = config.verify;
-    if (command === null) return warnings.filter((warning) => warning.includes('$.verify.command'));
-    const objection = this.objectionTo(this.records.runs.get(runId), tree, hashJson(command));
-    if (objection === undefined) return [];
+    const [run, { command }] = [this.records.runs.get(runId), config.verify];
+    // Any edit to the project's config takes its trust away, and that must not open the gate.
+    const isUntrusted = command === null && warnings.some((warning) => warning.includes('$.verify.command'));
+    const objection = isUntrusted
+      ? "the project's verify.command is not trusted, so it cannot be verified"
+      : command && this.objectionTo(run, tree, hashJson(command));
+    if (!objection) return this.briefWarnings(run);
     if (!isForced) {
-      const run = runId.slice(0, 8);
-      const remedy = `Have \`crewd verify ${run} --current\` pass first, or use \`crewd merge ${run} --force\`.`;
+      const id = runId.slice(0, 8);
+      const first = isUntrusted
+        ? 'Read it and allow it with `crewd config trust`'
+        : `Have \`crewd verify ${id} --current\` pass first`;
+      const remedy = `${first}, or use \`crewd merge ${id} --force\`.`;
       throw new RpcError('unverified', `run ${runId} was not merged, because ${objection}`, remedy, { runId });
     }
     const payload = { tree, reason: this.redactor.detail(objection) };
     await this.editors.commit(runId, (editor) => editor.append({ type: 'mergeForced', payload }));
-    return [`the merge was forced, although ${objection}`];
+    return [`the merge was forced, although ${objection}`, ...this.briefWarnings(run)];
+  }
+
+  private briefWarnings({ taskId, adoptedBriefRevision }: Run): string[] {
+    const latest = this.records.tasks.get(taskId).briefRevision;
+    return adoptedBriefRevision === latest ? [] : [`its worker has not adopted the latest brief, revision ${latest}`];
   }
 
   private objectionTo(run: Run, tree: string, commandHash: string): string | undefined {

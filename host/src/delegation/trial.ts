@@ -13,11 +13,12 @@ export interface Trial {
   config: Config;
   env: Record<string, string>;
   signal: AbortSignal;
+  onStart: (pid: number) => void;
 }
 
 /** Checks a tree out, gets it ready as a worker's workspace would be, and runs `verify.command` there. It never rejects. */
 export async function runTrial(checkouts: Checkouts, trial: Trial): Promise<CommandResult> {
-  const { path: cwd, tree, parent, config, env, signal } = trial;
+  const { path: cwd, tree, parent, config, env, signal, onStart } = trial;
   try {
     const commit = await checkouts.main.commitTree(tree, [parent], 'The files that Crew verifies');
     await checkouts.checkOut(cwd, commit, config.workspace);
@@ -25,10 +26,10 @@ export async function runTrial(checkouts: Checkouts, trial: Trial): Promise<Comm
     return { failure: `its checkout could not be made: ${messageOf(error)}`, exitCode: null, output: '' };
   }
   for (const step of config.workspace.prepare) {
-    const { failure, output } = await runStep(step, { cwd, env, signal });
+    const { failure, output } = await runStep(step, { cwd, env, signal, onStart });
     if (failure !== null && !step.optional)
       return { failure: `the prepare step "${step.name}" failed: ${failure}`, exitCode: null, output };
   }
   const { command, timeoutSec } = config.verify;
-  return runCommand(command!, { cwd, env, signal, timeoutMs: timeoutSec * 1000, leavesNothing: true });
+  return runCommand(command!, { cwd, env, signal, onStart, timeoutMs: timeoutSec * 1000, leavesNothing: true });
 }

@@ -17,6 +17,7 @@ import type { LaunchContext } from '../supervision/launch-planner.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import type { CommandResult } from '../system/commands.js';
 import { hashJson } from '../system/hashes.js';
+import { describeProcess, endTrees, lineageOf } from '../system/processes.js';
 import { Turns } from '../system/turns.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Checkouts } from '../workspaces/checkouts.js';
@@ -28,6 +29,7 @@ type Verify = Params<'workspace/verify'>;
 
 /** A test suite takes several cores. */
 const TRIALS_AT_ONCE = 2;
+const LEFTOVER_GRACE_MS = 1_000;
 const INTERRUPTED: CommandResult = { failure: 'the daemon stopped before it ended', exitCode: null, output: '' };
 
 /** Cut only after redacting, because half a secret matches no rule. */
@@ -40,6 +42,8 @@ function endOf(log: Redacted): Redacted {
 @singleton()
 export class Verifier implements Methods {
   private readonly turns = new Turns(TRIALS_AT_ONCE);
+  /** For each command of a running verification, its session, and the run whose code it runs. */
+  private readonly sessions = new Map<number, string>();
 
   constructor(
     private readonly journal: Journal,
@@ -71,6 +75,12 @@ export class Verifier implements Methods {
     for (const verification of this.records.verifications.all({ 'state = ?': 'running' })) {
       await this.close(verification, INTERRUPTED);
     }
+  }
+
+  /** The run whose verification this process is part of, if any. */
+  runAbove(pid: number): string | undefined {
+    if (this.sessions.size === 0) return undefined;
+    return Array.from(lineageOf(pid), ({ session }) => this.sessions.get(session)).find(Boolean);
   }
 
   async withStaleness(run: Run, verifications: Verification[]): Promise<Result<'verification/list'>['verifications']> {
@@ -155,17 +165,19 @@ export class Verifier implements Methods {
     return this.preparation.cancellable(verification.verificationId, async (signal) => {
       const base = run.leaseId && this.records.leases.get(run.leaseId).baseRevision;
       const parent = base || (await this.checkouts.main.head().catch(() => null));
-      const trial = {
-        path: this.pathOf(verification),
-        tree: verification.tree,
-        parent,
-        config: settings.config,
-        env,
-        signal,
+      const own: number[] = [];
+      const onStart = (pid: number): void => {
+        own.push(pid);
+        this.sessions.set(pid, run.runId);
       };
+      const place = { path: this.pathOf(verification), tree: verification.tree, parent };
+      const trial = { ...place, config: settings.config, env, signal, onStart };
       const result = await this.turns.take(async () =>
         signal.aborted ? INTERRUPTED : runTrial(this.checkouts, trial),
       );
+      // Such as a server that a prepare step started. Ours have exited, so a process with such a pid is a stranger.
+      await endTrees(({ session }) => own.includes(session) && !describeProcess(session), LEFTOVER_GRACE_MS);
+      for (const pid of own) this.sessions.delete(pid);
       await this.close(verification, signal.aborted && result.failure !== null ? INTERRUPTED : result);
     });
   }
@@ -183,8 +195,12 @@ export class Verifier implements Methods {
       log: endOf(this.redactor.text(output)),
       endedAt: new Date().toISOString(),
     };
+    const [judged] = await this.withStaleness(this.records.runs.get(started.runId), [verification]);
     await this.editors.commit(started.runId, (editor) =>
-      editor.append({ type: 'verificationEvent', payload: { kind: 'verificationEnded', verification } }),
+      editor.append({
+        type: 'verificationEvent',
+        payload: { kind: 'verificationEnded', verification, stale: judged!.stale === true },
+      }),
     );
   }
 

@@ -40,9 +40,9 @@ function queuedRun({ plan }: EventPayload<'runEvent'>, { runId, taskId, workerId
 }
 
 /** A place has at most one report that is not settled: its latest. */
-function settleReport({ reports }: Records, place: string, settledBy: Report['settledBy'], tree?: string): void {
+function settleReport({ reports }: Records, place: string, settledBy: Report['settledBy']): void {
   const open = reports.last({ 'place = ?': place, 'pending = ?': true });
-  if (open && (tree === undefined || tree === open.tree)) reports.update(open.reportId, { settledBy });
+  if (open) reports.update(open.reportId, { settledBy });
 }
 
 function noteActivity({ runs }: Records, runId: string): void {
@@ -184,10 +184,13 @@ const PROJECTIONS: Projections = {
     records.reports.put(report.reportId, report);
   },
 
-  verificationEvent(records, { verification }) {
-    records.verifications.put(verification.verificationId, verification);
-    if (verification.state === 'passed')
-      settleReport(records, placeOf(verification), 'verification', verification.tree);
+  verificationEvent(records, { verification, stale }) {
+    const { verificationId, state } = verification;
+    const place = placeOf(verification);
+    records.verifications.put(verificationId, verification);
+    if (state === 'passed' && !stale) settleReport(records, place, 'verification');
+    const latest = state === 'failed' ? records.reports.last({ 'place = ?': place }) : undefined;
+    if (latest?.settledBy === 'verification') records.reports.update(latest.reportId, { settledBy: null });
   },
 
   inboxItemDismissed({ reports, runs, messages }, { kind, id }, { timestamp }) {

@@ -103,6 +103,12 @@ export class Records {
     return this.childRequests.last({ 'run_id = ?': runId, 'pending = ?': true });
   }
 
+  /** One that was interrupted hides no earlier verdict. */
+  latestVerification(place: string): Verification | undefined {
+    const here = { 'place = ?': place };
+    return this.verifications.last({ ...here, 'state != ?': 'interrupted' }) ?? this.verifications.last(here);
+  }
+
   openViolations(runId: string): Violation[] {
     return this.violations.all({ 'run_id = ?': runId, 'pending = ?': true });
   }

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CrewError, findRepository, RpcError } from '@crewd/protocol';
 import type { Project, Result } from '@crewd/protocol';
@@ -115,7 +115,7 @@ async function addClone(stateRoot: string, name: string, url: string): Promise<A
 
 /** `source` is a git URL or an absolute path. */
 export async function addProject(stateRoot: string, source: string, given: string | undefined): Promise<Added> {
-  if (!isUrl(source) && (!source.startsWith('/') || !existsSync(source))) {
+  if (!isUrl(source) && (!source.startsWith('/') || !statSync(source, { throwIfNoEntry: false })?.isDirectory())) {
     throw refusal(`${source} is neither a git URL nor the absolute path of a directory`, 'Give one of the two.');
   }
   const place = isUrl(source) ? source : findRepository(source);

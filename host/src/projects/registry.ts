@@ -11,7 +11,7 @@ function isProject(value: unknown): value is Project {
   return typeof name === 'string' && typeof path === 'string';
 }
 
-export function parseProjects(text: string): Project[] {
+function parseProjects(text: string): Project[] {
   const { version, projects } = JSON.parse(text) as { version: unknown; projects: unknown };
   if (typeof version === 'number' && version > REGISTRY_VERSION) throw new Error('a newer crewd wrote it');
   if (version === REGISTRY_VERSION && Array.isArray(projects) && projects.every(isProject)) return projects;

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { WorkerMail } from '../coordination/worker-mail.js';
 import { withBriefing } from '../delegation/briefing.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
@@ -47,6 +48,7 @@ export class Admission {
     private readonly launches: Launches,
     private readonly leases: Leases,
     private readonly supervisor: Supervisor,
+    private readonly mail: WorkerMail,
   ) {}
 
   async admit(submission: Submission, context: LaunchContext, caller: Caller): Promise<Result<'run/submit'>> {
@@ -82,7 +84,7 @@ export class Admission {
         if (resumeSessionId !== null) this.claimSession(editor, resumeSessionId);
         if (plan instanceof UnavailableError) return { runId, ...owners };
         this.recordStart(editor, plan, workspace, messageId);
-        if (resumeSessionId !== null) this.editors.open(change, priorRunId!).closeQuestions();
+        if (resumeSessionId !== null) this.mail.carryOver(this.editors.open(change, priorRunId!), editor);
         if (lease?.state === 'allocating') this.leases.request(editor, lease);
         else if (lease) this.leases.usable(lease.leaseId);
         return { runId, ...owners };

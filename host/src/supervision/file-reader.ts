@@ -3,7 +3,7 @@ import { closeSync, constants, fstatSync, openSync, readSync } from 'node:fs';
 
 const CHUNK_BYTES = 1024 * 1024;
 /** A line may hold a pasted image or a whole file. One longer than this is skipped and reported. */
-export const MAX_LINE_BYTES = 64 * 1024 * 1024;
+const MAX_LINE_BYTES = 64 * 1024 * 1024;
 /** How many bytes before the cursor must be unchanged for the file to count as the same one. */
 const ANCHOR_BYTES = 256;
 /** How many lines a rewrite can take back before the place is lost. Vendors take back one turn's first few. */

@@ -13,6 +13,8 @@ export interface CommandOptions {
   input?: string;
   timeoutMs: number;
   signal?: AbortSignal;
+  /** Told its pid, which is also that of its session. */
+  onStart?: (pid: number) => void;
   /** Also when it exits by itself, whatever it left running is ended. */
   leavesNothing?: boolean;
 }
@@ -44,6 +46,7 @@ export function runCommand(command: string | string[], options: CommandOptions):
     const child = spawn(program!, args, { cwd, env, detached: true });
     const result: CommandResult = { failure: null, exitCode: null, output: '' };
     const watchdog = child.pid === undefined ? undefined : watchOver(child.pid);
+    if (child.pid !== undefined) options.onStart?.(child.pid);
     const kill = (why: string | null): void => {
       result.failure ??= why;
       try {

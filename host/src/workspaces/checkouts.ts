@@ -1,9 +1,11 @@
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
-import { RpcError } from '@crewd/protocol';
-import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
+import { parseEnv } from 'node:util';
+import { LIMITS, RpcError } from '@crewd/protocol';
+import type { Config, Environment, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
+import { Redactor, secretValuesOf } from '../journal/redactor.js';
 import { runCommand } from '../system/commands.js';
 import { requireRepository } from '../system/faults.js';
 import { ensurePrivateDirectory } from '../system/private-files.js';
@@ -18,6 +20,7 @@ import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
 import type { Snapshot } from './snapshot.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
+const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
 const CHMOD_TIMEOUT_MS = 120_000;
 
 /** The directories behind leases: making them, reading them, saving them and removing them. */
@@ -26,7 +29,10 @@ export class Checkouts {
   /** git's list of worktrees is not safe against two changes at once. */
   private readonly worktreeList = new Turns(1);
 
-  constructor(@inject(PATHS) private readonly paths: RuntimePaths) {}
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly redactor: Redactor,
+  ) {}
 
   /** Where workspaces and private indexes are made. */
   get scratch(): string {
@@ -99,6 +105,11 @@ export class Checkouts {
     const included = await this.findIncluded(path);
     writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
     await copyFiles(this.main, git, included, limits);
+    for (const file of included.filter((name) => DOTENV.test(name)).map((name) => git.fileAt(name))) {
+      const stats = statSync(file, { throwIfNoEntry: false });
+      if (stats?.isFile() && stats.size <= LIMITS.configBytes)
+        this.redactor.addSecrets(secretValuesOf(parseEnv(readFileSync(file, 'utf8')) as Environment));
+    }
   }
 
   /** Only the registration takes turns; filling the directory, which is the slow part, does not. */
@@ -109,15 +120,11 @@ export class Checkouts {
     return new Git(path);
   }
 
-  snapshot(lease: Lease): Promise<Snapshot> {
+  async snapshot(lease: Lease): Promise<Snapshot> {
     const list = `${lease.path}.included`;
     const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
-    return takeSnapshot(this.gitOf(lease), {
-      scratch: this.scratch,
-      base: lease.baseRevision,
-      excluded,
-      frozen: lease.excluded,
-    });
+    const frozen = lease.excluded?.length ? { paths: lease.excluded, at: await this.baseOf(lease) } : undefined;
+    return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded, frozen });
   }
 
   /** What its work is measured from. A worker that has taken in newer commits of the main checkout did not make those. */

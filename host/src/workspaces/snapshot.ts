@@ -87,8 +87,8 @@ export interface SnapshotOptions {
   base: string | null;
   /** Paths to leave out even if they are no longer ignored. */
   excluded?: string[];
-  /** Files and directories that count as they are in `base`, whatever is there now. */
-  frozen?: string[];
+  /** Files and directories that count as they are in a commit, whatever is there now. */
+  frozen?: { paths: string[]; at: string };
   /** Paths to take in, if they are files, even if they are ignored. */
   forced?: string[];
 }
@@ -96,21 +96,28 @@ export interface SnapshotOptions {
 /** Records a working directory as a tree, and lends `work` the index that matches it. Nothing there is changed. */
 export function withSnapshot<Value>(
   git: Git,
-  { scratch, base, excluded = [], frozen = [], forced = [] }: SnapshotOptions,
+  { scratch, base, excluded = [], frozen, forced = [] }: SnapshotOptions,
   work: (snapshot: Snapshot, indexed: Git) => Promise<Value>,
 ): Promise<Value> {
   return withPrivateIndex(git, scratch, async (indexed, indexFile) => {
     await copyIndex(git, indexFile);
     await lookAtEverything(indexed);
-    const args = ['add', '--all', '--sparse', '--ignore-errors', '--no-warn-embedded-repo', ...allBut(frozen)];
+    const args = ['add', '--all', '--sparse', '--ignore-errors', '--no-warn-embedded-repo', ...allBut(frozen?.paths)];
     const added = await indexed.attempt(args);
     if (added.status !== 0 && added.status !== 1) throw gitFailure(args, added);
     const unadded =
       added.status === 0
         ? []
-        : await indexed.paths('ls-files', '-z', '--modified', '--others', '--exclude-standard', ...allBut(frozen));
-    if (frozen.length > 0)
-      await indexed.text('reset', '--quiet', base!, '--', ...frozen.map((path) => `:(literal)${path}`));
+        : await indexed.paths(
+            'ls-files',
+            '-z',
+            '--modified',
+            '--others',
+            '--exclude-standard',
+            ...allBut(frozen?.paths),
+          );
+    if (frozen)
+      await indexed.text('reset', '--quiet', frozen.at, '--', ...frozen.paths.map((path) => `:(literal)${path}`));
     if (excluded.length > 0)
       await indexed.bytes(['update-index', '--force-remove', '-z', '--stdin'], joinPaths(excluded));
     const present = forced.filter(

@@ -140,6 +140,8 @@ export const EVENT_PAYLOADS = {
   verificationEvent: Payload({
     kind: Type.Enum(['verificationStarted', 'verificationEnded']),
     verification: Verification,
+    /** On `verificationEnded`: the workspace's files were no longer that tree. */
+    stale: Optional(Type.Boolean()),
   }),
   /** A merge was told to go ahead. `reason` is why it would have been refused. */
   mergeForced: Payload({ tree: Type.String(), reason: RedactedText }),

@@ -20,7 +20,11 @@ complete -o default -F _crewd crewd`,
   (( $#found )) && compadd -- $found || _files
 }
 compdef _crewd crewd`,
-  fish: `complete -c crewd -a '(crewd completion fish --words=(commandline -cp | string collect) 2>/dev/null)'`,
+  fish: `function __crewd
+  set -l found (crewd completion fish --words=(commandline -cp | string collect) 2>/dev/null)
+  string join \\n -- $found; test -n "$found"; or __fish_complete_path (commandline -ct)
+end
+complete -c crewd -f -a '(__crewd)'`,
 };
 const RECENT_RUNS = 50;
 /** The shell puts a candidate on the command line as it is. */

@@ -52,7 +52,8 @@ export function show(invocation: Invocation): Promise<void> {
         (page) => page.messages,
       ),
     ]);
-    const { attention, flags, timeout } = run;
+    const { attention, flags, timeout, taskId } = run;
+    const { briefRevision } = await client.call('task/get', { taskId });
     const [[report], [verification]] = [reports, verifications];
     const prompt = opening.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
     const raised = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
@@ -73,7 +74,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Prompt', prompt && oneLine(prompt, TEXT_CHARS)],
       [
         'Brief',
-        run.briefNotice || run.adoptedBriefRevision ? `adopted revision: ${run.adoptedBriefRevision ?? 'none'}` : null,
+        briefRevision ? `revision ${briefRevision}; it has adopted ${run.adoptedBriefRevision ?? 'none'}` : null,
       ],
       ['It claims', report && oneLine(report.summary, TEXT_CHARS)],
       ['Verified', verification ? describeVerification(verification) : report && 'no'],

@@ -103,6 +103,10 @@ export async function run(invocation: Invocation): Promise<number> {
       tell(`  the run stays open, because ${attention.detail}: ${remedyFor(runId, attention)}`, 'yellow');
       return status;
     }
+    if (attention?.kind === 'question') {
+      tell(`  the run stays open, because it has asked you something: ${remedyFor(runId, attention)}`, 'yellow');
+      return status;
+    }
     if (invocation.has('--keep')) {
       tell(
         `  the run stays open: \`crewd send ${shortId(runId)} TEXT\`, then \`crewd finish ${shortId(runId)}\``,
