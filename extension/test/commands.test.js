@@ -50,7 +50,7 @@ describe('/crew in print mode', () => {
       /pruned 1 runs/,
       /Nothing is owed/,
       /\/crew-install needs a release/,
-      /installing .\/absent.tgz\ncrewd: there is no .*repo\/absent.tgz/,
+      /installing .\/absent.tgz.*\ncrewd: there is no .*repo\/absent.tgz/,
       /there is no \/crew nonsense\nUse \/crew, or \/crew health \| /,
     ])
       assert.match(second, expected);

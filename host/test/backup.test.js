@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, renameSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
-import { isAlive, meanwhile, sandbox } from './support/sandbox.js';
+import { isAlive, meanwhile, sandbox, until } from './support/sandbox.js';
 
 describe('backup and restore', () => {
   let box, run, file;
@@ -52,6 +52,27 @@ describe('backup and restore', () => {
     assert.ok(readFileSync(replaced).includes('After the backup'));
     assert.deepEqual(await box.events(undefined, 'noteAdded'), []);
     assert.equal(await box.act(run.runId, { run: 'cat work.txt' }), 'precious\n');
+  });
+
+  it('deletes no workspace that was still being made at the backup, and shares no session with its original', async () => {
+    const shared = await box.idleRun();
+    box.useStandIn(
+      {},
+      { workspace: { prepare: [{ name: 'wait', command: 'touch ~/begun; until [ -e ~/go ]; do sleep 0.05; done' }] } },
+    );
+    const starting = box.idleRun({ workspaceMode: 'isolated', callerEnv: box.env });
+    await until('it is being prepared', () => existsSync(join(box.home, 'begun')));
+    await box.json('backup', '--output', file);
+    box.release('go');
+    const made = box.write(join((await starting).workspacePath, 'made'), 'since the backup');
+
+    const elsewhere = ['--state-dir', join(box.root, 'other')];
+    await box.json('restore', file, ...elsewhere);
+    assert.equal((await box.json('show', shared.runId, ...elsewhere)).state, 'lost');
+    for (const place of [elsewhere, []]) await box.crewd(['stop', ...place]);
+    await box.json('restore', file, '--force');
+    await box.json('runs');
+    assert.ok(existsSync(made));
   });
 
   it('refuses a backup that is damaged, cut short, newer or something else, and changes nothing', async () => {

@@ -9,7 +9,7 @@ describe('chaos', () => {
     this.timeout(300_000);
     const { counts, violations } = await runChaos(await sandbox(), { seed: 7, kills: 30 });
     assert.deepEqual(violations, []);
-    assert.ok(counts.kills.daemon > 0 && counts.acknowledged > 0, JSON.stringify(counts));
+    assert.ok(counts.kills.daemon > 0 && counts.merges > 0, JSON.stringify(counts));
   });
 
   it('has an audit that notices a loss, a repeat and a leak', async () => {
@@ -17,10 +17,15 @@ describe('chaos', () => {
     box.useStandIn();
     const { runId } = await box.idleRun();
     for (let times = 0; times < 2; times++) await box.act(runId, { say: 'twice' });
+    await box.json('finish', runId, '--failed');
+    await box.idleRun();
     const events = await box.events();
     const doubled = [...events, events.find(({ event }) => event.type === 'adapterTurnEvent')];
-    const found = await auditRecords(box, doubled, [{ type: 'message', runId, messageId: 'lost' }]);
-    assert.match(found.join('\n'), /and lost.*\na gap.*\n.*prompt twice.*\n.*turns 1,2,3 and ended 1,2,3,1$/);
+    const found = await auditRecords(box, doubled, [{ type: 'message', runId, messageId: 'lost' }], new Set());
+    assert.match(
+      found.join('\n'),
+      /and lost.*\na gap.*\n.*prompt twice[^]*nobody harmed.*\n.*turns 1,2,3 and ended 1,2,3,1$/,
+    );
     box.write(join(box.paths.workspaces, 'stray'), '');
     assert.match(findLeaks(box).join('\n'), /process \d+ is left[^]*\.keeper is left[^]*workspaces\/stray is left/);
   });

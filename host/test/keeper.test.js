@@ -13,7 +13,9 @@ describe('the keeper', () => {
 
   const working = (runId) => box.runWhen(runId, 'it works', ({ state }) => state === 'working');
   const leftovers = () =>
-    readdirSync(box.paths.directory, { recursive: true }).filter((name) => !/^(runtime\.|workers$|repository$)/.test(name));
+    readdirSync(box.paths.directory, { recursive: true }).filter(
+      (name) => !/^(runtime\.|workers$|repository$)/.test(name),
+    );
 
   it('H2: ends a child that ignores SIGTERM and one in its own session, and no bystander', async () => {
     const bystander = spawn('sleep', ['300']);

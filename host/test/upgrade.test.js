@@ -15,7 +15,17 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { ResilientClient } from '@crewd/protocol';
-import { gate, isAlive, meanwhile, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
+import {
+  gate,
+  isAlive,
+  meanwhile,
+  requireVendors,
+  sandbox,
+  STAND_IN,
+  tool,
+  until,
+  VENDORS,
+} from './support/sandbox.js';
 import { packForOffline } from './support/tarball.js';
 
 const versionOf = async (box) => (await box.crewd(['version'])).stdout.trim();
@@ -47,6 +57,30 @@ describe('a restart', () => {
     writeFileSync(own, '{');
     assert.match(await box.refusal('restart'), /own.json: line 1/);
     assert.equal((await box.json('status')).activeRuns, 1);
+  });
+
+  it('gives up no worker whose adapter no longer loads', async () => {
+    const box = await sandbox();
+    box.write('plugin/package.json', readFileSync(join(STAND_IN, 'package.json')));
+    const mend = () => box.write('plugin/adapter.js', `export { default } from '${STAND_IN}/adapter.js';`);
+    box.useStandIn({}, { plugins: [join(mend(), '..')] });
+    const { runId, pid } = await box.idleRun();
+    box.write('plugin/adapter.js', 'not JavaScript');
+    assert.match(await box.refusal('restart'), new RegExp(`could not adopt the worker of run ${runId}`));
+    const old = box.daemonPid();
+    await box.call('runtime/restart');
+    await until('the successor has given up', () => !isAlive(old));
+    mend();
+    assert.deepEqual([await box.act(runId, { say: 'Still here' }), isAlive(pid)], ['Still here', true]);
+  });
+
+  it('does not outlast a stop', async () => {
+    const box = await sandbox();
+    box.useStandIn();
+    await box.idleRun();
+    await box.call('runtime/restart');
+    assert.equal((await box.crewd(['stop'])).stdout, 'runtime stopped\n');
+    await until('all has ended', () => box.processes().length === 0, 10_000);
   });
 });
 
@@ -86,6 +120,8 @@ describe('an update', () => {
   it('leaves the release in use when the new one is no crewd, does not start, cannot read, or fails in earnest', async () => {
     const box = await updatable();
     box.useStandIn();
+    box.start(['serve', '--idle-seconds=4321', '--config', join(box.home, '.omp/crew.json')], { stdio: 'ignore' });
+    await box.crewd(['status', '--wait-seconds', '60']);
     const { runId, pid } = await box.idleRun();
     const before = await versionOf(box);
     assert.match(await box.refusal('rollback'), /no earlier release/);
@@ -96,7 +132,7 @@ describe('an update', () => {
       [join(box.root, 'other'), /is other 1.0.0, and no built release/],
       [release('9.0.0', fail("said('serve')")), /9.0.0 does not start: it is broken\nNothing was changed/],
       [release('9.0.1', fail("said('audit')")), /cannot read the records of .*repo: it is broken/],
-      [release('9.0.2', fail('process.env.CREW_INHERITED_LOCK_FD')), /did not start: it is broken\n.*is in use again/],
+      [release('9.0.2', fail('process.env.CREW_SUCCEEDS')), /did not start: it is broken\n.*is in use again/],
     ]) {
       assert.match(await box.refusal('update', spec), complaint);
       assert.deepEqual(
@@ -105,6 +141,7 @@ describe('an update', () => {
       );
     }
     assert.ok(isAlive(pid));
+    assert.match(readFileSync(`/proc/${box.daemonPid()}/cmdline`, 'utf8'), /--idle-seconds=4321/);
     assert.equal(await box.act(runId, { say: 'Still here' }), 'Still here');
   });
 
@@ -123,6 +160,18 @@ describe('an update', () => {
     assert.equal((await box.json('update', tarball)).to, '9.1.0');
     assert.deepEqual([await versionOf(box), box.staged()], ['crewd 9.1.0', ['9.1.0']]);
     assert.equal(execFileSync(join(box.bin, '9.1.0/crewd'), ['version'], { env: box.env }).toString(), 'crewd 9.1.0\n');
+
+    box.write(join(box.paths.directory, 'repository'), box.repository);
+    box.write(box.paths.database, 'A damaged journal, which holds up no update');
+    await box.json('update', release('9.1.0', "if (said('version')) console.log('another build');"));
+    assert.match(`${await versionOf(box)} ${box.staged().join()}`, /^another build\ncrewd 9.1.0 9.1.0,9.1.0\+\w{8}$/);
+    const server = box.start(['mcp']);
+    server.stdin.write('{"jsonrpc":"2.0","id":1,"method":"ping"}\n');
+    await once(server.stdout, 'data');
+    await box.json('rollback');
+    assert.equal(box.staged().length, 2, 'the release of a running command is kept');
+    server.stdin.end();
+    await once(server, 'close');
   });
 
   it('keeps a release for as long as a keeper uses it, and does not go back to one that cannot read the records', async () => {

@@ -4,8 +4,11 @@ import type { RuntimePaths } from './paths.js';
 /** The content of `runtime.lock`. It outlives its daemon, so it proves nothing without the lock itself. */
 export interface RuntimeIdentity {
   pid: number;
+  /** A restart passes it on. */
   instance_token: string;
   runtime_version: string;
+  /** The directory of its `crewd` package. */
+  installation: string;
   project_id: string;
   socket_path: string;
 }

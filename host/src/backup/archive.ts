@@ -17,6 +17,8 @@ export interface Manifest {
   createdAt: string;
   crewdVersion: string;
   repository: string;
+  /** The repository's state directory. */
+  directory: string;
   projects: Project[];
   /** The SHA-256 of each file, by its path from the repository's state directory. */
   files: Record<string, string>;

@@ -1,4 +1,4 @@
-import { existsSync, mkdtempSync, renameSync, rmSync } from 'node:fs';
+import { existsSync, renameSync, rmSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { systemCodeOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
@@ -6,6 +6,7 @@ import { Database } from '../journal/database.js';
 import { readProjects } from '../projects/registry.js';
 import { INSTALLATION } from '../system/installation.js';
 import { flushToDisk } from '../system/private-files.js';
+import { scratchDirectoryIn } from '../system/scratch.js';
 import { ArchiveWriter, JOURNAL_ENTRY } from './archive.js';
 import { checkJournal } from './journal-check.js';
 import type { JournalSummary } from './journal-check.js';
@@ -47,11 +48,12 @@ function pack(paths: RuntimePaths, file: string, journal: string): string[] {
   try {
     archive.add(JOURNAL_ENTRY, journal);
     const missing = filesNamedIn(journal).filter((name) => !add(archive, paths, name));
-    const { repository, stateRoot } = paths;
+    const { repository, directory, stateRoot } = paths;
     archive.finish({
       createdAt: new Date().toISOString(),
       crewdVersion: INSTALLATION.version,
       repository,
+      directory,
       projects: readProjects(stateRoot),
     });
     return missing;
@@ -65,7 +67,7 @@ function pack(paths: RuntimePaths, file: string, journal: string): string[] {
  * backup gets its name only once it is whole.
  */
 export function writeBackup(paths: RuntimePaths, file: string, copyJournal: (copy: string) => void): Backup {
-  const scratch = mkdtempSync(join(dirname(file), '.crew-backup-'));
+  const scratch = scratchDirectoryIn(dirname(file), '.crew-backup');
   const attempt = (name: string): Omit<Backup, 'file'> => {
     const journal = join(scratch, `${name}.db`);
     copyJournal(journal);

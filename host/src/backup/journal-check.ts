@@ -1,6 +1,6 @@
 // First, because it must patch Reflect before tsyringe loads.
 import 'reflect-metadata';
-import { mkdtempSync, rmSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { isDeepStrictEqual } from 'node:util';
@@ -13,7 +13,7 @@ import { SCHEMA_VERSION } from '../journal/migrations.js';
 import { project } from '../journal/projection.js';
 import { Records } from '../journal/records.js';
 import type { Table } from '../journal/table.js';
-import { Launches } from '../supervision/launches.js';
+import { adapterOf, Launches } from '../supervision/launches.js';
 
 export interface JournalSummary {
   events: number;
@@ -46,8 +46,6 @@ function requireSameAsReplay(database: Database): void {
 function examine(database: Database, replays: boolean): JournalSummary {
   const { quick_check: verdict } = database.statement<{ quick_check: string }>('PRAGMA quick_check(1)').get()!;
   if (verdict !== 'ok') throw new Error(`it is damaged (${verdict.split('\n').at(-1)})`);
-  if (new Launches(database).live().some(({ keeperVersion }) => keeperVersion > KEEPER_VERSION))
-    throw new Error('it has live workers that only a newer crewd can supervise');
   let events = 0;
   for (const reading = eventsOf(database); !reading.next().done;) events++;
   if (replays) requireSameAsReplay(database);
@@ -73,5 +71,21 @@ export function checkJournal(file: string, replays: boolean = false): JournalSum
   } finally {
     database.close();
     if (scratch) rmSync(scratch, { recursive: true, force: true });
+  }
+}
+
+/** Refuses if this release could not take over one of the live workers. It loads their adapters, and so runs their code. */
+export async function requireAdoptable(file: string): Promise<void> {
+  const database = Database.openToRead(file);
+  const live = database.version === 0 ? [] : new Launches(database).live();
+  database.close();
+  for (const launch of live) {
+    try {
+      if (launch.keeperVersion > KEEPER_VERSION) throw new Error('its keeper is of a newer crewd');
+      if (existsSync(launch.plugin.directory)) await adapterOf(launch, []);
+    } catch (error) {
+      const cause = `a new daemon could not adopt the worker of run ${launch.runId}: ${messageOf(error)}`;
+      throw new CrewError(cause, 'Mend that, or end that run first.');
+    }
   }
 }

@@ -1,5 +1,5 @@
 import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { CrewError, messageOf } from '@crewd/protocol';
 import type { Project, RuntimePaths } from '@crewd/protocol';
 import { composeOffline } from '../daemon/composition.js';
@@ -55,10 +55,8 @@ function requireFree(paths: RuntimePaths, replaces: boolean): void {
  * A backup names workers, panes and workspaces that may still be another daemon's. Left so, the daemon of the restored
  * journal would take them over, or delete them.
  */
-async function disown(paths: RuntimePaths, file: string): Promise<void> {
+async function disown(paths: RuntimePaths, file: string, isInPlace: boolean): Promise<void> {
   const { journal, database, records, editors, launches } = composeOffline({ ...paths, database: file });
-  const isHere = (path: string | undefined): boolean =>
-    path === paths.repository || dirname(path ?? '') === paths.workspaces;
   const settled = journal.commit((change) => {
     database.statement('DELETE FROM panes').run();
     for (const launch of launches.live()) {
@@ -68,10 +66,11 @@ async function disown(paths: RuntimePaths, file: string): Promise<void> {
       editor.releaseWorker('its records were restored from a backup, without its worker');
     }
     for (const { runId, state, workspacePath } of records.runs.all({ 'ended = ?': false })) {
-      if (state !== 'queued' && !isHere(workspacePath))
+      if (state !== 'queued' && !isInPlace)
         editors.open(change, runId).end('lost', `its records were restored away from its workspace, ${workspacePath}`);
     }
-    for (const held of records.leases.all({ 'state != ?': 'released' }).filter(({ path }) => !isHere(path))) {
+    // A daemon deletes a workspace that was still being made, and a worker may have used this one since.
+    for (const held of records.leases.all(isInPlace ? { 'state = ?': 'allocating' } : { 'state != ?': 'released' })) {
       const payload = { kind: 'leaseReleased', leaseId: held.leaseId, lease: { ...held, state: 'released' } } as const;
       editors.open(change, held.runId).append({ type: 'workspaceEvent', payload });
     }
@@ -118,7 +117,7 @@ export async function restoreBackup(paths: RuntimePaths, file: string, replaces:
         'Nothing was changed. Give a file that `crewd backup` wrote.',
       );
     }
-    await disown(paths, journal);
+    await disown(paths, journal, manifest.directory === paths.directory);
     for (const folder of ['artifacts', 'briefs']) {
       ensurePrivateDirectory(join(paths.directory, folder));
       for (const name of readdirSync(join(staging, folder)))

@@ -1,6 +1,7 @@
 import { pathToFileURL } from 'node:url';
 import { resolveStateRoot } from '@crewd/protocol';
-import { releaseInUse, scriptOf, THIS_RELEASE } from '../releases/history.js';
+import { isSuccessor } from '../daemon/succession.js';
+import { isStaged, releaseInUse, scriptOf, THIS_RELEASE } from '../releases/history.js';
 
 const HAS_FORWARDED = Symbol.for('crewd.hasForwarded');
 
@@ -20,10 +21,14 @@ function stateRootIn(words: string[]): string | undefined {
 /** Has the release that `crewd update` chose run this command line, in this process. False if that is this one. */
 export async function forward(words: string[]): Promise<boolean> {
   const stateRoot = stateRootIn(words);
-  // A rollback must work when the release in use does not.
-  if (stateRoot === undefined || words[0] === 'rollback' || HAS_FORWARDED in globalThis) return false;
-  const release = await releaseInUse(stateRoot, process.env);
-  if (release.root === THIS_RELEASE.root) return false;
+  if (stateRoot === undefined) return false;
+  // A rollback must work when the release in use does not, and a successor is the very release that was asked for.
+  const staysHere = words[0] === 'rollback' || isSuccessor() || HAS_FORWARDED in globalThis;
+  const release = staysHere ? THIS_RELEASE : await releaseInUse(stateRoot, process.env);
+  if (release.root === THIS_RELEASE.root) {
+    if (isStaged(stateRoot, release)) (await import('../releases/users.js')).registerUser(release.root);
+    return false;
+  }
   Object.assign(globalThis, { [HAS_FORWARDED]: true });
   await import(pathToFileURL(scriptOf(release)).href);
   return true;

@@ -8,6 +8,11 @@ import { Invocation } from './invocation.js';
 /** Two letters that have changed places count as two edits. */
 const MOST_EDITS = 2;
 
+/** What other tools call these. */
+const SYNONYMS = new Map(
+  Object.entries({ ls: 'runs', list: 'runs', ps: 'runs', logs: 'monitor', kill: 'cancel', upgrade: 'update' }),
+);
+
 /** Undefined if none is near. It is only ever suggested: a guess could cancel a run. */
 function nearest(given: string, known: string[]): string | undefined {
   const editsTo = (word: string): number => distance(given.toLowerCase(), word);
@@ -31,7 +36,8 @@ export function unknownCommand(commands: readonly Command[], [first = '', second
   const names = commands.map(nameOf);
   const family = names.filter((name) => name.startsWith(`${first} `));
   const given = family.length > 0 && second !== undefined ? `${first} ${second}` : first;
-  const meant = nearest(given, family.length > 0 ? family : names.map((name) => name.split(' ')[0]!));
+  const meant =
+    SYNONYMS.get(given) ?? nearest(given, family.length > 0 ? family : names.map((name) => name.split(' ')[0]!));
   const otherwise = family.length > 0 ? `Use \`crewd ${family.join('`, `crewd ')}\`.` : 'See `crewd --help`.';
   const isGuessable = meant !== undefined && (family.length === 0 || second !== undefined);
   return new CrewError(`there is no command "${given}"`, isGuessable ? `Did you mean \`crewd ${meant}\`?` : otherwise);

@@ -44,12 +44,15 @@ export interface ServeOptions {
   idleSeconds: number | undefined;
   /** Resolves with the name of a signal that asks the daemon to stop. */
   signalled: Promise<string>;
+  /** Of a daemon that was restarted. */
+  isSuccessor: boolean;
 }
 
 /** The daemon's life, from recovery to the last byte of its journal. */
 @singleton()
 export class Daemon implements Methods {
   private readonly startedAt: number = Date.now();
+  private isStopping: boolean = false;
   private requestStop!: (ending: Ending) => void;
   private readonly stopRequested = new Promise<Ending>((resolve) => (this.requestStop = resolve));
 
@@ -85,11 +88,11 @@ export class Daemon implements Methods {
   }
 
   /** Resolves once the journal is closed and the socket is gone, with the command of its successor if it has one. */
-  async serve({ socketPath, idleSeconds, signalled }: ServeOptions): Promise<Ending['successor']> {
+  async serve({ socketPath, idleSeconds, signalled, isSuccessor }: ServeOptions): Promise<Ending['successor']> {
     const settings = this.settings.read();
     await this.journal.commit((change) => change.append({}, { type: 'runtimeStarted', payload: {} }));
     this.diagnostics.warn('config_untrusted', settings.warnings);
-    await this.recovery.recover(settings);
+    await this.recovery.recover(settings, isSuccessor);
     await this.verifier.closeUnfinished();
     this.panes.followAll();
     this.briefNotices.start();
@@ -106,6 +109,7 @@ export class Daemon implements Methods {
   }
 
   private async stop({ why, successor, rescue }: Ending): Promise<void> {
+    this.isStopping = true;
     this.log.write('info', 'runtime_stopping', why);
     this.server.stopAccepting();
     if (successor) await Promise.race([this.router.drain(), sleep(RESTART_PATIENCE_MS, undefined, { ref: false })]);
@@ -147,6 +151,7 @@ export class Daemon implements Methods {
       const cause = 'the daemon was not restarted, because it is making a workspace or running a verification';
       throw new RpcError('limit_reached', cause, 'Run `crewd restart` once that has ended.');
     }
+    if (this.isStopping) throw new RpcError('internal_error', 'the daemon is stopping', 'Try again in a moment.');
     setImmediate(() => this.requestStop({ why: 'runtime/restart', successor: command ?? INSTALLATION.crewd }));
     return { restarting: true };
   }

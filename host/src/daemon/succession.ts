@@ -1,28 +1,53 @@
 // A restart passes the repository's lock straight to the next daemon, so that no client can start another in between.
-// Releases hand over to each other in both directions, so this never changes.
+// Releases hand over to each other in both directions, so the variable and the descriptor never change.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { closeSync, openSync } from 'node:fs';
-import type { RuntimePaths } from '@crewd/protocol';
+import { closeSync, existsSync, openSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { RuntimeIdentity, RuntimePaths } from '@crewd/protocol';
 
-const VARIABLE = 'CREW_INHERITED_LOCK_FD';
-const INHERITED_FD = 3;
+/** Holds the instance token of the daemon that hands over. */
+const VARIABLE = 'CREW_SUCCEEDS';
+const LOCK_FD = 3;
+/** Time to migrate a large journal, and to adopt every worker. */
+const START_TIMEOUT_MS = 60_000;
+const POLL_MS = 10;
 
-export function takeInheritedLock(): number | undefined {
-  const fd = process.env[VARIABLE];
-  delete process.env[VARIABLE];
-  return fd === undefined ? undefined : Number(fd);
+export function isSuccessor(): boolean {
+  return process.env[VARIABLE] !== undefined;
 }
 
-/** If it cannot start, it says why in the log. */
-export async function startSuccessor(
+export function takeInheritance(): { token: string; lock: number } | undefined {
+  const token = process.env[VARIABLE];
+  delete process.env[VARIABLE];
+  return token === undefined ? undefined : { token, lock: LOCK_FD };
+}
+
+/** False if that daemon fails or hangs before it listens. It is then gone, and has said why in the log. */
+export async function handOver(
   paths: RuntimePaths,
-  [program, ...args]: readonly string[],
+  identity: RuntimeIdentity,
   lock: number,
-): Promise<void> {
+  [program, ...args]: string[],
+): Promise<boolean> {
   const log = openSync(paths.log, 'a', 0o600);
-  const env = { ...process.env, [VARIABLE]: String(INHERITED_FD) };
+  const env = { ...process.env, [VARIABLE]: identity.instance_token };
   const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio: ['ignore', 'ignore', log, lock] });
-  child.unref();
-  await once(child, 'spawn').finally(() => closeSync(log));
+  closeSync(log);
+  const outcome: { isClean?: boolean } = {};
+  const ended = once(child, 'exit').then(
+    ([status]) => (outcome.isClean = status === 0),
+    () => (outcome.isClean = false),
+  );
+  for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+    // One that exits cleanly was told to stop.
+    if (outcome.isClean !== undefined) return outcome.isClean;
+    if (existsSync(identity.socket_path)) {
+      child.unref();
+      return true;
+    }
+  }
+  child.kill('SIGKILL');
+  await ended;
+  return false;
 }

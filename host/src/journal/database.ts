@@ -68,7 +68,9 @@ export class Database {
       sqlite = new Sqlite(path, { readonly: true, fileMustExist: true });
       new Database(sqlite).copyTo(copy);
     } catch (error) {
-      throw new CrewError(`cannot copy the journal ${path}: ${messageOf(error)}`, remedyOf(error) ?? 'Try again.');
+      throw new CrewError(`cannot copy the journal ${path}: ${messageOf(error)}`, remedyOf(error) ?? 'Try again.', {
+        cause: error,
+      });
     } finally {
       sqlite?.close();
     }

@@ -1,17 +1,16 @@
-import { existsSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CrewError, findRepository, RpcError } from '@crewd/protocol';
 import type { Project, Result } from '@crewd/protocol';
 import { withFileLock } from '../system/file-lock.js';
 import { ensurePrivateDirectory, writeDurably } from '../system/private-files.js';
-import { describeProcess } from '../system/processes.js';
+import { scratchDirectoryIn } from '../system/scratch.js';
 import { Git } from '../workspaces/git.js';
 import { findProject, readProjects, REGISTRY_FILE, REGISTRY_VERSION, requirePresent } from './registry.js';
 
 type Added = Result<'project/add'>;
 
 const NAME = /^\w[\w.-]{0,63}$/;
-const STAGING = /^\.cloning-(\d+)-/;
 const LOCK_WAIT_MS = 30_000;
 
 function refusal(cause: string, remedy: string): RpcError {
@@ -72,11 +71,7 @@ function enrol(projects: Project[], project: Omit<Project, 'addedAt'>): Added {
 /** The clone is made under another name, so that one which fails or is cut short is never taken for the project. */
 async function cloneInto(parent: string, url: string): Promise<string> {
   ensurePrivateDirectory(parent);
-  for (const name of readdirSync(parent)) {
-    const [, pid] = STAGING.exec(name) ?? [];
-    if (pid && !describeProcess(Number(pid))) rmSync(join(parent, name), { recursive: true, force: true });
-  }
-  const staging = mkdtempSync(join(parent, `.cloning-${process.pid}-`));
+  const staging = scratchDirectoryIn(parent, '.cloning');
   const { status, stderr } = await new Git(parent)
     .attempt(['clone', '--quiet', '--origin=origin', '--', url, staging])
     .catch((error: Error) => ({ status: null, stderr: error.message }));

@@ -29,14 +29,23 @@ export function isStaged(stateRoot: string, { root }: Release): boolean {
   return root.startsWith(`${binOf(stateRoot)}/`);
 }
 
-/** Oldest first, and the last is in use. Empty until the first update. */
-export function readHistory(stateRoot: string): Release[] {
+export interface History {
+  /** Oldest first, and the last is in use. Empty until the first update. */
+  releases: Release[];
+  /** Installations outside the state root that an update or a rollback has moved away from. */
+  replaced: Release[];
+  /** The command that has switched, and has yet to restart the daemons. */
+  unfinished?: 'update' | 'rollback';
+}
+
+export function readHistory(stateRoot: string): History {
   const file = historyFileOf(stateRoot);
   try {
-    const { releases } = existsSync(file)
-      ? (JSON.parse(readFileSync(file, 'utf8')) as { releases: Release[] })
-      : { releases: [] };
-    if (releases.every(({ version, root }) => typeof version === 'string' && typeof root === 'string')) return releases;
+    const history = existsSync(file)
+      ? (JSON.parse(readFileSync(file, 'utf8')) as History)
+      : { releases: [], replaced: [] };
+    const all = [...history.releases, ...history.replaced];
+    if (all.every(({ version, root }) => typeof version === 'string' && typeof root === 'string')) return history;
     throw new Error('it is not a list of releases');
   } catch (error) {
     throw new CrewError(
@@ -48,12 +57,13 @@ export function readHistory(stateRoot: string): Release[] {
 
 /** The release that should act on a state root: the one that `crewd update` chose, unless this one was installed since. */
 export async function releaseInUse(stateRoot: string, env: Environment): Promise<Release> {
-  const history = env.OMP_CREW_BINARY ? [] : readHistory(stateRoot);
-  const chosen = history.at(-1);
+  if (env.OMP_CREW_BINARY) return THIS_RELEASE;
+  const { releases, replaced } = readHistory(stateRoot);
+  const chosen = releases.at(-1);
   if (!chosen || !existsSync(scriptOf(chosen))) return THIS_RELEASE;
   if (isStaged(stateRoot, THIS_RELEASE)) return chosen;
   if (!isStaged(stateRoot, chosen)) return THIS_RELEASE;
-  const wasReplaced = history.some(
+  const wasReplaced = replaced.some(
     ({ root, version }) => root === THIS_RELEASE.root && version === THIS_RELEASE.version,
   );
   if (wasReplaced) return chosen;

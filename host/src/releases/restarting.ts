@@ -1,11 +1,13 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { connectIfRunning, CrewError, DisconnectedError, isRestarting, readIdentity } from '@crewd/protocol';
 import type { CrewClient, Credentials, RuntimePaths } from '@crewd/protocol';
 import { isLocked } from '../daemon/lock.js';
+import { scriptOf } from './history.js';
+import type { Release } from './history.js';
 
-/** The old daemon may wait half a minute for a request, and the new one has its workers to adopt. */
-const TIMEOUT_MS = 120_000;
+/** Past what the old daemon allows its last requests, its successor, and itself if that one fails. */
+const TIMEOUT_MS = 180_000;
 const POLL_MS = 20;
 
 export interface Restarted {
@@ -14,7 +16,7 @@ export interface Restarted {
   activeRuns: number;
 }
 
-/** The old daemon has gone, and none has taken its place. */
+/** The daemon that was asked for did not start. */
 export class SuccessorError extends CrewError {}
 
 /** Undefined once nobody holds the lock. A daemon that holds it may still be starting, or handing over. */
@@ -28,12 +30,13 @@ async function connectToHolder(paths: RuntimePaths, credentials: Credentials): P
   return undefined;
 }
 
-/** What a daemon printed as it failed. Its own log's lines are JSON. */
-function lastWordsIn(log: string): string {
-  const lines = readFileSync(log, 'utf8').trim().split('\n');
+/** What a daemon printed as it failed. A daemon's own log lines are JSON. */
+function wordsAfter(log: string, offset: number): string {
+  const lines = readFileSync(log).subarray(offset).toString().split('\n');
   return lines
-    .slice(lines.findLastIndex((line) => line.startsWith('{')) + 1)
+    .filter((line) => !line.startsWith('{'))
     .join('\n')
+    .trim()
     .replace(/^crewd: /, '');
 }
 
@@ -41,22 +44,27 @@ function lastWordsIn(log: string): string {
 export async function restartDaemon(
   paths: RuntimePaths,
   credentials: Credentials,
-  command: string[],
+  release: Release,
 ): Promise<Restarted | undefined> {
   const old = await connectToHolder(paths, credentials);
   if (!old) return undefined;
+  const logged = statSync(paths.log, { throwIfNoEntry: false })?.size ?? 0;
   try {
-    await old.call('runtime/restart', { command });
+    await old.call('runtime/restart', { command: [process.execPath, scriptOf(release)] });
     await old.closed;
   } catch (error) {
     old.close();
-    if (isRestarting(error) || error instanceof DisconnectedError) return restartDaemon(paths, credentials, command);
+    if (isRestarting(error) || error instanceof DisconnectedError) return restartDaemon(paths, credentials, release);
     throw error;
   }
   const next = await connectToHolder(paths, credentials);
-  if (!next) {
-    const cause = `the new daemon of ${paths.repository} did not start: ${lastWordsIn(paths.log) || 'it gave no reason'}`;
-    throw new SuccessorError(cause, 'The workers go on. `crewd runs` starts a daemon that adopts them.');
+  if (!next || readIdentity(paths)?.installation !== release.root) {
+    next?.close();
+    const cause = `the new daemon of ${paths.repository} did not start: ${wordsAfter(paths.log, logged) || 'it was stopped, or it hung'}`;
+    throw new SuccessorError(
+      cause,
+      next ? 'The old release has the workers again.' : '`crewd runs` starts a daemon, which adopts the live workers.',
+    );
   }
   const { activeRuns } = await next.call('runtime/status', {}).finally(() => next.close());
   return { repository: paths.repository, version: next.session.runtime.version, activeRuns };

@@ -1,13 +1,22 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, renameSync, rmSync, symlinkSync } from 'node:fs';
+import {
+  existsSync,
+  lstatSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+} from 'node:fs';
 import { join, relative } from 'node:path';
-import { CrewError, readIdentity } from '@crewd/protocol';
+import { CrewError } from '@crewd/protocol';
 import valid from 'semver/functions/valid.js';
-import { listRepositories } from '../projects/repositories.js';
+import { hashJson, sha256Of } from '../system/hashes.js';
 import { fetchPackage } from '../system/npm.js';
 import { flushToDisk } from '../system/private-files.js';
-import { describeProcess, findByArgument } from '../system/processes.js';
-import { binOf, scriptOf, THIS_RELEASE } from './history.js';
+import { binOf, scriptOf } from './history.js';
 import type { Release } from './history.js';
+import { hasUsers } from './users.js';
 
 const UNFINISHED = '.unfinished-';
 const NATIVE_MODULES = ['better-sqlite3', 'koffi', 'node-pty'];
@@ -29,33 +38,42 @@ export async function fetchRelease(stateRoot: string, spec: string): Promise<Rel
   );
 }
 
-/** A keeper names its release on its command line, and its worker's hooks, tools and adapter all lie there. */
-function isInUse(stateRoot: string, version: string): boolean {
-  const directory = `${join(binOf(stateRoot), version)}/`;
-  const daemons = listRepositories(stateRoot).known.flatMap((paths) => readIdentity(paths) ?? []);
-  return (
-    THIS_RELEASE.root.startsWith(directory) ||
-    findByArgument(directory).length > 0 ||
-    daemons.some(({ pid, runtime_version }) => runtime_version === version && describeProcess(pid))
+/** Of Crew's own files in a release. What npm adds to them differs from one install to the next. */
+function fingerprintOf({ root }: Release): string {
+  const names = readdirSync(root, { recursive: true, encoding: 'utf8' }).filter(
+    (name) => !/node_modules\/(?!@crewd\/)/.test(name),
   );
+  const files = names.toSorted().filter((name) => lstatSync(join(root, name)).isFile());
+  return hashJson(files.map((name) => [name, sha256Of(readFileSync(join(root, name)))]));
+}
+
+export function isSameBuild(a: Release, b: Release): boolean {
+  return existsSync(scriptOf(a)) && fingerprintOf(a) === fingerprintOf(b);
 }
 
 /** Renamed first, so that half a release is never left under a release's name. */
-function remove(stateRoot: string, version: string): void {
+function remove(stateRoot: string, name: string): void {
   const doomed = scratchIn(stateRoot);
-  renameSync(join(binOf(stateRoot), version), join(doomed, version));
+  renameSync(join(binOf(stateRoot), name), join(doomed, name));
   rmSync(doomed, { recursive: true, force: true });
 }
 
-/** Gives a fetched release its own name. A copy of that version which is still needed is kept in its place. */
-export function place(stateRoot: string, fetched: Release & { prefix: string }, kept: Release[]): Release {
+/** Gives a fetched release its version as its name. If another build that is still needed has that, its hash is added. */
+export function place(
+  stateRoot: string,
+  fetched: Release & { prefix: string },
+  kept: Release[],
+  name: string = fetched.version,
+): Release {
   const { version, prefix } = fetched;
-  const directory = join(binOf(stateRoot), version);
+  const directory = join(binOf(stateRoot), name);
   const release = { version, root: join(directory, relative(prefix, fetched.root)) };
   if (existsSync(directory)) {
-    const isNeeded = kept.some(({ root }) => root === release.root) || isInUse(stateRoot, version);
-    if (isNeeded && existsSync(scriptOf(release))) return release;
-    remove(stateRoot, version);
+    const isNeeded = kept.some(({ root }) => root === release.root) || hasUsers(directory);
+    if (isNeeded && isSameBuild(release, fetched)) return release;
+    if (isNeeded && name === version)
+      return place(stateRoot, fetched, kept, `${version}+${fingerprintOf(fetched).slice(0, 8)}`);
+    remove(stateRoot, name);
   }
   symlinkSync(relative(prefix, scriptOf(fetched)), join(prefix, 'crewd'));
   renameSync(prefix, directory);
@@ -71,8 +89,8 @@ export function removeUnfinished(stateRoot: string): void {
 }
 
 export function removeUnused(stateRoot: string, kept: Release[]): void {
-  for (const version of readdirSync(binOf(stateRoot)).filter((name) => valid(name) === name)) {
-    const isKept = kept.some(({ root }) => root.startsWith(`${join(binOf(stateRoot), version)}/`));
-    if (!isKept && !isInUse(stateRoot, version)) remove(stateRoot, version);
+  for (const name of readdirSync(binOf(stateRoot)).filter((each) => valid(each) !== null)) {
+    const directory = join(binOf(stateRoot), name);
+    if (!kept.some(({ root }) => root.startsWith(`${directory}/`)) && !hasUsers(directory)) remove(stateRoot, name);
   }
 }

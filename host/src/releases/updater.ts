@@ -8,10 +8,10 @@ import { remedyOf } from '../system/faults.js';
 import { withFileLock } from '../system/file-lock.js';
 import { ensurePrivateDirectory, writeDurably } from '../system/private-files.js';
 import { binOf, historyFileOf, isStaged, readHistory, releaseInUse, scriptOf } from './history.js';
-import type { Release } from './history.js';
+import type { History, Release } from './history.js';
 import { restartDaemon, SuccessorError } from './restarting.js';
 import type { Restarted } from './restarting.js';
-import { fetchRelease, place, removeUnfinished, removeUnused } from './staging.js';
+import { fetchRelease, isSameBuild, place, removeUnfinished, removeUnused } from './staging.js';
 import { requireFit } from './trial.js';
 
 /** The one in use and two to go back to, besides any that was installed by other means. */
@@ -35,24 +35,28 @@ export class Updater {
 
   update(spec: string): Promise<Switch> {
     return this.alone(async (history) => {
-      this.onStep(`installing ${spec}`);
+      this.onStep(`installing ${spec}; building its native modules can take minutes`);
       const fetched = await fetchRelease(this.stateRoot, spec);
       const inUse = history.at(-1)!;
       // Again, it finishes an update that was cut short after its switch.
-      if (fetched.version === inUse.version && isStaged(this.stateRoot, inUse)) return this.switchTo(history, history);
-      await this.check(fetched);
+      if (isStaged(this.stateRoot, inUse) && isSameBuild(inUse, fetched))
+        return this.switchTo(history, history, 'update');
+      await this.check(fetched, inUse);
       const release = place(this.stateRoot, fetched, history);
       const next = [...history.filter(({ root }) => root !== release.root), release];
       const dropped = next.filter((each) => isStaged(this.stateRoot, each)).slice(0, -STAGED_KEPT);
       return this.switchTo(
         next.filter((each) => !dropped.includes(each)),
         history,
+        'update',
       );
     });
   }
 
   rollback(): Promise<Switch> {
     return this.alone(async (history) => {
+      // Again, it finishes a rollback that was cut short, and goes no further back.
+      if (readHistory(this.stateRoot).unfinished === 'rollback') return this.switchTo(history, history, 'rollback');
       const before = history.at(-2);
       if (!before || !existsSync(scriptOf(before))) {
         const cause = before
@@ -62,8 +66,8 @@ export class Updater {
       }
       // npm may have put another version in that place since.
       const { version } = JSON.parse(readFileSync(join(before.root, 'package.json'), 'utf8')) as Release;
-      await this.check({ ...before, version });
-      return this.switchTo([...history.slice(0, -2), { ...before, version }], history);
+      await this.check({ ...before, version }, history.at(-1)!);
+      return this.switchTo([...history.slice(0, -2), { ...before, version }], history, 'rollback');
     });
   }
 
@@ -77,49 +81,58 @@ export class Updater {
       removeUnfinished(stateRoot);
       try {
         const inUse = await releaseInUse(stateRoot, process.env);
-        return await work([...readHistory(stateRoot).filter(({ root }) => root !== inUse.root), inUse]);
+        return await work([...readHistory(stateRoot).releases.filter(({ root }) => root !== inUse.root), inUse]);
       } finally {
         removeUnfinished(stateRoot);
-        removeUnused(stateRoot, readHistory(stateRoot));
+        removeUnused(stateRoot, readHistory(stateRoot).releases);
       }
     });
   }
 
-  private check(release: Release): Promise<void> {
+  private async check(release: Release, inUse: Release): Promise<void> {
     this.onStep(`checking that crewd ${release.version} starts, and can read the records`);
-    return requireFit(this.stateRoot, release);
+    for (const repository of await requireFit(this.stateRoot, release, inUse)) {
+      this.onStep(`passing over ${repository}, whose journal is damaged`);
+    }
   }
 
-  private record(releases: Release[]): void {
-    writeDurably(historyFileOf(this.stateRoot), `${JSON.stringify({ releases }, null, 2)}\n`);
+  private record(releases: Release[], from: Release, unfinished?: History['unfinished']): void {
+    const others = readHistory(this.stateRoot).replaced.filter(({ root }) => root !== from.root);
+    const history: History = {
+      releases,
+      replaced: isStaged(this.stateRoot, from) ? others : [...others, from],
+      unfinished,
+    };
+    writeDurably(historyFileOf(this.stateRoot), `${JSON.stringify(history, null, 2)}\n`);
   }
 
-  private async switchTo(next: Release[], before: Release[]): Promise<Switch> {
+  private async switchTo(next: Release[], before: Release[], command: History['unfinished']): Promise<Switch> {
     const [from, to] = [before.at(-1)!, next.at(-1)!];
     const result: Switch = { from: from.version, to: to.version, restarted: [], notRestarted: [] };
-    this.record(next);
+    this.record(next, from, command);
     for (const paths of listRepositories(this.stateRoot).known) {
       const holder = await findHolder(paths);
-      if (!holder || (from === to && holder.runtime_version === to.version)) continue;
+      if (!holder || holder.installation === to.root) continue;
       this.onStep(`restarting the daemon of ${paths.repository}`);
       try {
-        const restarted = await restartDaemon(paths, this.credentials, [process.execPath, scriptOf(to)]);
+        const restarted = await restartDaemon(paths, this.credentials, to);
         if (restarted) result.restarted.push(restarted);
       } catch (error) {
-        if (error instanceof SuccessorError && from !== to) await this.undo(before, paths, error);
+        if (error instanceof SuccessorError && from !== to) await this.undo(before, to, paths, error);
         result.notRestarted.push(`${paths.repository}: ${messageOf(error)}\n${remedyOf(error) ?? ''}`.trim());
       }
     }
+    this.record(next, from);
     return result;
   }
 
-  /** A release that passed its checks has failed in earnest, and left some workers with no daemon. */
-  private async undo(before: Release[], paths: RuntimePaths, failure: SuccessorError): Promise<never> {
+  /** A release that passed its checks has failed in earnest. */
+  private async undo(before: Release[], failed: Release, paths: RuntimePaths, failure: SuccessorError): Promise<never> {
     const release = before.at(-1)!;
-    await this.check(release).catch((error: unknown) => {
+    await this.check(release, failed).catch((error: unknown) => {
       throw new CrewError(failure.message, `There is no way back, because ${messageOf(error)}`);
     });
-    await this.switchTo(before, before);
+    await this.switchTo(before, before, undefined);
     const configLayers = configLayerPaths(process.env, paths.repository);
     (
       await connectOrSpawn(paths, this.credentials, {

@@ -1,11 +1,15 @@
+import { existsSync } from 'node:fs';
 import type { AdapterConfig, Redacted } from '@crewd/protocol';
 import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 import { singleton } from 'tsyringe';
+import type { PluginSource } from '../config/settings.js';
 import { Database } from '../journal/database.js';
 import { Table } from '../journal/table.js';
+import { readCatalog } from '../plugins/catalog.js';
 import type { PluginPackage } from '../plugins/catalog.js';
-import type { StateJson } from '../plugins/loaded-adapter.js';
+import type { LoadedAdapter, StateJson } from '../plugins/loaded-adapter.js';
+import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import type { Standing } from '../plugins/standing.js';
 import type { FollowedFile } from './file-reader.js';
 
@@ -51,6 +55,12 @@ export interface LaunchRecord {
   process: WorkerProcess | null;
   bookmark: Bookmark;
   tally: Tally;
+}
+
+/** The code that wrote its state, even if the config or `plugin add` has since named other. */
+export function adapterOf({ plugin }: LaunchRecord, sources: readonly PluginSource[]): Promise<LoadedAdapter> {
+  const moved = existsSync(plugin.directory) ? undefined : findAdapter(readCatalog(sources), plugin.manifest.name);
+  return loadAdapter(moved ?? plugin);
 }
 
 @singleton()

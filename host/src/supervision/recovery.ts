@@ -1,18 +1,15 @@
-import { existsSync } from 'node:fs';
-import { messageOf, systemCodeOf } from '@crewd/protocol';
+import { CrewError, messageOf, systemCodeOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import type { Settings } from '../config/settings.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
-import { readCatalog } from '../plugins/catalog.js';
-import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { removeUnfinishedFiles } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 import { Leases } from '../workspaces/leases.js';
 import { KeeperLink } from './keeper-link.js';
-import { Launches } from './launches.js';
+import { adapterOf, Launches } from './launches.js';
 import type { LaunchRecord } from './launches.js';
 import { removeStrays } from './remains.js';
 import { Supervisor } from './supervisor.js';
@@ -30,10 +27,11 @@ export class Recovery {
     private readonly log: Log,
   ) {}
 
-  async recover(settings: Settings): Promise<void> {
+  /** A successor gives up no worker: it fails instead, so that the release before it can take them back. */
+  async recover(settings: Settings, isSuccessor: boolean): Promise<void> {
     await removeStrays(this.paths, this.launches).catch((error: unknown) => this.log.failure('cleanup_failed', error));
     for (const directory of [this.paths.artifacts, this.paths.briefs]) removeUnfinishedFiles(directory);
-    await Promise.all(this.launches.live().map((record) => this.recoverWorker(record, settings)));
+    await Promise.all(this.launches.live().map((record) => this.recoverWorker(record, settings, isSuccessor)));
     await this.leases.discardUnfinished();
     const queued = this.records.runs.all({ 'ended = ?': false }).filter(({ state }) => state === 'queued');
     await Promise.all(
@@ -43,17 +41,19 @@ export class Recovery {
     );
   }
 
-  private async recoverWorker(record: LaunchRecord, settings: Settings): Promise<void> {
+  private async recoverWorker(record: LaunchRecord, settings: Settings, isSuccessor: boolean): Promise<void> {
     let link: KeeperLink | undefined;
     try {
       link = await KeeperLink.connect(record.sockets.control);
-      // The code that wrote its state, even if the config or `plugin add` has since named other.
-      const { manifest, directory } = record.plugin;
-      const moved = existsSync(directory) ? undefined : findAdapter(readCatalog(settings.pluginSources), manifest.name);
-      const plugin = moved ?? record.plugin;
-      await this.supervisor.adopt(record, await loadAdapter(plugin), link);
+      await this.supervisor.adopt(record, await adapterOf(record, settings.pluginSources), link);
       this.log.write('info', 'worker_adopted', `run ${record.runId}`);
     } catch (error) {
+      if (isSuccessor && link?.isClosed === false && record.process) {
+        throw new CrewError(
+          `it cannot adopt the worker of run ${record.runId}: ${messageOf(error)}`,
+          'Mend that, or cancel that run.',
+        );
+      }
       await link?.call('stop').catch(() => undefined);
       link?.close();
       const isGone = systemCodeOf(error) === 'ENOENT' || systemCodeOf(error) === 'ECONNREFUSED';

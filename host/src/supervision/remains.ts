@@ -20,11 +20,14 @@ function isSame(candidate: ProcessInfo, known: WorkerProcess | null): boolean {
  */
 export async function removeRemains(record: LaunchRecord, keeper: WorkerProcess | null): Promise<void> {
   const { process: worker, directory, sockets } = record;
+  // One that this daemon has no word from would otherwise wait out its grace.
+  const keepers = keeper ? [keeper] : findByArgument(sockets.control).map(identify);
   const atWorkersPid = worker && describeProcess(worker.pid);
   // The kernel gives a pid to no other process while a session still bears it.
   const isSessionOurs = atWorkersPid ? isSame(atWorkersPid, worker) : keeper !== null;
   await endTrees(
-    (candidate) => isSame(candidate, keeper) || (isSessionOurs && candidate.session === worker?.pid),
+    (candidate) =>
+      keepers.some((each) => isSame(candidate, each)) || (isSessionOurs && candidate.session === worker?.pid),
     GRACE_MS,
   );
   removeFiles(directory, sockets);
@@ -43,8 +46,8 @@ export async function removeStrays(paths: RuntimePaths, launches: Launches): Pro
   for (const id of keeperIdsIn(paths)) {
     const [directory, sockets] = [join(paths.workers, id), keeperSockets(paths, id)];
     if (live.has(sockets.control)) continue;
-    const [record, [keeper]] = [launches.findByDirectory(directory), findByArgument(sockets.control)];
-    if (record) await removeRemains(record, keeper === undefined ? null : identify(keeper));
-    else if (keeper === undefined) removeFiles(directory, sockets);
+    const record = launches.findByDirectory(directory);
+    if (record) await removeRemains(record, null);
+    else if (findByArgument(sockets.control).length === 0) removeFiles(directory, sockets);
   }
 }

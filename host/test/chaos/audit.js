@@ -28,7 +28,7 @@ export async function windDown(box) {
   return violations;
 }
 
-export async function auditRecords(box, events, acknowledged) {
+export async function auditRecords(box, events, acknowledged, harmed) {
   const byRun = new Map();
   for (const { runId, event } of events) byRun.set(runId, [...(byRun.get(runId) ?? []), event]);
   const payloads = (runId, type) =>
@@ -62,6 +62,18 @@ export async function auditRecords(box, events, acknowledged) {
     ),
   ];
   for (const runId of byRun.keys()) {
+    const pids = payloads(runId, 'adapterProcessEvent').map(({ pid }) => pid);
+    const losses = [
+      ...payloads(runId, 'runEvent').filter(({ state }) => state === 'failed' || state === 'lost'),
+      ...payloads(runId, 'messageEvent').filter(
+        ({ kind, reason }) => kind === 'messageFailed' && !reason.startsWith('the run ended'),
+      ),
+      ...payloads(runId, 'adapterProcessEvent')
+        .filter(({ kind }) => kind === 'adapterProcessStarted')
+        .slice(1),
+    ];
+    if (losses.length > 0 && pids.length > 0 && !pids.some((pid) => harmed.has(pid)))
+      violations.push(`nobody harmed run ${runId}, and yet: ${JSON.stringify(losses[0])}`);
     const [started, ended] = ['runTurnStarted', 'adapterTurnEvent'].map((type) =>
       payloads(runId, type).map(({ turn }) => turn),
     );

@@ -6,6 +6,7 @@ import { Subscriber } from './subscriber.js';
 import { Workload } from './workload.js';
 
 const LANES = 3;
+const PATIENCE_KILLS = 150;
 
 /** Numbers from 0 up to 1. The seed fixes each stream's choices; what they hit still depends on the machine's timing. */
 function randomStream(...name) {
@@ -26,16 +27,20 @@ export async function runChaos(box, { seed, kills, onKill }) {
   const subscribers = [new Subscriber(box), new Subscriber(box)];
   const killer = new Killer(box, randomStream(seed, 'killer'), workload, subscribers);
   const lanes = Array.from({ length: LANES }, (_, lane) => workload.runLane(lane, randomStream(seed, 'lane', lane)));
-  while (killer.total < kills && workload.violations.length === 0) {
+  // Kills that hit no real work would prove nothing, so a short run goes on until there has been some.
+  const hasWorked = () =>
+    ['turn', 'approval', 'merge'].every((type) => workload.acknowledged.some((ack) => ack.type === type));
+  while (killer.total < (hasWorked() ? kills : kills + PATIENCE_KILLS) && workload.violations.length === 0) {
     if (await killer.strike()) onKill?.(killer.total);
   }
+  if (!hasWorked()) workload.violations.push('no turn, approval or merge got through');
   workload.isEnding = true;
   await Promise.all(lanes);
 
   const violations = [...workload.violations, ...(await windDown(box))];
   const events = await box.events();
   for (const subscriber of subscribers) violations.push(...(await subscriber.compareWith(events)));
-  violations.push(...(await auditRecords(box, events, workload.acknowledged)));
+  violations.push(...(await auditRecords(box, events, workload.acknowledged, killer.harmed)));
   await box.crewd(['stop']);
   for (let tries = 0; tries < 50 && findLeaks(box).length > 0; tries++) await sleep(200);
   violations.push(...findLeaks(box));

@@ -1,5 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { listProcesses } from '../../dist/system/processes.js';
 
 /** Daemons and clients die more often than workers, or few runs would get as far as a merge. */
 const VICTIMS = ['daemon', 'daemon', 'daemon', 'client', 'client', 'client', 'keeper', 'vendor'];
@@ -18,6 +19,8 @@ function commandOf(pid) {
 /** Sends SIGKILL to one of the sandbox's own processes at a time. */
 export class Killer {
   counts = { daemon: 0, keeper: 0, vendor: 0, client: 0 };
+  /** The pids of the workers that were killed, or whose keepers were. */
+  harmed = new Set();
 
   constructor(box, random, workload, subscribers) {
     Object.assign(this, { box, random, workload, subscribers });
@@ -39,8 +42,15 @@ export class Killer {
         ? [...this.workload.commands].map(({ pid }) => pid)
         : this.box.processes().filter((pid) => commandOf(pid).includes(MARKS[kind]));
     if (pids.length === 0) return false;
+    const victim = pids[Math.floor(which * pids.length)];
     try {
-      process.kill(pids[Math.floor(which * pids.length)], 'SIGKILL');
+      if (kind === 'vendor') this.harmed.add(victim);
+      if (kind === 'keeper') {
+        // Frozen first, so that it starts no worker between this look and its end.
+        process.kill(victim, 'SIGSTOP');
+        for (const { pid, parent } of listProcesses()) if (parent === victim) this.harmed.add(pid);
+      }
+      process.kill(victim, 'SIGKILL');
     } catch {
       return false;
     }

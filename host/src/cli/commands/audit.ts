@@ -14,9 +14,11 @@ export function exportJournal(invocation: Invocation): void {
 }
 
 export async function check(invocation: Invocation): Promise<void> {
-  const { checkJournal } = await import('../../backup/journal-check.js');
+  const { checkJournal, requireAdoptable } = await import('../../backup/journal-check.js');
   const named = invocation.text('--journal');
   if (named === undefined) requireJournal(invocation.paths);
-  const summary = checkJournal(named ?? invocation.paths.database, invocation.has('--replay'));
+  const file = named ?? invocation.paths.database;
+  const summary = checkJournal(file, invocation.has('--replay'));
+  await requireAdoptable(file);
   invocation.report(summary, `the journal is sound: ${summary.events} events, ${summary.runs} runs`);
 }

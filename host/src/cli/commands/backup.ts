@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs';
+import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import { writeBackup } from '../../backup/backup.js';
@@ -33,7 +33,8 @@ export function backup(invocation: Invocation): number {
 
 export async function restore(invocation: Invocation): Promise<void> {
   const file = resolve(invocation.args[0]!);
-  if (!existsSync(file)) throw new CrewError(`there is no ${file}`, 'Give a file that `crewd backup` wrote.');
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile())
+    throw new CrewError(`there is no file ${file}`, 'Give a file that `crewd backup` wrote.');
   const restored = await restoreBackup(invocation.paths, file, invocation.has('--force'));
   const { runs, events, repository, createdAt, replaced, projectsLeftOut } = restored;
   invocation.report(restored, `restored ${runs} runs and ${events} events, as ${repository} had them at ${createdAt}`);

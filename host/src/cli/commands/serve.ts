@@ -2,7 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { closeSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { EXIT_ALREADY_RUNNING, serveArguments } from '@crewd/protocol';
-import { startSuccessor, takeInheritedLock } from '../../daemon/succession.js';
+import { handOver, takeInheritance } from '../../daemon/succession.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { ensurePrivateDirectory, socketPathIn } from '../../system/private-files.js';
@@ -23,14 +23,16 @@ export async function serve(invocation: Invocation): Promise<number> {
   const { claimLock } = await import('../../daemon/lock.js');
   ensurePrivateDirectory(paths.directory);
   const socketPath = socketPathIn(paths.directory, 'runtime.sock');
+  const inherited = takeInheritance();
   const identity = {
     pid: process.pid,
-    instance_token: randomUUID(),
+    instance_token: inherited?.token ?? randomUUID(),
     runtime_version: INSTALLATION.version,
+    installation: INSTALLATION.root,
     project_id: paths.projectId,
     socket_path: socketPath,
   };
-  const claim = await claimLock(paths, identity, takeInheritedLock());
+  const claim = await claimLock(paths, identity, inherited?.lock);
   if (!claim.won) {
     print(JSON.stringify(claim.holder ?? {}));
     return EXIT_ALREADY_RUNNING;
@@ -41,9 +43,13 @@ export async function serve(invocation: Invocation): Promise<number> {
   const configFiles = invocation.list('--config').map((file) => resolve(file));
   const daemon = composeDaemon({ paths, configFiles, foreground: invocation.has('--foreground') });
   try {
-    const successor = await daemon.serve({ socketPath, idleSeconds, signalled });
+    const successor = await daemon.serve({ socketPath, idleSeconds, signalled, isSuccessor: inherited !== undefined });
     const settings = serveArguments(paths, configFiles, idleSeconds);
-    if (successor) await startSuccessor(paths, [...successor, ...settings], claim.fd);
+    const handTo = (command: readonly string[]): Promise<boolean> =>
+      handOver(paths, identity, claim.fd, [...command, ...settings]);
+    // If that one cannot start, this release takes the workers back.
+    if (successor && !(await handTo(successor)) && successor.join() !== INSTALLATION.crewd.join())
+      await handTo(INSTALLATION.crewd);
   } finally {
     // Adopted keepers, or a plugin's timer, would keep a daemon that has failed or stopped alive.
     setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();

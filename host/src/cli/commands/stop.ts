@@ -1,12 +1,20 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CrewError } from '@crewd/protocol';
+import { CrewError, systemCodeOf } from '@crewd/protocol';
 import { findHolder } from '../../daemon/lock.js';
 import type { Invocation } from '../invocation.js';
 import { print, tell } from '../output.js';
 
 const TIMEOUT_MS = 10_000;
 const POLL_MS = 20;
+
+function terminate(pid: number): void {
+  try {
+    process.kill(pid, 'SIGTERM');
+  } catch (error) {
+    if (systemCodeOf(error) !== 'ESRCH') throw error;
+  }
+}
 
 export async function stop({ paths }: Invocation): Promise<number> {
   const holder = await findHolder(paths);
@@ -17,10 +25,16 @@ export async function stop({ paths }: Invocation): Promise<number> {
     }
     return 1;
   }
-  process.kill(holder.pid, 'SIGTERM');
+  const signalled = new Set<number>();
   // The lock goes last, after the journal and the socket, so a new daemon can start as soon as this returns.
   for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
-    if ((await findHolder(paths))?.instance_token === holder.instance_token) continue;
+    const now = await findHolder(paths);
+    if (now?.instance_token === holder.instance_token) {
+      // If it was restarting, its successor has to be told too.
+      if (!signalled.has(now.pid)) terminate(now.pid);
+      signalled.add(now.pid);
+      continue;
+    }
     print('runtime stopped');
     return 0;
   }

@@ -1,8 +1,10 @@
+import { existsSync } from 'node:fs';
+import { requireAdoptable } from '../../backup/journal-check.js';
+import { THIS_RELEASE } from '../../releases/history.js';
 import { restartDaemon } from '../../releases/restarting.js';
 import type { Restarted } from '../../releases/restarting.js';
 import { Updater } from '../../releases/updater.js';
 import type { Switch } from '../../releases/updater.js';
-import { INSTALLATION } from '../../system/installation.js';
 import { credentialsFor, withDaemon } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { tell } from '../output.js';
@@ -13,13 +15,13 @@ function word({ repository, version, activeRuns }: Restarted): string {
 
 export async function restart(invocation: Invocation): Promise<void> {
   const { paths } = invocation;
+  if (existsSync(paths.database)) await requireAdoptable(paths.database);
   const started = (): Promise<Restarted> =>
     withDaemon(invocation, async (client) => {
       const { activeRuns } = await client.call('runtime/status', {});
       return { repository: paths.repository, version: (await client.connection()).session.runtime.version, activeRuns };
     });
-  const restarted =
-    (await restartDaemon(paths, credentialsFor('operator'), [...INSTALLATION.crewd])) ?? (await started());
+  const restarted = (await restartDaemon(paths, credentialsFor('operator'), THIS_RELEASE)) ?? (await started());
   invocation.report(restarted, word(restarted));
 }
 

@@ -36,6 +36,7 @@ export const OPERATING: CommandGroup = {
     },
     {
       usage: 'restart',
+      runsPlugins: true,
       summary: 'Hand the live workers to a new daemon',
       flags: CLIENT,
       examples: ['crewd restart'],
@@ -90,6 +91,7 @@ export const OPERATING: CommandGroup = {
     },
     {
       usage: 'audit check',
+      runsPlugins: true,
       summary: 'Check that the journal is sound, and that this release can read all of it',
       flags: [
         ['--replay', 'Also check that its tables equal a replay of its events'],
