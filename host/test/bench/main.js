@@ -1,0 +1,45 @@
+// `npm run bench -- [--quick] [--write] [ROW…]`: Crew beside its floors and a screen poller. See docs/performance.md.
+import { parseArgs } from 'node:util';
+import { commands } from './commands.js';
+import { daemonStart } from './daemon-start.js';
+import { echo } from './echo.js';
+import { extras } from './extras.js';
+import { idle } from './idle.js';
+import { journal } from './journal.js';
+import { latency } from './latency.js';
+import { launch } from './launch.js';
+import { memory } from './memory.js';
+import { scale } from './scale.js';
+import { cleanUpAll, scoped } from './support/cleanup.js';
+import { describeMachine, tableOf, writeToDocs } from './support/report.js';
+import { turnEnds } from './turn-ends.js';
+
+const ROWS = { latency, turnEnds, launch, commands, daemonStart, journal, echo, memory, idle, scale, extras };
+
+const flag = { type: 'boolean', default: false };
+const { values, positionals } = parseArgs({ options: { quick: flag, write: flag }, allowPositionals: true });
+const refuse = (cause) => {
+  console.error(cause);
+  process.exit(2);
+};
+if (positionals.some((name) => !Object.hasOwn(ROWS, name))) refuse(`The rows are ${Object.keys(ROWS).join(', ')}.`);
+if (values.write && (values.quick || positionals.length > 0)) refuse('--write needs a whole run, without --quick.');
+for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void cleanUpAll().then(() => process.exit(1)));
+
+const machine = describeMachine();
+const lines = [];
+for (const name of positionals.length > 0 ? positionals : Object.keys(ROWS)) {
+  const startedAt = Date.now();
+  try {
+    lines.push(...(await scoped(() => ROWS[name]({ size: (full, quick) => (values.quick ? quick : full) }))));
+  } catch (error) {
+    // The other rows are still worth their minutes.
+    console.error(error);
+    lines.push({ measure: name, crew: 'could not be measured', holds: false });
+    process.exitCode = 1;
+  }
+  console.error(`${name}: ${Math.round((Date.now() - startedAt) / 1000)} s`);
+}
+const report = `${machine}\n\n${tableOf(lines)}`;
+console.log(report);
+if (values.write) await writeToDocs(report);

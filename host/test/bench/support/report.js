@@ -1,0 +1,43 @@
+import { execFileSync } from 'node:child_process';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { availableParallelism, cpus, loadavg, release, totalmem, type } from 'node:os';
+import { join } from 'node:path';
+import { format, resolveConfig } from 'prettier';
+import { ROOT } from '../../support/sandbox.js';
+
+const PAGE = join(ROOT, 'docs/performance.md');
+const MARKED = /(?<=<!-- bench -->)[^]*(?=<!-- \/bench -->)/;
+const PACKAGES = {
+  claude: '@anthropic-ai/claude-code',
+  codex: '@openai/codex',
+  copilot: '@github/copilot',
+  omp: '@oh-my-pi/pi-coding-agent',
+};
+const HEADER = ['Measure', 'Target', 'Floor', 'Poller', 'Crew', 'Verdict'];
+
+export function describeMachine() {
+  const { dependencies } = JSON.parse(readFileSync(join(ROOT, 'fixtures/vendors/package.json'), 'utf8'));
+  const versions = Object.entries(PACKAGES).map(([vendor, name]) => `${vendor} ${dependencies[name]}`);
+  const tmux = execFileSync('tmux', ['-V'], { encoding: 'utf8' }).trim();
+  return [
+    `Measured by \`npm run bench\` on ${new Date().toISOString().slice(0, 10)}:`,
+    `${availableParallelism()} cores of ${cpus()[0].model}, ${Math.round(totalmem() / 2 ** 30)} GB,`,
+    `${type()} ${/^[\d.]+/.exec(release())}, load ${loadavg()[0].toFixed(1)} at the start.`,
+    `Node ${process.versions.node}, ${tmux}, ${versions.join(', ')}.`,
+  ].join(' ');
+}
+
+export function tableOf(lines) {
+  const rows = lines.map(({ measure, target, floor, poller, crew, holds }) =>
+    [measure, target, floor, poller, crew, { true: 'met', false: 'MISSED' }[holds]].map((cell) => cell ?? '-'),
+  );
+  const widths = HEADER.map((_, column) => Math.max(...[HEADER, ...rows].map((row) => row[column].length)));
+  return [HEADER, widths.map((width) => '-'.repeat(width)), ...rows]
+    .map((row) => `| ${row.map((cell, column) => cell.padEnd(widths[column])).join(' | ')} |`)
+    .join('\n');
+}
+
+export async function writeToDocs(report) {
+  const page = readFileSync(PAGE, 'utf8').replace(MARKED, () => `\n\n${report}\n\n`);
+  writeFileSync(PAGE, await format(page, { ...(await resolveConfig(PAGE)), filepath: PAGE }));
+}

@@ -1,0 +1,34 @@
+import { join } from 'node:path';
+import { STAND_IN, until } from '../../support/sandbox.js';
+import { scopedSandbox } from './cleanup.js';
+
+const ROOM = 200;
+
+export async function standInSandbox() {
+  const box = await scopedSandbox();
+  box.useStandIn({}, { limits: { maxConcurrentWorkers: ROOM, maxLiveSessions: ROOM } });
+  await box.connect();
+  return box;
+}
+
+/** Live workers that have each had one turn, started two at a time. */
+export async function settledRuns(box, number) {
+  const runs = [];
+  while (runs.length < number) runs.push(...(await Promise.all([box.idleRun(), box.idleRun()])));
+  return runs;
+}
+
+export async function keeperOf(box, { runId }) {
+  return box.keeperOf((await box.payloads(runId, 'adapterProcessEvent'))[0].pid);
+}
+
+/** The stand-in in plain tmux, with a hook that does nothing. */
+export async function plainStandIn(tmux) {
+  const env = ['env', 'HOOK=cat >/dev/null #', 'SESSION=plain'];
+  const pane = await tmux.open([...env, process.execPath, join(STAND_IN, 'vendor.js')]);
+  await until('the stand-in is ready', async () => (await pane.screen()).includes('>'));
+  return pane;
+}
+
+/** A step in which a stand-in writes to its terminal as fast as that is read, until it is ended. */
+export const FLOOD = { spawn: `exec yes ${'flood '.repeat(15)} > /dev/tty` };

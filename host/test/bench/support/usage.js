@@ -1,0 +1,20 @@
+// What a process uses, by the kernel's word.
+import { readdirSync, readFileSync } from 'node:fs';
+
+const TICK_MS = 10;
+
+export function residentMb(pid) {
+  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+}
+
+/** Of all its threads. The scheduler's count, because clock ticks are too coarse for a process that hardly runs. */
+export function cpuMs(pid) {
+  const ranNs = (thread) => Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
+  return readdirSync(`/proc/${pid}/task`).reduce((total, thread) => total + ranNs(thread) / 1e6, 0);
+}
+
+/** Of this process's children that have ended. */
+export function endedChildrenCpuMs() {
+  const [user, system] = readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13, 15);
+  return (Number(user) + Number(system)) * TICK_MS;
+}
