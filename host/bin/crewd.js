@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-import '../bundle/crewd.js';
+require('../bundle/crewd.cjs');

@@ -1,9 +1,10 @@
 // Bundles the compiled host, because loading its dependencies file by file would cost every command most of a second.
 // It starts from tsc's output, which has the decorator metadata that esbuild cannot emit.
-import { rmSync } from 'node:fs';
+import { mkdirSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import type { BuildOptions, Plugin } from 'esbuild';
+import { withAsyncBody, writeAsCommonJs } from './commonjs-chunks.js';
 
 const host: string = fileURLToPath(new URL('../..', import.meta.url));
 
@@ -17,6 +18,7 @@ const reflectFirst: Plugin = {
 };
 
 rmSync(`${host}/bundle`, { recursive: true, force: true });
+mkdirSync(`${host}/bundle`);
 const shared: BuildOptions = {
   absWorkingDir: host,
   outdir: 'bundle',
@@ -27,19 +29,18 @@ const shared: BuildOptions = {
   charset: 'ascii',
   logLevel: 'warning',
 };
-await build({
+const { outputFiles } = await build({
   ...shared,
   entryPoints: { crewd: 'dist/cli/main.js' },
   format: 'esm',
   splitting: true,
-  plugins: [reflectFirst],
+  plugins: [reflectFirst, withAsyncBody(/dist\/cli\/main\.js$/)],
   // The UMD build of jsonc-parser hides its requires from a bundler.
   alias: { 'jsonc-parser': 'jsonc-parser/lib/esm/main.js' },
   external: ['better-sqlite3', '@crewd/conformance'],
-  banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
-  },
+  write: false,
 });
+writeAsCommonJs(outputFiles, '@crewd/conformance');
 // One file with no native module, since it runs inside another program's runtime.
 await build({ ...shared, entryPoints: ['../extension/dist/index.js'], outdir: '../extension/bundle', format: 'esm' });
 // These start for every worker or hook. As CommonJS they need no module loader, and load less of Node itself.
