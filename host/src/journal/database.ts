@@ -20,9 +20,12 @@ function explain(path: string, error: unknown): CrewError {
 export class Database {
   private readonly sqlite: Sqlite.Database;
   private readonly statements = new Map<string, Sqlite.Statement>();
+  /** Made once, since making one costs more than a small transaction does. */
+  private readonly atomically: (work: () => unknown) => unknown;
 
   constructor(sqlite: Sqlite.Database) {
     this.sqlite = sqlite;
+    this.atomically = sqlite.transaction((work: () => unknown) => work());
   }
 
   /** Opens without the means to write, so that a format this release does not know is refused untouched. */
@@ -104,7 +107,7 @@ export class Database {
 
   /** Runs `work` atomically. Inside another transaction it is a savepoint. */
   transaction<Value>(work: () => Value): Value {
-    return this.sqlite.transaction(work)();
+    return this.atomically(work) as Value;
   }
 
   /** False if another process is reading from the WAL. It does not wait for that one. */

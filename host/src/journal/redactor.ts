@@ -134,6 +134,8 @@ export class Redactor {
     if (!matches) return [{ start: 0, end: text.length, name: UNCHECKED }];
     const spans: Span[] = [];
     for (const { name, pattern } of BUILT_IN_RULES) {
+      // Most texts match nothing, and `matchAll` copies the pattern before it looks.
+      if (text.search(pattern) === -1) continue;
       for (const { 0: match, index } of text.matchAll(pattern)) {
         if (match !== '') spans.push({ start: index, end: index + match.length, name });
       }

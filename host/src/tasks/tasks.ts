@@ -38,8 +38,9 @@ export class Tasks {
       throw new RpcError('invalid_params', cause, 'Leave it out.');
     }
     this.redactor.requireClean(owner, '$.ownerClientInstanceId');
-    if (this.records.tasks.find(taskId)) this.claim(change, taskId, caller);
-    const stored = this.records.tasks.find(taskId);
+    const isStored = params.taskId !== undefined && this.records.tasks.find(taskId) !== undefined;
+    if (isStored) this.claim(change, taskId, caller);
+    const stored = isStored ? this.records.tasks.get(taskId) : undefined;
     const { revision = stored?.revision ?? 0 } = params;
     if (stored && revision < stored.revision) {
       const cause = `$.revision is ${revision}, but task ${taskId} is already at ${stored.revision}`;
