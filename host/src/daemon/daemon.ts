@@ -19,6 +19,7 @@ import type { Methods } from '../rpc/router.js';
 import { RpcServer } from '../rpc/server.js';
 import { Recovery } from '../supervision/recovery.js';
 import { Supervisor } from '../supervision/supervisor.js';
+import { keepHeapSmall } from '../system/heap.js';
 import { INSTALLATION } from '../system/installation.js';
 import { PATHS } from '../system/tokens.js';
 import { Preparation } from '../workspaces/preparation.js';
@@ -100,6 +101,7 @@ export class Daemon implements Methods {
     await this.dashboard.followConfig();
     await this.server.listen(socketPath);
     this.log.write('info', 'runtime_started', `crewd ${INSTALLATION.version} serves ${this.paths.repository}`);
+    keepHeapSmall();
     if (idleSeconds !== undefined) this.stopWhenIdle(idleSeconds);
     this.rescuer.watch((rescue) => this.requestStop({ why: 'its journal was deleted or moved', rescue }));
 

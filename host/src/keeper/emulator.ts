@@ -46,7 +46,7 @@ export class Emulator {
     const options = { cols: size.columns, rows: size.rows, scrollback: SCROLLBACK_LINES };
     this.terminal = new Terminal({ ...options, allowProposedApi: true, logLevel: 'off' });
     this.terminal.loadAddon(this.serializer);
-    this.terminal.onData((data) => listener.reply(data));
+    this.terminal.onData((data) => data !== '' && listener.reply(data));
     this.terminal.onTitleChange((title) => (this.title = title));
     this.modes = new ExtraModes(this.terminal.parser);
     for (const [code, colour] of Object.entries(COLOUR_REPLIES)) {
@@ -65,6 +65,11 @@ export class Emulator {
       if (this.unparsedBytes === 0) this.listener.congested(false);
       this.listener.parsed(chunk);
     });
+  }
+
+  /** xterm.js parses the output that follows input at once, and any other only after a timer. */
+  expectEcho(): void {
+    this.terminal.input('');
   }
 
   /** Resolves once everything written so far is on the screen. */

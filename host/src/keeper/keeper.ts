@@ -5,13 +5,15 @@ import { KEEPER_VERSION, openChannel } from '@crewd/protocol/keeper';
 import type { Guard, KeeperHandlers, KeeperNotices, WorkerProcess, WorkerSpec } from '@crewd/protocol/keeper';
 import type { Action } from '@crewd/protocol/plugin';
 import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
+import { keepHeapSmall } from '../system/heap.js';
 import { becomeSubreaper, reap } from '../system/libc.js';
 import { listenPrivately } from '../system/private-files.js';
 import { endTrees, identify, listProcesses } from '../system/processes.js';
 import { BridgeServer } from './bridge-server.js';
 import { FactLog } from './fact-log.js';
 import { HookServer } from './hook-server.js';
-import { WorkerTerminal } from './worker-terminal.js';
+import { INITIAL_SIZE, WorkerPty } from './worker-pty.js';
+import type { WorkerTerminal } from './worker-terminal.js';
 
 /** A keeper that is given no worker this soon was started by a daemon that has since died. */
 const LAUNCH_TIMEOUT_MS = 30_000;
@@ -122,10 +124,14 @@ export class Keeper {
     for (const secret of spec.secrets) this.secrets.add(secret);
     await listenPrivately(this.hooks.server, spec.sockets.hooks);
     await listenPrivately(this.bridge.server, spec.sockets.bridge);
-    const terminal = new WorkerTerminal(spec, this.facts, (view) => this.notify('view', view));
+    const pty = new WorkerPty(spec, INITIAL_SIZE, (chunk) => terminal.show(chunk));
+    // Only now, so that the vendor starts while the emulator loads. It is in the same bundle, so no event comes between.
+    const loaded = await import('./worker-terminal.js');
+    const terminal: WorkerTerminal = new loaded.WorkerTerminal(pty, this.facts, (view) => this.notify('view', view));
     this.worker = { spec, terminal, process: identify(terminal.pty.pid) };
     this.exitRecorded = this.recordExit(terminal);
     await listenPrivately(terminal.attach.server, spec.sockets.attach);
+    keepHeapSmall();
     return this.worker.process;
   }
 

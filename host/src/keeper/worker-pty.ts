@@ -20,6 +20,8 @@ export interface Size {
   rows: number;
 }
 
+export const INITIAL_SIZE: Size = { columns: 120, rows: 40 };
+
 type UnixPty = IPty & { fd: number; _socket: Socket };
 
 function loadNodePty(): typeof NodePty {

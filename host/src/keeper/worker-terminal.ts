@@ -1,13 +1,12 @@
 import { isSafeToPress } from '@crewd/protocol/keeper';
-import type { Guard, View, WorkerSpec } from '@crewd/protocol/keeper';
+import type { Guard, View } from '@crewd/protocol/keeper';
 import { AttachServer } from './attach-server.js';
 import { Emulator } from './emulator.js';
 import type { FactLog } from './fact-log.js';
 import type { ViewerInput } from './viewer-input.js';
-import { WorkerPty } from './worker-pty.js';
-import type { Size } from './worker-pty.js';
+import { INITIAL_SIZE } from './worker-pty.js';
+import type { Size, WorkerPty } from './worker-pty.js';
 
-const INITIAL_SIZE: Size = { columns: 120, rows: 40 };
 /** A burst of typing ends after this much quiet, which also covers the vendor's lag in drawing it. */
 const BURST_QUIET_MS = 1_000;
 /** A vendor draws a paste well within this. */
@@ -35,7 +34,8 @@ export class WorkerTerminal {
   private changedAt: number = 0;
   private lastSent: string = '';
 
-  constructor(spec: WorkerSpec, facts: FactLog, onView: (view: View) => void) {
+  constructor(pty: WorkerPty, facts: FactLog, onView: (view: View) => void) {
+    this.pty = pty;
     this.facts = facts;
     this.onView = onView;
     this.emulator = new Emulator(INITIAL_SIZE, {
@@ -53,7 +53,10 @@ export class WorkerTerminal {
       resize: (size) => this.resize(size ?? INITIAL_SIZE),
       answer: (questionId, isYes) => void facts.add({ kind: 'answer', questionId, isYes }),
     });
-    this.pty = new WorkerPty(spec, INITIAL_SIZE, (chunk) => this.emulator.write(chunk));
+  }
+
+  show(output: Buffer): void {
+    this.emulator.write(output);
   }
 
   view(): View {
@@ -75,7 +78,7 @@ export class WorkerTerminal {
     if (!isSafeToPress(view, awaitText, guard)) return false;
     const { rows, cursor: now } = view.screen;
     const { holdsInput } = guard;
-    this.pty.write(keys);
+    this.type(keys);
     if (!holdsInput) {
       this.releaseInput();
       return true;
@@ -126,9 +129,14 @@ export class WorkerTerminal {
   private take(input: ViewerInput): void {
     if (this.held && this.held.inputs.push(input) <= MAX_HELD_INPUTS) return;
     if (this.held) return this.releaseInput();
-    if (input.bytes.length > 0) this.pty.write(input.bytes);
+    if (input.bytes.length > 0) this.type(input.bytes);
     if (input.kind === 'edit') this.edits++;
     if (input.kind !== 'report') this.noteTyping();
+  }
+
+  private type(keys: string | Buffer): void {
+    this.pty.write(keys);
+    this.emulator.expectEcho();
   }
 
   private releaseInput(): void {

@@ -9,8 +9,6 @@ import { INSTALLATION } from '../system/installation.js';
 
 /** A keeper answers in milliseconds. One that is silent this long is frozen, and must not hold up the daemon. */
 const CALL_TIMEOUT_MS = 20_000;
-/** A small young generation keeps a keeper under 60 MB through a flood, at no cost in parsing speed. */
-const V8_FLAGS = ['--max-semi-space-size=1'];
 
 /** The daemon's connection to one keeper. */
 export class KeeperLink {
@@ -35,8 +33,7 @@ export class KeeperLink {
       await once(createConnection(replay).end(controlSocket).resume(), 'close');
       return KeeperLink.connect(controlSocket);
     }
-    const args = [...V8_FLAGS, INSTALLATION.keeper, controlSocket];
-    const child = spawn(process.execPath, args, {
+    const child = spawn(process.execPath, [INSTALLATION.keeper, controlSocket], {
       cwd: '/',
       env: {},
       detached: true,
