@@ -3,10 +3,12 @@ import type {
   Action,
   Adapter,
   AdapterPlugin,
+  Delivery,
   HostApi,
   Launch,
   LaunchRequest,
   PermissionMode,
+  Prompt,
   ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
@@ -36,6 +38,14 @@ const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
 const MAX_PASTE_BYTES = 16 * 1024;
 /** Interrupts while Copilot is busy, and empties the composer while it is idle. */
 const CTRL_C: Action = { type: 'keys', keys: '\x03' };
+
+/** Copilot holds a paste back for 250 ms unless a key follows it. This one moves nothing there. */
+const END_KEY = '\x1b[F';
+
+function deliver(host: HostApi, prompt: Prompt): Delivery {
+  const delivery = host.paste(prompt, { maxBytes: MAX_PASTE_BYTES });
+  return delivery.via === 'composer' ? { ...delivery, keys: delivery.keys + END_KEY } : delivery;
+}
 
 /** The server inherits the environment. */
 function mcpConfig({ name, command, args }: ToolServer): string {
@@ -92,7 +102,7 @@ const copilot: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   }),
   interpret,
   readScreen: (screen, state) => readScreen(host, screen, state),
-  deliver: (prompt) => host.paste(prompt, { maxBytes: MAX_PASTE_BYTES }),
+  deliver: (prompt) => deliver(host, prompt),
   interrupt: (): Action[] => [CTRL_C],
   clearComposer: (): Action[] => [CTRL_C],
   answerApproval: (answer, state, screen) => answerApproval(host, answer, state, screen),
