@@ -5,7 +5,8 @@ import type { IBufferLine } from '@xterm/headless';
 import { ExtraModes } from './extra-modes.js';
 import type { Size } from './worker-pty.js';
 
-const SCROLLBACK_LINES = 1_000;
+/** Nobody is shown these. They only refill a screen that grows, and a thousand would cost 4 MB. */
+const SCROLLBACK_LINES = 100;
 /** Past this much unparsed output the worker is made to wait, so that a flood cannot grow memory. */
 const HIGH_WATER_BYTES = 512 * 1024;
 /** Light on dark. Some vendors stall at start until the colours are answered; xterm.js leaves them to its embedder. */

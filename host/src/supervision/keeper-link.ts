@@ -35,7 +35,8 @@ export class KeeperLink {
     }
     const child = spawn(process.execPath, [INSTALLATION.keeper, controlSocket], {
       cwd: '/',
-      env: {},
+      // glibc would give each of V8's threads a heap of its own, for 2 MB more.
+      env: { MALLOC_ARENA_MAX: '1' },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });
