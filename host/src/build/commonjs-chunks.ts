@@ -7,7 +7,7 @@ import type { OutputFile, Plugin } from 'esbuild';
 
 const STATIC_IMPORT = /^(?:import |} from |import .* from )"([^"]+)";$/gm;
 const CHUNK_PATH = /"\.\/([\w-]+\.js)"/g;
-const LAZY_SCRIPT = /\bimport\(("\.\/[\w-]+\.cjs")\)/g;
+const LAZY_SCRIPT = /\bimport\(("\.\/[\w-]+\.cjs"|"node:\w+")\)/g;
 const MODULE_BANNER =
   "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);\n";
 

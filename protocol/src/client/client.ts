@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
-import { JSONRPCClient } from 'json-rpc-2.0';
+// Not the package's index, which would have every command load its server too.
+import { JSONRPCClient } from 'json-rpc-2.0/dist/client.js';
 import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
 import { CrewError, RpcError } from '../errors.js';
 import type { ErrorData } from '../errors.js';

@@ -1,4 +1,3 @@
-import { spawn } from 'node:child_process';
 import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CrewError, systemCodeOf } from '../errors.js';
@@ -53,7 +52,9 @@ export function serveArguments(paths: RuntimePaths, configLayers: string[], idle
   ];
 }
 
-function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: SpawnOptions): Attempt {
+async function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: SpawnOptions): Promise<Attempt> {
+  // Only here, since most commands find a daemon running.
+  const { spawn } = await import('node:child_process');
   const [program, ...leading] = crewd;
   const args = serveArguments(paths, configLayers, SPAWNED_IDLE_SECONDS);
   const child = spawn(program, [...leading, ...args], {
@@ -96,7 +97,7 @@ export async function connectOrSpawn(
         throw new CrewError(`the daemon could not start: ${cause || 'it ended without a message'}`, remedy);
       }
       if (!attempt || Date.now() > (attempt.endedAt ?? Infinity) + RESPAWN_AFTER_MS) {
-        attempt = spawnDaemon(paths, options);
+        attempt = await spawnDaemon(paths, options);
       }
       await sleep(POLL_MS);
     }
