@@ -21,6 +21,8 @@ const LAUNCH_TIMEOUT_MS = 30_000;
 const STOP_GRACE_MS = 3_000;
 /** After a signal, time for a connected daemon to store the exit. */
 const FAREWELL_MS = 2_000;
+/** There is a keeper for each worker, and its heap is small enough to collect often. */
+const HEAP_GROWTH_PERCENT = 10;
 
 /** Owns one worker, so that the daemon can come and go. It knows no vendor and decides nothing. */
 export class Keeper {
@@ -131,7 +133,7 @@ export class Keeper {
     this.worker = { spec, terminal, process: identify(terminal.pty.pid) };
     this.exitRecorded = this.recordExit(terminal);
     await listenPrivately(terminal.attach.server, spec.sockets.attach);
-    keepHeapSmall();
+    keepHeapSmall(HEAP_GROWTH_PERCENT);
     return this.worker.process;
   }
 
