@@ -7,7 +7,8 @@ import { startTmux } from './support/tmux.js';
 import { cpuMs, endedChildrenCpuMs } from './support/usage.js';
 
 const WORKERS = 20;
-const SETTLE_MS = 2_000;
+/** V8 compacts a heap up to three times in the seconds after its process falls quiet. That is not idling. */
+const SETTLE_MS = 20_000;
 const POLLS = 10;
 
 /** Of one core, in percent, for each way of reading CPU time. */
@@ -21,18 +22,19 @@ export async function idle({ size }) {
   const box = await standInSandbox();
   const pids = [box.daemonPid()];
   for (const run of await settledRuns(box, WORKERS)) pids.push(await keeperOf(box, run));
+  const settled = sleep(SETTLE_MS);
   const tmux = await startTmux(box);
   const panes = [];
   while (panes.length < WORKERS) panes.push(await plainStandIn(tmux));
-  await sleep(SETTLE_MS);
 
   const poll = async () => {
     for (let round = 0; round < POLLS; round++)
       await Promise.all([sleep(POLL_MS), ...panes.map((pane) => pane.capture())]);
   };
   const [poller] = await sharesDuring(poll, () => cpuMs(tmux.pid) + endedChildrenCpuMs());
+  await settled;
   const [floor, crew] = await sharesDuring(
-    () => sleep(size(15_000, 5_000)),
+    () => sleep(size(10_000, 5_000)),
     () => cpuMs(tmux.pid),
     () => sum(pids.map(cpuMs)),
   );

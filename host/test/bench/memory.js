@@ -6,7 +6,7 @@ import { FLOOD, keeperOf, settledRuns, standInSandbox } from './support/stand-in
 import { residentMb } from './support/usage.js';
 
 const REST_MS = 1_000;
-const FLOOD_MS = 3_000;
+const FLOOD_MS = 6_000;
 const FLOOD_SAMPLES = 30;
 
 const atMost = (measure, limit, used) => ({ measure, target: mb(limit), crew: mb(used), holds: used <= limit });
@@ -46,10 +46,11 @@ async function overTurns(turns) {
     if (resultText !== `echo: Question ${turn}`) throw new Error(`turn ${turn} was answered with ${resultText}`);
     for (const [name, pid] of Object.entries(pids)) samples[name].push(residentMb(pid));
   }
-  return Object.entries(samples).map(([name, used]) => {
+  const growth = Object.entries(samples).map(([name, used]) => {
     const { text, isFlat } = growthOf(used);
     return { measure: `Memory: ${name} over ${count(turns)} turns`, target: 'flat', crew: text, holds: isFlat };
   });
+  return [...growth, atMost(`Memory: keeper in ${count(turns)} turns, peak`, 60, Math.max(...samples.keeper))];
 }
 
 export async function memory({ size }) {
