@@ -2,11 +2,14 @@
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { CREWD, VENDORS } from '../support/sandbox.js';
+import { sum } from './support/figures.js';
 import { pollForAnswer, pollUntilStable } from './support/poller.js';
 import { startTmux } from './support/tmux.js';
 import { followTurns } from './support/turn-feed.js';
 import { inTime, vendorSandbox } from './support/vendors.js';
 
+/** Copilot's turns take twice as long as the others', so two sessions share them. */
+const SESSIONS = [...VENDORS, 'copilot'];
 /** Long enough for two of the poller's captures to fall inside. */
 const PAUSE_MS = 700;
 /** Time for a second end of the last turn to show. */
@@ -59,21 +62,25 @@ async function tally({ box, runId, pane, client, feed }, turns) {
   return { crew, poller };
 }
 
-function describe(counts) {
-  const faults = Object.entries(counts).filter(([, number]) => number !== 0);
-  return faults.map(([fault, number]) => `${number} ${fault}`).join(', ') || '0';
+function describe(sessions) {
+  const faults = Object.keys(sessions[0]).map((fault) => [fault, sum(sessions.map((counts) => counts[fault]))]);
+  return faults.flatMap(([fault, number]) => (number === 0 ? [] : `${number} ${fault}`)).join(', ') || '0';
 }
 
 export async function turnEnds({ size }) {
   const turns = size(200, 16);
   const stages = [];
-  for (const vendor of VENDORS) stages.push(await prepare(vendor));
-  const tallies = await Promise.all(stages.map((stage) => tally(stage, turns)));
-  return tallies.map(({ crew, poller }, index) => ({
-    measure: `Bad turn ends in ${turns}: ${VENDORS[index]}`,
-    target: '0',
-    poller: describe(poller),
-    crew: describe(crew),
-    holds: Object.values(crew).every((number) => number === 0),
-  }));
+  for (const vendor of SESSIONS) stages.push(await prepare(vendor));
+  const shareOf = (vendor) => turns / SESSIONS.filter((each) => each === vendor).length;
+  const tallies = await Promise.all(stages.map((stage, index) => tally(stage, shareOf(SESSIONS[index]))));
+  return VENDORS.map((vendor) => {
+    const own = tallies.filter((_, index) => SESSIONS[index] === vendor);
+    return {
+      measure: `Bad turn ends in ${turns}: ${vendor}`,
+      target: '0',
+      poller: describe(own.map(({ poller }) => poller)),
+      crew: describe(own.map(({ crew }) => crew)),
+      holds: own.every(({ crew }) => Object.values(crew).every((number) => number === 0)),
+    };
+  });
 }
