@@ -7,7 +7,7 @@ import * as fc from 'fast-check';
 import { ViewerInputReader } from '../dist/keeper/viewer-input.js';
 import { ViewerOutput } from '../dist/keeper/viewer-output.js';
 import { checkEnvelope } from '../dist/rpc/envelope.js';
-import { readFollowed, START } from '../dist/supervision/file-reader.js';
+import { readFollowed, START } from '../dist/tailing/file-reader.js';
 import { cut, holds, SIZES, textOf } from './support/fuzz.js';
 
 const latin1 = (text) => Buffer.from(text, 'latin1');

@@ -13,7 +13,7 @@ import { SCHEMA_VERSION } from '../journal/migrations.js';
 import { project } from '../journal/projection.js';
 import { Records } from '../journal/records.js';
 import type { Table } from '../journal/table.js';
-import { adapterOf, Launches } from '../supervision/launches.js';
+import { adapterOf, Launches } from '../launching/launches.js';
 
 export interface JournalSummary {
   events: number;

@@ -1,17 +1,10 @@
 import { dirname, resolve } from 'node:path';
 import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
+import type { PluginSource } from '../plugins/catalog.js';
 import { installedPlugins } from '../plugins/installed.js';
 import { readLayer, requireUsable } from './layer-file.js';
 import { isNotable, isProjectLayer, isTrusted, splitLayer } from './trust.js';
-
-export interface PluginSource {
-  /** A package name or a path. */
-  specifier: string;
-  /** The directory that it is resolved from. */
-  base: string;
-  origin: 'built-in' | 'installed' | 'config' | 'path';
-}
 
 /** The config layers as they were at one moment. */
 export interface Settings {

@@ -10,8 +10,8 @@ import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { Supervisor } from '../supervision/supervisor.js';
-import { Lineage } from '../tasks/lineage.js';
 import { Tasks } from '../tasks/tasks.js';
+import { Lineage } from './lineage.js';
 
 type Decide = Params<'coordination/child/decide'>;
 type Child = Pick<ChildRequest, 'childTaskId' | 'childWorkerId' | 'childRunId'>;

@@ -2,9 +2,9 @@ import { isFinal, RpcError } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Records } from '../journal/records.js';
+import { Launches } from '../launching/launches.js';
+import { hashScopeToken } from '../launching/scope-tokens.js';
 import type { Scope } from '../rpc/caller.js';
-import { Launches } from '../supervision/launches.js';
-import { hashScopeToken } from '../supervision/scope-tokens.js';
 import { isRunning, lineageOf } from '../system/processes.js';
 
 const REMEDY = 'Only the tools inside a live worker can do this. From elsewhere, connect as leader or operator.';

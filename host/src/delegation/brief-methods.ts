@@ -3,9 +3,9 @@ import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
+import { BriefStore, requireBrief } from '../tasks/brief-store.js';
 import { Tasks } from '../tasks/tasks.js';
 import { BriefNotices } from './brief-notices.js';
-import { BriefStore, requireBrief } from './brief-store.js';
 
 /** Vendors cut a tool's result, some at about 10,000 tokens. */
 const PIECE_CHARS = 16 * 1024;

@@ -5,9 +5,9 @@ import { Mailroom } from '../conversation/mailroom.js';
 import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
+import { Launches } from '../launching/launches.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { RunEditor } from '../runs/run-editor.js';
-import { Launches } from '../supervision/launches.js';
 import { SerialTask } from '../system/serial-task.js';
 import { briefNotice } from './briefing.js';
 

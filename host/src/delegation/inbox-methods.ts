@@ -4,13 +4,13 @@ import { inject, singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
-import { everyInbox } from '../projects/survey.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { PATHS } from '../system/tokens.js';
 import { Tasks } from '../tasks/tasks.js';
 import { inboxOf } from './inbox.js';
+import { everyInbox } from './survey.js';
 
 type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
 

@@ -3,7 +3,7 @@ import { isWaiting } from '@crewd/protocol';
 import type { Lease, Run, RuntimePaths } from '@crewd/protocol';
 import type { Database } from '../journal/database.js';
 import { Table } from '../journal/table.js';
-import type { LaunchRecord } from '../supervision/launches.js';
+import type { LaunchRecord } from '../launching/launches.js';
 import { isRunning } from '../system/processes.js';
 import { demand } from './check.js';
 import type { Check } from './check.js';

@@ -8,10 +8,10 @@ import { Journal } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { Table } from '../journal/table.js';
+import { Launches } from '../launching/launches.js';
 import type { PluginPackage } from '../plugins/catalog.js';
 import { loadDisplay } from '../plugins/plugin-loader.js';
 import { RunEditors } from '../runs/run-editor.js';
-import { Launches } from '../supervision/launches.js';
 import { SerialTask } from '../system/serial-task.js';
 import { paneStatusOf } from './pane-status.js';
 

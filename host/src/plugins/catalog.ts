@@ -8,10 +8,17 @@ import { findProblem } from '@crewd/protocol/validate';
 import gt from 'semver/functions/gt.js';
 import valid from 'semver/functions/valid.js';
 import satisfies from 'semver/functions/satisfies.js';
-import type { PluginSource } from '../config/settings.js';
 import { INSTALLATION } from '../system/installation.js';
 import { isInside } from '../system/private-files.js';
 import { decodeText } from '../system/text-files.js';
+
+export interface PluginSource {
+  /** A package name or a path. */
+  specifier: string;
+  /** The directory that it is resolved from. */
+  base: string;
+  origin: 'built-in' | 'installed' | 'config' | 'path';
+}
 
 export interface PluginPackage<Kind extends Manifest = Manifest> {
   packageName: string;

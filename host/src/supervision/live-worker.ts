@@ -1,8 +1,8 @@
 import type { Guard, KeeperRequests, NumberedFact, View, WorkerProcess } from '@crewd/protocol/keeper';
 import type { Action, ScreenReading } from '@crewd/protocol/plugin';
+import type { LaunchRecord } from '../launching/launches.js';
 import type { LoadedAdapter, StateJson } from '../plugins/loaded-adapter.js';
 import type { KeeperLink } from './keeper-link.js';
-import type { LaunchRecord } from './launches.js';
 import { trace } from './trace.js';
 
 type Hello = ReturnType<KeeperRequests['hello']>;

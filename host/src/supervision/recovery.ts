@@ -4,13 +4,13 @@ import { inject, singleton } from 'tsyringe';
 import type { Settings } from '../config/settings.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
+import { adapterOf, Launches } from '../launching/launches.js';
+import type { LaunchRecord } from '../launching/launches.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { removeUnfinishedFiles } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 import { Leases } from '../workspaces/leases.js';
 import { KeeperLink } from './keeper-link.js';
-import { adapterOf, Launches } from './launches.js';
-import type { LaunchRecord } from './launches.js';
 import { removeStrays } from './remains.js';
 import { Supervisor } from './supervisor.js';
 

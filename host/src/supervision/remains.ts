@@ -2,10 +2,10 @@ import { rmSync } from 'node:fs';
 import { join } from 'node:path';
 import type { RuntimePaths } from '@crewd/protocol';
 import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
+import { keeperIdsIn, keeperSockets } from '../launching/keeper-places.js';
+import type { Launches, LaunchRecord } from '../launching/launches.js';
 import { describeProcess, endTrees, findByArgument, identify } from '../system/processes.js';
 import type { ProcessInfo } from '../system/processes.js';
-import { keeperIdsIn, keeperSockets } from './keeper-places.js';
-import type { Launches, LaunchRecord } from './launches.js';
 
 /** Time for a vendor that lost its terminal to save its session. */
 const GRACE_MS = 1_000;

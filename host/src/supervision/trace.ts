@@ -1,7 +1,7 @@
 import { channel } from 'node:diagnostics_channel';
 import { WORKER_TRACE_CHANNEL } from '@crewd/protocol';
 import type { WorkerTrace } from '@crewd/protocol';
-import type { LaunchRecord } from './launches.js';
+import type { LaunchRecord } from '../launching/launches.js';
 
 const listeners = channel(WORKER_TRACE_CHANNEL);
 

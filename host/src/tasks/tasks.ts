@@ -2,12 +2,12 @@ import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
 import type { Params } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
-import { BriefStore, requireBrief } from '../delegation/brief-store.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Caller } from '../rpc/caller.js';
 import { RpcServer } from '../rpc/server.js';
+import { BriefStore, requireBrief } from './brief-store.js';
 
 @singleton()
 export class Tasks {

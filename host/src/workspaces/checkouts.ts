@@ -3,7 +3,7 @@ import { readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { LIMITS, RpcError } from '@crewd/protocol';
-import type { Config, Environment, Lease, RuntimePaths } from '@crewd/protocol';
+import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
 import { runCommand } from '../system/commands.js';
@@ -108,7 +108,7 @@ export class Checkouts {
     for (const file of included.filter((name) => DOTENV.test(name)).map((name) => git.fileAt(name))) {
       const stats = statSync(file, { throwIfNoEntry: false });
       if (stats?.isFile() && stats.size <= LIMITS.configBytes)
-        this.redactor.addSecrets(secretValuesOf(parseEnv(readFileSync(file, 'utf8')) as Environment));
+        this.redactor.addSecrets(secretValuesOf(parseEnv(readFileSync(file, 'utf8'))));
     }
   }
 

@@ -2,7 +2,7 @@ import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import { writeBackup } from '../../backup/backup.js';
-import { restoreBackup } from '../../backup/restore.js';
+import { restoreBackup } from '../../daemon/restore.js';
 import { Database } from '../../journal/database.js';
 import { requireJournal } from '../../journal/export.js';
 import { ensurePrivateDirectory } from '../../system/private-files.js';

@@ -12,7 +12,7 @@ function word({ id, kind, runId, since, detail, commands, repository }: InboxIte
 
 async function read(invocation: Invocation): Promise<Result<'inbox/list'>> {
   if (!invocation.coversAll) return withDaemon(invocation, (client) => client.call('inbox/list', {}));
-  const { everyInbox } = await import('../../projects/survey.js');
+  const { everyInbox } = await import('../../delegation/survey.js');
   return { ...everyInbox(invocation.stateRoot), omitted: 0 };
 }
 

@@ -17,7 +17,7 @@ function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: R
 }
 
 async function runsEverywhere(invocation: Invocation): Promise<number> {
-  const { items, unread } = (await import('../../projects/survey.js')).everyRun(invocation.stateRoot);
+  const { items, unread } = (await import('../../delegation/survey.js')).everyRun(invocation.stateRoot);
   const listing = table([['REPOSITORY', ...HEADER], ...items.map((run) => [run.repository, ...rowOf(run)])]);
   invocation.report({ runs: items, nextCursor: null, unread }, items.length > 0 ? listing : NO_RUNS);
   for (const cause of unread) tell(`crewd: not read: ${cause}`, 'red');

@@ -2,11 +2,11 @@
 import 'reflect-metadata';
 import { messageOf } from '@crewd/protocol';
 import type { InboxItem, Run } from '@crewd/protocol';
-import { byAge, inboxOf } from '../delegation/inbox.js';
 import { Database } from '../journal/database.js';
 import { Records } from '../journal/records.js';
+import { listRepositories } from '../projects/repositories.js';
 import { shellQuote } from '../system/programs.js';
-import { listRepositories } from './repositories.js';
+import { byAge, inboxOf } from './inbox.js';
 
 interface Survey<Item> {
   items: (Item & { repository: string })[];

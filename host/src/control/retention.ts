@@ -3,14 +3,14 @@ import { join } from 'node:path';
 import type { Config, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
+import { Lineage } from '../coordination/lineage.js';
 import { Database } from '../journal/database.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { Launches } from '../launching/launches.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { Launches } from '../supervision/launches.js';
 import { PATHS } from '../system/tokens.js';
-import { Lineage } from '../tasks/lineage.js';
 import { RunTrees } from '../workspaces/run-trees.js';
 
 const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };

@@ -9,7 +9,7 @@ import { namesOf, readCatalog } from '../plugins/catalog.js';
 import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { grantPermission, Workers } from './workers.js';
+import { grantPermission, Workers } from '../tasks/workers.js';
 
 @singleton()
 export class WorkerMethods implements Methods {

@@ -4,11 +4,11 @@ import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
+import { Launches } from '../launching/launches.js';
 import { requireCapability } from '../plugins/standing.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { Launches } from '../supervision/launches.js';
-import { RunWatcher } from './run-watcher.js';
+import { RunWatcher } from '../runs/run-watcher.js';
 
 type Progress = Omit<Result<'run/wait'>, 'timedOut' | 'sequence'>;
 

@@ -4,17 +4,17 @@ import { singleton } from 'tsyringe';
 import { MergeGate } from '../delegation/merge-gate.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { LaunchPlanner } from '../launching/launch-planner.js';
+import { Launches } from '../launching/launches.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { requireUnquarantined, requireUnquarantinedLease } from '../runs/quarantine.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
-import { LaunchPlanner } from '../supervision/launch-planner.js';
-import { Launches } from '../supervision/launches.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { Tasks } from '../tasks/tasks.js';
-import { Changes } from './changes.js';
-import { isolationOf, Leases } from './leases.js';
+import { Changes } from '../workspaces/changes.js';
+import { isolationOf, Leases } from '../workspaces/leases.js';
 
 @singleton()
 export class WorkspaceMethods implements Methods {

@@ -2,17 +2,17 @@ import { existsSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path';
 import { CrewError, messageOf } from '@crewd/protocol';
 import type { Project, RuntimePaths } from '@crewd/protocol';
-import { composeOffline } from '../daemon/composition.js';
-import { holdLockWithoutServing } from '../daemon/lock.js';
+import { JOURNAL_ENTRY, unpack } from '../backup/archive.js';
+import type { Manifest } from '../backup/archive.js';
+import { checkJournal } from '../backup/journal-check.js';
+import type { JournalSummary } from '../backup/journal-check.js';
 import { Database } from '../journal/database.js';
+import { findKeepers } from '../launching/keeper-places.js';
 import { editProjects } from '../projects/projects.js';
 import { readProjects } from '../projects/registry.js';
-import { findKeepers } from '../supervision/keeper-places.js';
 import { ensurePrivateDirectory, flushToDisk } from '../system/private-files.js';
-import { JOURNAL_ENTRY, unpack } from './archive.js';
-import type { Manifest } from './archive.js';
-import { checkJournal } from './journal-check.js';
-import type { JournalSummary } from './journal-check.js';
+import { composeOffline } from './composition.js';
+import { holdLockWithoutServing } from './lock.js';
 
 export interface Restored extends JournalSummary {
   repository: string;

@@ -6,12 +6,12 @@ import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
+import { RunEditors } from '../runs/run-editor.js';
+import type { RunEditor } from '../runs/run-editor.js';
+import { tokensUsed } from '../runs/state-machine.js';
 import { Supervisor } from '../supervision/supervisor.js';
 import { Tasks } from '../tasks/tasks.js';
-import { RunEditors } from './run-editor.js';
-import type { RunEditor } from './run-editor.js';
 import { RunMethods } from './run-methods.js';
-import { tokensUsed } from './state-machine.js';
 
 const NUDGE = 'What is your status? Say briefly what is done, what is left, and whether anything blocks you.';
 

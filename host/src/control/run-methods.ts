@@ -1,16 +1,16 @@
 import { isFinal } from '@crewd/protocol';
 import type { FinalState, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
+import { Lineage } from '../coordination/lineage.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { idStartsWith } from '../journal/table.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
+import { RunEditors } from '../runs/run-editor.js';
 import { Supervisor } from '../supervision/supervisor.js';
-import { Lineage } from '../tasks/lineage.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Preparation } from '../workspaces/preparation.js';
-import { RunEditors } from './run-editor.js';
 
 /** Reading runs and ending them. */
 @singleton()

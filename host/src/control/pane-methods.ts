@@ -4,11 +4,11 @@ import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { connectToAttachSocket } from '../keeper/attach-client.js';
+import { LaunchPlanner } from '../launching/launch-planner.js';
+import { PaneFollower } from '../panes/pane-follower.js';
+import { PaneOpener } from '../panes/pane-opener.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { LaunchPlanner } from '../supervision/launch-planner.js';
 import { Supervisor } from '../supervision/supervisor.js';
-import { PaneFollower } from './pane-follower.js';
-import { PaneOpener } from './pane-opener.js';
 
 /** A live keeper answers at once. It is better to say "try again" than to open a pane on a dead socket. */
 const MARKER_TIMEOUT_MS = 250;

@@ -4,13 +4,13 @@ import { singleton } from 'tsyringe';
 import { EventReader } from '../journal/event-reader.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { LaunchPlanner } from '../launching/launch-planner.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
-import { LaunchPlanner } from '../supervision/launch-planner.js';
+import { requireUnquarantined } from '../runs/quarantine.js';
 import { Tasks } from '../tasks/tasks.js';
 import { Workers } from '../tasks/workers.js';
 import { Admission } from './admission.js';
-import { requireUnquarantined } from './quarantine.js';
 
 /** The three ways to ask for a new run. */
 @singleton()

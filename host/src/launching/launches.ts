@@ -3,15 +3,14 @@ import type { AdapterConfig, Redacted } from '@crewd/protocol';
 import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 import { singleton } from 'tsyringe';
-import type { PluginSource } from '../config/settings.js';
 import { Database } from '../journal/database.js';
 import { Table } from '../journal/table.js';
 import { readCatalog } from '../plugins/catalog.js';
-import type { PluginPackage } from '../plugins/catalog.js';
+import type { PluginPackage, PluginSource } from '../plugins/catalog.js';
 import type { LoadedAdapter, StateJson } from '../plugins/loaded-adapter.js';
 import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import type { Standing } from '../plugins/standing.js';
-import type { FollowedFile } from './file-reader.js';
+import type { FollowedFile } from '../tailing/file-reader.js';
 
 /** How far the evidence has been interpreted. */
 export interface Bookmark {

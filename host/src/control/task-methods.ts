@@ -8,7 +8,7 @@ import { idStartsWith } from '../journal/table.js';
 import type { Caller } from '../rpc/caller.js';
 import type { Methods, Router } from '../rpc/router.js';
 import { RunEditors } from '../runs/run-editor.js';
-import { Tasks } from './tasks.js';
+import { Tasks } from '../tasks/tasks.js';
 
 @singleton()
 export class TaskMethods implements Methods {
