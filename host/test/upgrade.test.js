@@ -191,6 +191,28 @@ describe('an update', () => {
     assert.deepEqual([await versionOf(box), box.staged()], [`crewd ${await daemonVersionOf(box)}`, []]);
   });
 
+  it('finishes a rollback that was killed after its switch, and goes no further back', async () => {
+    const box = await updatable();
+    box.useStandIn();
+    const [slow, held] = [join(box.home, 'slow'), join(box.home, 'held')];
+    const hold = `if (process.env.CREW_SUCCEEDS && fs.existsSync('${slow}')) fs.writeFileSync('${held}', '');
+      while (process.env.CREW_SUCCEEDS && fs.existsSync('${slow}')) await new Promise((go) => setTimeout(go, 20));`;
+    await box.json('update', release('9.4.0', hold));
+    await box.json('update', release('9.5.0'));
+    const { runId } = await box.idleRun();
+    box.write(slow, '');
+    const first = box.start(['rollback']);
+    await until('the daemon is being restarted', () => existsSync(held));
+    first.kill('SIGKILL');
+    await once(first, 'close');
+    rmSync(slow);
+    assert.equal((await box.json('rollback')).to, '9.4.0');
+    assert.deepEqual(
+      [await daemonVersionOf(box), await box.act(runId, { say: 'Still here' })],
+      ['9.4.0', 'Still here'],
+    );
+  });
+
   describe('with the four real vendors in the middle of a turn', () => {
     requireVendors();
 

@@ -3,12 +3,15 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { connectIfRunning, CrewError, DisconnectedError, isRestarting, readIdentity } from '@crewd/protocol';
 import type { CrewClient, Credentials, RuntimePaths } from '@crewd/protocol';
 import { isLocked } from '../daemon/lock.js';
+import { describeProcess } from '../system/processes.js';
 import { scriptOf } from './history.js';
 import type { Release } from './history.js';
 
 /** Past what the old daemon allows its last requests, its successor, and itself if that one fails. */
 const TIMEOUT_MS = 180_000;
 const POLL_MS = 20;
+/** The old daemon exits once it has seen its successor listen, which takes well under this. */
+const EXIT_TIMEOUT_MS = 5_000;
 
 export interface Restarted {
   repository: string;
@@ -30,6 +33,12 @@ async function connectToHolder(paths: RuntimePaths, credentials: Credentials): P
   return undefined;
 }
 
+/** Until then it counts as a user of its release, which would not be removed. */
+async function awaitExit(pid: number): Promise<void> {
+  const deadline = Date.now() + EXIT_TIMEOUT_MS;
+  while (describeProcess(pid)?.zombie === false && Date.now() < deadline) await sleep(POLL_MS);
+}
+
 /** What a daemon printed as it failed. A daemon's own log lines are JSON. */
 function wordsAfter(log: string, offset: number): string {
   const lines = readFileSync(log).subarray(offset).toString().split('\n');
@@ -48,6 +57,7 @@ export async function restartDaemon(
 ): Promise<Restarted | undefined> {
   const old = await connectToHolder(paths, credentials);
   if (!old) return undefined;
+  const oldPid = readIdentity(paths)?.pid;
   const logged = statSync(paths.log, { throwIfNoEntry: false })?.size ?? 0;
   try {
     await old.call('runtime/restart', { command: [process.execPath, scriptOf(release)] });
@@ -58,6 +68,7 @@ export async function restartDaemon(
     throw error;
   }
   const next = await connectToHolder(paths, credentials);
+  if (oldPid !== undefined) await awaitExit(oldPid);
   if (!next || readIdentity(paths)?.installation !== release.root) {
     next?.close();
     const cause = `the new daemon of ${paths.repository} did not start: ${wordsAfter(paths.log, logged) || 'it was stopped, or it hung'}`;
