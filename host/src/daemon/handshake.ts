@@ -90,6 +90,7 @@ export class Handshake implements Methods {
       'invalid_params',
       `this process runs inside the worker of run ${runId}, or its verification, so it may not connect as ${role}`,
       'Run the command from a terminal of your own. A worker has its crew tools instead.',
+      { insideRunId: runId },
     );
   }
 }

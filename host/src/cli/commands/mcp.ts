@@ -1,4 +1,4 @@
-import { configLayerPaths, connectIfRunning, messageOf, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
+import { configLayerPaths, connectIfRunning, RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { leaderTools } from '@crewd/protocol/leader';
 import { serveTools } from '../../mcp/tool-server.js';
@@ -17,7 +17,7 @@ async function isInsideWorker(paths: RuntimePaths): Promise<boolean> {
     return false;
   } catch (error) {
     // Any other fault is for the first call to report.
-    return messageOf(error).includes('inside the worker of run');
+    return error instanceof RpcError && error.data.insideRunId !== undefined;
   }
 }
 
