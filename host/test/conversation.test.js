@@ -120,7 +120,18 @@ describe('a conversation', () => {
   });
 
   it("does not take a stray line of the vendor's for a person's draft", async () => {
-    box.useStandIn({ extraArgs: ['--stray-line'] });
+    box.useStandIn({ extraArgs: ['--stray-line=at-once'] });
+    assert.equal((await box.json('run', 'standIn', 'hello', '--timeout', '30')).resultText, 'echo: hello');
+  });
+
+  it('gets past a stray line that comes between the choice to deliver and the paste', async () => {
+    const wait = `touch ${box.home}/chosen; until [ -e ${box.home}/strayed ]; do sleep 0.01; done; sleep 0.2`;
+    useVariant(`
+      launch: (request) => base.launch({ ...request, extraArgs: ['--stray-line=chosen'] }),
+      deliver(...args) {
+        process.getBuiltinModule('node:child_process').execSync(${JSON.stringify(wait)});
+        return base.deliver(...args);
+      }`);
     assert.equal((await box.json('run', 'standIn', 'hello', '--timeout', '30')).resultText, 'echo: hello');
   });
 

@@ -64,7 +64,8 @@ export class Courier {
     const message = sent ?? pending.find((candidate) => this.replacesTurn(candidate, run)) ?? pending[0];
     if (!message) return;
     if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
-    if (!sent && !hasOpenTurn(run)) await this.clearComposer(run);
+    const isPasted = this.worker.editsAt(`${message.messageId}:deliver`) !== undefined;
+    if (!isPasted && !hasOpenTurn(run)) await this.clearComposer(run);
     if (!sent && !this.isSafeMoment(run, message)) return;
 
     try {

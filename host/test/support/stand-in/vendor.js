@@ -13,7 +13,7 @@ const { values: faults } = parseArgs({
     'receipt-delay-ms': { type: 'string', default: '0' },
     'dialog-at-start': { type: 'string' },
     'dialog-after-paste': { type: 'boolean' },
-    'stray-line': { type: 'boolean' },
+    'stray-line': { type: 'string' },
     'swallow-prompts': { type: 'boolean' },
     'compute-at-start-ms': { type: 'string' },
     'exit-at-start': { type: 'string' },
@@ -176,4 +176,8 @@ process.stdout.on('resize', () => {
   if (faults['stray-line']) draw();
 });
 draw();
-if (faults['stray-line']) process.stderr.write('warning: a library has something to say');
+if (faults['stray-line']) {
+  if (faults['stray-line'] !== 'at-once') await untilExists(faults['stray-line']);
+  process.stderr.write('warning: a library has something to say');
+  STEPS.mark('strayed');
+}
