@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { setTimeout as sleep } from 'node:timers/promises';
 import * as fc from 'fast-check';
 import { fitSections } from '../dist/delegation/fitting.js';
 import { sandbox, tool, until } from './support/sandbox.js';
@@ -50,10 +51,13 @@ describe('the inbox', () => {
           .slice(1),
       );
     }
+    // Long enough for the new daemon to time the silent worker out again, if it did.
+    await sleep(1_500);
     assert.deepEqual(
       (await items()).map(({ kind }) => kind),
       ['dialog'],
     );
+    assert.equal((await box.events(undefined, 'workerTimeout')).length, 1);
   });
 
   it('keeps an answer submitted until its own worker has applied it', async () => {

@@ -23,10 +23,12 @@ export class Clocks {
     this.started = { inactivity: Date.now(), total: Date.now() };
   }
 
-  async step({ state, turns }: Run): Promise<void> {
+  async step({ state, turns, timeout }: Run): Promise<void> {
     const { record, runId } = this.worker;
     if (turns !== this.turn) this.restart();
     else if (record !== this.lastRecord || state !== 'working') this.started.inactivity = Date.now();
+    // The daemon before this one has already reported it.
+    if (this.turn === undefined && timeout) this.started[timeout.kind] = undefined;
     [this.turn, this.lastRecord] = [turns, record];
     if (state !== 'working') return;
 
