@@ -53,7 +53,8 @@ describe('the daemon', () => {
     const { status, stdout } = await box.crewd(['serve']);
     assert.equal(status, 73);
     const holder = JSON.parse(stdout);
-    assert.deepEqual(Object.keys(holder), ['pid', 'instance_token', 'runtime_version', 'project_id', 'socket_path']);
+    const keys = 'pid instance_token runtime_version installation project_id socket_path';
+    assert.deepEqual(Object.keys(holder), keys.split(' '));
     assert.equal(holder.pid, box.daemonPid());
     const tryLock = `import fcntl; fcntl.flock(open(${JSON.stringify(box.paths.lock)}), fcntl.LOCK_EX | fcntl.LOCK_NB)`;
     assert.match(spawnSync('python3', ['-c', tryLock]).stderr.toString(), /BlockingIOError/);

@@ -61,7 +61,7 @@ describe('crewd doctor', () => {
     box.write('protocol/crew-config.schema.json', '{}');
     box.configure({ plugins: [STAND_IN, './nowhere'], adapters: { standIn: { bin: '/usr/bin/false' } } });
     const missing = (name) => new RegExp(`was not found.* => Install it with .*adapters\\.${name}\\.bin`);
-    const damaged = /cannot open the journal.* => .*move it aside/;
+    const damaged = /cannot open the journal.* => .*crewd restore.*move runtime\.db aside/;
     await expectFailures(
       {
         database_connectivity: damaged,
