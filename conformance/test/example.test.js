@@ -20,12 +20,9 @@ describe("the guide's adapter for Gemini CLI", () => {
   describe('with the real vendor', () => {
     requireVendors();
 
-    it('passes the core scenarios, and holds a conversation', async function () {
-      this.timeout(600_000);
-      const names = SCENARIOS.filter(({ name, downgrades }) => !downgrades || name === 'follow_up').map(
-        ({ name }) => name,
-      );
-      assert.deepEqual(await passed(['--live', '--scripted', ...names.flatMap((name) => ['--scenario', name])]), names);
+    // Each scenario costs ten seconds of a core. `--live --scripted` alone runs them all.
+    it('holds a conversation', async () => {
+      assert.deepEqual(await passed(['--live', '--scripted', '--scenario', 'follow_up']), ['follow_up']);
     });
   });
 });

@@ -1,7 +1,7 @@
 import { spawn } from 'node:child_process';
 import type { ChildProcess, StdioOptions } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, connectOrSpawn, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
@@ -91,7 +91,7 @@ export class Site {
   /** Stops the daemon and its workers, and removes the scratch directory. */
   async dispose(): Promise<void> {
     for (const client of this.clients) client.close();
-    await this.crewd(['stop']);
+    if (existsSync(this.paths.lock)) await this.crewd(['stop']);
     rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
   }
 }

@@ -47,7 +47,7 @@ export function isAlive(pid) {
   return describeProcess(pid)?.zombie === false;
 }
 
-export async function builtInAdapter(name) {
+async function builtInAdapter(name) {
   return (await loadAdapter(findAdapter(readCatalog([]), name))).definition;
 }
 
@@ -201,21 +201,38 @@ const HELPERS = {
   },
 };
 
-let open = [];
-
-/** A sandbox for the current test. It is removed afterwards, and the test fails if it left a process behind. */
-export async function sandbox({ vendors = [], script = {}, ...options } = {}) {
+/** A sandbox that its maker must pass to `remove`. */
+export async function lastingSandbox({ vendors = [], script = {}, ...options } = {}) {
   const adapters = await Promise.all(vendors.map(builtInAdapter));
   const vendorDirectories = vendors.length > 0 ? [PINNED_VENDORS] : [];
   const play = typeof script === 'function' ? script : scriptOf(script);
   const box = await Sandbox.create({ crewd: CREWD, vendorDirectories, adapters, script: play, ...options });
   // One vendor unpacks itself there on its first start, which takes seconds.
   box.env.XDG_CACHE_HOME = join(ROOT, 'fixtures/vendors/node_modules/.cache');
-  open.push(box);
   return Object.assign(box, HELPERS, {
     tools: adapters[0]?.scripted,
     toolsOf: (vendor) => adapters[vendors.indexOf(vendor)].scripted,
   });
+}
+
+/** Gives the processes that it had left behind. */
+export async function remove(box) {
+  await box.dispose();
+  const leaked = await until('its processes end', () => box.processes().length === 0, 5_000).then(
+    () => [],
+    () => box.processes(),
+  );
+  for (const pid of leaked) process.kill(pid, 'SIGKILL');
+  return leaked;
+}
+
+let open = [];
+
+/** A sandbox for the current test. It is removed afterwards, and the test fails if it left a process behind. */
+export async function sandbox(options) {
+  const box = await lastingSandbox(options);
+  open.push(box);
+  return box;
 }
 
 export const mochaHooks = {
@@ -223,12 +240,7 @@ export const mochaHooks = {
     const boxes = open;
     open = [];
     for (const box of boxes) {
-      await box.dispose();
-      const leaked = await until('its processes end', () => box.processes().length === 0, 5_000).then(
-        () => [],
-        () => box.processes(),
-      );
-      for (const pid of leaked) process.kill(pid, 'SIGKILL');
+      const leaked = await remove(box);
       // A test that failed half way is expected to leave some, and has its own error to report.
       if (this.currentTest.state === 'passed') assert.deepEqual(leaked, [], 'processes were left behind');
     }

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
-import { gate, requireVendors, sandbox, until } from '../support/sandbox.js';
+import { gate, lastingSandbox, remove, requireVendors, until } from '../support/sandbox.js';
 
 const NEVER = new Promise(() => undefined);
 const PIXEL = Buffer.from(
@@ -13,19 +13,38 @@ const squeezed = (text) => text.replace(/\s+/g, ' ').trim();
 
 /**
  * What the conformance scenarios leave out. They cover the cases S2, S4 and S5, and most of P2 and P5.
+ * A vendor takes seconds to start, so the tests take turns with one worker, and only a failure gets the next a new one.
  * Each vendor calls this from a file of its own, because mocha runs only files side by side.
  */
 export function describeConversation(vendor) {
   describe(`a conversation with the real ${vendor}`, () => {
     requireVendors();
     let box;
-    beforeEach(async () => (box = await sandbox({ vendors: [vendor] })));
+    let runId;
+    let since;
+
+    beforeEach(async () => {
+      if (!box) {
+        box = await lastingSandbox({ vendors: [vendor], script: { 'Stand by': { text: 'Ready.' } } });
+        ({ runId } = await box.json('run', vendor, 'Stand by', '--keep'));
+      }
+      box.model.requests.length = 0;
+      since = (await box.events()).at(-1).sequence;
+    });
+    afterEach(async function () {
+      if (this.currentTest.state === 'passed') return;
+      await remove(box);
+      box = undefined;
+    });
+    after(async () => assert.deepEqual(box ? await remove(box) : [], [], 'processes were left behind'));
 
     const play = (table) => (box.model.script = scriptOf(table));
-    const start = async (prompt, ...flags) => (await box.json('run', vendor, '--detach', ...flags, '--', prompt)).runId;
-    const ask = (runId, text, ...flags) => box.json('send', runId, '--wait', ...flags, '--', text);
-    const answerOf = async (runId) => (await box.json('wait', runId)).resultText;
-    const outcomes = async (runId) => (await box.payloads(runId, 'adapterTurnEvent')).map(({ outcome }) => outcome);
+    const say = (text, ...flags) => box.json('send', runId, ...flags, '--', text);
+    const ask = (text, ...flags) => say(text, '--wait', ...flags);
+    const answer = async () => (await box.json('wait', runId)).resultText;
+    const payloads = async (type, id = runId) =>
+      (await box.events(id, type)).filter(({ sequence }) => sequence > since).map(({ event }) => event.payload);
+    const outcomes = async (id) => (await payloads('adapterTurnEvent', id)).map(({ outcome }) => outcome);
     const lastRequest = () => box.model.requests.at(-1);
     const asked = (cue) =>
       until(`the model is asked "${cue}"`, () => box.model.requests.some(({ prompt }) => prompt.includes(cue)));
@@ -39,9 +58,7 @@ export function describeConversation(vendor) {
     }
 
     it('reaches a peer and the leader with its tools, and cannot have a file attached for the peer', async () => {
-      play({ 'Stand by': { text: 'Ready.' } });
-      const { runId: peerId } = await box.json('run', vendor, 'Stand by', '--keep');
-      const { workerId: recipientWorkerId } = await box.json('show', peerId);
+      const { workerId: recipientWorkerId } = await box.json('show', runId);
       const send = (input) => ({ tool: box.tools.workerTool('crew_send', { kind: 'peerMessage', ...input }) });
       const news = `The build is green, see @${box.write(join(box.home, 'private.txt'), 'a private note')}`;
       play({
@@ -57,14 +74,14 @@ export function describeConversation(vendor) {
         vendor,
         'Spread the news',
         '--with',
-        peerId,
+        runId,
         '--permission',
         'readonly',
       ]);
       assert.match(stderr, /says: Told them/);
-      const { messageId, payload } = (await box.call('message/list', { runId: peerId })).messages[1];
-      const { resultText } = await box.call('run/wait', { runId: peerId, messageId });
-      assert.deepEqual([payload, resultText, await answerOf(peerId)], [news, 'Glad to hear it.', 'Ready.']);
+      const { messageId, payload } = (await box.call('message/list', { runId })).messages[1];
+      const { resultText } = await box.call('run/wait', { runId, messageId });
+      assert.deepEqual([payload, resultText, await answer()], [news, 'Glad to hear it.', 'Ready.']);
       const sent = box.model.requests.map(({ body }) => JSON.stringify(body));
       assert.ok(!sent.some((body) => body.includes('a private note')));
       // Claude Code may only tell its model that the server is connecting, and then holds a call until it has.
@@ -76,14 +93,14 @@ export function describeConversation(vendor) {
         'Talk forever': { text: 'Well, as I was saying.\n\n', finishAfter: NEVER },
         'Do this instead': { text: 'Done.' },
       });
-      const runId = await start('Talk forever');
+      await say('Talk forever');
       await asked('Talk forever');
       assert.equal((await box.json('cancel', runId, '--scope', 'turn')).state, 'waitingUser');
       const { status, stdout } = await box.crewd(['wait', runId]);
       assert.deepEqual([status, stdout], [1, '']);
-      await ask(runId, 'Do this instead, again');
+      await ask('Do this instead, again');
       assert.equal(squeezed(lastRequest().prompt), 'Do this instead, again');
-      assert.deepEqual(await outcomes(runId), ['interrupted', 'normal']);
+      assert.deepEqual(await outcomes(), ['interrupted', 'normal']);
     });
 
     it('runs what is approved, also across a daemon crash, and not what is denied (P4)', async () => {
@@ -91,22 +108,22 @@ export function describeConversation(vendor) {
         'Make yes': [{ tool: box.tools.shell('touch yes') }, { text: 'Made it.' }],
         'Make no': [{ tool: box.tools.shell('touch no') }, { text: 'Left it.' }],
       });
-      const runId = await start('Make yes');
+      await say('Make yes');
       const first = await box.attention(runId, 'approval');
       assert.match(first.detail, /touch yes/);
-      await box.json('send', runId, 'Make no');
+      await say('Make no');
       await box.killDaemon();
       const waiting = await box.runWhen(runId, 'it waits', ({ state }) => state === 'waitingUser');
       assert.deepEqual([waiting.attention, waiting.flags.turnSettled, exists('yes')], [first, false, false]);
-      assert.equal((await box.call('message/list', { runId })).messages[1].deliveryState, 'recorded');
+      assert.equal((await box.call('message/list', { runId })).messages.at(-1).deliveryState, 'recorded');
       assert.equal((await box.json('approve', first.approvalId)).outcome, 'decided');
 
       const second = await box.attention(runId, 'approval');
       assert.equal((await box.json('deny', second.approvalId, '--reason', 'Not on my watch')).outcome, 'decided');
-      assert.equal(await answerOf(runId), 'Left it.');
+      assert.equal(await answer(), 'Left it.');
       assert.match(lastRequest().toolResults[0], /Not on my watch/);
       assert.deepEqual([exists('yes'), exists('no')], [true, false]);
-      const tools = (await box.payloads(runId, 'adapterToolEvent')).map(({ name, ok }) => [name, ok]);
+      const tools = (await payloads('adapterToolEvent')).map(({ name, ok }) => [name, ok]);
       const { name } = box.tools.shell('');
       assert.deepEqual(tools, [
         [name, null],
@@ -114,7 +131,7 @@ export function describeConversation(vendor) {
         [name, null],
         [name, false],
       ]);
-      const kinds = (await box.payloads(runId, 'runAttentionEvent')).map(({ attention }) => attention?.kind);
+      const kinds = (await payloads('runAttentionEvent')).map(({ attention }) => attention?.kind);
       assert.deepEqual(kinds, ['approval', undefined, 'approval', undefined]);
     });
 
@@ -125,43 +142,32 @@ export function describeConversation(vendor) {
         `${Array.from({ length: 70 }, (_, line) => `echo line ${line}`).join('\n')}\ntouch tall`,
       );
       play({ 'Make them': [{ tool: alike }, { tool: tall }, { text: 'Made them.' }] });
-      const runId = await start('Make them');
+      await say('Make them');
       await until('all are decided', async () => {
         const { approvals } = await box.call('approval/list', { pending: true });
         const decide = ({ approvalId, arguments: details }) =>
           box.call('approval/decide', { approvalId, decision: details.includes('touch two') ? 'deny' : 'approve' });
         await Promise.all(approvals.map(decide));
-        return (await outcomes(runId)).length > 0;
+        return (await outcomes()).length > 0;
       });
-      assert.equal(await answerOf(runId), 'Made them.');
+      assert.equal(await answer(), 'Made them.');
       assert.deepEqual([...names, 'tall'].map(exists), [true, false, true, true]);
     });
 
     it('stays resumable when the daemon is stopped during an approval', async () => {
       play({ 'Make no': { tool: box.tools.shell('touch no') }, 'Never mind': { text: 'Dropped.' } });
-      const runId = await start('Make no');
-      await box.runWhen(runId, 'it waits', ({ state }) => state === 'waitingUser');
+      await say('Make no');
+      await box.attention(runId, 'approval');
       await box.crewd(['stop']);
-      assert.equal((await ask(runId, 'Never mind')).resultText, 'Dropped.');
-      assert.deepEqual([await outcomes(runId), exists('no')], [['interrupted', 'normal'], false]);
-    });
-
-    it('is steered while only a subagent is at work', async () => {
-      const delegate = [{ tool: box.tools.subagent('Do the small job') }, { text: 'Waiting for it.' }];
-      play({ 'Never mind': { text: 'Dropped.' }, 'Delegate it': delegate, 'small job': { after: NEVER } });
-      const runId = await start('Delegate it');
-      await asked('Do the small job');
-      // omp's subagents run inside their tool call, so its main agent never gets that far.
-      if (vendor !== 'omp') await until('the main agent is done', () => box.model.requests.length === 3);
-      assert.equal((await ask(runId, 'Never mind', '--steer', '--timeout', '40')).resultText, 'Dropped.');
-      assert.deepEqual(await outcomes(runId), ['interrupted', 'normal']);
+      assert.equal((await ask('Never mind')).resultText, 'Dropped.');
+      assert.deepEqual([await outcomes(), exists('no')], [['interrupted', 'normal'], false]);
     });
 
     it('closes an open approval when it is steered', async () => {
       play({ 'Make no': { tool: box.tools.shell('touch no') }, 'Never mind': { text: 'Dropped.' } });
-      const runId = await start('Make no');
+      await say('Make no');
       const { approvalId } = await box.attention(runId, 'approval');
-      assert.equal((await ask(runId, 'Never mind', '--steer')).resultText, 'Dropped.');
+      assert.equal((await ask('Never mind', '--steer')).resultText, 'Dropped.');
       assert.equal((await box.crewd(['approve', approvalId])).status, 1);
       assert.equal(exists('no'), false);
     });
@@ -178,26 +184,38 @@ export function describeConversation(vendor) {
     it('P5: gets the name of an image as text', async () => {
       box.model.script = () => ({ text: 'Noted.' });
       const text = `Look at\n${box.write('a.png', PIXEL)}`;
-      await box.json('run', vendor, text);
+      await ask(text);
       assert.equal(squeezed(lastRequest().prompt), squeezed(text));
     });
 
     it('keeps its turn through a daemon crash, beside another worker in the same directory (S6)', async () => {
       const reply = gate();
       play({ 'Answer slowly': { text: 'Slow answer.', after: reply }, 'Answer quickly': { text: 'Quick answer.' } });
-      const slow = await start('Answer slowly');
+      await say('Answer slowly');
       await asked('Answer slowly');
-      const quick = await start('Answer quickly');
-      assert.equal(await answerOf(quick), 'Quick answer.');
-      const { pid } = await box.json('show', slow);
+      const quick = await box.json('run', vendor, 'Answer quickly', '--keep');
+      assert.equal(quick.resultText, 'Quick answer.');
+      const { pid } = await box.json('show', runId);
       await box.killDaemon();
       reply.open();
-      assert.equal(await answerOf(slow), 'Slow answer.');
+      assert.equal(await answer(), 'Slow answer.');
       assert.deepEqual(
-        [(await box.json('show', slow)).pid, await outcomes(slow), await outcomes(quick)],
+        [(await box.json('show', runId)).pid, await outcomes(), await outcomes(quick.runId)],
         [pid, ['normal'], ['normal']],
       );
       assert.equal(box.model.requests.length, 2);
+    });
+
+    // Last, because its subagent never ends.
+    it('is steered while only a subagent is at work', async () => {
+      const delegate = [{ tool: box.tools.subagent('Do the small job') }, { text: 'Waiting for it.' }];
+      play({ 'Never mind': { text: 'Dropped.' }, 'Delegate it': delegate, 'small job': { after: NEVER } });
+      await say('Delegate it');
+      await asked('Do the small job');
+      // omp's subagents run inside their tool call, so its main agent never gets that far.
+      if (vendor !== 'omp') await until('the main agent is done', () => box.model.requests.length === 3);
+      assert.equal((await ask('Never mind', '--steer', '--timeout', '40')).resultText, 'Dropped.');
+      assert.deepEqual(await outcomes(), ['interrupted', 'normal']);
     });
   });
 }
