@@ -4,6 +4,7 @@ import { mkdirSync, rmSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
 import type { BuildOptions, Plugin } from 'esbuild';
+import { writeCodeCaches } from './code-caches.js';
 import { withAsyncBody, writeAsCommonJs } from './commonjs-chunks.js';
 
 const host: string = fileURLToPath(new URL('../..', import.meta.url));
@@ -46,11 +47,16 @@ await build({ ...shared, entryPoints: ['../extension/dist/index.js'], outdir: '.
 // These start for every worker or hook. As CommonJS they need no module loader, and load less of Node itself.
 await build({
   ...shared,
-  entryPoints: { keeper: 'dist/keeper/main.js', 'hook-relay': 'dist/keeper/hook-relay.js' },
+  entryPoints: {
+    keeper: 'dist/keeper/main.js',
+    'hook-relay': 'dist/keeper/hook-relay.js',
+    'cached-script': 'dist/build/cached-script.js',
+  },
   format: 'cjs',
   outExtension: { '.js': '.cjs' },
   define: { 'import.meta.url': '__filename' },
 });
+writeCodeCaches(`${host}/bundle`);
 await build({
   ...shared,
   entryPoints: ['dist/main.js', 'static/index.html', 'static/style.css', 'static/icon.svg'].map(
