@@ -16,7 +16,7 @@ export async function windDown(box) {
   const { runs } = await box.call('run/list', { limit: 10_000 });
   for (const { runId, state, completedAt, leaseId } of runs) {
     if (completedAt === null) {
-      violations.push(`run ${runId} is stuck in ${state}`);
+      violations.push(`run ${runId} is stuck in ${state}: ${JSON.stringify(await box.events(runId))}`);
       await box.call('run/cancel', { runId });
     }
     if ((await box.call('workspace/get', { leaseId })).state === 'released') continue;

@@ -36,6 +36,7 @@ export async function runChaos(box, { seed, kills, onKill }) {
   if (!hasWorked()) workload.violations.push('no turn, approval or merge got through');
   workload.isEnding = true;
   await Promise.all(lanes);
+  await workload.adoptLastStrays();
 
   const violations = [...workload.violations, ...(await windDown(box))];
   const events = await box.events();

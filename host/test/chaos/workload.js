@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { DisconnectedError, isFinal, ResilientClient, RpcError } from '@crewd/protocol';
+import { until } from '../support/sandbox.js';
 
 /** Far beyond any turn of the stand-in, however often the daemon dies under it. */
 const STUCK_MS = 120_000;
@@ -11,6 +12,8 @@ export class Workload {
   violations = [];
   /** The `crewd` commands that are running. */
   commands = new Set();
+  /** The prompts of the starts that were never answered, until their runs are found. */
+  unanswered = new Set();
   isEnding = false;
 
   constructor(box) {
@@ -39,6 +42,15 @@ export class Workload {
     await client.close();
   }
 
+  /** The daemon may still be at work on the start of a client that has died. After one more kill it is not. */
+  async adoptLastStrays() {
+    await until('the last command ends', () => this.commands.size === 0);
+    await this.box.call('runtime/status');
+    await this.box.killDaemon();
+    const client = new ResilientClient(() => this.box.connect());
+    await this.adoptStrays(client).finally(() => client.close());
+  }
+
   /** A prompt is known by its token, which its answer repeats. */
   promptFor(token, random) {
     const steps = [{ sleep: Math.floor(random() * 300) }, { run: `echo ${token} > made-${token}` }];
@@ -49,7 +61,10 @@ export class Workload {
   async leadOne(client, name, random) {
     const prompt = this.promptFor(`${name}-0`, random);
     const started = await this.command('run', 'standIn', prompt, '--detach', '--workspace', 'isolated');
-    if (!started) return this.adoptStrays(client, prompt);
+    if (!started) {
+      this.unanswered.add(prompt);
+      return this.adoptStrays(client);
+    }
     const { runId } = started;
     this.acknowledged.push({ type: 'prompt', runId, prompt });
     const made = [];
@@ -67,12 +82,12 @@ export class Workload {
     return this.collect(client, runId, made);
   }
 
-  /** A start that was never answered may have made a run all the same, which its leader finds and ends. */
-  async adoptStrays(client, prompt) {
+  /** A start that was never answered may have made a run, or may yet, which a leader finds and ends. */
+  async adoptStrays(client) {
     const { runs } = await this.insist(client, 'run/list', { newestFirst: true, limit: 30 });
     for (const { runId } of runs) {
       const opening = await this.insist(client, 'events/replay', { runId, limit: 2 });
-      if (opening.some(({ event }) => event.payload.prompt === prompt))
+      if (opening.some(({ event }) => this.unanswered.delete(event.payload.prompt)))
         await this.collect(client, runId, [], 'run/cancel');
     }
   }
