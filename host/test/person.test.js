@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { gate, requireVendors, sandbox, until, VENDORS } from './support/sandbox.js';
+import { shareWorker } from './support/shared-worker.js';
 import { crewdInTerminal } from './support/terminal.js';
 
 /** What a person presses in each vendor. */
@@ -13,25 +14,35 @@ const KEYS = {
   omp: { interrupt: ['\x1b'], approve: [/omp asks for approval[^]*touch made/, 'yes\r'] },
 };
 
+const DETACH = '\x1d';
 const READING_MS = 1_500;
 const echo = ({ prompt }) => ({ text: `Heard: ${prompt.trim()}` });
 
-describe('a person at a real vendor', () => {
-  requireVendors();
-
-  for (const vendor of VENDORS) {
+for (const vendor of VENDORS) {
+  describe(`a person at the real ${vendor}`, () => {
+    requireVendors();
     const keys = KEYS[vendor];
+    let box;
+    let runId;
+    let payloads;
+    let terminal;
+    shareWorker(vendor, (worker) => {
+      ({ box, runId, payloads } = worker);
+      terminal = crewdInTerminal(box, ['attach', runId]);
+    });
+    afterEach(() => {
+      terminal.type(DETACH);
+      return terminal.exited;
+    });
 
-    it(`P3: keeps their draft in ${vendor}, while a message waits and says why`, async () => {
-      const box = await sandbox({ vendors: [vendor], script: echo });
-      const { runId } = await box.json('run', vendor, 'Say one', '--keep');
-      const terminal = crewdInTerminal(box, ['attach', runId]);
-      await terminal.shows(/Heard: Say one/);
+    it('P3: keeps their draft, while a message waits and says why', async () => {
+      box.model.script = echo;
+      await terminal.shows(/Ready\./);
       terminal.type('please fix th');
       await terminal.shows(/please fix th/);
       const { messageId } = await box.json('send', runId, 'Your status?');
       assert.match((await box.attention(runId, 'draft')).detail, /a message is waiting/);
-      assert.equal(box.model.requests.length, 1);
+      assert.deepEqual(box.model.requests, []);
 
       // As a paste, because Codex takes an Enter straight after fast keys for part of one.
       terminal.type('\x1b[200~is\x1b[201~');
@@ -40,26 +51,19 @@ describe('a person at a real vendor', () => {
       await until('the message is answered', async () => (await box.call('run/wait', { runId, messageId })).outcome);
       assert.deepEqual(
         box.model.requests.map(({ prompt }) => prompt.trim()),
-        ['Say one', 'please fix this', 'Your status?'],
+        ['please fix this', 'Your status?'],
       );
-      assert.deepEqual(await box.payloads(runId, 'runResumed'), [
-        { cause: 'realUserTurn' },
-        { cause: 'followUpMessage' },
-      ]);
+      assert.deepEqual(await payloads('runResumed'), [{ cause: 'realUserTurn' }, { cause: 'followUpMessage' }]);
     });
 
-    it(`S3: interrupts ${vendor} before any output, and the next prompt is not glued to the old one`, async () => {
-      const box = await sandbox({
-        vendors: [vendor],
-        script: (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request)),
-      });
-      const { runId } = await box.json('run', vendor, 'Think forever', '--detach');
+    it('S3: interrupts before any output, and the next prompt is not glued to the old one', async () => {
+      box.model.script = (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request));
+      await box.json('send', runId, 'Think forever');
       await box.runWhen(
         runId,
         'the model is asked',
         ({ state }) => state === 'working' && box.model.requests.length > 0,
       );
-      const terminal = crewdInTerminal(box, ['attach', runId]);
       await terminal.shows(/Think forever/);
       for (const [index, key] of keys.interrupt.entries()) {
         if (index > 0) await terminal.shows(keys.armed);
@@ -72,12 +76,10 @@ describe('a person at a real vendor', () => {
       );
     });
 
-    it(`approves in the pane of ${vendor}, and Crew follows`, async () => {
-      const box = await sandbox({ vendors: [vendor] });
+    it('approves in the pane, and Crew follows', async () => {
       box.model.script = ({ step }) => (step === 0 ? { tool: box.tools.shell('touch made') } : { text: 'Made it.' });
-      const { runId } = await box.json('run', vendor, 'Make a file', '--detach');
+      await box.json('send', runId, 'Make a file');
       await box.attention(runId, 'approval');
-      const terminal = crewdInTerminal(box, ['attach', runId]);
       await terminal.shows(keys.approve[0]);
       // A dialog drops the keys that come sooner than a person could have read it.
       await sleep(READING_MS);
@@ -88,7 +90,11 @@ describe('a person at a real vendor', () => {
       assert.deepEqual([resultText, attention, decision, decidedBy], ['Made it.', null, 'approve', 'human']);
       assert.ok(existsSync(join(box.repository, 'made')));
     });
-  }
+  });
+}
+
+describe('a person at a real vendor', () => {
+  requireVendors();
 
   it('has their keys kept out of a message that is on its way into copilot', async () => {
     const box = await sandbox({ vendors: ['copilot'], script: echo });

@@ -91,7 +91,11 @@ export class Site {
   /** Stops the daemon and its workers, and removes the scratch directory. */
   async dispose(): Promise<void> {
     for (const client of this.clients) client.close();
-    if (existsSync(this.paths.lock)) await this.crewd(['stop']);
+    await this.stopDaemon();
     rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
+  }
+
+  protected async stopDaemon(): Promise<void> {
+    if (existsSync(this.paths.lock)) await this.crewd(['stop']);
   }
 }

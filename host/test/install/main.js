@@ -3,20 +3,22 @@
 //
 // node-pty is really compiled. better-sqlite3 would take 80 s for each install, so its install script is handed the
 // checkout's binary as a local prebuild: the script runs, and neither its download nor its compiler does.
-import { execFileSync } from 'node:child_process';
+import { execFile, execFileSync } from 'node:child_process';
 import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
+import { promisify } from 'node:util';
 import { runInForeground } from '@crewd/conformance';
 import { ROOT } from '../support/sandbox.js';
 import { packCheckout } from '../support/tarball.js';
 import { route, routesIn } from './routes.js';
 
 const NATIVE = ['better-sqlite3', 'koffi', 'node-pty'];
+const TIMEOUT_MS = 600_000;
 const scratch = realpathSync(mkdtempSync(join(tmpdir(), 'crew-install-')));
 const run = (cwd, program, ...args) =>
-  execFileSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], timeout: 600_000 });
+  execFileSync(program, args, { cwd, encoding: 'utf8', stdio: ['ignore', 'pipe', 'inherit'], timeout: TIMEOUT_MS });
 
 function directory(name) {
   mkdirSync(join(scratch, name));
@@ -47,7 +49,7 @@ function gitUrl() {
 }
 
 /** With the flags that docs/install.md gives for npm 12. Older ones do without them. */
-function install({ scope, source, prefix, where }, spec, ...flags) {
+async function install({ scope, source, prefix, where }, spec, ...flags) {
   const started = Date.now();
   mkdirSync(prefix);
   const allowed = [...NATIVE, ...(source === 'git' ? [spec] : [])];
@@ -57,18 +59,8 @@ function install({ scope, source, prefix, where }, spec, ...flags) {
     const allowScripts = Object.fromEntries(allowed.map((name) => [name, true]));
     writeFileSync(join(prefix, 'package.json'), JSON.stringify({ private: true, allowScripts }));
   }
-  run(
-    prefix,
-    'npm',
-    'install',
-    ...where,
-    ...flags,
-    '--prefer-offline',
-    '--no-audit',
-    '--no-fund',
-    '--loglevel=error',
-    spec,
-  );
+  flags.push('--prefer-offline', '--no-audit', '--no-fund', '--loglevel=error');
+  await promisify(execFile)('npm', ['install', ...where, ...flags, spec], { cwd: prefix, timeout: TIMEOUT_MS });
   console.log(`Installed ${basename(prefix)} in ${Math.round((Date.now() - started) / 1000)} s`);
 }
 
@@ -80,8 +72,10 @@ try {
     .join(':');
   offerSqlitePrebuild();
   const specs = { tarball: await packCheckout(scratch), git: gitUrl() };
-  for (const each of routesIn(scratch)) install(each, specs[each.source]);
-  install(route(scratch, 'local', 'unbuilt'), specs.tarball, '--ignore-scripts');
+  await Promise.all([
+    ...routesIn(scratch).map((each) => install(each, specs[each.source])),
+    install(route(scratch, 'local', 'unbuilt'), specs.tarball, '--ignore-scripts'),
+  ]);
 
   process.env.CREW_TEST_INSTALLS = scratch;
   process.exitCode = await runInForeground([

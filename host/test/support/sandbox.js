@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Sandbox, scriptOf } from '@crewd/conformance';
 import { readIdentity } from '@crewd/protocol';
+import { stopHolder } from '../../dist/daemon/stopping.js';
 import { readCatalog } from '../../dist/plugins/catalog.js';
 import { findAdapter, loadAdapter } from '../../dist/plugins/plugin-loader.js';
 import { describeProcess, lineageOf, listProcesses } from '../../dist/system/processes.js';
@@ -119,6 +120,12 @@ const HELPERS = {
 
   daemonPid() {
     return readIdentity(this.paths).pid;
+  },
+
+  /** As `crewd stop` does, without the cost of a process after every test. */
+  async stopDaemon() {
+    // One that would not stop is found among the processes that are left.
+    await stopHolder(this.paths).catch(() => undefined);
   },
 
   async killDaemon() {

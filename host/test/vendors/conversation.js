@@ -2,7 +2,8 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
-import { gate, lastingSandbox, remove, requireVendors, until } from '../support/sandbox.js';
+import { gate, requireVendors, until } from '../support/sandbox.js';
+import { shareWorker } from '../support/shared-worker.js';
 
 const NEVER = new Promise(() => undefined);
 const PIXEL = Buffer.from(
@@ -13,7 +14,6 @@ const squeezed = (text) => text.replace(/\s+/g, ' ').trim();
 
 /**
  * What the conformance scenarios leave out. They cover the cases S2, S4 and S5, and most of P2 and P5.
- * A vendor takes seconds to start, so the tests take turns with one worker, and only a failure gets the next a new one.
  * Each vendor calls this from a file of its own, because mocha runs only files side by side.
  */
 export function describeConversation(vendor) {
@@ -21,29 +21,13 @@ export function describeConversation(vendor) {
     requireVendors();
     let box;
     let runId;
-    let since;
-
-    beforeEach(async () => {
-      if (!box) {
-        box = await lastingSandbox({ vendors: [vendor], script: { 'Stand by': { text: 'Ready.' } } });
-        ({ runId } = await box.json('run', vendor, 'Stand by', '--keep'));
-      }
-      box.model.requests.length = 0;
-      since = (await box.events()).at(-1).sequence;
-    });
-    afterEach(async function () {
-      if (this.currentTest.state === 'passed') return;
-      await remove(box);
-      box = undefined;
-    });
-    after(async () => assert.deepEqual(box ? await remove(box) : [], [], 'processes were left behind'));
+    let payloads;
+    shareWorker(vendor, (worker) => ({ box, runId, payloads } = worker));
 
     const play = (table) => (box.model.script = scriptOf(table));
     const say = (text, ...flags) => box.json('send', runId, ...flags, '--', text);
     const ask = (text, ...flags) => say(text, '--wait', ...flags);
     const answer = async () => (await box.json('wait', runId)).resultText;
-    const payloads = async (type, id = runId) =>
-      (await box.events(id, type)).filter(({ sequence }) => sequence > since).map(({ event }) => event.payload);
     const outcomes = async (id) => (await payloads('adapterTurnEvent', id)).map(({ outcome }) => outcome);
     const lastRequest = () => box.model.requests.at(-1);
     const asked = (cue) =>

@@ -1,45 +1,16 @@
 import { existsSync, readdirSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { CrewError, systemCodeOf } from '@crewd/protocol';
-import { findHolder } from '../../daemon/lock.js';
+import { stopHolder } from '../../daemon/stopping.js';
 import type { Invocation } from '../invocation.js';
 import { print, tell } from '../output.js';
 
-const TIMEOUT_MS = 10_000;
-const POLL_MS = 20;
-
-function terminate(pid: number): void {
-  try {
-    process.kill(pid, 'SIGTERM');
-  } catch (error) {
-    if (systemCodeOf(error) !== 'ESRCH') throw error;
-  }
-}
-
 export async function stop({ paths }: Invocation): Promise<number> {
-  const holder = await findHolder(paths);
-  if (!holder) {
-    print('no runtime running for this repository');
-    if (existsSync(paths.workers) && readdirSync(paths.workers).length > 0) {
-      tell('Workers may have outlived their daemon. `crewd runs` adopts them, and `crewd stop` then stops them.');
-    }
-    return 1;
-  }
-  const signalled = new Set<number>();
-  // The lock goes last, after the journal and the socket, so a new daemon can start as soon as this returns.
-  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
-    const now = await findHolder(paths);
-    if (now?.instance_token === holder.instance_token) {
-      // If it was restarting, its successor has to be told too.
-      if (!signalled.has(now.pid)) terminate(now.pid);
-      signalled.add(now.pid);
-      continue;
-    }
+  if (await stopHolder(paths)) {
     print('runtime stopped');
     return 0;
   }
-  throw new CrewError(
-    `timed out: the daemon (pid ${holder.pid}) did not stop within ${TIMEOUT_MS / 1000} s`,
-    `See ${paths.log}. \`kill -9 ${holder.pid}\` ends it and loses nothing that is journaled.`,
-  );
+  print('no runtime running for this repository');
+  if (existsSync(paths.workers) && readdirSync(paths.workers).length > 0) {
+    tell('Workers may have outlived their daemon. `crewd runs` adopts them, and `crewd stop` then stops them.');
+  }
+  return 1;
 }
