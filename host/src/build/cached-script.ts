@@ -2,6 +2,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname } from 'node:path';
 import { Script } from 'node:vm';
+import { crc32 } from 'node:zlib';
 
 export const bodyOf = (script: string): string => script.replace(/cjs$/, 'body.js');
 
@@ -9,14 +10,19 @@ export const bodyOf = (script: string): string => script.replace(/cjs$/, 'body.j
 export const cacheOf = (script: string): string =>
   script.replace(/cjs$/, `${process.version}-${process.platform}-${process.arch}.cache`);
 
-export function compile(script: string, cachedData?: Buffer): Script {
+export const checksumOf = (body: Buffer, cache: Buffer): number => crc32(cache, crc32(body));
+
+/** V8 would run a cache whose source has been edited, and crash on one that is damaged. */
+export function compile(script: string, checksum?: number): Script {
   const filename = bodyOf(script);
-  return new Script(readFileSync(filename, 'utf8'), { filename, cachedData });
+  const body = readFileSync(filename);
+  const cache = existsSync(cacheOf(script)) ? readFileSync(cacheOf(script)) : undefined;
+  const cachedData = cache && checksumOf(body, cache) === checksum ? cache : undefined;
+  return new Script(body.toString(), { filename, cachedData });
 }
 
-export function run(module: NodeJS.Module, require: NodeJS.Require): void {
+export function run(module: NodeJS.Module, require: NodeJS.Require, checksum: number): void {
   const { filename } = module;
-  const cachedData = existsSync(cacheOf(filename)) ? readFileSync(cacheOf(filename)) : undefined;
-  const body = compile(filename, cachedData).runInThisContext() as (...scope: unknown[]) => void;
+  const body = compile(filename, checksum).runInThisContext() as (...scope: unknown[]) => void;
   body(module.exports, require, module, filename, dirname(filename));
 }

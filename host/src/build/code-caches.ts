@@ -2,7 +2,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
-import { bodyOf, cacheOf, compile } from './cached-script.js';
+import { bodyOf, cacheOf, checksumOf, compile } from './cached-script.js';
 
 /** Below this the stub costs as much as it saves. */
 const LARGE_BYTES = 90_000;
@@ -22,11 +22,11 @@ export function writeCodeCaches(directory: string): void {
     const text = script.endsWith('.cjs') ? readFileSync(script, 'utf8') : '';
     // Node cannot give a cached script its `import()`.
     if (text.length < LARGE_BYTES || /\bimport\(/.test(text)) continue;
-    writeFileSync(bodyOf(script), `(function (exports, require, module, __filename, __dirname) {${text}\n})`);
-    writeFileSync(
-      script,
-      `require('./cached-script.cjs').run(module, require);\n${EXPORT_NAMES.exec(text)?.[0] ?? ''}`,
-    );
-    writeFileSync(cacheOf(script), compileWhole(script));
+    const body = Buffer.from(`(function (exports, require, module, __filename, __dirname) {${text}\n})`);
+    writeFileSync(bodyOf(script), body);
+    const cache = compileWhole(script);
+    writeFileSync(cacheOf(script), cache);
+    const stub = `require('./cached-script.cjs').run(module, require, ${checksumOf(body, cache)});`;
+    writeFileSync(script, `${stub}\n${EXPORT_NAMES.exec(text)?.[0] ?? ''}`);
   }
 }
