@@ -25,6 +25,7 @@ describe('the command line', () => {
       (await box.crewd(['brief', 'show', '--help'])).stdout,
       /^Usage: crewd brief show <task>\n[^]*--revision/,
     );
+    assert.match((await box.crewd(['run', '--help'])).stdout, /^ {2}crewd run claude "/m);
     assert.equal((await box.crewd(['help', 'brief'])).stdout.match(/^ {2}brief /gm).length, 3);
   });
 
@@ -32,22 +33,21 @@ describe('the command line', () => {
     const options = { cwd: box.repository, env: box.envWithCrewd(), encoding: 'utf8' };
     const script = 'source <(crewd completion bash); COMP_LINE=$0 COMP_POINT=${#0} _crewd; echo "${COMPREPLY[*]}"';
     const complete = (line) => execFileSync('bash', ['-c', script, line], options).trim();
-    const lines = [
-      'crewd rest',
-      'crewd brief ',
-      'crewd run sta',
-      'crewd cancel x --sc',
-      'crewd cancel --scope ',
-      'crewd show ',
-    ];
-    assert.deepEqual(lines.map(complete), [
-      'restart restore',
-      'show revise status',
-      'standIn stand-in',
-      '--scope',
-      'turn worker subtree',
-      '',
-    ]);
+    for (const [line, expected] of Object.entries({
+      rest: 'restart restore',
+      'brief ': 'show revise status',
+      'help brief s': 'show status',
+      '--h': '--help',
+      'run sta': 'standIn stand-in',
+      'run x --display t': 'tmux terminal',
+      'run x --workspace=i': 'isolated',
+      'cancel x --sc': '--scope',
+      'cancel --scope ': 'turn worker subtree',
+      'plugin new ': 'adapter display',
+      'rpc run/li': 'run/list',
+      'show ': '',
+    }))
+      assert.equal(complete(`crewd ${line}`), expected, line);
     assert.deepEqual(box.processes(), []);
     const id = (await box.startStandIn('hello')).slice(0, 8);
     assert.deepEqual(['crewd send --timeout 5 ', `crewd send ${id} `].map(complete), [id, '']);
@@ -59,6 +59,11 @@ describe('the command line', () => {
       [['audit'], /crewd audit export/],
       [['mrege'], /Did you mean `crewd merge`/],
       [['brief', 'revsie'], /Did you mean `crewd brief revise`/],
+      [['confg', 'print'], /Did you mean `crewd config print`/],
+      [['config'], /config needs a second word\nUse `crewd config /],
+      [['--repo', '.', 'runs'], /Flags follow the command/],
+      [['stop', '--colour'], /no flag --colour\n/],
+      [['note', 'ffff', '--prompt-file', 'a'], /did you mean --file/],
       [['runs', '--wacth'], /did you mean --watch/],
       [['run'], /run needs <adapter>/],
       [['run', 'standIn'], /either the text or --prompt-file/],

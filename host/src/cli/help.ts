@@ -27,3 +27,14 @@ export function helpFor({ usage, summary, flags, examples }: Command): string {
     `Examples:\n${examples.map((example) => `  ${example}`).join('\n')}`,
   ].join('\n\n');
 }
+
+/** The command table names no plugin, so its examples get one here, and can be pasted. */
+export async function withPluginNames(help: string): Promise<string> {
+  const placeholder = /\b(ADAPTER|DISPLAY)\b/g;
+  if (!help.match(placeholder)) return help;
+  const { plugins } = (await import('../plugins/catalog.js')).readCatalog([]);
+  return help.replace(
+    placeholder,
+    (kind) => plugins.find(({ manifest }) => manifest.kind === kind.toLowerCase())?.manifest.name ?? kind,
+  );
+}

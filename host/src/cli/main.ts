@@ -2,7 +2,7 @@ import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import { remedyOf } from '../system/faults.js';
 import { COMMANDS, GROUPS, nameOf } from './command-table.js';
 import { forward } from './forwarding.js';
-import { helpFor, listing, overview } from './help.js';
+import { helpFor, listing, overview, withPluginNames } from './help.js';
 import { shieldValues } from './invocation.js';
 import { print, printJson, tell } from './output.js';
 import { findCommand, parse, unknownCommand } from './parsing.js';
@@ -26,7 +26,7 @@ async function dispatch(words: string[]): Promise<number | void> {
     throw unknownCommand(COMMANDS, words);
   }
   const args = shieldValues(words.slice(nameOf(command).split(' ').length));
-  if (HELP_FLAGS.some((flag) => args.includes(flag))) return print(helpFor(command));
+  if (HELP_FLAGS.some((flag) => args.includes(flag))) return print(await withPluginNames(helpFor(command)));
   const invocation = parse(command, args);
   hasRunPlugins = command.runsPlugins ?? false;
   if (hasRunPlugins) containPlugins();

@@ -8,6 +8,8 @@ import { Invocation } from './invocation.js';
 /** Two letters that have changed places count as two edits. */
 const MOST_EDITS = 2;
 
+const TEXT_ARGUMENTS = ['prompt', 'text', 'json'];
+
 /** What other tools call these. */
 const SYNONYMS = new Map(
   Object.entries({ ls: 'runs', list: 'runs', ps: 'runs', logs: 'monitor', kill: 'cancel', upgrade: 'update' }),
@@ -33,14 +35,22 @@ export function findCommand(commands: readonly Command[], words: string[]): Comm
 }
 
 export function unknownCommand(commands: readonly Command[], [first = '', second]: string[]): CrewError {
+  if (first.startsWith('-'))
+    return new CrewError(`${first} comes before any command`, 'Flags follow the command. See `crewd --help`.');
   const names = commands.map(nameOf);
-  const family = names.filter((name) => name.startsWith(`${first} `));
-  const given = family.length > 0 && second !== undefined ? `${first} ${second}` : first;
-  const meant =
-    SYNONYMS.get(given) ?? nearest(given, family.length > 0 ? family : names.map((name) => name.split(' ')[0]!));
-  const otherwise = family.length > 0 ? `Use \`crewd ${family.join('`, `crewd ')}\`.` : 'See `crewd --help`.';
-  const isGuessable = meant !== undefined && (family.length === 0 || second !== undefined);
-  return new CrewError(`there is no command "${given}"`, isGuessable ? `Did you mean \`crewd ${meant}\`?` : otherwise);
+  const firstWords = names.map((name) => name.split(' ')[0]!);
+  const head = firstWords.includes(first) ? first : (SYNONYMS.get(first) ?? nearest(first, firstWords));
+  const family = names.filter((name) => name.startsWith(`${head} `));
+  const choices = `Use \`crewd ${family.join('`, `crewd ')}\`.`;
+  if (head === first && (second ?? '-').startsWith('-')) return new CrewError(`${first} needs a second word`, choices);
+
+  const isPair = family.length > 0 && second !== undefined;
+  const meant = family.length === 0 ? head : isPair ? nearest(`${head} ${second}`, family) : undefined;
+  const otherwise = family.length > 0 ? choices : 'See `crewd --help`.';
+  return new CrewError(
+    `there is no command "${isPair ? `${first} ${second}` : first}"`,
+    meant === undefined ? otherwise : `Did you mean \`crewd ${meant}\`?`,
+  );
 }
 
 function isGivenBare(args: string[], flag: string): boolean {
@@ -56,20 +66,20 @@ export function parse(command: Command, args: string[]): Invocation {
   const parsed = cli.parse(['node', 'crewd', 'command', ...args], { run: false });
   const invocation = new Invocation(name, parsed.args, parsed.options);
 
+  const takesText = parser.args.some(({ value }) => TEXT_ARGUMENTS.includes(value));
   const known = command.flags.map(flagNameOf);
   const unknown = args.map((arg) => arg.split('=')[0]!).find((arg) => arg.startsWith('-') && !known.includes(arg));
   if (unknown) {
-    const meant = nearest(unknown, known);
-    throw invocation.misuse(
-      `${name} has no flag ${unknown}; ${meant ? `did you mean ${meant}?` : 'text that starts with "-" goes after "--"'}`,
-    );
+    const meant = nearest(unknown, known) ?? known.find((flag) => flag.endsWith('-file') && unknown.endsWith('-file'));
+    const otherwise = takesText ? '; text that starts with "-" goes after "--"' : '';
+    throw invocation.misuse(`${name} has no flag ${unknown}${meant ? `; did you mean ${meant}?` : otherwise}`);
   }
   const bare = command.flags.find((flag) => flag[0].includes('<') && isGivenBare(args, flagNameOf(flag)));
   if (bare) throw invocation.misuse(`${bare[0]} needs its value`);
   const missing = parser.args.find(({ required }, index) => required && index >= parsed.args.length);
   if (missing) throw invocation.misuse(`${name} needs <${missing.value}>`);
   if (parsed.args.length > parser.args.length) {
-    throw invocation.misuse(`${name} got too many arguments; text with spaces goes in quotes`);
+    throw invocation.misuse(`${name} got too many arguments${takesText ? '; text with spaces goes in quotes' : ''}`);
   }
   return invocation;
 }

@@ -190,7 +190,7 @@ export class LaunchPlanner {
   private async load(name: string, context: LaunchContext): Promise<LoadedAdapter> {
     const { plugin, config } = context.adapter(name);
     if (!plugin) {
-      const installed = adaptersIn(context.catalog).map(({ manifest }) => manifest.name);
+      const installed = adaptersIn(context.catalog).map(({ manifest }) => namesOf(manifest).join(' or '));
       const remedy = `Use one of ${installed.join(', ')}, or install its plugin with \`crewd plugin add\`.`;
       throw new UnavailableError(`no adapter named "${name}" is installed`, [remedy, ...context.warnings].join('\n'));
     }

@@ -12,6 +12,10 @@ export function extensionPath(): void {
   print(join(INSTALLATION.root, 'extension'));
 }
 
+export function readSchema(): string {
+  return readFileSync(createRequire(import.meta.url).resolve('@crewd/protocol/crew.schema.json'), 'utf8');
+}
+
 export function schema(): void {
-  process.stdout.write(readFileSync(createRequire(import.meta.url).resolve('@crewd/protocol/crew.schema.json')));
+  process.stdout.write(readSchema());
 }

@@ -1,5 +1,6 @@
 import { connectIfRunning } from '@crewd/protocol';
 import type { CrewClient } from '@crewd/protocol';
+import type { PluginPackage } from '../../plugins/catalog.js';
 import { readProjects } from '../../projects/registry.js';
 import { flagNameOf, nameOf } from '../command.js';
 import type { Command } from '../command.js';
@@ -7,6 +8,7 @@ import { credentialsFor } from '../daemon-client.js';
 import { Invocation } from '../invocation.js';
 import { print, shortId } from '../output.js';
 import { findCommand } from '../parsing.js';
+import { readSchema } from './about.js';
 
 /** Each asks `crewd` itself, so that it never goes out of date. With no candidate, the shell offers files. */
 const SCRIPTS: Record<string, string> = {
@@ -28,12 +30,27 @@ complete -c crewd -f -a '(__crewd)'`,
 };
 const RECENT_RUNS = 50;
 /** The shell puts a candidate on the command line as it is. */
-const PLAIN_WORD = /^[\w.-]+$/;
+const PLAIN_WORD = /^[\w./-]+$/;
 
 /** Pressing Tab starts no daemon. */
 async function askDaemon({ paths }: Invocation, ask: (client: CrewClient) => Promise<string[]>): Promise<string[]> {
   const client = await connectIfRunning(paths, credentialsFor('display'));
   return client ? ask(client).finally(() => client.close()) : [];
+}
+
+async function pluginNames({ paths }: Invocation, isWanted: (plugin: PluginPackage) => boolean): Promise<string[]> {
+  const [{ readLocalPlugins }, { namesOf }] = [
+    await import('../local-plugins.js'),
+    await import('../../plugins/catalog.js'),
+  ];
+  return readLocalPlugins(paths).catalog.plugins.flatMap((plugin) =>
+    isWanted(plugin) ? namesOf(plugin.manifest) : [],
+  );
+}
+
+function methodNames(): string[] {
+  const { definitions } = JSON.parse(readSchema()) as { definitions: Record<string, { title: string }> };
+  return Object.entries(definitions).flatMap(([name, { title }]) => (name.endsWith('.params') ? title : []));
 }
 
 /** `placeholder` is as in a usage line, without its brackets. */
@@ -49,12 +66,15 @@ async function valuesOf(placeholder: string | undefined, typed: Invocation): Pro
       return askDaemon(typed, async (client) =>
         (await client.call('inbox/list', {})).items.map(({ id }) => shortId(id)),
       );
-    case 'adapter': {
-      const { catalog } = (await import('../local-plugins.js')).readLocalPlugins(typed.paths);
-      return catalog.plugins.flatMap(({ manifest }) =>
-        manifest.kind === 'adapter' ? [manifest.name, ...(manifest.aliases ?? [])] : [],
-      );
-    }
+    case 'adapter':
+    case 'display':
+      return pluginNames(typed, ({ manifest }) => manifest.kind === placeholder);
+    case 'plugin':
+      return pluginNames(typed, ({ origin }) => origin === 'installed');
+    case 'kind':
+      return ['adapter', 'display'];
+    case 'method':
+      return methodNames();
     case 'project':
       return readProjects(typed.stateRoot).map(({ name }) => name);
     case 'shell':
@@ -66,7 +86,10 @@ async function valuesOf(placeholder: string | undefined, typed: Invocation): Pro
 
 async function candidatesAfter(before: string[], last: string, commands: readonly Command[]): Promise<string[]> {
   const command = findCommand(commands, before);
+  if (before[0] === 'help')
+    return findCommand(commands, before.slice(1)) ? [] : candidatesAfter(before.slice(1), last, commands);
   if (!command) {
+    if (last.startsWith('-')) return before.length === 0 ? ['--help', '--version'] : ['--help'];
     const names = commands.map((each) => nameOf(each).split(' '));
     return names.flatMap((name) => (before.every((word, index) => word === name[index]) ? name[before.length]! : []));
   }
@@ -82,7 +105,7 @@ async function candidatesAfter(before: string[], last: string, commands: readonl
   const placeholderIn = (text: string | undefined): string | undefined => /[<[](\w+)/.exec(text ?? '')?.[1];
   const flag = takingValue(before.at(-1));
   if (flag) return flag[2] ?? valuesOf(placeholderIn(flag[0]), typed);
-  if (last.startsWith('-')) return command.flags.map(flagNameOf);
+  if (last.startsWith('-')) return [...command.flags.map(flagNameOf), '--help'];
   const given = before.filter((word, index) => !word.startsWith('-') && !takingValue(before[index - 1]));
   return valuesOf(placeholderIn(command.usage.split(' ')[given.length]), typed);
 }
@@ -92,7 +115,9 @@ export async function completion(invocation: Invocation, commands: readonly Comm
   if (!Object.hasOwn(SCRIPTS, shell)) throw invocation.misuse(`the shell must be bash, zsh or fish, not "${shell}"`);
   const line = invocation.text('--words');
   if (line === undefined) return print(SCRIPTS[shell]!);
-  const [, ...words] = line.trimStart().split(/\s+/);
+  // Only bash completes what follows `--flag=` as a word of its own.
+  const spaced = shell === 'bash' ? line.replace(/( --[\w-]+)=/g, '$1 ') : line;
+  const [, ...words] = spaced.trimStart().split(/\s+/);
   const last = words.pop() ?? '';
   for (const word of new Set(await candidatesAfter(words, last, commands))) {
     if (word.startsWith(last) && PLAIN_WORD.test(word)) print(word);

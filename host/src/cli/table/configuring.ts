@@ -57,7 +57,7 @@ export const CONFIGURING: CommandGroup = {
       usage: 'completion <shell>',
       summary: 'Print the script that completes these commands in bash, zsh or fish',
       flags: [['--words <text>', 'Print what can end this command line, as that script asks']],
-      examples: ['crewd completion fish > ~/.config/fish/completions/crewd.fish'],
+      examples: ['source <(crewd completion bash)', 'crewd completion fish > ~/.config/fish/completions/crewd.fish'],
       load: async () => (await import('../commands/completion.js')).completion,
     },
     {

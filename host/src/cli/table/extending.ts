@@ -21,7 +21,7 @@ export const EXTENDING: CommandGroup = {
       load: async () => (await import('../commands/capabilities.js')).displays,
     },
     {
-      usage: 'display probe <name>',
+      usage: 'display probe <display>',
       summary: 'Say whether a display could open a pane from here, without opening one',
       flags: CLIENT,
       examples: ['crewd display probe DISPLAY'],
@@ -33,7 +33,7 @@ export const EXTENDING: CommandGroup = {
       summary: "Run a plugin's scenarios, and print the reports as JSON",
       flags: [
         ['--adapter <adapter>', 'An installed adapter, or all'],
-        ['--display <name>', 'An installed display, or all; it may open panes where you are'],
+        ['--display <display>', 'An installed display, or all; it may open panes where you are'],
         ['--plugin <path>', "A plugin's directory; its report is not stored"],
         ['--fixture', 'Replay recordings: offline, with no vendor (the default with --plugin)'],
         ['--live', 'Run the real vendor: with your own account, billed, in CREW_LIVE_CWD'],
@@ -64,7 +64,7 @@ export const EXTENDING: CommandGroup = {
       load: async () => (await import('../commands/plugin-add.js')).add,
     },
     {
-      usage: 'plugin remove <name>',
+      usage: 'plugin remove <plugin>',
       summary: 'Uninstall a plugin that was added',
       flags: PLACE,
       examples: ['crewd plugin remove example'],

@@ -16,7 +16,7 @@ export const CLIENT: Flag[] = [JSON_OUTPUT, ...PLACE];
 export const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 after this long; the run goes on'];
 export const PROMPT_FILE: Flag = ['--prompt-file <path>', 'Read the text from a file, or from standard input with -'];
 export const PANE: Flag[] = [
-  ['--display <name>', 'The display to open its pane in (default: display.backend)'],
+  ['--display <display>', 'The display to open its pane in (default: display.backend)'],
   [
     '--placement <where>',
     'splitRight, splitDown, tab, workspace or window',
