@@ -4,7 +4,7 @@ import { spawn } from 'node-pty';
 import { CREWD, until } from '../support/sandbox.js';
 import { defer, scoped } from './support/cleanup.js';
 import { ms, percentile, timed } from './support/figures.js';
-import { FLOOD, plainStandIn, settledRuns, standInSandbox } from './support/stand-ins.js';
+import { duringFlood, FLOOD, keeperOf, plainStandIn, settledRuns, standInSandbox } from './support/stand-ins.js';
 import { startTmux } from './support/tmux.js';
 import { inTime } from './support/vendors.js';
 
@@ -42,12 +42,14 @@ export async function echo({ size }) {
     const [watched, flooding] = [await plainStandIn(tmux), await plainStandIn(tmux)];
     await flooding.submit(JSON.stringify([FLOOD]));
     await until('the flood has begun', () => box.logged('child').length > 0);
-    return echoP99(box, watched.attachCommand, keys);
+    return duringFlood(tmux.pid, () => echoP99(box, watched.attachCommand, keys));
   });
   const box = await standInSandbox();
   const [watched, flooding] = await settledRuns(box, 2);
   await box.act(flooding.runId, FLOOD);
-  const crew = await echoP99(box, [...CREWD, 'attach', watched.runId], keys);
+  const crew = await duringFlood(await keeperOf(box, flooding), () =>
+    echoP99(box, [...CREWD, 'attach', watched.runId], keys),
+  );
   return [
     {
       measure: 'Keystroke echo beside a flood, p99',

@@ -31,9 +31,14 @@ async function measure(vendor, rounds) {
       const stored = whenStored(turn);
       const sentAt = now();
       await pane.submit(turn.prompt);
-      const stableAt = await pollForAnswer(pane, turn.answer);
       const storedAt = await inTime('record', stored);
-      return { asked: turn.askedAt - sentAt, ended: storedAt - turn.lastByteAt, stable: stableAt - turn.lastByteAt };
+      await pollForAnswer(pane, turn.answer);
+      return { asked: turn.askedAt - sentAt, ended: storedAt - turn.lastByteAt };
+    },
+    async polled(round) {
+      const turn = turnOf(round);
+      await pane.submit(turn.prompt);
+      return { stable: (await pollForAnswer(pane, turn.answer)) - turn.lastByteAt };
     },
     async crew(round) {
       const turn = turnOf(round);
@@ -54,7 +59,7 @@ async function measure(vendor, rounds) {
     target: `floor + ${ALLOWANCE_MS} ms`,
   });
   return [
-    { measure: `Last byte to turn end: ${vendor}`, ...compare('ended'), poller: ms(of('plain', 'stable')) },
+    { measure: `Last byte to turn end: ${vendor}`, ...compare('ended'), poller: ms(of('polled', 'stable')) },
     { measure: `Follow-up to model request: ${vendor}`, ...compare('asked'), poller: 'as the floor' },
   ];
 }

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { VENDORS } from '../support/sandbox.js';
 import { scoped } from './support/cleanup.js';
-import { beyond, interleave, median, ms, now } from './support/figures.js';
+import { beyond, medians, ms, now } from './support/figures.js';
 import { pollForAnswer } from './support/poller.js';
 import { startTmux } from './support/tmux.js';
 import { inTime, vendorSandbox } from './support/vendors.js';
@@ -22,19 +22,18 @@ async function measure(vendor, rounds) {
   const box = await vendorSandbox(vendor);
   const tmux = await startTmux(box);
   await box.connect();
-  const { plain, crew } = await interleave(rounds, {
-    async plain() {
-      const turn = box.newTurn();
-      const command = box.plainCommand(turn);
-      const startedAt = now();
-      const pane = await tmux.open(command);
-      const [stableAt, shownAt] = await Promise.all([
-        pollForAnswer(pane, turn.answer),
-        inTime('answer', whenShown(pane, turn)),
-      ]);
-      await pane.close();
-      return { shown: shownAt - startedAt, stable: stableAt - startedAt };
-    },
+  const inTmux = (whenSeen) => async () => {
+    const turn = box.newTurn();
+    const command = box.plainCommand(turn);
+    const startedAt = now();
+    const pane = await tmux.open(command);
+    const seenAt = await inTime('answer', whenSeen(pane, turn));
+    await pane.close();
+    return seenAt - startedAt;
+  };
+  const { floor, poller, crew } = await medians(rounds, {
+    floor: inTmux(whenShown),
+    poller: inTmux((pane, { answer }) => pollForAnswer(pane, answer)),
     async crew() {
       const turn = box.newTurn();
       const startedAt = now();
@@ -47,14 +46,13 @@ async function measure(vendor, rounds) {
       return elapsed;
     },
   });
-  const floor = median(plain.map(({ shown }) => shown));
   return {
     measure: `\`crewd run\` to first answer: ${vendor}`,
     target: `floor + ${ALLOWANCE_MS} ms`,
     floor: ms(floor),
-    poller: ms(median(plain.map(({ stable }) => stable))),
-    crew: beyond(median(crew), floor),
-    holds: median(crew) <= floor + ALLOWANCE_MS,
+    poller: ms(poller),
+    crew: beyond(crew, floor),
+    holds: crew <= floor + ALLOWANCE_MS,
   };
 }
 

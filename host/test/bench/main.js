@@ -16,13 +16,18 @@ import { turnEnds } from './turn-ends.js';
 
 const ROWS = { latency, turnEnds, launch, commands, daemonStart, journal, echo, memory, idle, scale, extras };
 
-const flag = { type: 'boolean', default: false };
-const { values, positionals } = parseArgs({ options: { quick: flag, write: flag }, allowPositionals: true });
-const refuse = (cause) => {
-  console.error(cause);
+function refuse(cause) {
+  console.error(
+    `${cause}\nUsage: npm run bench -- [--quick] [--write] [ROW...]\nRows: ${Object.keys(ROWS).join(', ')}`,
+  );
   process.exit(2);
-};
-if (positionals.some((name) => !Object.hasOwn(ROWS, name))) refuse(`The rows are ${Object.keys(ROWS).join(', ')}.`);
+}
+
+const flag = { type: 'boolean', default: false };
+const options = { quick: flag, write: flag };
+const { values, positionals } = parseArgs({ options, strict: false });
+for (const name of Object.keys(values)) if (!Object.hasOwn(options, name)) refuse(`There is no flag --${name}.`);
+for (const name of positionals) if (!Object.hasOwn(ROWS, name)) refuse(`There is no row "${name}".`);
 if (values.write && (values.quick || positionals.length > 0)) refuse('--write needs a whole run, without --quick.');
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void cleanUpAll().then(() => process.exit(1)));
 

@@ -1,15 +1,20 @@
 // Resident memory of the daemon and of a keeper.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { scoped } from './support/cleanup.js';
+import { crewdInTerminal } from '../support/terminal.js';
+import { defer, scoped } from './support/cleanup.js';
 import { count, growthOf, mb } from './support/figures.js';
-import { FLOOD, keeperOf, settledRuns, standInSandbox } from './support/stand-ins.js';
-import { residentMb } from './support/usage.js';
+import { duringFlood, FLOOD, keeperOf, settledRuns, standInSandbox } from './support/stand-ins.js';
+import { peakResidentMb, residentMb } from './support/usage.js';
 
 const REST_MS = 1_000;
-const FLOOD_MS = 6_000;
-const FLOOD_SAMPLES = 30;
+const FLOOD_MS = 20_000;
 
-const atMost = (measure, limit, used) => ({ measure, target: mb(limit), crew: mb(used), holds: used <= limit });
+const atMost = (measure, limit, used) => ({
+  measure,
+  target: mb(limit),
+  crew: `${used.toFixed(1)} MB`,
+  holds: used <= limit,
+});
 
 async function withWorkers(number) {
   const box = await standInSandbox();
@@ -21,15 +26,16 @@ async function withWorkers(number) {
   for (const run of runs) keepers.push(await keeperOf(box, run));
   const largest = Math.max(...keepers.map(residentMb));
 
+  const viewer = crewdInTerminal(box, ['attach', runs[0].runId], { columns: 200, rows: 50 });
+  defer(() => viewer.pty.kill());
+  await viewer.shows(/-{10}/);
   await box.act(runs[0].runId, FLOOD);
-  const flooded = [];
-  while (flooded.length < FLOOD_SAMPLES)
-    flooded.push(await sleep(FLOOD_MS / FLOOD_SAMPLES).then(() => residentMb(keepers[0])));
+  await duringFlood(keepers[0], () => sleep(FLOOD_MS));
   return [
     atMost('Memory: daemon, idle', 90, idle),
     atMost(`Memory: daemon, ${number} live runs`, 150, busy),
     atMost(`Memory: largest of ${number} keepers`, 60, largest),
-    atMost('Memory: keeper in a flood, peak', 60, Math.max(...flooded)),
+    atMost('Memory: watched keeper in a flood, peak', 60, peakResidentMb(keepers[0])),
   ];
 }
 
@@ -50,7 +56,7 @@ async function overTurns(turns) {
     const { text, isFlat } = growthOf(used);
     return { measure: `Memory: ${name} over ${count(turns)} turns`, target: 'flat', crew: text, holds: isFlat };
   });
-  return [...growth, atMost(`Memory: keeper in ${count(turns)} turns, peak`, 60, Math.max(...samples.keeper))];
+  return [...growth, atMost(`Memory: keeper in ${count(turns)} turns, peak`, 60, peakResidentMb(pids.keeper))];
 }
 
 export async function memory({ size }) {

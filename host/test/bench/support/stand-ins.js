@@ -1,8 +1,10 @@
 import { join } from 'node:path';
 import { STAND_IN, until } from '../../support/sandbox.js';
 import { scopedSandbox } from './cleanup.js';
+import { cpuMs } from './usage.js';
 
 const ROOM = 200;
+const FLOODED_SHARE = 0.2;
 
 export async function standInSandbox() {
   const box = await scopedSandbox();
@@ -32,3 +34,12 @@ export async function plainStandIn(tmux) {
 
 /** A step in which a stand-in writes to its terminal as fast as that is read, until it is ended. */
 export const FLOOD = { spawn: `exec yes ${'flood '.repeat(15)} > /dev/tty` };
+
+/** Gives what `work` gives, if the process that reads the flood was kept busy meanwhile. */
+export async function duringFlood(readerPid, work) {
+  const [startedAt, before] = [Date.now(), cpuMs(readerPid)];
+  const result = await work();
+  const share = (cpuMs(readerPid) - before) / (Date.now() - startedAt);
+  if (share < FLOODED_SHARE) throw new Error(`there was no flood: its reader used ${share.toFixed(2)} of a core`);
+  return result;
+}

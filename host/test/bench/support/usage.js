@@ -3,9 +3,12 @@ import { readdirSync, readFileSync } from 'node:fs';
 
 const TICK_MS = 10;
 
-export function residentMb(pid) {
-  return Number(/VmRSS:\s*(\d+)/.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))[1]) / 1024;
+function statusMb(pid, field) {
+  return Number.parseInt(readFileSync(`/proc/${pid}/status`, 'utf8').split(`${field}:`)[1]) / 1024;
 }
+
+export const residentMb = (pid) => statusMb(pid, 'VmRSS');
+export const peakResidentMb = (pid) => statusMb(pid, 'VmHWM');
 
 /** Of all its threads. The scheduler's count, because clock ticks are too coarse for a process that hardly runs. */
 export function cpuMs(pid) {
