@@ -56,26 +56,6 @@ for (const vendor of VENDORS) {
       assert.deepEqual(await payloads('runResumed'), [{ cause: 'realUserTurn' }, { cause: 'followUpMessage' }]);
     });
 
-    it('S3: interrupts before any output, and the next prompt is not glued to the old one', async () => {
-      box.model.script = (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request));
-      await box.json('send', runId, 'Think forever');
-      await box.runWhen(
-        runId,
-        'the model is asked',
-        ({ state }) => state === 'working' && box.model.requests.length > 0,
-      );
-      await terminal.shows(/Think forever/);
-      for (const [index, key] of keys.interrupt.entries()) {
-        if (index > 0) await terminal.shows(keys.armed);
-        terminal.type(key);
-      }
-      assert.equal((await box.call('run/wait', { runId, timeoutMs: 20_000 })).outcome, 'interrupted');
-      assert.equal(
-        (await box.json('send', runId, 'Say two', '--wait', '--timeout', '20')).resultText,
-        'Heard: Say two',
-      );
-    });
-
     it('approves in the pane, and Crew follows', async () => {
       box.model.script = ({ step }) => (step === 0 ? { tool: box.tools.shell('touch made') } : { text: 'Made it.' });
       await box.json('send', runId, 'Make a file');
@@ -95,6 +75,31 @@ for (const vendor of VENDORS) {
 
 describe('a person at a real vendor', () => {
   requireVendors();
+
+  for (const vendor of VENDORS) {
+    it(`S3: interrupts ${vendor} before its first output, and the next prompt is not glued to the old one`, async () => {
+      const keys = KEYS[vendor];
+      const box = await sandbox({ vendors: [vendor] });
+      box.model.script = (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request));
+      const { runId } = await box.json('run', vendor, 'Think forever', '--detach');
+      await box.runWhen(
+        runId,
+        'the model is asked',
+        ({ state }) => state === 'working' && box.model.requests.length > 0,
+      );
+      const terminal = crewdInTerminal(box, ['attach', runId]);
+      await terminal.shows(/Think forever/);
+      for (const [index, key] of keys.interrupt.entries()) {
+        if (index > 0) await terminal.shows(keys.armed);
+        terminal.type(key);
+      }
+      assert.equal((await box.call('run/wait', { runId, timeoutMs: 20_000 })).outcome, 'interrupted');
+      assert.equal(
+        (await box.json('send', runId, 'Say two', '--wait', '--timeout', '20')).resultText,
+        'Heard: Say two',
+      );
+    });
+  }
 
   it('has their keys kept out of a message that is on its way into copilot', async () => {
     const box = await sandbox({ vendors: ['copilot'], script: echo });

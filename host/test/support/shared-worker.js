@@ -23,7 +23,7 @@ export function shareWorker(vendor, take) {
   });
 
   afterEach(async function () {
-    if (this.currentTest.state === 'passed') return;
+    if (!box || this.currentTest.state === 'passed') return;
     await remove(box);
     box = undefined;
   });

@@ -42,6 +42,7 @@ export function describeConversation(vendor) {
     }
 
     it('reaches a peer and the leader with its tools, and cannot have a file attached for the peer', async () => {
+      const earlier = await answer();
       const { workerId: recipientWorkerId } = await box.json('show', runId);
       const send = (input) => ({ tool: box.tools.workerTool('crew_send', { kind: 'peerMessage', ...input }) });
       const news = `The build is green, see @${box.write(join(box.home, 'private.txt'), 'a private note')}`;
@@ -63,9 +64,10 @@ export function describeConversation(vendor) {
         'readonly',
       ]);
       assert.match(stderr, /says: Told them/);
-      const { messageId, payload } = (await box.call('message/list', { runId })).messages[1];
+      const { messages } = await box.call('message/list', { runId });
+      const { messageId, payload } = messages.find(({ kind }) => kind === 'peerMessage');
       const { resultText } = await box.call('run/wait', { runId, messageId });
-      assert.deepEqual([payload, resultText, await answer()], [news, 'Glad to hear it.', 'Ready.']);
+      assert.deepEqual([payload, resultText, await answer()], [news, 'Glad to hear it.', earlier]);
       const sent = box.model.requests.map(({ body }) => JSON.stringify(body));
       assert.ok(!sent.some((body) => body.includes('a private note')));
       // Claude Code may only tell its model that the server is connecting, and then holds a call until it has.
