@@ -105,6 +105,15 @@ describe('a conversation', () => {
     assert.deepEqual(box.logged('dialogKey'), ['y']);
   });
 
+  it('reports a dialog in a turn only if it stays, as one that a request is about to explain does not', async () => {
+    const opens = { dialog: 'Do you agree?' };
+    const runId = await box.startStandIn([opens, { sleep: 1_000 }, { dialog: null }, { say: 'done' }]);
+    assert.equal((await box.call('run/wait', { runId })).resultText, 'done');
+    assert.deepEqual(await box.events(runId, 'runAttentionEvent'), []);
+    await send(runId, JSON.stringify([opens, { until: 'never' }]));
+    assert.equal((await box.attention(runId, 'dialog')).detail, 'Stand-in shows a stand-in dialog');
+  });
+
   it('L1: reports a screen that it does not know, presses nothing, and sends its prompt once afterwards', async () => {
     box.useStandIn({ extraArgs: ['--dialog-at-start=Version 9 is out. Install it?'] });
     const runId = await box.startStandIn('hello');

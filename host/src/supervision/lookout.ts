@@ -8,14 +8,17 @@ import { hasOpenTurn } from '../runs/state-machine.js';
 import { cpuMsOfSession } from '../system/processes.js';
 import { LiveWorker } from './live-worker.js';
 
-/** A permission dialog is drawn a moment before its request arrives, and stays a moment after its answer. */
+/** A dialog stays a moment after its answer. */
 const DIALOG_MS = 600;
+/** A permission dialog is drawn before its request arrives and stays after its answer, for seconds under load. */
+const DIALOG_IN_TURN_MS = 4_000;
 /** Covers the vendor's lag in clearing its composer. */
 const DRAFT_MS = 1_000;
 /** A vendor at work animates something, so a screen that is still this long, with no composer, is asking. */
 const STILL_SCREEN_MS = 4_000;
-/** Vendors are ready within seconds, even on a loaded machine. */
+/** Vendors are ready within seconds. One that is still computing, as on an overloaded machine, gets longer. */
 const SLOW_START_MS = 30_000;
+const SLOWEST_START_MS = 120_000;
 /** One that waits at a dialog uses less of a core than this. One that is starting uses more, even on a loaded machine. */
 const STARTING_CPU_SHARE = 0.04;
 const CPU_SAMPLE_MS = 1_000;
@@ -90,6 +93,10 @@ export class Lookout {
     return this.cpu.isComputing;
   }
 
+  private isOverdue(waitedMs: number): boolean {
+    return waitedMs >= SLOWEST_START_MS || (waitedMs >= SLOW_START_MS && !this.isStillStarting());
+  }
+
   /** Undefined while it is too early to say, which leaves the last word standing. */
   private assess(reading: ScreenReading, situation: Situation): Concern | null | undefined {
     const { run, isMessageWaiting, isDraftOurs } = situation;
@@ -100,21 +107,22 @@ export class Lookout {
     const stillFor = now - this.drawn.since;
     if (run.attention?.kind === 'approval' || situation.isAnswering) return null;
 
-    if (reading.shows === 'dialog') {
-      return shownFor < DIALOG_MS ? undefined : { kind: 'dialog', detail: `${title} shows ${reading.detail}` };
-    }
     const isBusy = hasOpenTurn(run);
+    if (reading.shows === 'dialog') {
+      const isSure = shownFor >= (isBusy ? DIALOG_IN_TURN_MS : DIALOG_MS);
+      return isSure ? { kind: 'dialog', detail: `${title} shows ${reading.detail}` } : undefined;
+    }
     if (reading.shows === 'other' && (isBusy || isMessageWaiting || !record.tally.ready)) {
       const isBlank = view.screen.rows.every((row) => row === '');
       if (
         (stillFor >= STILL_SCREEN_MS && !isBlank && !this.isStillStarting()) ||
-        (!isBusy && shownFor >= SLOW_START_MS)
+        (!isBusy && this.isOverdue(shownFor))
       ) {
         return { kind: 'dialog', detail: `${title} shows ${UNKNOWN_SCREEN}` };
       }
       return isBusy ? null : undefined;
     }
-    if (!record.tally.ready && now - this.startedAt >= SLOW_START_MS) {
+    if (!record.tally.ready && this.isOverdue(now - this.startedAt)) {
       return { kind: 'stalled', detail: `${title} has started, but has not told Crew that it is ready` };
     }
     if (reading.shows === 'draft' && isMessageWaiting && !isBusy && !isDraftOurs) {

@@ -88,6 +88,10 @@ const STEPS = {
     log({ answer });
     STEPS.say(`decision: ${answer.split(' ')[0]}`);
   },
+  dialog(text) {
+    dialog = text;
+    draw();
+  },
   print: (text) => process.stdout.write(text),
   flood: (bytes) => process.stdout.write('flood '.repeat(bytes / 6)),
   /** Writes one line in two pieces, the second once a file exists. */

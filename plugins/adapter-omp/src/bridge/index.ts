@@ -16,7 +16,8 @@ const IDLE_TIMEOUT_MS = 5_000;
 const EDITOR_LAG_MS = 30;
 const NO_MODEL_POLL_MS = 1_000;
 const TOOLS_POLL_MS = 10;
-const TOOLS_TIMEOUT_MS = 10_000;
+/** Enough for an overloaded machine, and less than the host waits before it calls a start stalled. */
+const TOOLS_TIMEOUT_MS = 25_000;
 
 const settings = JSON.parse(process.env[BRIDGE_VARIABLE]!) as BridgeSettings;
 /** On the global object, because omp may evaluate this module again for a subagent. */
