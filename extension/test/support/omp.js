@@ -8,7 +8,7 @@ import { inTerminal } from '../../../host/test/support/terminal.js';
 
 export const EXTENSION = join(ROOT, 'extension');
 const NEWS = 'Crew has news';
-const PATIENCE_MS = 30_000;
+const CATCH_UP = "Crew's inbox holds";
 
 /** What a tool's text holds, which must be a success. */
 export function resultOf(text) {
@@ -24,7 +24,9 @@ export async function leaderSandbox({ vendors = [], script = {} } = {}) {
     vendors: ['omp', ...vendors],
     script(request) {
       if (request.model !== 'scripted') return workers(request);
-      const [, number] = /order (\d+)\./.exec(request.prompt) ?? [];
+      // A catch-up that comes during a turn is put behind the next prompt.
+      const prompt = request.prompts.findLast((text) => !text.includes(CATCH_UP));
+      const [, number] = /order (\d+)\./.exec(prompt) ?? [];
       const order = orders[number];
       if (!order || !request.body.tools?.length) return { text: 'Noted.' };
       order.results = request.toolResults;
@@ -68,7 +70,7 @@ export async function leaderSandbox({ vendors = [], script = {} } = {}) {
         env: { OMP_SKIP_SETUP: '1', ...env },
       });
       const eventually = (what, probe) =>
-        until(what, probe, PATIENCE_MS).catch((error) => {
+        until(what, probe).catch((error) => {
           throw new Error(`${error.message}:\n${screen.visibleText().trim()}`);
         });
       const sees = (pattern) => eventually(`omp shows ${pattern}`, () => pattern.exec(screen.visibleText()));
