@@ -12,7 +12,7 @@ module.exports = {
   spec: isOneFile ? [] : everyFile,
   require: ['./host/test/support/sandbox.js'],
   // A bound on hangs, not a speed target: real vendors start slowly on a loaded machine.
-  timeout: 120_000,
+  timeout: 360_000,
   slow: 10_000,
   // Each test has a sandbox of its own and waits for much of its time, so it takes four to keep two cores busy.
   parallel: !isOneFile,

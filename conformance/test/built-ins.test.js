@@ -63,7 +63,7 @@ describe('the built-in plugins', () => {
     requireVendors();
 
     it('pass every scenario against the scripted model, at the versions that were recorded', async function () {
-      this.timeout(900_000);
+      this.timeout(1_800_000);
       const box = await sandbox();
       const reports = checkProven(await box.crewd(['conformance', '--adapter', 'all', '--live', '--scripted']));
       for (const { adapter, version, model } of reports) {

@@ -5,8 +5,7 @@ import { runChaos } from './chaos/chaos.js';
 import { sandbox } from './support/sandbox.js';
 
 describe('chaos', () => {
-  it('leaves no violation after thirty random kills', async function () {
-    this.timeout(300_000);
+  it('leaves no violation after thirty random kills', async () => {
     const { counts, violations } = await runChaos(await sandbox(), { seed: 7, kills: 30 });
     assert.deepEqual(violations, []);
     assert.ok(counts.kills.daemon > 0 && counts.merges > 0, JSON.stringify(counts));

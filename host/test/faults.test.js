@@ -121,7 +121,7 @@ describe('faults', () => {
   });
 
   it(`a worker that prints ${FLOOD_MB} MB: is answered for, and none of it is kept`, async function () {
-    this.timeout(120_000 + FLOOD_MB * 1_000);
+    this.timeout(this.timeout() + FLOOD_MB * 1_000);
     const { runId, pid } = await box.idleRun();
     const steps = [...Array.from({ length: FLOOD_MB }, () => ({ flood: 2 ** 20 })), { say: 'Done' }];
     assert.equal((await box.json('send', runId, JSON.stringify(steps), '--wait')).resultText, 'Done');

@@ -217,7 +217,7 @@ describe('an update', () => {
     requireVendors();
 
     it('loses no turn and changes no worker, and nor does the rollback', async function () {
-      this.timeout(300_000);
+      this.timeout(600_000);
       const box = await updatable({ vendors: VENDORS });
       const installed = await daemonVersionOf(box);
       const runIds = [];

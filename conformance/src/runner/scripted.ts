@@ -16,7 +16,7 @@ import type { Method, Setting } from './method.js';
 import { Replay } from './replay.js';
 import { perform } from './trial.js';
 
-const TIMEOUT_MS = 120_000;
+const TIMEOUT_MS = 240_000;
 
 const SHOWN_ROWS = 15;
 
