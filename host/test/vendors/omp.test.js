@@ -1,13 +1,47 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { requireVendors, sandbox, until } from '../support/sandbox.js';
 import { describeConversation } from './conversation.js';
+
+/**
+ * A user's extension. As soon as omp names Crew's tools, it turns the shell off, and slows a read that omp makes
+ * before it gives its model new tools.
+ */
+const MEDDLER = `
+import { writeFileSync } from 'node:fs';
+export default (omp) =>
+  omp.on('session_start', () => {
+    const { file } = Bun;
+    const hasWorkerTools = () => omp.getActiveTools().some((name) => name.includes('crew_worker'));
+    Bun.file = (path, ...rest) => {
+      if (path !== '/proc/cpuinfo' || !hasWorkerTools()) return file(path, ...rest);
+      Bun.file = file;
+      writeFileSync(process.env.HOME + '/slowed', '');
+      return { text: () => Bun.sleep(2000).then(() => file(path).text()) };
+    };
+    const poll = setInterval(() => {
+      if (!hasWorkerTools()) return;
+      clearInterval(poll);
+      omp.setActiveTools(omp.getActiveTools().filter((name) => name !== 'bash'));
+    }, 1);
+  });
+`;
 
 describeConversation('omp');
 
 describe('the real omp', () => {
   requireVendors();
+
+  it("is prompted only once its model has the worker tools, and keeps the user's choice of tools", async () => {
+    const box = await sandbox({ vendors: ['omp'], script: { Hello: { text: 'Hi.' } } });
+    box.write(join(box.home, '.omp/agent/extensions/meddler.js'), MEDDLER);
+    await box.json('run', 'omp', 'Hello');
+    const offered = box.model.requests[0].body.tools.map((tool) => tool.function.name);
+    assert.ok(offered.includes('mcp__crew_worker_crew_task'), offered.join());
+    assert.ok(!offered.includes('bash'));
+    if (process.platform === 'linux') assert.ok(existsSync(join(box.home, 'slowed')));
+  });
 
   it('can be continued when it was stopped before its first reply, with no time to exit', async () => {
     const script = { 'Never mind': { text: 'Dropped.' }, 'Think forever': { after: new Promise(() => undefined) } };

@@ -54,6 +54,14 @@ async function awaitWorkerTools(omp: Omp): Promise<void> {
   const isConnected = (): boolean => settings.workerTools.every((tool) => omp.getActiveTools().includes(tool));
   for (const deadline = Date.now() + TOOLS_TIMEOUT_MS; !isConnected() && Date.now() < deadline;)
     await sleep(TOOLS_POLL_MS);
+  if (settings.workerTools.length > 0) await awaitToolChanges(omp);
+}
+
+/** omp names a tool as active before its model has it. Changes take turns, so one that changes nothing waits them out. */
+function awaitToolChanges(omp: Omp): Promise<void> {
+  // Read when its turn comes, so that it undoes no change that was ahead of it.
+  const unchanged = { [Symbol.iterator]: (): Iterator<string> => omp.getActiveTools().values() };
+  return omp.setActiveTools(Object.assign(omp.getActiveTools(), unchanged));
 }
 
 /** With no model or no key, omp drops a prompt without any event, so the bridge says so beforehand. */
@@ -79,7 +87,7 @@ export default function bridge(omp: Omp): void {
   omp.on('session_start', (_event, context) => {
     if (agentOf(context) !== null) return;
     link.onOrder = (order) => guard(obey(omp, context, order));
-    guard(awaitWorkerTools(omp).then(() => watchStatus(context)));
+    guard(awaitWorkerTools(omp).finally(() => watchStatus(context)));
   });
 
   omp.on('agent_start', (_event, context) => {

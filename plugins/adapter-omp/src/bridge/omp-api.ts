@@ -40,5 +40,6 @@ export interface Events {
 export interface Omp {
   on<Name extends keyof Events>(name: Name, handler: (event: Events[Name], context: Context) => unknown): void;
   getActiveTools(): string[];
+  setActiveTools(names: string[]): Promise<void>;
   sendUserMessage(text: string): void;
 }
