@@ -12,7 +12,7 @@ const TITLE = 'A title that brings the event to about the size of an ordinary on
 const MEMORY_SAMPLES = 50;
 
 /** Each writer has a connection of its own, and waits for one event to be durable before it sends the next. */
-async function writeRate(server, method) {
+export async function writeRate(server, method) {
   const writers = await Promise.all(Array.from({ length: WRITERS }, () => server.connect()));
   let last = 0;
   return async () => {

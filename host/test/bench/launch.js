@@ -12,7 +12,7 @@ import { inTime, vendorSandbox } from './support/vendors.js';
 const ALLOWANCE_MS = 250;
 const GLANCE_MS = 3;
 
-async function whenShown(pane, { answered, answer }) {
+export async function whenShown(pane, { answered, answer }) {
   await answered;
   while (!(await pane.screen()).includes(answer)) await sleep(GLANCE_MS);
   return now();

@@ -31,7 +31,7 @@ for (const name of positionals) if (!Object.hasOwn(ROWS, name)) refuse(`There is
 if (values.write && (values.quick || positionals.length > 0)) refuse('--write needs a whole run, without --quick.');
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void cleanUpAll().then(() => process.exit(1)));
 
-const machine = describeMachine();
+const machine = describeMachine('bench');
 const lines = [];
 for (const name of positionals.length > 0 ? positionals : Object.keys(ROWS)) {
   const startedAt = Date.now();
@@ -47,4 +47,4 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(ROWS)) {
 }
 const report = `${machine}\n\n${tableOf(lines)}`;
 console.log(report);
-if (values.write) await writeToDocs(report);
+if (values.write) await writeToDocs('bench', report);

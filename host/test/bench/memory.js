@@ -16,6 +16,14 @@ const atMost = (measure, limit, used) => ({
   holds: used <= limit,
 });
 
+export async function floodWatched(box, { runId }, keeper) {
+  const viewer = crewdInTerminal(box, ['attach', runId], { columns: 200, rows: 50 });
+  defer(() => viewer.pty.kill());
+  await viewer.shows(/-{10}/);
+  await box.act(runId, FLOOD);
+  await duringFlood(keeper, () => sleep(FLOOD_MS));
+}
+
 async function withWorkers(number) {
   const box = await standInSandbox();
   await sleep(REST_MS);
@@ -25,12 +33,7 @@ async function withWorkers(number) {
   const keepers = [];
   for (const run of runs) keepers.push(await keeperOf(box, run));
   const largest = Math.max(...keepers.map(residentMb));
-
-  const viewer = crewdInTerminal(box, ['attach', runs[0].runId], { columns: 200, rows: 50 });
-  defer(() => viewer.pty.kill());
-  await viewer.shows(/-{10}/);
-  await box.act(runs[0].runId, FLOOD);
-  await duringFlood(keepers[0], () => sleep(FLOOD_MS));
+  await floodWatched(box, runs[0], keepers[0]);
   return [
     atMost('Memory: daemon, idle', 90, idle),
     atMost(`Memory: daemon, ${number} live runs`, 150, busy),
