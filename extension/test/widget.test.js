@@ -1,4 +1,5 @@
 import assert from 'node:assert/strict';
+import { readIdentity } from '@crewd/protocol';
 import { isAlive, requireVendors } from '../../host/test/support/sandbox.js';
 import { leaderSandbox, resultOf } from './support/omp.js';
 
@@ -38,7 +39,8 @@ describe("omp's widget", () => {
 
       const killed = box.daemonPid();
       await box.killDaemon();
-      await omp.eventually('omp starts another daemon', () => box.daemonPid() !== killed);
+      // The lock file is empty for a moment while a new daemon rewrites it.
+      await omp.eventually('omp starts another daemon', () => (readIdentity(box.paths)?.pid ?? killed) !== killed);
       resultOf(await omp.call('crew_health', {}));
       const asking = await box.startStandIn([{ ask: 'something' }]);
       await box.attention(asking, 'approval');
