@@ -5,27 +5,36 @@ import { requireVendors, sandbox, until } from '../support/sandbox.js';
 import { describeConversation } from './conversation.js';
 
 /**
- * A user's extension. As soon as omp names Crew's tools, it turns the shell off, and slows a read that omp makes
- * before it gives its model new tools.
+ * A user's extension. It slows a read that omp makes between naming Crew's tools and giving them to its model, and
+ * turns the shell off as soon as any extension sees those names, so that its change is ahead of the bridge's.
  */
 const MEDDLER = `
 import { writeFileSync } from 'node:fs';
-export default (omp) =>
-  omp.on('session_start', () => {
-    const { file } = Bun;
-    const hasWorkerTools = () => omp.getActiveTools().some((name) => name.includes('crew_worker'));
-    Bun.file = (path, ...rest) => {
-      if (path !== '/proc/cpuinfo' || !hasWorkerTools()) return file(path, ...rest);
-      Bun.file = file;
-      writeFileSync(process.env.HOME + '/slowed', '');
-      return { text: () => Bun.sleep(2000).then(() => file(path).text()) };
-    };
-    const poll = setInterval(() => {
-      if (!hasWorkerTools()) return;
-      clearInterval(poll);
+export default (omp) => {
+  const { file } = Bun;
+  const api = Object.getPrototypeOf(omp);
+  const { getActiveTools } = api;
+  const hasWorkerTools = () => {
+    try {
+      return getActiveTools.call(omp).some((name) => name.includes('crew_worker'));
+    } catch {
+      return false; // There is no session yet.
+    }
+  };
+  Bun.file = (path, ...rest) => {
+    if (path !== '/proc/cpuinfo' || !hasWorkerTools()) return file(path, ...rest);
+    Bun.file = file;
+    writeFileSync(process.env.HOME + '/slowed', '');
+    return { text: () => Bun.sleep(2000).then(() => file(path).text()) };
+  };
+  api.getActiveTools = function () {
+    if (hasWorkerTools()) {
+      api.getActiveTools = getActiveTools;
       omp.setActiveTools(omp.getActiveTools().filter((name) => name !== 'bash'));
-    }, 1);
-  });
+    }
+    return getActiveTools.call(this);
+  };
+};
 `;
 
 describeConversation('omp');

@@ -52,9 +52,10 @@ async function obey(omp: Omp, context: Context, order: Order): Promise<void> {
 /** MCP servers connect after the session has started, and a first prompt sent before that would lack their tools. */
 async function awaitWorkerTools(omp: Omp): Promise<void> {
   const isConnected = (): boolean => settings.workerTools.every((tool) => omp.getActiveTools().includes(tool));
-  for (const deadline = Date.now() + TOOLS_TIMEOUT_MS; !isConnected() && Date.now() < deadline;)
-    await sleep(TOOLS_POLL_MS);
-  if (settings.workerTools.length > 0) await awaitToolChanges(omp);
+  const deadline = Date.now() + TOOLS_TIMEOUT_MS;
+  while (!isConnected() && Date.now() < deadline) await sleep(TOOLS_POLL_MS);
+  if (settings.workerTools.length === 0) return;
+  await Promise.race([awaitToolChanges(omp), sleep(Math.max(0, deadline - Date.now()), undefined, { ref: false })]);
 }
 
 /** omp names a tool as active before its model has it. Changes take turns, so one that changes nothing waits them out. */
