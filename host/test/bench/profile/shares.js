@@ -92,7 +92,8 @@ async function keeperMemory() {
 }
 
 export async function shares() {
-  const rows = [['Part', 'Share']];
+  console.error('Measuring writes, a listing and memory…');
+  const rows = [['Part', 'Cost']];
   for (const measure of [writes, listing, keeperMemory]) rows.push(...(await scoped(measure)));
   return rows;
 }

@@ -105,7 +105,10 @@ async function stepsOf(vendor) {
 
 export async function steps() {
   const columns = [];
-  for (const vendor of VENDORS) columns.push(await scoped(() => stepsOf(vendor)));
+  for (const vendor of VENDORS) {
+    console.error(`Timing ${vendor}…`);
+    columns.push(await scoped(() => stepsOf(vendor)));
+  }
   const rows = Object.keys(columns[0]).map((step) => [step, ...columns.map((column) => column[step].toFixed(0))]);
   return [['Step, in ms', ...VENDORS], ...rows];
 }
