@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { sandbox, STAND_IN, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
@@ -30,6 +31,25 @@ describe('a conversation', () => {
     box.useStandIn({}, { plugins: [join(box.repository, 'variant')] });
   }
 
+  /** Has the stand-in run `handler` for each Enter. It is source text, which can use `presses` and `enter()`. */
+  function useEnterHandler(handler) {
+    const preload = box.write(
+      'handle-enter.cjs',
+      `const emit = process.stdin.emit.bind(process.stdin);
+      const enter = () => emit('data', '\\r');
+      let presses = 0;
+      process.stdin.emit = (name, keys) => {
+        if (keys !== '\\r') return emit(name, keys);
+        presses++;
+        ${handler};
+      };`,
+    );
+    useVariant(`launch(request) {
+      const launch = base.launch(request);
+      return { ...launch, args: ['--require', ${JSON.stringify(preload)}, ...launch.args] };
+    }`);
+  }
+
   it('does not take a vendor that is slow to start for one that is asking', async () => {
     box.useStandIn({ extraArgs: ['--compute-at-start-ms', '6500'] });
     const { runId } = await box.json('run', 'standIn', 'hello');
@@ -47,16 +67,7 @@ describe('a conversation', () => {
 
   it('P1: goes on pressing Enter after a long paste, when all the usual presses were lost', async () => {
     // Each leaves a mark, as a line break does. A composer that stood still would be given 35 s for them.
-    const preload = box.write(
-      'lose-enters.cjs',
-      `const emit = process.stdin.emit.bind(process.stdin);
-      let presses = 0;
-      process.stdin.emit = (name, keys) => keys === '\\r' && ++presses <= 6 ? process.stdout.write('.') : emit(name, keys);`,
-    );
-    useVariant(`launch(request) {
-      const launch = base.launch(request);
-      return { ...launch, args: ['--require', ${JSON.stringify(preload)}, ...launch.args] };
-    }`);
+    useEnterHandler(`presses <= 6 ? process.stdout.write('.') : enter()`);
     const text = 'word '.repeat(20_000);
     const { outcome } = await box.call('run/wait', { runId: await box.startStandIn(text) });
     assert.equal(outcome, 'normal');
@@ -64,6 +75,22 @@ describe('a conversation', () => {
       box.logged('prompt').map((prompt) => prompt === text),
       [true],
     );
+  });
+
+  it("lets no repeated Enter submit a person's keys", async () => {
+    // As a starved Copilot does, it gets to the follow-up's first Enter only as the second comes, and to that later.
+    useEnterHandler(`if (presses !== 2) enter(); if (presses === 3) setTimeout(enter, 500)`);
+    const runId = await box.startStandIn('one');
+    await box.call('run/wait', { runId });
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/^>/m);
+    const messageId = await send(runId, 'two');
+    await terminal.shows(/> two/);
+    terminal.type('X');
+    await box.call('run/wait', { runId, messageId });
+    await terminal.shows(/> X/);
+    await sleep(1_000);
+    assert.deepEqual(box.logged('prompt'), ['one', 'two']);
   });
 
   it('takes a turn for interrupted when it learns only afterwards that a subagent alone was at work', async () => {

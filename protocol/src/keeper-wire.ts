@@ -80,8 +80,8 @@ export interface Guard {
   cursor?: { row: number; column: number; rowText: string };
   edits?: number;
   /**
-   * Keeps a person's keys back, for two seconds at most, so that none joins a message: from a paste until the next keys,
-   * and from an Enter until the vendor has taken the text from under the cursor.
+   * Keeps a person's keys back, for two seconds at most, so that none joins a message: from a paste or a repeated
+   * Enter until the next keys, and from a first Enter until the vendor has taken the text from under the cursor.
    */
   holdsInput?: 'untilNextKeys' | 'untilTaken';
 }

@@ -159,7 +159,9 @@ export class Courier {
     if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
     if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
-    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput: 'untilTaken' as const };
+    // A repeated Enter may still be unread when an earlier one empties the composer, and would submit a person's keys.
+    const holdsInput = flight.presses === 0 ? 'untilTaken' : 'untilNextKeys';
+    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput } as const;
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
     flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? SUBMIT_RETRY_MS.at(-1)!);
