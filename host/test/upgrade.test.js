@@ -16,6 +16,7 @@ import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { ResilientClient } from '@crewd/protocol';
 import {
+  CREWD,
   gate,
   isAlive,
   meanwhile,
@@ -57,6 +58,25 @@ describe('a restart', () => {
     writeFileSync(own, '{');
     assert.match(await box.refusal('restart'), /own.json: line 1/);
     assert.equal((await box.json('status')).activeRuns, 1);
+  });
+
+  it('has a call repeated that it left unanswered, or that came before its client saw the connection close', async () => {
+    const box = await sandbox();
+    box.useStandIn();
+    const runId = await box.startStandIn([{ until: 'go' }, { say: 'Done' }]);
+    const clients = [0, 1].map(() => new ResilientClient(() => box.connect()));
+    try {
+      const waiting = clients[0].call('run/wait', { runId });
+      await clients[0].call('runtime/status', {});
+      const { taskId } = await clients[1].call('run/get', { runId });
+      // Blocking, so that neither client reads anything meanwhile.
+      execFileSync(CREWD[0], [...CREWD.slice(1), 'restart'], { cwd: box.repository, env: box.env });
+      box.release('go');
+      const [{ resultText }] = await Promise.all([waiting, clients[1].call('task/note', { taskId, text: 'More' })]);
+      assert.deepEqual([resultText, (await box.events(undefined, 'noteAdded')).length], ['Done', 1]);
+    } finally {
+      await Promise.all(clients.map((client) => client.close()));
+    }
   });
 
   it('gives up no worker whose adapter no longer loads', async () => {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectIfRunning, CrewError, DisconnectedError, isRestarting, pieceAsText, toolResult } from '@crewd/protocol';
+import { connectIfRunning, CrewError, DisconnectedError, missedDaemon, pieceAsText, toolResult } from '@crewd/protocol';
 import type { CrewClient, MethodName, Result, RuntimePaths } from '@crewd/protocol';
 import { INSTALLATION } from '../system/installation.js';
 import type { ServedTool } from './tool-server.js';
@@ -47,7 +47,7 @@ async function callAs(
     const result = await client.call(method, input);
     return method === 'coordination/artifactFetch' ? pieceAsText(result as Result<typeof method>) : result;
   } catch (error) {
-    if (isRestarting(error)) return await client.closed.then(() => callAs(worker, method, input, signal));
+    if (missedDaemon(error)) return await client.closed.then(() => callAs(worker, method, input, signal));
     if (!(error instanceof DisconnectedError)) throw error;
     throw new CrewError("Crew's daemon went away before it answered", 'The call may or may not have taken effect.');
   } finally {

@@ -49,8 +49,9 @@ export class Connection {
     if (this.socket.writable && !this.socket.write(frames)) await this.drained();
   }
 
-  /** Sends what is already written, then closes. */
-  close(): void {
+  /** Sends what is already written, then closes. `refusal` answers whatever is unanswered, read or not. */
+  close(refusal?: RpcError): void {
+    if (refusal) this.send(errorResponse(null, refusal));
     this.leaving.abort();
     this.socket.destroySoon();
   }

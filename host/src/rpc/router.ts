@@ -25,6 +25,10 @@ type Handler<Method extends MethodName, Context> = (
   context: Context,
 ) => Result<Method> | Promise<Result<Method>>;
 
+function restarting(): RpcError {
+  return new RpcError('restarting', 'the daemon is restarting', 'Connect again, and repeat the call.');
+}
+
 /** A class that serves some methods. */
 export interface Methods {
   register(router: Router): void;
@@ -37,6 +41,7 @@ export class Router {
   private readonly roles = new Map<string, Role[]>();
   private readonly inFlight = new Set<PromiseLike<unknown>>();
   private isDraining: boolean = false;
+  private isDrained: boolean = false;
 
   constructor(
     private readonly redactor: Redactor,
@@ -79,11 +84,16 @@ export class Router {
   async drain(): Promise<void> {
     this.isDraining = true;
     await Promise.all(this.inFlight);
+    this.isDrained = true;
+  }
+
+  /** What holds for every request that has no answer yet, if the next daemon can safely be asked them all. */
+  refusalOfUnanswered(): RpcError | undefined {
+    return this.isDrained ? restarting() : undefined;
   }
 
   private admit({ method, params }: JSONRPCRequest, caller: Caller | undefined): void {
-    if (this.isDraining)
-      throw new RpcError('restarting', 'the daemon is restarting', 'Connect again, and repeat the call.');
+    if (this.isDraining) throw restarting();
     if (method !== 'initialize') {
       if (!caller)
         throw new RpcError('not_initialized', 'this connection is not initialized', 'Call initialize first.');

@@ -47,7 +47,8 @@ export class RpcServer extends EventEmitter<{ change: [] }> {
   }
 
   closeConnections(): void {
-    for (const connection of this.connections) connection.close();
+    const refusal = this.router.refusalOfUnanswered();
+    for (const connection of this.connections) connection.close(refusal);
   }
 
   removeSocket(): void {

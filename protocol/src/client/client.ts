@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 // Not the package's index, which would have every command load its server too.
 import { JSONRPCClient } from 'json-rpc-2.0/dist/client.js';
 import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
-import { CrewError, RpcError } from '../errors.js';
+import { CrewError, RpcError, systemCodeOf } from '../errors.js';
 import type { ErrorData } from '../errors.js';
 import { LineSplitter } from '../framing.js';
 import { LIMITS } from '../limits.js';
@@ -17,16 +17,25 @@ const HANDSHAKE_TIMEOUT_MS = 30_000;
 
 export type Credentials = Pick<Params<'initialize'>, 'client' | 'auth'>;
 
-/** The connection ended before the answer came. The call may or may not have taken effect. */
+/** The connection ended before the answer came. */
 export class DisconnectedError extends CrewError {
-  constructor() {
+  /** False if the call is known to have changed nothing. */
+  readonly mayHaveTakenEffect: boolean;
+
+  constructor(mayHaveTakenEffect: boolean = true) {
     super('the connection to the daemon was lost', 'Run the command again; live workers are unaffected.');
+    this.mayHaveTakenEffect = mayHaveTakenEffect;
   }
 }
 
 /** The daemon is handing over to another, and did nothing with the call. It closes the connection when it has. */
 export function isRestarting(error: unknown): boolean {
   return error instanceof RpcError && error.data.reason === 'restarting';
+}
+
+/** The daemon went away without acting on the call, so it can be sent to the next one. */
+export function missedDaemon(error: unknown): boolean {
+  return isRestarting(error) || (error instanceof DisconnectedError && !error.mayHaveTakenEffect);
 }
 
 /** One initialized connection to a daemon. */
@@ -37,11 +46,14 @@ export class CrewClient {
   private readonly socket: Socket;
   private readonly rpc: JSONRPCClient;
   private lastId: number = 0;
+  private readonly unsent = new WeakSet<JSONRPCRequest>();
+  /** Whether a restarting daemon has said that it has answered every call that changed anything. */
+  private isTurnedAway: boolean = false;
   private onEvent: ((envelope: Envelope) => void) | undefined;
 
   private constructor(socket: Socket) {
     this.socket = socket;
-    this.rpc = new JSONRPCClient((request: JSONRPCRequest) => void socket.write(`${JSON.stringify(request)}\n`));
+    this.rpc = new JSONRPCClient((request: JSONRPCRequest) => this.send(request));
     const lines = new LineSplitter(LIMITS.frameBytes, {
       line: (text) => this.receive(text),
       overflow: () => socket.destroy(),
@@ -74,7 +86,7 @@ export class CrewClient {
   }
 
   async call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
-    if (this.socket.destroyed) throw new DisconnectedError();
+    if (this.socket.destroyed) throw new DisconnectedError(false);
     const request: JSONRPCRequest = { jsonrpc: '2.0', id: ++this.lastId, method, params };
     // The daemon could not say which request an oversized frame was, so this call would never be answered.
     if (Buffer.byteLength(JSON.stringify(request)) > LIMITS.frameBytes) {
@@ -87,7 +99,7 @@ export class CrewClient {
     const response = await this.rpc.requestAdvanced(request);
     if (!response.error) return response.result as Result<Method>;
     const data = response.error.data as ErrorData | undefined;
-    if (data === undefined) throw new DisconnectedError();
+    if (data === undefined) throw new DisconnectedError(!this.isTurnedAway && !this.unsent.has(request));
     throw new RpcError(data.reason, response.error.message, data.remedy, data);
   }
 
@@ -101,6 +113,14 @@ export class CrewClient {
     this.socket.destroy();
   }
 
+  private send(request: JSONRPCRequest): void {
+    // Writes that wait are joined and fail together, though the first of them may have arrived.
+    const isAlone = this.socket.writableLength === 0;
+    this.socket.write(`${JSON.stringify(request)}\n`, (error) => {
+      if (error && isAlone && systemCodeOf(error) === 'EPIPE') this.unsent.add(request);
+    });
+  }
+
   private receive(text: string): void {
     let frame: JSONRPCResponse | JSONRPCRequest;
     try {
@@ -109,7 +129,12 @@ export class CrewClient {
       this.close();
       return;
     }
-    if (!('method' in frame)) this.rpc.receive(frame);
-    else if (frame.method === 'events/event') this.onEvent?.(frame.params as Envelope);
+    if ('method' in frame) {
+      if (frame.method === 'events/event') this.onEvent?.(frame.params as Envelope);
+    } else if (frame.id === null && (frame.error?.data as ErrorData | undefined)?.reason === 'restarting') {
+      this.isTurnedAway = true;
+    } else {
+      this.rpc.receive(frame);
+    }
   }
 }

@@ -1,7 +1,7 @@
 import { RpcError } from '../errors.js';
 import type { Envelope } from '../schemas/events.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
-import { DisconnectedError, isRestarting } from './client.js';
+import { DisconnectedError, isRestarting, missedDaemon } from './client.js';
 import type { CrewClient } from './client.js';
 
 /** A daemon that dies again and again under one call is being killed by that call. */
@@ -25,9 +25,9 @@ export class ResilientClient {
     return (this.current ??= this.connect());
   }
 
-  /** The call takes effect at most once: it is sent again only if a restarting daemon has turned it away. */
+  /** The call takes effect at most once: it is sent again only if it is known to have changed nothing. */
   call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
-    return this.persist(method, () => params, isRestarting);
+    return this.persist(method, () => params, missedDaemon);
   }
 
   /** Sends the call again whenever the connection is lost, so use it only where a repeat is harmless. */
