@@ -79,6 +79,21 @@ describe('a restart', () => {
     }
   });
 
+  it('answers a call that began a verification, which is therefore not run again', async () => {
+    const box = await sandbox();
+    box.useStandIn({}, { verify: { command: 'sleep 2' } });
+    const { runId } = await box.idleRun({ workspaceMode: 'isolated' });
+    await box.act(runId, { run: 'echo "slow filter=slow" > .gitattributes; echo text > slow' });
+    // The answer needs another look at the files, which this makes last until the restart is under way.
+    box.git('config', 'filter.slow.clean', 'sleep 1; cat');
+    const client = new ResilientClient(() => box.connect());
+    const verifying = client.call('workspace/verify', { runId }).finally(() => client.close());
+    const kinds = async () => (await box.payloads(runId, 'verificationEvent')).map(({ kind }) => kind);
+    await until('it has begun', async () => (await kinds()).length > 0);
+    const [{ state }] = await Promise.all([verifying, box.json('restart')]);
+    assert.deepEqual([state, await kinds()], ['passed', ['verificationStarted', 'verificationEnded']]);
+  });
+
   it('gives up no worker whose adapter no longer loads', async () => {
     const box = await sandbox();
     box.write('plugin/package.json', readFileSync(join(STAND_IN, 'package.json')));

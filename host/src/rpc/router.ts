@@ -17,13 +17,16 @@ const ROLES_WITH_ACCESS = {
   work: ['workerMcp'],
 } satisfies Record<string, Role[]>;
 
-/** They may wait for hours, and change nothing by being asked again of the next daemon. */
-const OPEN_ENDED: string[] = ['run/wait', 'workspace/verify'] satisfies MethodName[];
-
 type Handler<Method extends MethodName, Context> = (
   params: Params<Method>,
   context: Context,
 ) => Result<Method> | Promise<Result<Method>>;
+
+/** It may wait for hours, and changes nothing by being asked again of the next daemon. */
+function onlyWaits({ method, params }: JSONRPCRequest): boolean {
+  if (method === 'workspace/verify') return (params as Params<typeof method> | undefined)?.verificationId !== undefined;
+  return method === 'run/wait';
+}
 
 function restarting(): RpcError {
   return new RpcError('restarting', 'the daemon is restarting', 'Connect again, and repeat the call.');
@@ -73,7 +76,7 @@ export class Router {
 
   dispatch(request: JSONRPCRequest, connection: Connection): PromiseLike<JSONRPCResponse | null> {
     const reply = this.server.receive(request, connection);
-    if (!OPEN_ENDED.includes(request.method)) {
+    if (!onlyWaits(request)) {
       this.inFlight.add(reply);
       void reply.then(() => this.inFlight.delete(reply));
     }
