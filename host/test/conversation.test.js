@@ -79,14 +79,21 @@ describe('a conversation', () => {
 
   it("lets no repeated Enter submit a person's keys", async () => {
     // As a starved Copilot does, it gets to the follow-up's first Enter only as the second comes, and to that later.
-    useEnterHandler(`if (presses !== 2) enter(); if (presses === 3) setTimeout(enter, 500)`);
+    useEnterHandler(`const has = (name) => require('node:fs').existsSync(process.env.HOME + '/' + name);
+      if (!has('starved')) return enter();
+      globalThis.firstLost ??= presses;
+      if (presses === globalThis.firstLost || !has('typed')) return;
+      enter();
+      setTimeout(enter, 500)`);
     const runId = await box.startStandIn('one');
     await box.call('run/wait', { runId });
     const terminal = crewdInTerminal(box, ['attach', runId]);
     await terminal.shows(/^>/m);
+    box.release('starved');
     const messageId = await send(runId, 'two');
     await terminal.shows(/> two/);
     terminal.type('X');
+    box.release('typed');
     await box.call('run/wait', { runId, messageId });
     await terminal.shows(/> X/);
     await sleep(1_000);
