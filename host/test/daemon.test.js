@@ -1,12 +1,12 @@
 import assert from 'node:assert/strict';
-import { spawnSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { readIdentity, resolveRuntimePaths } from '@crewd/protocol';
+import { connectOrSpawn, readIdentity, resolveRuntimePaths } from '@crewd/protocol';
 import { readWorkerToolTable } from '../dist/mcp/worker-tool-table.js';
 import { Ajv } from 'ajv';
-import { isAlive, ROOT, sandbox, until } from './support/sandbox.js';
+import { CREWD, isAlive, ROOT, sandbox, until } from './support/sandbox.js';
 
 const modeOf = (path) => statSync(path).mode & 0o777;
 
@@ -68,6 +68,36 @@ describe('the daemon', () => {
     assert.deepEqual(new Set(results.map(({ status, stderr }) => status + stderr)), new Set(['0']));
     assert.equal((await box.events(undefined, 'runtimeStarted')).length, 1);
     assert.deepEqual(box.processes(), [box.daemonPid()]);
+  });
+
+  describe('that a client spawns', () => {
+    const credentials = { client: { name: 'test', version: '1' }, auth: { role: 'operator', instanceId: 'test' } };
+    const spawnBy = (box, script) =>
+      connectOrSpawn(box.paths, credentials, {
+        crewd: ['sh', '-c', script, 'sh', ...CREWD],
+        configLayers: [],
+        env: box.env,
+      });
+
+    it('is spawned again if it was stopped before that client saw it listen', async () => {
+      const box = await sandbox();
+      const connecting = spawnBy(box, 'touch ~/spawned; until [ -e ~/go ]; do sleep 0.02; done; exec "$@"');
+      await until('it is spawned', () => existsSync(join(box.home, 'spawned')));
+      // Synchronous, so that the client cannot look in between.
+      box.release('go');
+      for (const args of [['status', '--wait-seconds', '60'], ['stop']])
+        execFileSync(CREWD[0], [CREWD[1], ...args], { cwd: box.repository, env: box.env });
+      (await connecting).close();
+      assert.equal((await box.events(undefined, 'runtimeStarted')).length, 2);
+    });
+
+    it('is not tried again if it never served, and the error says how it ended', async () => {
+      const box = await sandbox();
+      await box.connect();
+      await box.killDaemon();
+      await assert.rejects(spawnBy(box, 'exit 0'), /could not start: it ended with status 0 and no message/);
+      await assert.rejects(spawnBy(box, 'kill -USR2 $$'), /could not start: it ended with SIGUSR2 and no message/);
+    });
   });
 
   it('never signals the pid in a lock that nobody holds', async () => {

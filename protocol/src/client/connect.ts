@@ -38,6 +38,8 @@ export async function connectIfRunning(paths: RuntimePaths, credentials: Credent
 
 interface Attempt {
   child: ChildProcess;
+  /** The pid that the lock file named before it was spawned. */
+  formerHolder: number | undefined;
   stderr: string;
   endedAt?: number;
 }
@@ -57,17 +59,36 @@ async function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: Sp
   const { spawn } = await import('node:child_process');
   const [program, ...leading] = crewd;
   const args = serveArguments(paths, configLayers, SPAWNED_IDLE_SECONDS);
+  const formerHolder = readIdentity(paths)?.pid;
   const child = spawn(program, [...leading, ...args], {
     cwd: '/',
     env,
     detached: true,
     stdio: ['ignore', 'ignore', 'pipe'],
   });
-  const attempt: Attempt = { child, stderr: '' };
+  const attempt: Attempt = { child, formerHolder, stderr: '' };
   child.stderr.setEncoding('utf8').on('data', (text: string) => (attempt.stderr += text));
   child.once('error', (error) => (attempt.stderr += error.message));
   child.once('close', () => (attempt.endedAt = Date.now()));
   return attempt;
+}
+
+/** Of a daemon that has ended: false if it lost the lock, was killed, or served until someone stopped or restarted it. */
+function couldNotStart(paths: RuntimePaths, { child, formerHolder }: Attempt): boolean {
+  const hasServed = child.exitCode === 0 && readIdentity(paths)?.pid !== formerHolder;
+  return !hasServed && child.exitCode !== EXIT_ALREADY_RUNNING && child.signalCode !== 'SIGKILL';
+}
+
+function startFailure(paths: RuntimePaths, { child, stderr }: Attempt): CrewError {
+  const [cause, ...advice] = stderr
+    .trim()
+    .replace(/^crewd: /, '')
+    .split('\n');
+  const silence = `it ended with ${child.signalCode ?? `status ${child.exitCode}`} and no message`;
+  return new CrewError(
+    `the daemon could not start: ${cause || silence}`,
+    advice.join('\n').trim() || `See ${paths.log}.`,
+  );
 }
 
 /** Connects, starting a daemon if none runs. The lock decides among clients that do so at once. */
@@ -86,16 +107,7 @@ export async function connectOrSpawn(
         if (attempt && attempt.child.pid !== readIdentity(paths)?.pid) attempt.child.kill('SIGKILL');
         return client;
       }
-      // One that was killed from outside has not said that it cannot start.
-      const mayTryAgain = attempt?.child.exitCode === EXIT_ALREADY_RUNNING || attempt?.child.signalCode === 'SIGKILL';
-      if (attempt?.endedAt !== undefined && !mayTryAgain) {
-        const [cause = '', ...advice] = attempt.stderr
-          .trim()
-          .replace(/^crewd: /, '')
-          .split('\n');
-        const remedy = advice.join('\n').trim() || `See ${paths.log}.`;
-        throw new CrewError(`the daemon could not start: ${cause || 'it ended without a message'}`, remedy);
-      }
+      if (attempt?.endedAt !== undefined && couldNotStart(paths, attempt)) throw startFailure(paths, attempt);
       if (!attempt || Date.now() > (attempt.endedAt ?? Infinity) + RESPAWN_AFTER_MS) {
         attempt = await spawnDaemon(paths, options);
       }
