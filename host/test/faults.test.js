@@ -46,6 +46,14 @@ describe('faults', () => {
     );
   });
 
+  it("a first daemon that died as it named its repository: the next removes that file, and no command's", async () => {
+    const left = ['repository.1.new', 'trusted-config.json.1.new'].map((name) =>
+      box.write(join(box.paths.directory, name), ''),
+    );
+    await box.json('runs');
+    assert.deepEqual(left.map(existsSync), [false, true]);
+  });
+
   it('a state directory that cannot be written', async () => {
     assert.match(await box.refusal('runs', '--state-dir', '/sys/crew'), /cannot use \/sys\/crew.*\n.*--state-dir/);
   });

@@ -42,7 +42,7 @@ import { RunEditors } from '../runs/run-editor.js';
 import { LiveWorker } from '../supervision/live-worker.js';
 import { Session, SESSION_FACTORY } from '../supervision/session.js';
 import type { SessionFactory } from '../supervision/session.js';
-import { writeDurably } from '../system/private-files.js';
+import { removeUnfinishedFiles, writeDurably } from '../system/private-files.js';
 import { PATHS } from '../system/tokens.js';
 import { Artifacts } from '../workspaces/artifacts.js';
 import { Leases } from '../workspaces/leases.js';
@@ -103,7 +103,10 @@ function registerBasics({ paths, configFiles, foreground }: CompositionOptions):
   // Bad config refuses the start before the journal is touched.
   container.resolve(SettingsSource).read();
   const ownerFile = join(paths.directory, OWNER_FILE);
-  if (!existsSync(ownerFile)) writeDurably(ownerFile, paths.repository);
+  if (!existsSync(ownerFile)) {
+    removeUnfinishedFiles(paths.directory, `${OWNER_FILE}.`);
+    writeDurably(ownerFile, paths.repository);
+  }
   const database = Database.open(paths.database);
   container
     .registerInstance(Database, database)

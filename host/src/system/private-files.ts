@@ -72,10 +72,10 @@ export function writeDurably(path: string, content: string | Buffer): void {
   }
 }
 
-/** Those that a writer died before it could give their names. Only with no writer running. */
-export function removeUnfinishedFiles(directory: string): void {
+/** Those that a writer died before it could give their names. Only with no writer of such names running. */
+export function removeUnfinishedFiles(directory: string, prefix: string = ''): void {
   for (const name of existsSync(directory) ? readdirSync(directory) : []) {
-    if (name.endsWith('.new')) rmSync(join(directory, name), { force: true });
+    if (name.startsWith(prefix) && name.endsWith('.new')) rmSync(join(directory, name), { force: true });
   }
 }
 
