@@ -81,7 +81,7 @@ describe('the daemon', () => {
 
     it('is spawned again if it was stopped before that client saw it listen', async () => {
       const box = await sandbox();
-      const connecting = spawnBy(box, 'touch ~/spawned; until [ -e ~/go ]; do sleep 0.02; done; exec "$@"');
+      const connecting = spawnBy(box, 'touch ~/spawned || exit 1; until [ -e ~/go ]; do sleep 0.02; done; exec "$@"');
       await until('it is spawned', () => existsSync(join(box.home, 'spawned')));
       // Synchronous, so that the client cannot look in between.
       box.release('go');
