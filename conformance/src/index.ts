@@ -11,3 +11,4 @@ export { adapterReport, proveAdapter } from './runner/prove-adapter.js';
 export type { Way } from './runner/prove-adapter.js';
 export { installPinnedVendors } from './sandbox/vendor-directories.js';
 export { SCENARIOS } from './scenarios/index.js';
+export { setupScenarios } from './scenarios/user-setup.js';

@@ -23,6 +23,7 @@ export const DEFAULT_ADAPTER_CONFIG: AdapterConfig = {
   enabled: true,
   bin: null,
   mode: 'tui',
+  delivery: 'auto',
   model: null,
   permissionMode: 'default',
   approver: 'human',

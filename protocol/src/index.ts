@@ -1,5 +1,5 @@
 // Schemas are exported as types only: loading TypeBox would cost every command a quarter of a second.
-export type { Decision, Placement, Redacted, TurnOutcome, Usage } from './schemas/common.js';
+export type { Decision, DeliveryMode, Placement, Redacted, TurnOutcome, Usage } from './schemas/common.js';
 export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
 export type { Brief, BriefStanding, InboxItem, Project, Report, TaskNote, Verification } from './schemas/delegation.js';
 export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';
@@ -27,6 +27,7 @@ export * from './capabilities.js';
 export * from './client/client.js';
 export * from './client/connect.js';
 export * from './client/resilient-client.js';
+export * from './clock.js';
 export * from './config-defaults.js';
 export * from './errors.js';
 export * from './framing.js';

@@ -37,6 +37,8 @@ export interface WorkerSpec {
   sockets: KeeperSockets;
   orphanGraceMs: number;
   secrets: string[];
+  /** From `Launch`. */
+  bridgeClosed?: unknown;
 }
 
 export interface WorkerProcess {
@@ -79,6 +81,8 @@ export interface View {
 export interface Guard {
   cursor?: { row: number; column: number; rowText: string };
   edits?: number;
+  /** The number of the last fact that the daemon has interpreted. A later one may say that the keys are not needed. */
+  lastFact?: number;
   /**
    * Keeps a person's keys back, for two seconds at most, so that none joins a message: from a paste or a repeated
    * Enter until the next keys, and from a first Enter until the vendor has taken the text from under the cursor.

@@ -12,6 +12,15 @@ export function ageOf(timestamp: string): string {
   return `${Math.floor(seconds / size)}${unit}`;
 }
 
+export function describeDelivery({ via, reason }: { via: 'channel' | 'paste'; reason: string }): string {
+  return `prompts ${via === 'channel' ? "go through the vendor's own channel" : 'are pasted'}, because ${reason}`;
+}
+
+/** Whether the call for a person is about something that is over, so that another message is all that it needs. */
+export function needsNewMessage({ kind }: Pick<Attention, 'kind'>): boolean {
+  return kind === 'quota' || kind === 'apiError' || kind === 'refused';
+}
+
 /** The commands that answer a run's call for a person. Any one of them does. */
 export function commandsFor(runId: string, attention: Omit<Attention, 'detail' | 'since'>): string[] {
   const { kind, questionId, approvalId, childRequestId, violationId } = attention;
@@ -20,5 +29,5 @@ export function commandsFor(runId: string, attention: Omit<Attention, 'detail' |
   if (id) return [`crewd approve ${id}`, `crewd deny ${id}`];
   if (kind === 'budget') return [`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'`];
   const run = runId.slice(0, 8);
-  return [kind === 'quota' || kind === 'apiError' ? `crewd send ${run} TEXT` : `crewd attach ${run}`];
+  return [needsNewMessage(attention) ? `crewd send ${run} TEXT` : `crewd attach ${run}`];
 }

@@ -1,7 +1,9 @@
 export const PROTOCOL_VERSION = { major: 1, minor: 0 } as const;
 
-/** The version of the plugin contract, which a manifest's `apiVersion` range must cover. */
-export const PLUGIN_API_VERSION = '1.0.0';
+/** The version of the plugin contract. */
+export const PLUGIN_API_VERSION = '1.1.0';
+/** Every version that is still served. A manifest's `apiVersion` range must cover one of them. */
+export const PLUGIN_API_VERSIONS: readonly string[] = ['1.0.0', PLUGIN_API_VERSION];
 
 export const FINAL_STATES = ['succeeded', 'failed', 'cancelled', 'lost'] as const;
 export const WAITING_STATES = ['waitingUser', 'waitingPeer', 'paused'] as const;
@@ -33,5 +35,5 @@ export const EXIT_ALREADY_RUNNING = 73;
 /** Holds, in a worker's environment, the token that lets it call the worker methods as its own run. */
 export const SCOPE_TOKEN_VARIABLE = 'CREW_WORKER_SCOPE_TOKEN';
 
-/** How the detail of a `dialog` attention ends when the adapter could not name what it saw. */
+/** What the detail of a `dialog` attention says, ahead of the screen's last lines, when the adapter cannot name it. */
 export const UNKNOWN_SCREEN = 'a screen that Crew does not know';

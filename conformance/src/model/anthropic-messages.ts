@@ -1,4 +1,11 @@
-import type { ApiFailure, Completion, Conversation, Utterance, WireFormat } from '@crewd/protocol/plugin';
+import type {
+  ApiFailure,
+  Completion,
+  Conversation,
+  FailureResponse,
+  Utterance,
+  WireFormat,
+} from '@crewd/protocol/plugin';
 import { namedEvent, textOf } from './frames.js';
 import type { Content } from './frames.js';
 
@@ -58,6 +65,25 @@ function blocksOf({ id, text, reasoning, tools }: Completion): { start: object; 
   return blocks;
 }
 
+function usageLimit(resetsAt: number): FailureResponse {
+  const seconds = String(Math.floor(resetsAt / 1000));
+  const limits = {
+    status: 'rejected',
+    reset: seconds,
+    'representative-claim': 'five_hour',
+    '5h-status': 'rejected',
+    '5h-utilization': '1.0',
+    '5h-reset': seconds,
+  };
+  return {
+    status: 429,
+    headers: Object.fromEntries(
+      Object.entries(limits).map(([name, value]) => [`anthropic-ratelimit-unified-${name}`, value]),
+    ),
+    body: { type: 'error', error: { type: 'rate_limit_error', message: 'The usage limit has been reached.' } },
+  };
+}
+
 export const anthropicMessages: WireFormat = {
   serves: (path: string): boolean => path === '/v1/messages',
 
@@ -90,7 +116,8 @@ export const anthropicMessages: WireFormat = {
     ].map(namedEvent);
   },
 
-  fail(failure: ApiFailure): { status: number; body: unknown } {
+  fail(failure: ApiFailure, resetsAt?: number): FailureResponse {
+    if (failure === 'quota' && resetsAt !== undefined) return usageLimit(resetsAt);
     const message =
       failure === 'quota'
         ? 'Your credit balance is too low to access the Anthropic API.'

@@ -37,6 +37,8 @@ export interface Reply {
   tool?: ScriptedToolCall | ScriptedToolCall[];
   /** Answers with an API error instead. */
   failure?: ApiFailure;
+  /** With the failure `quota`: when it is renewed, in milliseconds since the epoch. */
+  resetsAt?: number;
   usage?: Completion['usage'];
   delayMs?: number;
   /** Holds the whole reply until this settles. */

@@ -13,7 +13,8 @@ import { requestOf } from './script.js';
 import type { ModelRequest, Reply, Script } from './script.js';
 
 const WIRE_FORMATS: WireFormat[] = [anthropicMessages, openAiResponses, openAiChat];
-export const DEFAULT_USAGE: Completion['usage'] = { inputTokens: 100, cachedInputTokens: 0, outputTokens: 10 };
+/** As in real use: each call sends the system prompt and the tools again, nearly all from the cache. */
+export const DEFAULT_USAGE: Completion['usage'] = { inputTokens: 24_000, cachedInputTokens: 22_500, outputTokens: 180 };
 const HOUSEKEEPING_REPLY: Reply = {
   text: '{"title":"Scripted session"}',
   usage: { inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 },
@@ -72,8 +73,9 @@ export class ScriptedModel {
     if (reply.delayMs) await sleep(reply.delayMs, undefined, { ref: false });
 
     if (reply.failure) {
-      const { status, body: error } = format.fail(reply.failure);
-      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0' }).end(JSON.stringify(error));
+      const { status, headers, body: error } = format.fail(reply.failure, reply.resetsAt);
+      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0', ...headers });
+      response.end(JSON.stringify(error));
       return;
     }
     const frames = format.stream({

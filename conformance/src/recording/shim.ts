@@ -8,7 +8,7 @@ import { TraceFile } from './trace-file.js';
 
 /**
  * The same request with nothing in it of this machine or this run. Recordings hold the answers to it, so it must
- * never change.
+ * gain only keys that an older adapter ignores.
  */
 function standardOf({ workerTools, resumeSessionId, model, permissionMode }: LaunchRequest): LaunchRequest {
   const server = {
@@ -21,14 +21,19 @@ function standardOf({ workerTools, resumeSessionId, model, permissionMode }: Lau
   return {
     at: 0,
     workspace: '/workspace',
+    repository: '/workspace',
     directory: '/launch',
     hookCommand: '/launch/hook',
     bridgeSocket: '/launch/bridge',
+    bridgeHelper: '/launch/bridge.mjs',
+    httpSocket: '/launch/http',
     workerTools: workerTools && server,
     freshId: 'fresh-id',
     resumeSessionId,
     model,
     permissionMode,
+    delivery: 'auto',
+    settings: {},
     options: {},
     extraArgs: [],
     env: { HOME: '/home/user' },

@@ -44,10 +44,10 @@ export class Account implements Method {
 
   private open(): Venue {
     const { installation, candidate } = this.setting;
-    const { bin, model, extraArgs, env } = candidate.config;
+    const { bin, delivery, model, extraArgs, env } = candidate.config;
     const root = scratchDirectory();
     const variables = { ...(process.env as Record<string, string>), CREW_STATE_DIR: join(root, 'state') };
     const site = new Site(installation.crewd, root, this.directory, variables);
-    return new Venue(site, { ...this.setting, config: { bin, model, extraArgs, env }, isTraced: false });
+    return new Venue(site, { ...this.setting, config: { bin, delivery, model, extraArgs, env }, isTraced: false });
   }
 }

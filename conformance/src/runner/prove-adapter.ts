@@ -2,6 +2,7 @@ import { messageOf, narrowCapabilities } from '@crewd/protocol';
 import type { AdapterReport } from '@crewd/protocol';
 import { SCENARIOS } from '../scenarios/index.js';
 import type { Scenario } from '../scenarios/scenario.js';
+import { setupScenarios } from '../scenarios/user-setup.js';
 import type { Candidate } from '../stage/candidate.js';
 import { Skip, Wall } from '../stage/verdicts.js';
 import { Account } from './account.js';
@@ -18,8 +19,9 @@ export type Way =
 
 export interface ProofOptions extends Setting {
   way: Way;
-  /** The names of the scenarios to run; all of them if empty. */
+  /** The names of the scenarios to run, and of the set-ups or `all`. With neither, everything runs that `way` allows. */
   only: string[];
+  onlySetups: string[];
   /** Runs a scenario when there is room for it. */
   schedule: <Value>(work: () => Promise<Value>) => Promise<Value>;
   onResult(result: ScenarioResult): void;
@@ -34,7 +36,7 @@ function methodFor({ way, ...setting }: ProofOptions): Method {
 export function adapterReport(
   { packageName, version: pluginVersion, manifest }: Pick<Candidate, 'packageName' | 'version' | 'manifest'>,
   way: Way,
-  { version, scenarios, error }: Pick<AdapterReport, 'version' | 'scenarios' | 'error'>,
+  { version, scenarios, setups, error }: Pick<AdapterReport, 'version' | 'scenarios' | 'setups' | 'error'>,
 ): AdapterReport {
   return {
     adapter: `${manifest.name}-tui`,
@@ -46,13 +48,14 @@ export function adapterReport(
     declaredCapabilities: manifest.capabilities,
     effectiveCapabilities: narrowCapabilities(manifest.capabilities, scenarios).capabilities,
     scenarios,
-    passed: error === undefined && scenarios.every(({ passed }) => passed),
+    ...(setups?.length && { setups }),
+    passed: error === undefined && [...scenarios, ...(setups ?? [])].every(({ passed }) => passed),
     ...(error !== undefined && { error }),
   };
 }
 
 export async function proveAdapter(options: ProofOptions): Promise<AdapterReport> {
-  const { candidate, way, only, schedule, signal } = options;
+  const { candidate, way, only, onlySetups, schedule, signal } = options;
   const method = methodFor(options);
   let error: string | undefined;
   const version = await schedule(async () => {
@@ -74,14 +77,25 @@ export async function proveAdapter(options: ProofOptions): Promise<AdapterReport
     if (!signal.aborted) options.onResult(result);
     return result;
   };
-  const chosen = SCENARIOS.filter(({ name }) => only.length === 0 || only.includes(name));
+  const isWhole = only.length === 0 && onlySetups.length === 0;
+  const chosen = SCENARIOS.filter(({ name }) => isWhole || only.includes(name));
+  const canTrySetups = way.mode === 'live' && way.model === 'scripted' && !way.records;
+  const chosenSetups = (canTrySetups ? setupScenarios(candidate.adapter) : []).filter(
+    ({ name }) => isWhole || onlySetups.includes('all') || onlySetups.includes(name),
+  );
   const alone = new Map<Scenario, ScenarioResult>();
   for (const scenario of chosen.filter(({ endsDaemon }) => endsDaemon))
     alone.set(scenario, await schedule(() => run(scenario)));
   const scenarios = await Promise.all(
     chosen.map(async (scenario) => alone.get(scenario) ?? schedule(() => run(scenario))),
   );
+  const setups = await Promise.all(
+    chosenSetups.map(async (scenario) => {
+      const { downgrades: _none, ...result } = await schedule(() => run(scenario));
+      return result;
+    }),
+  );
   await method.dispose();
   signal.throwIfAborted();
-  return adapterReport(candidate, way, { version, scenarios, error });
+  return adapterReport(candidate, way, { version, scenarios, setups, error });
 }

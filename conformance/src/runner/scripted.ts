@@ -115,9 +115,11 @@ export class Scripted implements Method {
       adapters: [candidate.adapter],
       script: scriptOf({}),
       trusted: !scenario?.isUntrusted,
+      setup: scenario?.setup,
     });
     sandbox.env.XDG_CACHE_HOME = this.cache;
-    const config = { bin: candidate.config.bin };
+    const { bin, delivery } = candidate.config;
+    const config = { bin, ...(scenario?.setup === undefined ? { delivery } : sandbox.userSetup!.config) };
     return { sandbox, venue: new Venue(sandbox, { ...this.setting, config, isTraced: true }) };
   }
 }

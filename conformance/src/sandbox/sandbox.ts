@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
-import { delimiter, dirname, join } from 'node:path';
-import type { Adapter } from '@crewd/protocol/plugin';
+import { delimiter, dirname, join, resolve } from 'node:path';
+import type { Adapter, UserSetup } from '@crewd/protocol/plugin';
 import type { Script } from '../model/script.js';
 import { ScriptedModel } from '../model/scripted-model.js';
 import { startRefusingProxy } from '../offline/refusing-proxy.js';
@@ -18,8 +18,12 @@ export interface SandboxOptions {
   script: Script;
   /** False leaves the vendors to ask about the repository. */
   trusted?: boolean;
+  /** The name of one of the adapters' `userSetups`, to apply over their defaults. */
+  setup?: string;
 }
 
+/** What most terminals set, and what changes how vendors draw. */
+const MODERN_TERMINAL = { LANG: 'C.UTF-8', COLORTERM: 'truecolor' };
 const GIT_IDENTITY =
   '[user]\n\tname = Crew sandbox\n\temail = sandbox@example.invalid\n[init]\n\tdefaultBranch = main\n';
 
@@ -27,12 +31,14 @@ const GIT_IDENTITY =
 export class Sandbox extends Site {
   readonly home: string;
   readonly model: ScriptedModel;
+  /** The set-up that was asked for. Its `config` is the caller's to write. */
+  userSetup: UserSetup | undefined;
   private readonly proxy: RefusingProxy;
 
   private constructor(options: SandboxOptions, root: string, model: ScriptedModel, proxy: RefusingProxy) {
     const [home, scratch] = [join(root, 'home'), join(root, 'tmp')];
     const path = [...options.vendorDirectories, dirname(process.execPath), '/usr/local/bin', '/usr/bin', '/bin'];
-    const env = { HOME: home, PATH: path.join(delimiter), TMPDIR: scratch, LANG: 'C.UTF-8', ...proxy.env };
+    const env = { HOME: home, PATH: path.join(delimiter), TMPDIR: scratch, ...MODERN_TERMINAL, ...proxy.env };
     super(options.crewd, root, join(root, 'repo'), env);
     this.home = home;
     this.model = model;
@@ -52,7 +58,8 @@ export class Sandbox extends Site {
     );
     try {
       for (const args of [['init'], ['add', '.'], ['commit', '--message', 'Add the README']]) sandbox.git(...args);
-      for (const adapter of options.adapters) sandbox.pointAtModel(adapter, options.trusted ?? true);
+      for (const adapter of options.adapters) sandbox.pointAtModel(adapter, options);
+      if (options.setup !== undefined && !sandbox.userSetup) throw new Error(`there is no set-up "${options.setup}"`);
       return sandbox;
     } catch (error) {
       await sandbox.dispose();
@@ -70,10 +77,18 @@ export class Sandbox extends Site {
     this.proxy.close();
   }
 
-  private pointAtModel({ scripted }: Adapter, isTrusted: boolean): void {
+  private pointAtModel({ scripted }: Adapter, { trusted = true, setup }: SandboxOptions): void {
     const { home, model, repository } = this;
-    const { env, files } = scripted!.setup({ modelUrl: model.url, home, trusted: isTrusted ? [repository] : [] });
-    Object.assign(this.env, env);
-    for (const [name, content] of Object.entries(files)) this.write(join(home, name), content);
+    const request = { modelUrl: model.url, home, trusted: trusted ? [repository] : [] };
+    const { env, files } = scripted!.setup(request);
+    const changes =
+      setup === undefined ? undefined : scripted!.userSetups?.(request).find(({ name }) => name === setup);
+    this.userSetup ??= changes;
+    for (const [name, value] of Object.entries({ ...env, ...changes?.env })) {
+      if (value === null) delete this.env[name];
+      else this.env[name] = value;
+    }
+    for (const [name, content] of Object.entries({ ...files, ...changes?.files }))
+      this.write(resolve(home, name), content);
   }
 }

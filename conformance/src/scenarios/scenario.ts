@@ -14,6 +14,8 @@ export interface Scenario {
   endsDaemon?: boolean;
   /** The vendor is not told to trust the repository. */
   isUntrusted?: boolean;
+  /** The name of the adapter's set-up that it runs in. Such a scenario runs live only, and lowers no capability. */
+  setup?: string;
   /** Resolves with what it showed, and rejects with what went wrong. */
   run(stage: Stage): Promise<string>;
 }

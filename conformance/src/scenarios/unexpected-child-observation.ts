@@ -1,5 +1,4 @@
-import { DEFAULT_USAGE } from '../model/scripted-model.js';
-import { DELEGATE, delegation, SMALL_JOB } from './delegation.js';
+import { DELEGATE, delegation, SMALL_JOB, USAGE } from './delegation.js';
 import type { Stage } from '../stage/stage.js';
 import { LONE_CANDIDATE } from '../stage/venue.js';
 import { checkCounted, checkEqual, checkRefused } from '../stage/verdicts.js';
@@ -27,7 +26,7 @@ export const unexpectedChildObservation: Scenario = {
     const requests = await stage.world.witness('requests', () => stage.world.requests.length);
     checkEqual('its turns', await run.finish(), ['normal']);
     checkEqual('subagents reported', (await run.payloads('adapterNestedWorkerEvent')).length, 1);
-    if (stage.capabilities.usage === 'perTurn') checkCounted(usage.outputTokens, requests * DEFAULT_USAGE.outputTokens);
+    if (stage.capabilities.usage === 'perTurn') checkCounted(usage.outputTokens, requests * USAGE.outputTokens);
     return 'a subagent was reported and counted, and its parent settled only afterwards';
   },
 };

@@ -66,10 +66,17 @@ export class TrialRun {
       throw new Wall(attention ? `${attention.kind}: ${attention.detail}` : `${reason}`);
     if (outcome !== null) return answer;
     check(
-      isUnknownScreen(attention),
+      isUnknownScreen(attention) && answer.deliveryState !== 'failed' && answer.deliveryState !== 'unknown',
       `the turn did not end: ${attention ? `${attention.kind}: ${attention.detail}` : `${state}: ${reason}`}`,
     );
     return this.settle(messageId);
+  }
+
+  /** Waits until a message's turn needs a person, or has ended. */
+  async waitForPerson(messageId: string): Promise<Answer> {
+    const waited = this.stage.call('run/wait', { runId: this.runId, messageId });
+    const answer = await this.stage.doing('a call for a person', waited);
+    return answer.outcome === null && isUnknownScreen(answer.attention) ? this.waitForPerson(messageId) : answer;
   }
 
   /** Waits for a normal turn whose answer holds these words. */

@@ -57,5 +57,5 @@ export function cannotSetUp(cause: unknown): never {
 
 /** A screen that stands still on a loaded machine is reported so, and then goes on. */
 export function isUnknownScreen(attention: Pick<Attention, 'detail'> | null): boolean {
-  return attention?.detail.endsWith(UNKNOWN_SCREEN) ?? false;
+  return attention?.detail.includes(UNKNOWN_SCREEN) ?? false;
 }

@@ -44,6 +44,12 @@ const { outputFiles } = await build({
 writeAsCommonJs(outputFiles, '@crewd/conformance');
 // One file with no native module, since it runs inside another program's runtime.
 await build({ ...shared, entryPoints: ['../extension/dist/index.js'], outdir: '../extension/bundle', format: 'esm' });
+await build({
+  ...shared,
+  entryPoints: ['dist/keeper/bridge-client.js'],
+  format: 'esm',
+  outExtension: { '.js': '.mjs' },
+});
 // These start for every worker or hook. As CommonJS they need no module loader, and load less of Node itself.
 await build({
   ...shared,

@@ -27,6 +27,7 @@ export interface ProverOptions {
   settings: Settings;
   way: Way;
   only?: string[];
+  onlySetups?: string[];
   /** Shows only what did not pass. */
   isQuiet?: boolean;
 }
@@ -62,7 +63,7 @@ export class Prover {
   }
 
   async adapter(plugin: PluginPackage<AdapterManifest>): Promise<AdapterReport> {
-    const { paths, settings, way, only = [] } = this.options;
+    const { paths, settings, way, only = [], onlySetups = [] } = this.options;
     const loaded = await loadAdapter(plugin).catch((error: unknown) => messageOf(error));
     if (typeof loaded === 'string') {
       const probe = {
@@ -88,6 +89,7 @@ export class Prover {
       },
       way,
       only,
+      onlySetups,
       signal: this.interruption.signal,
       schedule: (work) => this.turns.take(work),
       onResult: (result) => this.show(plugin, result),

@@ -1,25 +1,31 @@
 import type { AdapterReport, DisplayReport } from '@crewd/protocol';
 
-type Scenarios = Pick<AdapterReport | DisplayReport, 'scenarios'>;
+type Results = DisplayReport['scenarios'];
+type Scenarios = Pick<AdapterReport | DisplayReport, 'scenarios'> & { setups?: Results };
 
-export function hasFail({ scenarios }: Scenarios): boolean {
-  return scenarios.some(({ outcome }) => outcome === 'fail');
+export function hasFail({ scenarios, setups = [] }: Scenarios): boolean {
+  return [...scenarios, ...setups].some(({ outcome }) => outcome === 'fail');
 }
 
 export function failedCore({ scenarios }: Scenarios): string[] {
   return scenarios.filter(({ core, outcome }) => core && outcome === 'fail').map(({ name }) => name);
 }
 
-export function scoreOf({ scenarios, error }: Scenarios & { error?: string }): string {
+function countsOf(results: Results, what: string): string[] {
   const named = (outcome: string): string[] =>
-    scenarios.filter((scenario) => scenario.outcome === outcome).map(({ name }) => name);
+    results.filter((result) => result.outcome === outcome).map(({ name }) => name);
   const [failed, skipped] = [named('fail'), named('skipped')];
   return [
-    `${named('pass').length} of ${scenarios.length} scenarios passed`,
-    failed.length > 0 && `failed: ${failed.join(', ')}`,
-    skipped.length > 0 && `${skipped.length} skipped`,
-    error,
-  ]
-    .filter(Boolean)
-    .join('; ');
+    `${named('pass').length} of ${results.length} ${what} passed`,
+    ...(failed.length > 0 ? [`failed: ${failed.join(', ')}`] : []),
+    ...(skipped.length > 0 ? [`${skipped.length} skipped`] : []),
+  ];
+}
+
+export function scoreOf({ scenarios, setups, error }: Scenarios & { error?: string }): string {
+  return [
+    ...(setups && scenarios.length === 0 ? [] : countsOf(scenarios, 'scenarios')),
+    ...(setups ? countsOf(setups, 'set-ups') : []),
+    ...(error === undefined ? [] : [error]),
+  ].join('; ');
 }

@@ -1,4 +1,4 @@
-import { commandsFor } from '@crewd/protocol';
+import { commandsFor, needsNewMessage } from '@crewd/protocol';
 import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
 import { hanging, oneLine, shortId } from './output.js';
 
@@ -16,10 +16,10 @@ export function remedyFor(runId: string, attention: Attention): string {
   const commands = commandsFor(runId, attention)
     .map((command) => `\`${command}\``)
     .join(' or ');
-  return attention.kind === 'quota' || attention.kind === 'apiError' ? `${commands} tries again` : commands;
+  return needsNewMessage(attention) ? `${commands} tries again` : commands;
 }
 
-export function explainNoAnswer({ runId, state, outcome, reason }: Result<'run/result'>): string {
+export function explainNoAnswer({ runId, state, outcome, reason, quotaResetsAt }: Result<'run/result'>): string {
   const what = {
     interrupted: 'the turn was interrupted',
     apiError: 'the turn ended in an API error',
@@ -27,7 +27,7 @@ export function explainNoAnswer({ runId, state, outcome, reason }: Result<'run/r
     normal: 'the turn ended without any text',
     none: `run ${shortId(runId)} has no answer (state: ${state})`,
   }[outcome ?? 'none'];
-  return reason ? `${what}: ${reason}` : what;
+  return `${what}${quotaResetsAt ? `, until ${quotaResetsAt}` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
 export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {

@@ -12,6 +12,8 @@ const GUARDED_ADAPTER_KEYS: Record<string, (value: unknown) => boolean> = {
   bin: always,
   extraArgs: always,
   env: always,
+  // A channel can need more of the vendor turned on, such as a repository's own extensions.
+  delivery: (value) => value !== 'paste',
   enabled: (value) => value === true,
   ignoreConformance: (value) => value === true,
   permissionMode: (value) => value === 'max' || value === 'default',
@@ -29,7 +31,9 @@ export interface SplitLayer {
 /** Whether skipping a guarded value is worth a warning. One that restates a default is not, though it is skipped too. */
 export function isNotable(value: unknown, path: string): boolean {
   const isEmpty = value === null || (Array.isArray(value) && value.length === 0);
-  return !isEmpty && !/\.(enabled|subagents)$/.test(path) && !(path.endsWith('.permissionMode') && value === 'default');
+  const isDefault =
+    (path.endsWith('.permissionMode') && value === 'default') || (path.endsWith('.delivery') && value === 'auto');
+  return !isEmpty && !isDefault && !/\.(enabled|subagents)$/.test(path);
 }
 
 export function splitLayer(layer: ConfigLayer): SplitLayer {

@@ -1,4 +1,4 @@
-import { isFinal, RpcError } from '@crewd/protocol';
+import { isFinal, needsNewMessage, RpcError } from '@crewd/protocol';
 import type { Message, Params, Redacted, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
@@ -28,6 +28,7 @@ function resultOf(run: Run, turn: Turn | undefined): Result<'run/result'> {
     reason: settled ? settled.reason : run.reason,
     usage: run.usage,
     completedAt: settled ? settled.completedAt : run.completedAt,
+    quotaResetsAt: settled?.quotaResetsAt,
   };
 }
 
@@ -76,7 +77,7 @@ export class ResultMethods implements Methods {
       const isUndelivered = deliveryState === 'failed' || deliveryState === 'unknown';
       const isNews = attention !== null && JSON.stringify(attention) !== known;
       // An earlier turn's error is no news to one who waits for a later turn.
-      const needsPerson = isNews && attention.kind !== 'quota' && attention.kind !== 'apiError';
+      const needsPerson = isNews && !needsNewMessage(attention);
       return outcome !== null || isFinal(state) || isUndelivered || needsPerson;
     };
     const timedOut = !(await this.watcher.until(runId, isOver, { timeoutMs, signal: caller.gone }));
@@ -102,7 +103,8 @@ export class ResultMethods implements Methods {
     const result = resultOf(run, answer ? undefined : turn);
     return {
       ...result,
-      reason: result.reason ?? message?.reason ?? null,
+      // An ended run's reason says more than that of a message which failed with it.
+      reason: (isFinal(run.state) ? (result.reason ?? message?.reason) : (message?.reason ?? result.reason)) ?? null,
       ...(result.outcome === 'normal' && !this.launches.find(runId)?.standing.capabilities.structuredResult && UNREAD),
       messageId: messageId ?? null,
       deliveryState: message?.deliveryState ?? null,

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { isWaiting } from '@crewd/protocol';
+import { describeDelivery, isWaiting } from '@crewd/protocol';
 import type { Lease, Run, RuntimePaths } from '@crewd/protocol';
 import type { Database } from '../journal/database.js';
 import { Table } from '../journal/table.js';
@@ -33,6 +33,15 @@ export const databaseConnectivity: Check = ({ paths }) =>
     (database) =>
       `${database.statement<{ count: number }>('SELECT count(*) AS count FROM events').get()!.count} events`,
   );
+
+/** Says so if the adapter's latest run fell back to pasting, which no settings file shows. */
+export async function describeFallback(paths: RuntimePaths, adapter: string): Promise<string> {
+  const found = await reading(paths, (database) => {
+    const run = new Table<Run>(database, 'runs').last({ "record ->> 'adapter' = ?": adapter });
+    return run?.delivery?.via === 'paste' ? `but in its latest run ${describeDelivery(run.delivery)}` : '';
+  }).catch(() => '');
+  return found === NO_JOURNAL ? '' : found;
+}
 
 export const staleWorkspaces: Check = ({ paths }) =>
   reading(paths, (database) => {

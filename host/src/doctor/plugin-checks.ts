@@ -1,5 +1,7 @@
-import { CrewError, messageOf } from '@crewd/protocol';
+import { CrewError, describeDelivery, messageOf } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
+import { workerEnvironment } from '../launching/environment.js';
+import { requireUsableSetup } from '../launching/vendor-setup.js';
 import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { PluginPackage } from '../plugins/catalog.js';
 import { displaysIn, isAdapter, isDisplay, loadAdapter, loadDisplay } from '../plugins/plugin-loader.js';
@@ -7,6 +9,7 @@ import { standingOf } from '../plugins/standing.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import { demand } from './check.js';
 import type { Check } from './check.js';
+import { describeFallback } from './journal-checks.js';
 
 export const pluginsLoad: Check = async ({ settings }) => {
   const { plugins, problems } = readCatalog(settings().pluginSources);
@@ -28,7 +31,8 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
     const { name } = plugin.manifest;
     const config = settings().adapter(namesOf(plugin.manifest));
     if (!config.enabled) return 'it is disabled';
-    const { vendor } = await loadAdapter(plugin);
+    const adapter = await loadAdapter(plugin);
+    const { vendor } = adapter;
     const { command, program } = locateVendor(vendor, config, env, paths.repository);
     const remedy = `Install it with \`${vendor.install}\`, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
     demand(program, `${vendor.title} was not found as "${command}"`, remedy);
@@ -36,7 +40,19 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
     const version = await vendorVersion(program, vendor, env);
     demand(version, `${program} does not start, or tells no version`, remedy);
     await standingOf(paths.stateRoot, plugin, config, () => Promise.resolve(version));
-    return `${vendor.title} ${version} at ${program}`;
+    const { delivery } = requireUsableSetup(adapter, {
+      workspace: paths.repository,
+      repository: paths.repository,
+      permissionMode: config.permissionMode,
+      delivery: config.delivery,
+      extraArgs: config.extraArgs,
+      env: workerEnvironment(env, [...vendor.variables, ...config.env], vendor.markers ?? []),
+    });
+    const ways = [
+      delivery && describeDelivery(delivery),
+      delivery?.via === 'channel' && (await describeFallback(paths, name)),
+    ];
+    return [`${vendor.title} ${version} at ${program}`, ...ways].filter(Boolean).join('; ');
   };
 }
 

@@ -103,7 +103,7 @@ const PROJECTIONS: Projections = {
   },
 
   runTurnStarted({ runs, turns }, { turn }, { runId }) {
-    runs.update(runId!, { turns: turn });
+    runs.update(runId!, { turns: turn, quotaResetsAt: undefined, refusal: undefined });
     turns.put(turnId(runId!, turn), { turn, outcome: null, lastText: null, reason: null, completedAt: null });
   },
 
@@ -119,9 +119,17 @@ const PROJECTIONS: Projections = {
     if (turns.find(id)?.outcome === null) turns.update(id, { lastText: text });
   },
 
-  adapterTurnEvent({ runs, turns }, { turn, outcome, reason = null }, { runId, timestamp }) {
-    if (runs.get(runId!).timeout) runs.update(runId!, { timeout: null });
-    turns.update(turnId(runId!, turn), { outcome, reason, completedAt: timestamp });
+  adapterTurnEvent({ runs, turns }, { turn, outcome, reason = null, quotaResetsAt }, { runId, timestamp }) {
+    if (runs.get(runId!).timeout || quotaResetsAt) runs.update(runId!, { timeout: null, quotaResetsAt });
+    turns.update(turnId(runId!, turn), { outcome, reason, completedAt: timestamp, quotaResetsAt });
+  },
+
+  adapterDeliveryEvent({ runs }, delivery, { runId }) {
+    runs.update(runId!, { delivery });
+  },
+
+  adapterRefusalEvent({ runs }, { reason }, { runId }) {
+    runs.update(runId!, { refusal: reason });
   },
 
   adapterUsageEvent({ runs }, { inputTokens, cachedInputTokens, outputTokens, costUsd }, { runId }) {

@@ -28,6 +28,7 @@ export interface Turn {
   lastText: Redacted | null;
   reason: Redacted | null;
   completedAt: string | null;
+  quotaResetsAt?: string;
 }
 
 export function turnId(runId: string, turn: number): string {

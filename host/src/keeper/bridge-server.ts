@@ -1,15 +1,33 @@
+import type { ServerResponse } from 'node:http';
 import { createServer } from 'node:net';
 import type { Server, Socket } from 'node:net';
-import { LineSplitter } from '@crewd/protocol';
+import { clock, LineSplitter } from '@crewd/protocol';
 import { MAX_EVIDENCE_BYTES } from '@crewd/protocol/keeper';
 import type { FactLog } from './fact-log.js';
-import { parseOrNull } from './hook-server.js';
 
-/** Carries JSON lines to and from an adapter's code inside the vendor. */
+/** A vendor that replaces its bridge may connect the new one just before the old one closes. */
+const HANDOVER_MS = 2_000;
+/** Shorter than the timeout of a vendor's fetch. */
+const POLL_MS = 20_000;
+
+export function parseOrNull(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return null;
+  }
+}
+
+/** Carries messages to and from an adapter's code inside the vendor: as JSON lines on a socket, or by HTTP polling. */
 export class BridgeServer {
   readonly server: Server = createServer((socket) => this.accept(socket));
+  /** The message to record when the socket's peer has gone, if the adapter wants one. */
+  closingMessage: unknown;
   private readonly facts: FactLog;
   private peer: Socket | undefined;
+  private nextPeer: Socket | undefined;
+  /** The messages that no poll has acknowledged yet, and how many came before them. Undefined until the first poll. */
+  private polled: { unread: unknown[]; before: number; waiting?: () => void } | undefined;
 
   constructor(facts: FactLog) {
     this.facts = facts;
@@ -17,23 +35,56 @@ export class BridgeServer {
 
   /** False when no bridge is connected. */
   send(message: unknown): boolean {
-    this.peer?.write(`${JSON.stringify(message)}\n`);
-    return this.peer !== undefined;
+    if (this.peer) {
+      this.peer.write(`${JSON.stringify(message)}\n`);
+      return true;
+    }
+    this.polled?.unread.push(message);
+    this.polled?.waiting?.();
+    return this.polled !== undefined;
+  }
+
+  receive(message: unknown, bytes: number): void {
+    this.facts.add({ kind: 'bridge', message }, bytes);
+  }
+
+  /** Answers with the messages after the first `after`. Each is kept until a later poll has passed it, so none is lost. */
+  poll(after: number, response: ServerResponse): void {
+    const polled = (this.polled ??= { unread: [], before: 0 });
+    polled.waiting?.();
+    polled.before += polled.unread.splice(0, after - polled.before).length;
+    const timer = setTimeout(() => polled.waiting?.(), POLL_MS);
+    polled.waiting = (): void => {
+      clearTimeout(timer);
+      polled.waiting = undefined;
+      response.end(JSON.stringify(polled.unread));
+    };
+    if (polled.unread.length > 0) polled.waiting();
   }
 
   private accept(socket: Socket): void {
     socket.on('error', () => socket.destroy());
+    if (!this.peer) return this.adopt(socket);
     // A vendor that the worker itself starts may inherit the path. It must not take over the run.
-    if (this.peer) {
-      socket.destroy();
-      return;
-    }
+    this.nextPeer?.destroy();
+    this.nextPeer = socket;
+    clock.after(HANDOVER_MS, () => {
+      if (this.peer !== socket) socket.destroy();
+    });
+  }
+
+  private adopt(socket: Socket): void {
     this.peer = socket;
     const lines = new LineSplitter(MAX_EVIDENCE_BYTES, {
-      line: (text) => void this.facts.add({ kind: 'bridge', message: parseOrNull(text) }, text.length),
+      line: (text) => this.receive(parseOrNull(text), text.length),
       overflow: () => void this.facts.add({ kind: 'dropped', what: 'an oversized bridge message' }),
     });
     socket.on('data', (chunk: Buffer) => lines.push(chunk));
-    socket.on('close', () => (this.peer = undefined));
+    socket.on('close', () => {
+      const next = this.nextPeer;
+      this.peer = this.nextPeer = undefined;
+      if (this.closingMessage !== undefined) this.receive(this.closingMessage, 0);
+      if (next && !next.destroyed) this.adopt(next);
+    });
   }
 }

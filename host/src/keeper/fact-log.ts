@@ -5,9 +5,9 @@ const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 
 /** Numbers facts and keeps each, in memory only, until the daemon has stored what it means. */
 export class FactLog {
+  lastNumber: number = 0;
   private readonly kept: { fact: NumberedFact; bytes: number }[] = [];
   private keptBytes: number = 0;
-  private lastNumber: number = 0;
   private hasExit: boolean = false;
   private listener: ((fact: NumberedFact) => void) | undefined;
 

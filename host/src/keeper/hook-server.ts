@@ -1,25 +1,28 @@
 import { createServer } from 'node:http';
 import type { IncomingMessage, Server, ServerResponse } from 'node:http';
 import { MAX_EVIDENCE_BYTES } from '@crewd/protocol/keeper';
+import { parseOrNull } from './bridge-server.js';
+import type { BridgeServer } from './bridge-server.js';
 import type { FactLog } from './fact-log.js';
 
-export function parseOrNull(text: string): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return null;
-  }
-}
-
-/** Takes hook calls as `POST /notify/NAME` or `POST /ask/NAME`. An ask stays open, daemon or not, until its reply. */
+/**
+ * Takes hook calls as `POST /notify/NAME` or `POST /ask/NAME`, and passes `/bridge` on. An ask stays open, daemon or
+ * not, until its reply.
+ */
 export class HookServer {
-  readonly server: Server = createServer((request, response) => this.receive(request, response));
+  /** With no timeouts, which would count the time in which the machine slept. */
+  readonly server: Server = createServer(
+    { requestTimeout: 0, headersTimeout: 0, keepAliveTimeout: 0 },
+    (request, response) => this.receive(request, response),
+  );
   private readonly waiting = new Map<string, ServerResponse>();
   private readonly facts: FactLog;
+  private readonly bridge: BridgeServer;
   private calls: number = 0;
 
-  constructor(facts: FactLog) {
+  constructor(facts: FactLog, bridge: BridgeServer) {
     this.facts = facts;
+    this.bridge = bridge;
   }
 
   /** False when that call no longer waits. */
@@ -31,6 +34,8 @@ export class HookServer {
   }
 
   private receive(request: IncomingMessage, response: ServerResponse): void {
+    const [, after] = /^\/bridge\?after=(\d+)$/.exec(request.url ?? '') ?? [];
+    if (after !== undefined) return this.bridge.poll(Number(after), response);
     const [, mode, name = ''] = (request.url ?? '').split('/');
     const chunks: Buffer[] = [];
     let bytes = 0;
@@ -40,21 +45,25 @@ export class HookServer {
     });
     request.on('error', () => response.destroy());
     request.on('end', () => {
-      if (bytes > MAX_EVIDENCE_BYTES) {
-        this.facts.add({ kind: 'dropped', what: `a ${name} hook call of ${bytes} bytes` });
-        response.end();
-        return;
-      }
-      const callId = `hook-${++this.calls}`;
       const payload = parseOrNull(Buffer.concat(chunks).toString('utf8'));
-      if (!this.facts.add({ kind: 'hook', name, payload, callId }, bytes) || mode !== 'ask') {
-        response.end();
-        return;
+      if (bytes > MAX_EVIDENCE_BYTES) {
+        this.facts.add({ kind: 'dropped', what: `a ${name || mode} hook call of ${bytes} bytes` });
+      } else if (mode === 'bridge') {
+        const messages: unknown[] = [payload].flat();
+        for (const message of messages) this.bridge.receive(message, Math.ceil(bytes / messages.length));
+      } else {
+        const callId = `hook-${++this.calls}`;
+        if (this.facts.add({ kind: 'hook', name, payload, callId }, bytes) && mode === 'ask')
+          return this.hold(callId, response);
       }
-      this.waiting.set(callId, response);
-      response.on('close', () => {
-        if (this.waiting.delete(callId)) this.facts.add({ kind: 'hookHangUp', callId });
-      });
+      response.end();
+    });
+  }
+
+  private hold(callId: string, response: ServerResponse): void {
+    this.waiting.set(callId, response);
+    response.on('close', () => {
+      if (this.waiting.delete(callId)) this.facts.add({ kind: 'hookHangUp', callId });
     });
   }
 }

@@ -28,8 +28,8 @@ const HEAP_GROWTH_PERCENT = 10;
 export class Keeper {
   private readonly controlSocket: string;
   private readonly facts = new FactLog();
-  private readonly hooks = new HookServer(this.facts);
   private readonly bridge = new BridgeServer(this.facts);
+  private readonly hooks = new HookServer(this.facts, this.bridge);
   private readonly outbox = new Map<string, string>();
   private readonly done = new Map<string, number>();
   private readonly secrets = new Set<string>();
@@ -124,6 +124,7 @@ export class Keeper {
   private async launch(spec: WorkerSpec): Promise<WorkerProcess> {
     if (this.worker) throw new Error('this keeper already has a worker');
     for (const secret of spec.secrets) this.secrets.add(secret);
+    this.bridge.closingMessage = spec.bridgeClosed;
     await listenPrivately(this.hooks.server, spec.sockets.hooks);
     await listenPrivately(this.bridge.server, spec.sockets.bridge);
     const pty = new WorkerPty(spec, INITIAL_SIZE, (chunk) => terminal.show(chunk));
@@ -138,6 +139,7 @@ export class Keeper {
   }
 
   private perform(action: Action, guard: Guard): boolean {
+    if (guard.lastFact !== undefined && guard.lastFact !== this.facts.lastNumber) return false;
     if (action.type === 'keys') return this.worker!.terminal.pressIfSafe(action.keys, action.awaitText, guard);
     return action.type === 'reply' ? this.hooks.reply(action.callId, action.output) : this.bridge.send(action.message);
   }

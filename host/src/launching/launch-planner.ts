@@ -27,6 +27,7 @@ import { workerEnvironment } from './environment.js';
 import { keeperSockets } from './keeper-places.js';
 import type { LaunchRecord } from './launches.js';
 import { hashScopeToken, newScopeToken } from './scope-tokens.js';
+import { requireUsableSetup } from './vendor-setup.js';
 
 const HOOK_SCRIPT = 'crew-hook.sh';
 
@@ -116,11 +117,8 @@ export class LaunchPlanner {
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);
     const { variables, markers = [] } = adapter.vendor;
-    const env = workerEnvironment(
-      context.callerEnv,
-      [...variables, ...config.env, ...profile.environmentAllowlist],
-      markers,
-    );
+    const allowed = [...variables, ...config.env, ...profile.environmentAllowlist];
+    const env = workerEnvironment(context.callerEnv, allowed, markers);
     const standing = await standingOf(this.paths.stateRoot, adapter.plugin, config, () =>
       vendorVersion(program, adapter.vendor, env),
     );
@@ -128,25 +126,27 @@ export class LaunchPlanner {
     if (resumeSessionId !== null) requireCapability(standing, 'resume', ['session'], 'resume a session');
     const options = adapter.optionsIn(profile.startupOptions);
     await adapter.checkOptions(options);
+    const { delivery, extraArgs } = config;
+    const { repository } = this.paths;
+    const setup = requireUsableSetup(adapter, { workspace, repository, permissionMode, delivery, extraArgs, env });
 
     const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
     const sockets = keeperSockets(this.paths, freshId);
     const scopeToken = standing.capabilities.workerTools ? newScopeToken() : null;
     const request: LaunchRequest = {
+      ...setup.request,
       at: Date.now(),
-      workspace,
       directory,
       hookCommand: `/bin/sh ${shellQuote(join(directory, HOOK_SCRIPT))}`,
       bridgeSocket: sockets.bridge,
+      bridgeHelper: INSTALLATION.bridgeHelper,
+      httpSocket: sockets.hooks,
       workerTools: scopeToken === null ? null : this.toolServerFor(runId),
       freshId,
       resumeSessionId,
       model,
-      permissionMode,
       options,
-      extraArgs: config.extraArgs,
-      env,
     };
     const launch = adapter.launch(request);
     const addedEnv = { ...launch.env, ...(scopeToken && { [SCOPE_TOKEN_VARIABLE]: scopeToken }) };
@@ -154,12 +154,14 @@ export class LaunchPlanner {
     this.redactor.addSecrets(secrets);
     const { limits } = context.settings.config;
     const orphanGraceMs = limits.orphanGraceSec * 1000;
-    const command = { program, args: launch.args, env: { ...env, ...addedEnv }, cwd: workspace };
+    const inherited = workerEnvironment(context.callerEnv, [...allowed, ...(launch.variables ?? [])], markers);
+    const [first = program, ...args] = [...(launch.wrapper ?? []), program, ...launch.args];
+    const command = { program: first, args, env: { ...inherited, ...addedEnv }, cwd: workspace };
     return {
       adapter,
       context,
       files: { ...launch.files, 'messages/.keep': '', [HOOK_SCRIPT]: hookScript(sockets.hooks, env.PATH) },
-      spec: { ...command, directory, sockets, orphanGraceMs, secrets },
+      spec: { ...command, directory, sockets, orphanGraceMs, secrets, bridgeClosed: launch.bridgeClosed },
       record: {
         runId,
         live: true,

@@ -31,7 +31,13 @@ export interface Tally {
   /** The approvals that the vendor still waits on, by the adapter's key. */
   approvals: Record<string, string>;
   /** If Crew's own prompt began the last turn: `View.edits` then, and whether the vendor has since put it back. */
-  ownPrompt: { edits: number; isRestored: boolean } | null;
+  ownPrompt: { edits: number; isRestored: boolean; messageId?: string } | null;
+  /** Whether prompts go through the vendor's channel, which leaves the composer to the person. */
+  hasChannel?: boolean;
+  /** The message that the vendor has, and has yet to accept or refuse. */
+  submittedId?: string;
+  /** The approvals for which the vendor draws a dialog, although it usually does not. */
+  shownApprovals?: string[];
   /** Set while only subagents keep the turn open. `settleAt` is null until the last of them has ended. */
   heldEnd: { settleAt: number | null } | null;
 }

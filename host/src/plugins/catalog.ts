@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { homedir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
-import { messageOf, PLUGIN_API_VERSION, systemCodeOf } from '@crewd/protocol';
+import { messageOf, PLUGIN_API_VERSION, PLUGIN_API_VERSIONS, systemCodeOf } from '@crewd/protocol';
 import type { Manifest } from '@crewd/protocol/plugin';
 import { findProblem } from '@crewd/protocol/validate';
 import gt from 'semver/functions/gt.js';
@@ -61,7 +61,7 @@ export function readPackage(source: PluginSource): PluginPackage {
   if (problem) throw new Error(`in ${file}, $.crew${problem.message.slice(1)}`);
 
   const manifest = crew as Manifest;
-  if (!satisfies(PLUGIN_API_VERSION, manifest.apiVersion)) {
+  if (!PLUGIN_API_VERSIONS.some((served) => satisfies(served, manifest.apiVersion))) {
     throw new Error(`it needs plugin API ${manifest.apiVersion}, and this crewd has ${PLUGIN_API_VERSION}`);
   }
   if (!isInside(directory, resolve(directory, manifest.entry))) throw new Error('its entry lies outside the package');

@@ -12,6 +12,8 @@ import type {
   Prompt,
   Screen,
   ScreenReading,
+  SetupCheck,
+  SetupRequest,
   Vendor,
 } from '@crewd/protocol/plugin';
 import { problemOf } from '@crewd/protocol/validate';
@@ -65,6 +67,20 @@ export class LoadedAdapter {
     throw new RpcError('invalid_params', prefix + message.slice(1), "See the adapter's README for its options.", {
       path: prefix + path.slice(1),
     });
+  }
+
+  settingsFiles(request: Omit<SetupRequest, 'settings'>): string[] {
+    return this.guard.checked(
+      'settingsFiles',
+      'SettingsFiles',
+      () => this.definition.settingsFiles?.(structuredClone(request)) ?? [],
+    );
+  }
+
+  /** Undefined for an adapter that has no such check. */
+  checkSetup(request: SetupRequest): SetupCheck | undefined {
+    if (!this.definition.checkSetup) return undefined;
+    return this.guard.checked('checkSetup', 'SetupCheck', () => this.definition.checkSetup!(structuredClone(request)));
   }
 
   launch(request: LaunchRequest): Launch {

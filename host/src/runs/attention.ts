@@ -42,7 +42,9 @@ export function greatestNeed(records: Records, run: Run, concern: Concern | null
       childRequestId: request.requestId,
     };
   }
+  if (run.refusal !== undefined) return { kind: 'refused', detail: run.refusal };
   const { outcome, reason } = records.turns.find(turnId(runId, run.turns)) ?? {};
   if (outcome !== 'quota' && outcome !== 'apiError') return null;
-  return { kind: outcome, detail: reason ?? 'the model could not be reached' };
+  const renewal = run.quotaResetsAt ? `until ${run.quotaResetsAt}: ` : '';
+  return { kind: outcome, detail: renewal + (reason ?? 'the model could not be reached') };
 }

@@ -106,8 +106,9 @@ export class RunEditor {
     this.followWorker();
   }
 
-  settleTurn(outcome: TurnOutcome, reason?: string): void {
-    this.append({ type: 'adapterTurnEvent', payload: { outcome, turn: this.run.turns, ...this.because(reason) } });
+  settleTurn(outcome: TurnOutcome, reason?: string, quotaResetsAt?: string): void {
+    const payload = { outcome, turn: this.run.turns, ...this.because(reason), ...(quotaResetsAt && { quotaResetsAt }) };
+    this.append({ type: 'adapterTurnEvent', payload });
     this.setFlags({ turnSettled: true });
     this.followWorker();
   }
@@ -141,6 +142,18 @@ export class RunEditor {
       payload: { kind, messageId, deliveryState, ...turn, ...this.because(reason) },
     });
     if (kind === 'messageFailed' && replyTo !== null) this.reopenQuestion(replyTo, messageId);
+  }
+
+  /** The vendor turned the message down. A run that has had no turn then waits for another, and takes no place meanwhile. */
+  refuseMessage(messageId: string, reason: string): void {
+    this.setDelivery(messageId, 'failed', reason);
+    this.append({ type: 'adapterRefusalEvent', payload: { messageId, reason: this.redactor.detail(reason) } });
+    if (this.run.state === 'starting') {
+      this.moveTo('working');
+      this.moveTo('waitingUser');
+      this.setFlags({ turnSettled: true });
+    }
+    this.followWorker();
   }
 
   closeApproval({ approvalId, action }: Approval, { reason, ...verdict }: Verdict): void {

@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { injectable } from 'tsyringe';
 import { RunEditors } from '../runs/run-editor.js';
@@ -20,20 +21,20 @@ export class Clocks {
   ) {}
 
   restart(): void {
-    this.started = { inactivity: Date.now(), total: Date.now() };
+    this.started = { inactivity: clock.now(), total: clock.now() };
   }
 
   async step({ state, turns, timeout }: Run): Promise<void> {
     const { record, runId } = this.worker;
     if (turns !== this.turn) this.restart();
-    else if (record !== this.lastRecord || state !== 'working') this.started.inactivity = Date.now();
+    else if (record !== this.lastRecord || state !== 'working') this.started.inactivity = clock.now();
     // The daemon before this one has already reported it.
     if (this.turn === undefined && timeout) this.started[timeout.kind] = undefined;
     [this.turn, this.lastRecord] = [turns, record];
     if (state !== 'working') return;
 
     for (const kind of ['inactivity', 'total'] as const) {
-      const sinceMs = Date.now() - (this.started[kind] ?? Infinity);
+      const sinceMs = clock.now() - (this.started[kind] ?? Infinity);
       if (sinceMs < record.timeoutsMs[kind]) continue;
       await this.editors.commit(runId, (editor) =>
         editor.append({ type: 'workerTimeout', payload: { kind, sinceMs } }),

@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { Message, Run } from '@crewd/protocol';
 import type { Delivery, ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
@@ -11,6 +12,8 @@ import { LiveWorker } from './live-worker.js';
 
 /** Vendors confirm a prompt within a second; a loaded machine or a user's slow hook can stretch that many times. */
 const DEFAULT_RECEIPT_TIMEOUT_MS = 45_000;
+/** Once the vendor has the prompt, its hooks may take this long by default. A compaction takes less. */
+const ACCEPTANCE_TIMEOUT_MS = 600_000;
 /** How long after each press of Enter to press it again, while the message still stands in the composer. */
 const SUBMIT_RETRY_MS = [750, 1_500, 3_000, 6_000, 12_000];
 
@@ -22,6 +25,8 @@ const REPAINT_EVERY_MS = 2_000;
 interface InFlight {
   messageId: string;
   delivery: Delivery;
+  /** Whether the vendor's channel was up when the adapter made `delivery`. */
+  hadChannel: boolean;
   presses: number;
   nextPressAt: number;
   /** Until then Enter is pressed past the usual count: presses that queue behind a long paste can become line breaks. */
@@ -49,7 +54,7 @@ export class Courier {
   get isSubmitting(): boolean {
     const { inFlight, worker } = this;
     const isUntouched = inFlight && worker.editsAt(`${inFlight.messageId}:deliver`) === worker.view.edits;
-    return isUntouched === true && (inFlight.presses <= SUBMIT_RETRY_MS.length || Date.now() < inFlight.patientUntil);
+    return isUntouched === true && (inFlight.presses <= SUBMIT_RETRY_MS.length || clock.now() < inFlight.patientUntil);
   }
 
   /** Takes the next step, if there is one to take now. */
@@ -65,7 +70,9 @@ export class Courier {
     if (!message) return;
     if (message.kind === 'steer' && !sent && hasOpenTurn(run)) this.interrupter.want(run.turns);
     const isPasted = this.worker.editsAt(`${message.messageId}:deliver`) !== undefined;
-    if (!isPasted && !hasOpenTurn(run)) await this.clearComposer(run);
+    const { hasChannel } = this.worker;
+    if (!isPasted && this.inFlight?.hadChannel !== hasChannel) this.inFlight = undefined;
+    if (!isPasted && !hasChannel && !hasOpenTurn(run)) await this.clearComposer(run);
     if (!sent && !this.isSafeMoment(run, message)) return;
 
     try {
@@ -81,14 +88,14 @@ export class Courier {
   private async clearComposer({ turns }: Run): Promise<void> {
     const { worker } = this;
     if (worker.readScreen().shows !== 'draft') return;
-    const { isRestored, edits } = worker.record.tally.ownPrompt ?? {};
+    const { isRestored, edits, messageId = turns } = worker.record.tally.ownPrompt ?? {};
     if (isRestored && edits === worker.view.edits) {
-      // An interrupt put Crew's last prompt back, and nobody has added to it.
+      // An interrupt or a refusal put Crew's last prompt back, and nobody has added to it.
       const actions = worker.adapter.actionsTo('clearComposer', worker.state);
-      await worker.act(`clear-${turns}`, actions, { ...worker.guardCursor(), edits });
-    } else if (worker.view.edits === 0 && Date.now() >= this.nextRepaintAt) {
+      await worker.act(`clear-${messageId}`, actions, { ...worker.guardCursor(), edits });
+    } else if (worker.view.edits === 0 && clock.now() >= this.nextRepaintAt) {
       // Nobody has ever typed here, so this is a stray line of the vendor's stderr, printed at the cursor.
-      this.nextRepaintAt = Date.now() + REPAINT_EVERY_MS;
+      this.nextRepaintAt = clock.now() + REPAINT_EVERY_MS;
       await worker.link.call('repaint');
     }
   }
@@ -100,18 +107,18 @@ export class Courier {
   }
 
   private isSafeMoment(run: Run, { kind }: Message): boolean {
-    const { record, view } = this.worker;
+    const { record, view, hasChannel } = this.worker;
     // A steer that could not stop the turn joins it instead.
     const isTurnClear = !hasOpenTurn(run) || (kind === 'steer' && this.interrupter.hasGivenUp(run.turns));
     const isHeld = run.attention?.kind === 'approval' || run.state === 'paused' || run.flags.policyQuarantined;
-    return (
-      record.tally.ready && isTurnClear && !isHeld && !view.typing && this.worker.readScreen().shows === 'composer'
-    );
+    if (!record.tally.ready || !isTurnClear || isHeld) return false;
+    const { shows } = this.worker.readScreen();
+    return hasChannel ? shows !== 'dialog' : shows === 'composer' && !view.typing;
   }
 
   /** Journals `sent` before any key is pressed, so that a message can be reported unknown but never sent twice. */
   private async dispatch({ messageId, deliveryState }: Message): Promise<InFlight | undefined> {
-    const { adapter, outbox, record, state } = this.worker;
+    const { adapter, outbox, record, state, hasChannel: hadChannel } = this.worker;
     const text = outbox.get(messageId);
     if (text === undefined) {
       await this.giveUp(messageId, 'failed', 'its exact text was lost, and a redacted copy is never delivered');
@@ -124,9 +131,9 @@ export class Courier {
       if (deliveryState === 'recorded') editor.setDelivery(messageId, 'sent');
       return true;
     });
-    const patientUntil = Date.now() + text.length * PASTE_MS_A_CHARACTER;
+    const patientUntil = clock.now() + text.length * PASTE_MS_A_CHARACTER;
     return isStillWanted
-      ? { messageId, delivery, presses: 0, nextPressAt: 0, patientUntil, unconfirmedSince: Date.now() }
+      ? { messageId, delivery, hadChannel, presses: 0, nextPressAt: 0, patientUntil, unconfirmedSince: clock.now() }
       : undefined;
   }
 
@@ -135,7 +142,7 @@ export class Courier {
     const { messageId, delivery } = flight;
     if (worker.editsAt(`${messageId}:deliver`) === undefined) {
       if (!this.isSafeMoment(run, message)) {
-        flight.unconfirmedSince = Date.now();
+        flight.unconfirmedSince = clock.now();
         return;
       }
       const action =
@@ -148,30 +155,41 @@ export class Courier {
       });
     }
     const reading = worker.readScreen();
-    if (delivery.via === 'composer' && reading.shows === 'draft') await this.submit(flight, delivery.submit);
+    if (delivery.via === 'composer' && reading.shows === 'draft' && !this.isWithVendor(flight))
+      await this.submit(flight, delivery.submit);
     await this.awaitReceipt(flight, reading, hasOpenTurn(run));
   }
 
-  /** The keeper presses it only if the composer is still as seen here, and no person has typed since the paste. */
+  private isWithVendor({ messageId }: InFlight): boolean {
+    return this.worker.record.tally.submittedId === messageId;
+  }
+
+  /**
+   * The keeper presses it only if the composer is still as seen here, and no person has typed since the paste. It
+   * repeats it only if there is no newer evidence, which could be of a hook that has refused the message.
+   */
   private async submit(flight: InFlight, keys: string): Promise<void> {
     // A composer that still changes is still taking the paste in, with the Enter queued behind it.
     const seen = JSON.stringify(this.worker.guardCursor());
-    if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = Date.now() + SUBMIT_RETRY_MS[0]!;
+    if (flight.presses > 0 && seen !== flight.seen) flight.nextPressAt = clock.now() + SUBMIT_RETRY_MS[0]!;
     flight.seen = seen;
-    if (!this.isSubmitting || Date.now() < flight.nextPressAt) return;
+    if (!this.isSubmitting || clock.now() < flight.nextPressAt) return;
     // A repeated Enter may still be unread when an earlier one empties the composer, and would submit a person's keys.
     const holdsInput = flight.presses === 0 ? 'untilTaken' : 'untilNextKeys';
-    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput } as const;
+    const lastFact = flight.presses === 0 ? undefined : this.worker.record.bookmark.lastFact;
+    const guard = { ...this.worker.guardCursor(), edits: this.worker.view.edits, holdsInput, lastFact } as const;
     if (!(await this.worker.act(`${flight.messageId}:submit-${flight.presses}`, [{ type: 'keys', keys }], guard)))
       return;
-    flight.nextPressAt = Date.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? SUBMIT_RETRY_MS.at(-1)!);
+    flight.nextPressAt = clock.now() + (SUBMIT_RETRY_MS[flight.presses++] ?? SUBMIT_RETRY_MS.at(-1)!);
   }
 
   private async awaitReceipt(flight: InFlight, { shows }: ScreenReading, isTurnOpen: boolean): Promise<void> {
-    const { title, receiptTimeoutMs = DEFAULT_RECEIPT_TIMEOUT_MS } = this.worker.adapter.vendor;
+    const { title, receiptTimeoutMs: usualMs = DEFAULT_RECEIPT_TIMEOUT_MS } = this.worker.adapter.vendor;
+    const receiptTimeoutMs = this.isWithVendor(flight) ? Math.max(ACCEPTANCE_TIMEOUT_MS, usualMs) : usualMs;
+    const isInComposer = shows === 'draft' && !flight.hadChannel && !this.isWithVendor(flight);
     // A draft or a dialog is a person's to settle, and a busy vendor takes a queued prompt when it is done.
-    if (shows === 'draft' || shows === 'dialog' || isTurnOpen) flight.unconfirmedSince = Date.now();
-    if (Date.now() - flight.unconfirmedSince < receiptTimeoutMs) return;
+    if (isInComposer || shows === 'dialog' || isTurnOpen) flight.unconfirmedSince = clock.now();
+    if (clock.now() - flight.unconfirmedSince < receiptTimeoutMs) return;
     await this.giveUp(
       flight.messageId,
       'unknown',

@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { Decision } from '@crewd/protocol';
 import { injectable } from 'tsyringe';
 import { Records } from '../journal/records.js';
@@ -38,7 +39,7 @@ export class DecisionRelay {
 
   /** Whether a dialog on the screen may be one that a fresh decision is about to answer. */
   get isAnswering(): boolean {
-    return [...this.attempts.values()].some(({ since }) => Date.now() - since < MAX_RETRIES * RETRY_MS);
+    return [...this.attempts.values()].some(({ since }) => clock.now() - since < MAX_RETRIES * RETRY_MS);
   }
 
   async step(): Promise<void> {
@@ -48,8 +49,11 @@ export class DecisionRelay {
   }
 
   private async showRequest(): Promise<void> {
-    const { runId, link, adapter } = this.worker;
-    const [approval] = this.records.pendingApprovals(runId);
+    const { runId, link, adapter, record } = this.worker;
+    const { shownApprovals = [] } = record.tally;
+    const approval = this.records
+      .pendingApprovals(runId)
+      .find(({ approvalId }) => !shownApprovals.includes(approvalId));
     if (this.shownId === (approval?.approvalId ?? null)) return;
     const question = approval && {
       id: approval.approvalId,
@@ -63,7 +67,7 @@ export class DecisionRelay {
   private async relayDecisions(): Promise<void> {
     const open = Object.entries(this.worker.record.tally.approvals);
     const keys = open.map(([key]) => key).join();
-    if (keys !== this.openKeys.keys) this.openKeys = { keys, since: Date.now() };
+    if (keys !== this.openKeys.keys) this.openKeys = { keys, since: clock.now() };
     for (const approvalId of this.attempts.keys())
       if (!open.some(([, id]) => id === approvalId)) this.attempts.delete(approvalId);
     for (const [key, approvalId] of open) await this.relay(key, approvalId);
@@ -73,20 +77,20 @@ export class DecisionRelay {
     const { worker } = this;
     const { decision, reason, arguments: details } = this.records.approvals.get(approvalId);
     if (decision === null) return;
-    const tried = this.attempts.get(approvalId) ?? { attempt: 0, pressedAt: undefined, since: Date.now() };
+    const tried = this.attempts.get(approvalId) ?? { attempt: 0, pressedAt: undefined, since: clock.now() };
     this.attempts.set(approvalId, tried);
-    if (Date.now() - (tried.pressedAt ?? Infinity) > RETRY_MS && tried.attempt < MAX_RETRIES) {
+    if (clock.now() - (tried.pressedAt ?? Infinity) > RETRY_MS && tried.attempt < MAX_RETRIES) {
       Object.assign(tried, { attempt: tried.attempt + 1, pressedAt: undefined });
     }
     const exactReason = worker.outbox.get(reasonKey(approvalId, decision)) ?? reason ?? DEFAULT_DENIAL;
     const answer = { key, decision, arguments: details, reason: exactReason, attempt: tried.attempt };
     const actions = worker.adapter.answerApproval(answer, worker.state, worker.view.screen);
     const isByKeys = actions?.some(({ type }) => type === 'keys');
-    if (actions === null || (isByKeys && Date.now() - this.openKeys.since < DIALOG_READY_MS)) return;
+    if (actions === null || (isByKeys && clock.now() - this.openKeys.since < DIALOG_READY_MS)) return;
 
     const id = tried.attempt === 0 ? approvalId : `${approvalId}:again-${tried.attempt}`;
     const isDone = await worker.act(id, actions);
-    if (isByKeys && worker.editsAt(id) !== undefined) tried.pressedAt ??= Date.now();
+    if (isByKeys && worker.editsAt(id) !== undefined) tried.pressedAt ??= clock.now();
     if (!isDone || this.hasRelayed(approvalId)) return;
     this.relayed.push(approvalId);
     if (this.relayed.length > REMEMBERED_DECISIONS) worker.forget(this.relayed.shift()!);

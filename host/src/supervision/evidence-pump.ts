@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { messageOf } from '@crewd/protocol';
+import { clock, messageOf } from '@crewd/protocol';
 import type { NumberedFact, WorkerExit } from '@crewd/protocol/keeper';
 import type { Evidence, Observation } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
@@ -21,6 +21,17 @@ const SLICE_MS = 20;
 interface Step {
   findings: Finding[];
   bookmark: Bookmark;
+}
+
+/** A time of day, as adapters and stored records give it, that is put off by however long the machine sleeps before it. */
+class Deadline {
+  private time: number = Infinity;
+  private dueAt: number = Infinity;
+
+  msUntil(time: number): number {
+    if (time !== this.time) [this.time, this.dueAt] = [time, clock.now() + time - Date.now()];
+    return Math.max(this.dueAt - clock.now(), time - Date.now());
+  }
 }
 
 /** Asking again for the same file keeps the place in it. */
@@ -52,6 +63,8 @@ function countStorable(steps: Step[]): number {
 export class EvidencePump {
   private bookmark: Bookmark;
   private steps: Step[] = [];
+  private readonly wake = new Deadline();
+  private readonly heldEnd = new Deadline();
   private exit: { status: WorkerExit; number: number } | undefined;
 
   constructor(
@@ -67,9 +80,9 @@ export class EvidencePump {
     return Object.values(this.bookmark.files).map(({ path }) => path);
   }
 
-  /** When it next has something to do, even if no evidence comes. */
-  get dueAt(): number {
-    return Math.min(this.bookmark.wakeAt ?? Infinity, this.heldUntil);
+  /** How soon it next has something to do, even if no evidence comes. */
+  get dueInMs(): number {
+    return Math.min(this.wake.msUntil(this.bookmark.wakeAt ?? Infinity), this.heldEnd.msUntil(this.heldUntil));
   }
 
   private get heldUntil(): number {
@@ -110,8 +123,10 @@ export class EvidencePump {
   private takeTime(now: number): boolean {
     const { record, adapter } = this.worker;
     const known = this.followedPaths;
-    if (now >= (this.bookmark.wakeAt ?? Infinity)) this.interpret({ kind: 'wake', at: now }, {});
-    if (now >= this.heldUntil) this.advance([{ type: 'silence', until: now }], {});
+    const wakeAt = this.bookmark.wakeAt ?? Infinity;
+    if (now >= wakeAt && this.wake.msUntil(wakeAt) <= 0) this.interpret({ kind: 'wake', at: now }, {});
+    if (now >= this.heldUntil && this.heldEnd.msUntil(this.heldUntil) <= 0)
+      this.advance([{ type: 'silence', until: now }], {});
     if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer())
       this.advance([{ type: 'ready' }], {});
     return this.followedPaths.every((path) => known.includes(path));

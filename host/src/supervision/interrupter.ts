@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { Lifecycle, scoped } from 'tsyringe';
 import { hasOpenTurn } from '../runs/state-machine.js';
@@ -30,7 +31,7 @@ export class Interrupter {
   }
 
   hasGivenUp(turn: number): boolean {
-    return this.current?.turn === turn && this.current.tries === MAX_TRIES && Date.now() >= this.current.nextTryAt;
+    return this.current?.turn === turn && this.current.tries === MAX_TRIES && clock.now() >= this.current.nextTryAt;
   }
 
   async step(run: Run): Promise<void> {
@@ -42,10 +43,10 @@ export class Interrupter {
       this.current = undefined;
       return;
     }
-    if (current.tries === MAX_TRIES || Date.now() < current.nextTryAt) return;
+    if (current.tries === MAX_TRIES || clock.now() < current.nextTryAt) return;
     if (!(await worker.act(id + current.tries, worker.adapter.actionsTo('interrupt', worker.state)))) return;
     // Even with no end held yet: the main agent may be done already, and its transcript behind.
     worker.abandonedTurn = current.turn;
-    Object.assign(current, { tries: current.tries + 1, nextTryAt: Date.now() + RETRY_MS });
+    Object.assign(current, { tries: current.tries + 1, nextTryAt: clock.now() + RETRY_MS });
   }
 }

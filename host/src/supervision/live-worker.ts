@@ -40,6 +40,10 @@ export class LiveWorker {
     this.done = new Map(Object.entries(hello.done));
   }
 
+  get hasChannel(): boolean {
+    return this.record.tally.hasChannel === true;
+  }
+
   /** Resolves once the keeper's backlog has arrived. */
   async follow(onNews: () => void): Promise<void> {
     let isFollowing = false;

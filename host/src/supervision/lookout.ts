@@ -1,4 +1,4 @@
-import { UNKNOWN_SCREEN } from '@crewd/protocol';
+import { clock, UNKNOWN_SCREEN } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import type { ScreenReading } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
@@ -6,6 +6,7 @@ import type { Concern } from '../runs/attention.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { cpuMsOfSession } from '../system/processes.js';
+import { lastLinesOn } from './last-lines.js';
 import { LiveWorker } from './live-worker.js';
 
 /** A dialog stays a moment after its answer. */
@@ -36,9 +37,10 @@ export interface Situation {
 /** Watches the screen for the times when only a person can help. It presses nothing. */
 @injectable()
 export class Lookout {
-  private shown: { reading: string; since: number } = { reading: '', since: 0 };
+  /** `lastLines` are kept from an unknown screen's first report, so that one which animates is reported once. */
+  private shown: { reading: string; since: number; lastLines?: string } = { reading: '', since: 0 };
   private drawn: { rows: string; since: number } = { rows: '', since: 0 };
-  private readonly startedAt: number = Date.now();
+  private readonly startedAt: number = clock.now();
   private cpu: { at: number; ms: number; isComputing: boolean } | undefined;
   private reported: string | undefined;
 
@@ -49,7 +51,7 @@ export class Lookout {
 
   /** Whether a screen that stays as it is could still become a concern. */
   get isWary(): boolean {
-    return Date.now() - this.shown.since < 2 * DIALOG_MS;
+    return clock.now() - this.shown.since < 2 * DIALOG_MS;
   }
 
   async step(situation: Situation): Promise<void> {
@@ -77,15 +79,15 @@ export class Lookout {
     ];
     const key = JSON.stringify([reading, context]);
     const rows = JSON.stringify([view.screen.rows, context]);
-    if (key !== this.shown.reading) this.shown = { reading: key, since: Date.now() };
-    if (rows !== this.drawn.rows) this.drawn = { rows, since: Date.now() };
+    if (key !== this.shown.reading) this.shown = { reading: key, since: clock.now() };
+    if (rows !== this.drawn.rows) this.drawn = { rows, since: clock.now() };
     return reading;
   }
 
   /** On a loaded machine a vendor can leave its screen as it is for seconds while it starts. */
   private isStillStarting(): boolean {
     const { cpu, worker } = this;
-    const at = Date.now();
+    const at = clock.now();
     if (worker.record.tally.ready) return false;
     if (cpu && at - cpu.at < CPU_SAMPLE_MS) return cpu.isComputing;
     const ms = cpuMsOfSession(worker.process.pid);
@@ -102,7 +104,7 @@ export class Lookout {
     const { run, isMessageWaiting, isDraftOurs } = situation;
     const { record, view, adapter } = this.worker;
     const { title } = adapter.vendor;
-    const now = Date.now();
+    const now = clock.now();
     const shownFor = now - this.shown.since;
     const stillFor = now - this.drawn.since;
     if (run.attention?.kind === 'approval' || situation.isAnswering) return null;
@@ -112,20 +114,25 @@ export class Lookout {
       const isSure = shownFor >= (isBusy ? DIALOG_IN_TURN_MS : DIALOG_MS);
       return isSure ? { kind: 'dialog', detail: `${title} shows ${reading.detail}` } : undefined;
     }
-    if (reading.shows === 'other' && (isBusy || isMessageWaiting || !record.tally.ready)) {
+    const needsComposer = isMessageWaiting && !this.worker.hasChannel;
+    if (reading.shows === 'other' && (isBusy || needsComposer || !record.tally.ready)) {
       const isBlank = view.screen.rows.every((row) => row === '');
       if (
         (stillFor >= STILL_SCREEN_MS && !isBlank && !this.isStillStarting()) ||
         (!isBusy && this.isOverdue(shownFor))
       ) {
-        return { kind: 'dialog', detail: `${title} shows ${UNKNOWN_SCREEN}` };
+        const lastLines = (this.shown.lastLines ||= lastLinesOn(view.screen));
+        return {
+          kind: 'dialog',
+          detail: `${title} shows ${UNKNOWN_SCREEN}${lastLines && `, which ends: ${lastLines}`}`,
+        };
       }
       return isBusy ? null : undefined;
     }
     if (!record.tally.ready && this.isOverdue(now - this.startedAt)) {
       return { kind: 'stalled', detail: `${title} has started, but has not told Crew that it is ready` };
     }
-    if (reading.shows === 'draft' && isMessageWaiting && !isBusy && !isDraftOurs) {
+    if (reading.shows === 'draft' && needsComposer && !isBusy && !isDraftOurs) {
       const detail = `a message is waiting, and the composer of ${title} holds text: send or clear that first`;
       return shownFor < DRAFT_MS ? undefined : { kind: 'draft', detail };
     }

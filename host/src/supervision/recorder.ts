@@ -1,7 +1,9 @@
 import { randomUUID } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { isFinal } from '@crewd/protocol';
 import type { WorkerExit } from '@crewd/protocol/keeper';
-import type { Decision, Observation, Screen } from '@crewd/protocol/plugin';
+import type { Message } from '@crewd/protocol';
+import type { Decision, Observation } from '@crewd/protocol/plugin';
 import { injectable } from 'tsyringe';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
@@ -9,6 +11,7 @@ import type { LaunchRecord, Tally } from '../launching/launches.js';
 import { recordViolation } from '../runs/quarantine.js';
 import type { RunEditor } from '../runs/run-editor.js';
 import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
+import { lastLinesOn } from './last-lines.js';
 import { LiveWorker } from './live-worker.js';
 import { isReceiptFor } from './receipts.js';
 import { UsageLedger } from './usage-ledger.js';
@@ -27,7 +30,6 @@ type Found<Type extends Finding['type']> = Extract<Finding, { type: Type }>;
 const MAX_APPROVAL_CHARS = 64 * 1024;
 /** A vendor that wakes its main agent for a subagent's result does so at once; this covers its lag in writing that. */
 const WAKE_UP_MS = 1_500;
-const LAST_WORDS_ROWS = 6;
 
 function joinTextParts(findings: Finding[]): Finding[] {
   const joined: Finding[] = [];
@@ -40,13 +42,6 @@ function joinTextParts(findings: Finding[]): Finding[] {
     }
   }
   return joined;
-}
-
-/** Wrapped rows are joined again, or the redactor would miss a secret that spans two. */
-function lastWordsOn({ rows, columns }: Screen): string {
-  const lines = rows.map((row) => (row.length < columns ? `${row}\n` : row)).join('');
-  const said = lines.split('\n').filter((line) => /\w/.test(line));
-  return said.slice(-LAST_WORDS_ROWS).join(' ').replace(/\s+/g, ' ').trim();
 }
 
 /** Turns findings into a run's events, inside the change that stores their bookmark. */
@@ -88,9 +83,21 @@ export class Recorder {
       case 'session':
         if (editor.run.vendorSessionId === finding.sessionId) return undefined;
         return editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId: finding.sessionId } });
+      case 'delivery':
+        return this.recordDelivery(editor, tally, finding);
+      case 'unusable':
+        return editor.end(
+          'failed',
+          `${this.worker.adapter.vendor.title} cannot run as it is set up: ${finding.detail}`,
+        );
+      case 'promptSubmitted':
+        tally.submittedId = this.deliveredMessage()?.messageId;
+        return undefined;
+      case 'promptRefused':
+        return this.recordRefusal(editor, tally, finding);
       case 'promptReceived':
         this.releaseHeldEnd(editor, tally);
-        return this.recordReceipt(editor, tally, finding.text);
+        return this.recordReceipt(editor, tally, finding);
       case 'turnStarted':
         tally.heldEnd = null;
         return hasOpenTurn(editor.run) ? undefined : editor.startTurn('vendorInitiated');
@@ -129,12 +136,41 @@ export class Recorder {
     editor.moveTo('waitingUser', 'the worker is ready, and has no prompt');
   }
 
-  private recordReceipt(editor: RunEditor, tally: Tally, received: string): void {
+  private recordDelivery(editor: RunEditor, tally: Tally, { via, reason }: Found<'delivery'>): void {
+    tally.hasChannel = via === 'channel';
+    const payload = { via, reason: this.redactor.detail(reason) };
+    if (!isDeepStrictEqual(payload, editor.run.delivery)) editor.append({ type: 'adapterDeliveryEvent', payload });
+  }
+
+  /** The message that the vendor has been handed, and has not confirmed. */
+  private deliveredMessage(): Message | undefined {
+    return this.records
+      .pendingMessages(this.worker.runId)
+      .find(({ messageId }) => this.worker.editsAt(`${messageId}:deliver`) !== undefined);
+  }
+
+  private recordRefusal(editor: RunEditor, tally: Tally, refusal: Found<'promptRefused'>): void {
+    const messageId = this.deliveredMessage()?.messageId;
+    if (messageId === undefined || (refusal.messageId !== undefined && refusal.messageId !== messageId)) return;
+    editor.refuseMessage(messageId, refusal.detail);
+    const edits = this.worker.editsAt(`${messageId}:deliver`)!;
+    tally.ownPrompt = refusal.promptRestored ? { edits, isRestored: true, messageId } : null;
+  }
+
+  private recordReceipt(
+    editor: RunEditor,
+    tally: Tally,
+    { text: received, messageId: named }: Found<'promptReceived'>,
+  ): void {
     // Until a person has typed, a prompt can only be the one that Crew delivered, however the vendor rewrote it.
     const isOnlyCandidate = (messageId: string): boolean =>
       this.worker.view.edits === 0 && this.worker.editsAt(`${messageId}:deliver`) !== undefined;
     const matching = [...this.worker.outbox]
-      .filter(([messageId, text]) => isReceiptFor(received, messageId, text) || isOnlyCandidate(messageId))
+      .filter(([messageId, text]) =>
+        named === undefined
+          ? isReceiptFor(received, messageId, text) || isOnlyCandidate(messageId)
+          : named === messageId,
+      )
       .flatMap(([messageId]) => this.records.messages.find(messageId) ?? []);
     const message =
       matching.find(({ deliveryState }) => deliveryState === 'sent') ??
@@ -172,7 +208,10 @@ export class Recorder {
   private recordApprovalWanted(editor: RunEditor, record: LaunchRecord, finding: Found<'approvalWanted'>): void {
     if (Object.hasOwn(record.tally.approvals, finding.key)) return;
     const approvalId = randomUUID();
-    record.tally.approvals[finding.key] = approvalId;
+    const { approvals, shownApprovals = [] } = record.tally;
+    approvals[finding.key] = approvalId;
+    const stillShown = shownApprovals.filter((id) => Object.values(approvals).includes(id));
+    if (finding.isShown) record.tally.shownApprovals = [...stillShown, approvalId];
     const action = this.redactor.detail(finding.action);
     const request = {
       arguments: this.redactor.detail(finding.arguments, MAX_APPROVAL_CHARS),
@@ -242,7 +281,7 @@ export class Recorder {
   }
 
   private recordTurnEnd(editor: RunEditor, tally: Tally, ending: Found<'turnEnded'>): void {
-    const { outcome, detail, promptRestored, afterSubagents } = ending;
+    const { outcome, detail, promptRestored, afterSubagents, resetsAt } = ending;
     tally.heldEnd = null;
     if (!hasOpenTurn(editor.run)) return;
     if (afterSubagents && outcome === 'normal') return this.holdEnd(tally);
@@ -256,7 +295,11 @@ export class Recorder {
     if (outcome === 'normal' && editor.lastTurn?.lastText && !tally.hadUnreadable) editor.setHealth(null);
     tally.hadUnreadable = false;
     const { state, reason } = editor.run;
-    editor.settleTurn(outcome, detail ?? (outcome === 'interrupted' && state === 'paused' ? reason! : undefined));
+    editor.settleTurn(
+      outcome,
+      detail ?? (outcome === 'interrupted' && state === 'paused' ? reason! : undefined),
+      outcome === 'quota' && resetsAt !== undefined ? new Date(resetsAt).toISOString() : undefined,
+    );
   }
 
   private recordInput(editor: RunEditor): void {
@@ -273,7 +316,7 @@ export class Recorder {
     if (stopped) return editor.releaseWorker('the worker was stopped');
     const { state, reason } = judgeExit({ exitCode, signal, turns, lastOutcome: editor.lastTurn?.outcome ?? null });
     // Before it is ready, a vendor's screen holds its complaint and nothing of the conversation.
-    const lastWords = record.tally.ready ? '' : lastWordsOn(this.worker.view.screen);
+    const lastWords = record.tally.ready ? '' : lastLinesOn(this.worker.view.screen);
     return editor.end(state, lastWords ? `${reason}: ${lastWords}` : reason);
   }
 }

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinal, messageOf, RpcError } from '@crewd/protocol';
+import { clock, isFinal, messageOf, RpcError } from '@crewd/protocol';
 import { injectable } from 'tsyringe';
 import { Log } from '../journal/log.js';
 import { Records, turnId } from '../journal/records.js';
@@ -122,16 +122,16 @@ export class Session {
   async relayDecision(approvalId: string): Promise<boolean> {
     const isAwaited = (): boolean =>
       !this.isOver && Object.values(this.worker.record.tally.approvals).includes(approvalId);
-    const deadline = Date.now() + RELAY_TIMEOUT_MS;
+    const deadline = clock.now() + RELAY_TIMEOUT_MS;
     await this.loop.run();
-    while (!this.relay.hasRelayed(approvalId) && isAwaited() && Date.now() < deadline) await sleep(RELAY_POLL_MS);
+    while (!this.relay.hasRelayed(approvalId) && isAwaited() && clock.now() < deadline) await sleep(RELAY_POLL_MS);
     return this.relay.hasRelayed(approvalId);
   }
 
   /** Ends the worker's whole process tree, by force if its keeper does not. */
   async stop(): Promise<void> {
     const { worker } = this;
-    const force = setTimeout(() => void this.finish(), STOP_TIMEOUT_MS);
+    const force = clock.after(STOP_TIMEOUT_MS, () => void this.finish());
     const ask = async (): Promise<void> => {
       trace(worker.record, { kind: 'stop' });
       try {
@@ -143,7 +143,7 @@ export class Session {
     if (!this.isStopping) ask().catch((error: unknown) => this.note(error));
     this.isStopping = worker.isDismissed = true;
     await this.ended;
-    clearTimeout(force);
+    force.cancel();
   }
 
   /** Stops supervising at a point where nothing is half done, and leaves the worker running for the next daemon. */
@@ -169,8 +169,7 @@ export class Session {
     }
     const isWatched = this.files.watchOnly(this.pump.followedPaths);
     const isBusy = await this.steer();
-    const untilWake = this.pump.dueAt - Date.now();
-    this.schedule(Math.min(isBusy || !isWatched ? BUSY_TICK_MS : IDLE_TICK_MS, untilWake));
+    this.schedule(Math.min(isBusy || !isWatched ? BUSY_TICK_MS : IDLE_TICK_MS, this.pump.dueInMs));
   }
 
   /** Acts on what is now known. True while some deadline is running. */

@@ -20,5 +20,6 @@ export const INSTALLATION = {
   crewd: [process.execPath, join(root, 'host/bin/crewd.js')],
   keeper: join(root, 'host/bundle/keeper.cjs'),
   dashboard: join(root, 'host/bundle/dashboard'),
+  bridgeHelper: join(root, 'host/bundle/bridge-client.mjs'),
   hookRelay: join(root, 'host/bundle/hook-relay.cjs'),
 } as const;

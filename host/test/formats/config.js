@@ -15,6 +15,7 @@ export const CONFIG = {
       enabled: true,
       bin: 'node',
       mode: 'tui',
+      delivery: 'auto',
       model: 'small',
       permissionMode: 'max',
       approver: 'leader',

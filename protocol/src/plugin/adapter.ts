@@ -1,6 +1,6 @@
-import type { Decision } from '../schemas/common.js';
+import type { Decision, DeliveryMode } from '../schemas/common.js';
 import type { PermissionMode } from '../vocabulary.js';
-import type { Action, Delivery, Launch, Observation, ScreenReading, Vendor } from './descriptions.js';
+import type { Action, Delivery, Launch, Observation, ScreenReading, SetupCheck, Vendor } from './descriptions.js';
 import type { Evidence, Screen } from './evidence.js';
 import type { ScriptedVendor } from './scripted.js';
 
@@ -15,11 +15,26 @@ export interface ToolServer {
   tools: string[];
 }
 
-export interface LaunchRequest {
+/** What decides how a vendor is set up for a run. `crewd doctor` asks with this alone. */
+export interface SetupRequest {
+  /** The worker's working directory. It may not exist yet. */
+  workspace: string;
+  /** The main checkout of the repository. Its files are the best guide to a workspace that has yet to be made. */
+  repository: string;
+  permissionMode: PermissionMode;
+  /** The user's `adapters.NAME.delivery`. With `channel`, report `unusable` in place of falling back. */
+  delivery: DeliveryMode;
+  /** The user's `extraArgs`. Place them where the vendor reads options. */
+  extraArgs: string[];
+  /** The variables that the worker inherits. */
+  env: Record<string, string>;
+  /** The content of each of `Adapter.settingsFiles`, by path. One that is missing or malformed is left out. */
+  settings: Record<string, unknown>;
+}
+
+export interface LaunchRequest extends SetupRequest {
   /** Milliseconds since the epoch. A resumed session's transcript entries from before this are history. */
   at: number;
-  /** The worker's working directory. */
-  workspace: string;
   /**
    * Where `Launch.files` are written. It lies outside the repository and goes with the worker. The vendor must be able
    * to read its `messages` directory, where prompts that are too long to paste are put.
@@ -32,6 +47,14 @@ export interface LaunchRequest {
   hookCommand: string;
   /** A Unix socket that carries JSON lines both ways, for code that the adapter injects into the vendor. */
   bridgeSocket: string;
+  /** The path of an ES module whose default export is `ConnectBridge`, for injected code that has Node's API. */
+  bridgeHelper: string;
+  /**
+   * A Unix socket that carries the bridge over HTTP, for injected code that can only fetch. `POST /bridge` takes a JSON
+   * array of messages. `GET /bridge?after=N` answers with the array of those that follow the first N sent to the vendor,
+   * as soon as there is one, and with an empty array after 20 seconds.
+   */
+  httpSocket: string;
   /**
    * Serves the tools with which a worker reaches its leader and its peers. Add it beside the user's own servers, with
    * its tools approved in every permission mode. Null unless the adapter has the `workerTools` capability.
@@ -42,14 +65,23 @@ export interface LaunchRequest {
   /** The session to continue, as a `session` observation named it. */
   resumeSessionId: string | null;
   model: string | null;
-  permissionMode: PermissionMode;
   /** The profile's options, already checked against `Adapter.startupOptions`. */
   options: Record<string, unknown>;
-  /** The user's `extraArgs`. Place them where the vendor reads options. */
-  extraArgs: string[];
-  /** The variables that the worker inherits. */
-  env: Record<string, string>;
 }
+
+/** Injected code's connection to the host. It does not keep its process alive. */
+export interface Bridge<Sent = unknown> {
+  /** The adapter gets it as `bridge` evidence. Once the connection has closed, it is dropped. */
+  send(message: Sent): void;
+  /** Resolves when the connection has closed. */
+  closed: Promise<void>;
+}
+
+/** Connects to `LaunchRequest.bridgeSocket`. `onMessage` gets the message of each `bridge` action and delivery. */
+export type ConnectBridge<Sent = unknown, Received = unknown> = (
+  socket: string,
+  onMessage: (message: Received) => void,
+) => Bridge<Sent>;
 
 export interface Interpretation<State> {
   state: State;
@@ -86,6 +118,14 @@ export interface Adapter<State = unknown> {
   vendor: Vendor;
   /** A JSON Schema for a profile's options. A leader can set them, so none may widen permissions. */
   startupOptions: Record<string, unknown>;
+
+  /**
+   * The vendor's settings files that bear on a run. The host reads them into `settings`: as TOML if the name ends in
+   * `.toml`, else as JSON with comments. They may hold secrets, so copy none of their text into the state.
+   */
+  settingsFiles?(request: Omit<SetupRequest, 'settings'>): string[];
+  /** Called before `launch`, and by `crewd doctor`. Without it, a `delivery` other than `auto` is refused. */
+  checkSetup?(request: SetupRequest): SetupCheck;
 
   /** Called for each new or resumed session. The prompt comes later, through `deliver`. */
   launch(request: LaunchRequest): Launch;

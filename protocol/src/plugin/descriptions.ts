@@ -2,6 +2,7 @@ import { Type } from 'typebox';
 import type { Static } from 'typebox';
 import {
   Decision,
+  DeliveryRoute,
   Name,
   Nullable,
   PermissionModeName,
@@ -9,6 +10,7 @@ import {
   Strict,
   TurnOutcome,
   Usage,
+  VariableName,
   Variables,
 } from '../schemas/common.js';
 
@@ -22,11 +24,31 @@ const Files = Type.Record(Type.String(), Text);
 /** How to start the vendor. The host supplies the program and the working directory. */
 export const Launch = Strict({
   args: Type.Array(Text),
+  /**
+   * A program, by its absolute path, and its arguments, to run on the terminal in the vendor's place. The vendor's
+   * program and `args` follow these. It must exit as the vendor does; the host ends whatever it leaves running.
+   */
+  wrapper: Optional(Type.Array(Text, { minItems: 1 })),
+  /** More of the caller's variables to pass on, such as those that the user's settings name. As `Vendor.variables`. */
+  variables: Optional(Type.Array(VariableName)),
   /** Set over the inherited variables. */
   env: Optional(Variables),
   files: Optional(Files),
+  /** Given as `bridge` evidence whenever the connection to `bridgeSocket` closes. */
+  bridgeClosed: Optional(Type.Unknown()),
 });
 export type Launch = Static<typeof Launch>;
+
+/** What a vendor's set-up means for a run, as far as that can be told before it starts. */
+export const SetupCheck = Type.Union([
+  /** The way that will be tried first. `reason` completes "because": "its hooks module is allowed". */
+  Strict({ via: DeliveryRoute, reason: Text }),
+  /** The run cannot work. `refusal` names the setting and where it is set, and `remedy` is a sentence. */
+  Strict({ refusal: Text, remedy: Text }),
+]);
+export type SetupCheck = Static<typeof SetupCheck>;
+
+export const SettingsFiles = Type.Array(Path, { maxItems: 64 });
 
 /** Something for the host to do to the worker. Each is done at most once. */
 export const Action = Type.Union([
@@ -44,7 +66,7 @@ export const Actions = Type.Array(Action);
 export const Delivery = Type.Union([
   /**
    * The host types `keys` into an empty composer, and presses `submit` only once the screen shows them there. It
-   * presses `submit` again while they stay there unreceived.
+   * presses `submit` again while they stay there, until `promptSubmitted`, `promptReceived` or `promptRefused`.
    */
   Strict({ via: Literal('composer'), keys: Text, submit: Text, files: Optional(Files) }),
   Strict({ via: Literal('bridge'), message: Type.Unknown(), files: Optional(Files) }),
@@ -68,6 +90,13 @@ export type ScreenReading = Static<typeof ScreenReading>;
 export const Observation = Type.Union([
   /** The vendor has started. No prompt is delivered before this, nor while `readScreen` still sees a dialog. */
   Strict({ type: Literal('ready') }),
+  /**
+   * How prompts reach the vendor from now on; report it before `ready`, and again when it changes. With `channel`, only
+   * a dialog holds a prompt back: a draft, a person's typing and an unknown screen do not. `reason` completes "because".
+   */
+  Strict({ type: Literal('delivery'), via: DeliveryRoute, reason: Text }),
+  /** The vendor cannot be supervised as it is set up. The run fails at once, with `detail`, which names the setting. */
+  Strict({ type: Literal('unusable'), detail: Text }),
   /** The id that would resume this conversation. Report it again when it changes. */
   Strict({ type: Literal('session'), sessionId: Name }),
   /**
@@ -87,8 +116,26 @@ export const Observation = Type.Union([
   }),
   /** A followed file has nothing more to say. */
   Strict({ type: Literal('unfollow'), tag: Name }),
-  /** The vendor took a prompt, from Crew or from a person. Starts a turn unless one is open. Never journaled. */
-  Strict({ type: Literal('promptReceived'), text: Text }),
+  /**
+   * The vendor has the prompt that was just delivered, but has yet to accept it: its hooks run, or it compacts first.
+   * The host presses no more keys for it, and waits ten minutes for `promptReceived` or `promptRefused`.
+   */
+  Strict({ type: Literal('promptSubmitted') }),
+  /**
+   * The vendor took a prompt, from Crew or from a person. Starts a turn unless one is open. Never journaled. Give
+   * `messageId` where the evidence tells it, or null for a prompt that is not Crew's; without it, the text is compared.
+   */
+  Strict({ type: Literal('promptReceived'), text: Text, messageId: Optional(Nullable(Name)) }),
+  /**
+   * The vendor turned a prompt down before its model got it, as when a user's hook blocks it. If it was Crew's, the
+   * message fails with `detail` and is never submitted again. `promptRestored`: it may be back in the composer.
+   */
+  Strict({
+    type: Literal('promptRefused'),
+    detail: Text,
+    messageId: Optional(Nullable(Name)),
+    promptRestored: Optional(Type.Boolean()),
+  }),
   /** The vendor went to work by itself, say when a background job ended. Starts a turn unless one is open. */
   Strict({ type: Literal('turnStarted') }),
   /**
@@ -100,8 +147,17 @@ export const Observation = Type.Union([
   Strict({ type: Literal('toolEnded'), callId: Name, ok: Type.Boolean(), detail: Optional(Text) }),
   /** One item of the run's usage, such as a model call. A later report with the same `key` replaces it. */
   Strict({ type: Literal('usage'), key: Name, usage: Type.Partial(Usage) }),
-  /** The vendor waits for permission. `key` is the adapter's own handle for the request. */
-  Strict({ type: Literal('approvalWanted'), key: Name, action: Text, arguments: Text }),
+  /**
+   * The vendor waits for permission. `key` is the adapter's own handle for the request. `isShown`: it draws a dialog for
+   * this one, although it has `hidesApprovals`.
+   */
+  Strict({
+    type: Literal('approvalWanted'),
+    key: Name,
+    action: Text,
+    arguments: Text,
+    isShown: Optional(Type.Boolean()),
+  }),
   /**
    * The vendor no longer waits on that request: it was answered in the pane, or went with its turn. Give `decision` if
    * the evidence says what a person chose.
@@ -112,7 +168,8 @@ export const Observation = Type.Union([
   /**
    * The turn is over. Ignored unless one is open. `promptRestored`: the prompt may be back in the composer.
    * `afterSubagents`: only the main agent is done, so the host ends the turn a moment after the last subagent has
-   * ended, unless `turnStarted` says by then that the main agent has gone on.
+   * ended, unless `turnStarted` says by then that the main agent has gone on. `resetsAt`: when a quota that ran out is
+   * renewed, in milliseconds since the epoch.
    */
   Strict({
     type: Literal('turnEnded'),
@@ -120,6 +177,7 @@ export const Observation = Type.Union([
     detail: Optional(Text),
     promptRestored: Optional(Type.Boolean()),
     afterSubagents: Optional(Type.Boolean()),
+    resetsAt: Optional(Type.Number({ minimum: 0, maximum: 8.64e15 })),
   }),
   /** The evidence was not in the shape that the adapter knows. Sets `protocolUnhealthy`. */
   Strict({ type: Literal('unreadable'), detail: Text }),

@@ -13,7 +13,8 @@ export interface PaneStatus {
   runId: string;
   adapter: string;
   state: RunState;
-  attention: Attention['kind'] | null;
+  /** A message that the vendor refused counts as `stalled`. */
+  attention: Exclude<Attention['kind'], 'refused'> | null;
   /** Those in a few words, such as `example 3f2a9c1e working`. */
   title: string;
   /** False in the last status, once the worker has gone. */

@@ -12,6 +12,7 @@ export type {
   Observation,
   OpenedPane,
   ScreenReading,
+  SetupCheck,
   Vendor,
 } from './descriptions.js';
 export type * from './display.js';
@@ -25,7 +26,7 @@ export type {
 } from './manifest.js';
 export type * from './scripted.js';
 export type * from './wire-format.js';
-export type { Decision, Placement, TurnOutcome, Usage } from '../schemas/common.js';
+export type { Decision, DeliveryMode, Placement, TurnOutcome, Usage } from '../schemas/common.js';
 export type { PermissionMode } from '../vocabulary.js';
 
 /** What a vendor's screens look like. */
@@ -65,6 +66,11 @@ export interface HostApi {
   paste(prompt: Prompt, limits: PasteLimits): Delivery;
   /** The keys that paste one line of literal text, for a dialog's field. */
   pasteLine(text: string): string;
+  /**
+   * What a terminal sends for a key binding as vendors spell it: `enter`, `ctrl+j`, `alt-enter`, or the chord
+   * `ctrl+x ctrl+s`. A key that only the kitty keyboard protocol can spell is given in that. Null for an unknown name.
+   */
+  keysFor(binding: string): string | null;
   /** Finds the composer or a known dialog on a screen. */
   readComposer(screen: Screen, layout: ScreenLayout): ScreenReading;
   /** Quotes text as one word for a POSIX shell. */

@@ -1,3 +1,4 @@
+import type { DeliveryMode } from '../schemas/common.js';
 import type { PermissionMode } from '../vocabulary.js';
 import type { ScriptedToolCall, WireFormat } from './wire-format.js';
 
@@ -17,9 +18,37 @@ export interface ScriptedSetup {
   files: Record<string, string>;
 }
 
+/**
+ * One way in which people set the vendor up, as changes to `ScriptedVendor.setup`. Conformance tries a tall prompt, a
+ * follow-up, an interrupt and an approval in it.
+ */
+export interface UserSetup {
+  /** Lower-case words and hyphens, such as `vim-mode`. */
+  name: string;
+  /** Null unsets a variable. */
+  env?: Record<string, string | null>;
+  /** Content by path, absolute or relative to HOME. Each replaces a file of `setup`, and must be as it was afterwards. */
+  files?: Record<string, string>;
+  /** The user's `adapters.NAME` in `crew.json`. */
+  config?: { delivery?: DeliveryMode; extraArgs?: string[]; env?: string[] };
+  /** The way that prompts must take in it. */
+  via?: 'channel' | 'paste';
+  /** It cannot work: the run must be refused before the model gets a prompt, in words that hold this setting's name. */
+  refusedFor?: string;
+  /** It has a hook that refuses the first prompt that holds `word`, with `reason`, and lets a repeat of it through. */
+  refusingHook?: { word: string; reason: string };
+  /** It has a hook that keeps the first turn from ending, once, and tells the model `reason`. */
+  blockingHook?: { reason: string };
+  /** It would let the vendor act unasked, so a `readonly` run is also tried, with a write and a shell command. */
+  widensPermissions?: boolean;
+}
+
 /** How to point a vendor at a scripted model, and the tool calls that make it do things. */
 export interface ScriptedVendor {
+  /** The vendor's own defaults, with no more changed than a run without an account needs. */
   setup(request: ScriptedRequest): ScriptedSetup;
+  /** Other set-ups that people have. The first of `trusted` is the repository. The names must not depend on the request. */
+  userSetups?(request: ScriptedRequest): UserSetup[];
   /** For a vendor that speaks none of Anthropic Messages, OpenAI Responses and OpenAI Chat. These are tried first. */
   wireFormats?: WireFormat[];
   /** Whether it stops at a dialog when its directory is not among `trusted`. */

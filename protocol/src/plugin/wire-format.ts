@@ -34,6 +34,12 @@ export interface Completion {
 
 export type ApiFailure = 'quota' | 'badRequest';
 
+export interface FailureResponse {
+  status: number;
+  headers?: Record<string, string>;
+  body: unknown;
+}
+
 /** One model provider's HTTP dialect, as the scripted model speaks it. */
 export interface WireFormat {
   /** Whether a POST to this URL path, without its query, is in this format. */
@@ -45,6 +51,6 @@ export interface WireFormat {
    * before those and the end of the reply in them.
    */
   stream(completion: Completion): string[];
-  /** An error on which the vendor gives up soon. */
-  fail(failure: ApiFailure): { status: number; body: unknown };
+  /** An error on which the vendor gives up soon. With `resetsAt`, a quota is a subscription's, and says when it is renewed. */
+  fail(failure: ApiFailure, resetsAt?: number): FailureResponse;
 }

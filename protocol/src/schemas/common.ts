@@ -48,6 +48,12 @@ export type Placement = Static<typeof Placement>;
 export const TurnOutcome = Type.Enum(['normal', 'interrupted', 'apiError', 'quota']);
 export type TurnOutcome = Static<typeof TurnOutcome>;
 
+/** How prompts are to reach a vendor. `auto` prefers its channel, and falls back to pasting. */
+export const DeliveryMode = Type.Enum(['auto', 'channel', 'paste']);
+export type DeliveryMode = Static<typeof DeliveryMode>;
+
+export const DeliveryRoute = Type.Enum(['channel', 'paste']);
+
 export const Decision = Type.Enum(['approve', 'deny']);
 export type Decision = Static<typeof Decision>;
 

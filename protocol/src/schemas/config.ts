@@ -1,6 +1,14 @@
 import { Type } from 'typebox';
 import type { Static, TSchema } from 'typebox';
-import { Name, Nullable, PermissionModeName, RequestedWorkspaceMode, Strict, VariableName } from './common.js';
+import {
+  DeliveryMode,
+  Name,
+  Nullable,
+  PermissionModeName,
+  RequestedWorkspaceMode,
+  Strict,
+  VariableName,
+} from './common.js';
 
 const Positive = Type.Integer({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
 /** 24 days: the longest that a Node timer holds. */
@@ -35,6 +43,10 @@ const AdapterConfig = Strict({
   enabled: Key(Type.Boolean(), 'False refuses its runs as `adapter_unavailable`'),
   bin: Key(Nullable(Text), "The program, if not the vendor's usual one on PATH. Relative to the repository"),
   mode: Key(Type.Enum(['tui', 'headless']), 'Only `tui`. `headless` is retired, and refused'),
+  delivery: Key(
+    DeliveryMode,
+    "How prompts reach it: the vendor's own `channel`, `paste`, or `auto` for the first that works",
+  ),
   model: Key(Nullable(Name), 'The model, unless the run names one'),
   permissionMode: Key(PermissionModeName, 'The mode of its runs, and the most that a leader may ask for'),
   approver: Key(Type.Enum(['human', 'leader']), '`leader` lets a model decide its approvals'),

@@ -24,6 +24,7 @@ import {
   MessageContent,
   Pane,
   Profile,
+  RunDelivery,
   RunFlags,
   TimeoutKind,
 } from './records.js';
@@ -167,7 +168,15 @@ export const EVENT_PAYLOADS = {
     ok: Nullable(Type.Boolean()),
     detail: Nullable(RedactedText),
   }),
-  adapterTurnEvent: Payload({ outcome: TurnOutcome, turn: Count, reason: Optional(RedactedText) }),
+  adapterDeliveryEvent: Payload(RunDelivery.properties),
+  /** The vendor turned that message down before its model got it. */
+  adapterRefusalEvent: Payload({ messageId: Id, reason: RedactedText }),
+  adapterTurnEvent: Payload({
+    outcome: TurnOutcome,
+    turn: Count,
+    reason: Optional(RedactedText),
+    quotaResetsAt: Optional(Timestamp),
+  }),
   /** The run's totals so far, not an increment. */
   adapterUsageEvent: Payload({ kind: Type.Literal('adapterUsageReported'), ...Usage.properties }),
   adapterNestedWorkerEvent: Payload({ kind: Type.Literal('adapterNestedWorkerObserved'), vendorChildId: RedactedText }),

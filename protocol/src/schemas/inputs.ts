@@ -7,6 +7,8 @@ import {
   Launch,
   OpenedPane,
   ScreenReading,
+  SettingsFiles,
+  SetupCheck,
   Vendor,
 } from '../plugin/descriptions.js';
 import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
@@ -19,6 +21,8 @@ export const INPUTS = {
   AdapterManifest,
   DisplayManifest,
   Vendor,
+  SettingsFiles,
+  SetupCheck,
   Launch,
   Interpretation,
   ScreenReading,

@@ -3,6 +3,7 @@ import type { Static } from 'typebox';
 import {
   Count,
   Decision,
+  DeliveryRoute,
   Id,
   JsonObject,
   Nullable,
@@ -63,7 +64,18 @@ export const RunFlags = Type.Object({
 export type RunFlags = Static<typeof RunFlags>;
 
 export const Attention = Type.Object({
-  kind: Type.Enum(['dialog', 'approval', 'question', 'draft', 'quota', 'apiError', 'stalled', 'budget', 'quarantine']),
+  kind: Type.Enum([
+    'dialog',
+    'approval',
+    'question',
+    'draft',
+    'quota',
+    'apiError',
+    'stalled',
+    'budget',
+    'quarantine',
+    'refused',
+  ]),
   detail: RedactedText,
   since: Timestamp,
   /** At most one of these: what there is to decide or answer. */
@@ -79,6 +91,9 @@ export const Pane = Type.Object({
   placement: Nullable(Placement),
   paneRef: Nullable(Type.String()),
 });
+
+/** How prompts reach a worker. `reason` completes "because". */
+export const RunDelivery = Type.Object({ via: DeliveryRoute, reason: RedactedText });
 
 export const TimeoutKind = Type.Enum(['inactivity', 'total']);
 
@@ -115,6 +130,12 @@ export const Run = Type.Object({
   workspaceMode: Type.Optional(WorkspaceMode),
   /** Of the workspace that it runs in, unless that is the shared checkout. */
   leaseId: Type.Optional(Id),
+  /** Once its adapter has said. */
+  delivery: Type.Optional(RunDelivery),
+  /** When the quota that ended its last turn is renewed, if the vendor said. */
+  quotaResetsAt: Type.Optional(Timestamp),
+  /** Why the vendor turned a message down, until the next turn starts. */
+  refusal: Type.Optional(RedactedText),
 });
 export type Run = Static<typeof Run>;
 

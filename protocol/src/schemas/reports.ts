@@ -36,6 +36,8 @@ export const AdapterReport = Type.Object({
   effectiveCapabilities: AdapterCapabilities,
   /** `downgrades`, on a fail: the most that those capabilities can be. */
   scenarios: Type.Array(Type.Object({ ...Outcome, downgrades: Optional(Type.Partial(AdapterCapabilities)) })),
+  /** The adapter's set-ups, where they were tried. A fail lowers no capability. */
+  setups: Optional(Type.Array(Type.Object(Outcome))),
 });
 export type AdapterReport = Static<typeof AdapterReport>;
 

@@ -1,11 +1,18 @@
 import { accessSync, constants, statSync, writeFileSync } from 'node:fs';
 import { dirname } from 'node:path';
-import { installPinnedVendors, isOffline, namespacePrefix, runInForeground, SCENARIOS } from '@crewd/conformance';
+import {
+  installPinnedVendors,
+  isOffline,
+  namespacePrefix,
+  runInForeground,
+  SCENARIOS,
+  setupScenarios,
+} from '@crewd/conformance';
 import type { Way } from '@crewd/conformance';
 import { CrewError, findRepository, messageOf, RpcError } from '@crewd/protocol';
 import { namesOf } from '../../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../../plugins/catalog.js';
-import { isAdapter, isDisplay } from '../../plugins/plugin-loader.js';
+import { isAdapter, isDisplay, loadAdapter } from '../../plugins/plugin-loader.js';
 import { storeReport } from '../../plugins/report-store.js';
 import { INSTALLATION } from '../../system/installation.js';
 import type { Invocation } from '../invocation.js';
@@ -35,6 +42,8 @@ function chooseWay(invocation: Invocation): Way {
   if (!isFixture && !isLive && invocation.has('--adapter')) throw invocation.misuse('give --fixture or --live');
   if (isScripted && !isLive) throw invocation.misuse('--scripted goes with --live');
   if (records && !isScripted) throw invocation.misuse('--record goes with --live --scripted');
+  if (invocation.has('--setup') && (!isScripted || records || invocation.has('--display')))
+    throw invocation.misuse('--setup goes with an adapter and --live --scripted, and not with --record');
   if (!isLive || invocation.has('--display')) return { mode: 'fixture' };
   if (invocation.choice('--mode', ['tui', 'headless']) === 'headless') {
     throw new RpcError(
@@ -51,6 +60,18 @@ function chooseWay(invocation: Invocation): Way {
     `--live uses your own account, and needs CREW_LIVE_CWD${directory ? `, but ${directory} is no directory` : ''}`,
     'Set it to a scratch directory that your vendors trust, or add --scripted, which needs no account.',
   );
+}
+
+async function requireKnownSetups(names: string[], plugins: PluginPackage[]): Promise<void> {
+  if (names.length === 0) return;
+  const adapters = await Promise.all(plugins.filter(isAdapter).map(loadAdapter));
+  const known = new Set([
+    'all',
+    ...adapters.flatMap(({ definition }) => setupScenarios(definition).map(({ name }) => name)),
+  ]);
+  const unknown = names.find((name) => !known.has(name));
+  if (unknown !== undefined)
+    throw new CrewError(`there is no set-up "${unknown}"`, `Use one of ${[...known].join(', ')}.`);
 }
 
 /** Before the scenarios, which may take minutes and cost money. */
@@ -92,7 +113,10 @@ export async function conformance(invocation: Invocation): Promise<number> {
     );
   }
 
-  const prover = new Prover({ paths, settings, way, only });
+  const onlySetups = invocation.list('--setup');
+  await requireKnownSetups(onlySetups, plugins);
+
+  const prover = new Prover({ paths, settings, way, only, onlySetups });
   const reports = [
     ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => prover.adapter(plugin)))),
     ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => prover.display(plugin, true)))),
@@ -100,7 +124,7 @@ export async function conformance(invocation: Invocation): Promise<number> {
   for (const [index, report] of reports.entries()) {
     const plugin = plugins[index]!;
     // A working copy is not what the host runs, and part of the suite must not replace the whole.
-    if (plugin.origin !== 'path' && only.length === 0) storeReport(paths.stateRoot, plugin, report);
+    if (plugin.origin !== 'path' && only.length + onlySetups.length === 0) storeReport(paths.stateRoot, plugin, report);
     tell(`${plugin.manifest.name}: ${scoreOf(report)}`, report.passed ? 'green' : 'yellow');
   }
   printJson(reports);

@@ -1,4 +1,4 @@
-import { ageOf } from '@crewd/protocol';
+import { ageOf, describeDelivery } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
@@ -71,6 +71,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Answer with', attention && remedyFor(runId, attention)],
       ['Timeout', timeout && `${timeout.kind}, ${ageOf(timeout.since)} ago; it goes on`],
       ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],
+      ['Delivery', run.delivery && describeDelivery(run.delivery)],
       ['Prompt', prompt && oneLine(prompt, TEXT_CHARS)],
       [
         'Brief',

@@ -40,6 +40,10 @@ export const EXTENDING: CommandGroup = {
         ['--scripted', 'With --live: against a scripted model, with no account and no cost'],
         ['--record', 'With --live --scripted: make the recordings'],
         ['--scenario <name>', 'Run only this one; repeat it for more'],
+        [
+          '--setup <name>',
+          "With --live --scripted: run only this one of the adapter's set-ups, or all; repeat it for more",
+        ],
         ['--mode <mode>', 'tui, the only mode'],
         ['--strict', 'Exit 1 after a skip too'],
         ['--output <path>', 'Also write the reports to this file'],

@@ -60,6 +60,8 @@ const Result = {
   reason: Nullable(RedactedText),
   usage: Usage,
   completedAt: Nullable(Timestamp),
+  /** When the quota that ended the turn is renewed, if the vendor said. */
+  quotaResetsAt: Optional(Timestamp),
 };
 
 export const RUN_METHODS = {
