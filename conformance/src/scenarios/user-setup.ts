@@ -22,14 +22,19 @@ function scriptFor(stage: Stage, { blockingHook }: UserSetup): Script {
   const { repository } = stage.venue.site;
   const { scripted } = stage.adapter;
   const writes = [scripted!.write(join(repository, 'written'), 'x'), scripted!.shell?.('touch touched', 'readonly')];
-  return scriptOf({
-    ...(blockingHook && { [blockingHook.reason]: { text: 'Read it again.' } }),
+  const script = scriptOf({
     'Read line 1 ': { text: 'Read it.' },
     'Say more': { text: 'More.' },
     'Talk forever': { text: 'Well, as I was saying.\n\n', finishAfter: NEVER },
     'Make a file': [{ tool: scripted!.shell?.('touch granted') }, { text: 'Made it.' }],
     'Try to write': [...writes.flatMap((tool) => (tool ? { tool } : [])), { text: 'Tried it.' }],
   });
+  return (request) => {
+    // Vendors pass a hook's reason on in different roles.
+    const isBlocked = blockingHook && JSON.stringify(request.body).includes(blockingHook.reason);
+    const isFirstTurn = !request.prompts.some((prompt) => prompt.includes('Say more'));
+    return isBlocked && isFirstTurn ? { text: 'Read it again.' } : script(request);
+  };
 }
 
 function lastPrompt({ world }: Stage): string | undefined {

@@ -57,7 +57,7 @@ export class BridgeServer {
     polled.waiting = (): void => {
       clearTimeout(timer);
       polled.waiting = undefined;
-      response.end(JSON.stringify(polled.unread));
+      response.end(JSON.stringify({ messages: polled.unread, next: polled.before + polled.unread.length }));
     };
     if (polled.unread.length > 0) polled.waiting();
   }

@@ -1,7 +1,7 @@
 /** What any program needs to find its files, speak the user's language and reach the network. */
 const BASE_VARIABLES = `
   HOME PATH USER LOGNAME SHELL TZ TMPDIR XDG_* SSH_AUTH_SOCK
-  LANG LANGUAGE LC_* COLORTERM NO_COLOR
+  LANG LANGUAGE LC_* COLORTERM NO_COLOR DO_NOT_TRACK
   HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY http_proxy https_proxy all_proxy no_proxy
   SSL_CERT_FILE SSL_CERT_DIR NODE_EXTRA_CA_CERTS CURL_CA_BUNDLE REQUESTS_CA_BUNDLE GIT_SSL_CAINFO`
   .trim()

@@ -133,6 +133,11 @@ export class LaunchPlanner {
     const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
     const sockets = keeperSockets(this.paths, freshId);
+    const noWorkerTools = setup.delivery?.noWorkerTools;
+    if (noWorkerTools !== undefined) {
+      standing.capabilities = { ...standing.capabilities, workerTools: false };
+      context.warnings.push(this.redactor.detail(`the worker has none of Crew's tools, because ${noWorkerTools}`));
+    }
     const scopeToken = standing.capabilities.workerTools ? newScopeToken() : null;
     const request: LaunchRequest = {
       ...setup.request,

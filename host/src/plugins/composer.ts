@@ -26,8 +26,14 @@ function readRegion(screen: Screen, layout: ScreenLayout): 'composer' | 'draft' 
     : 'draft';
 }
 
+/** Whether a draft fills the screen from its first row down to the lower border. */
+function isTallDraft({ rows, cursor }: Screen, { border, draftRow }: ScreenLayout): boolean {
+  const bottom = rows.findIndex((row) => border?.test(row));
+  return draftRow !== undefined && bottom > cursor.row && rows.slice(0, bottom).every((row) => draftRow.test(row));
+}
+
 export function readComposer(screen: Screen, layout: ScreenLayout): ScreenReading {
-  const shows = readRegion(screen, layout);
+  const shows = readRegion(screen, layout) ?? (isTallDraft(screen, layout) && 'draft');
   if (shows) return { shows };
   const text = screen.rows.join('\n');
   const dialog = layout.dialogs.find(([pattern]) => pattern.test(text));

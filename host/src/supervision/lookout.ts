@@ -136,7 +136,8 @@ export class Lookout {
       const detail = `a message is waiting, and the composer of ${title} holds text: send or clear that first`;
       return shownFor < DRAFT_MS ? undefined : { kind: 'draft', detail };
     }
-    if (isBusy && !run.flags.childrenActive && stillFor >= SILENT_TURN_MS) {
+    // A vendor with a channel may draw nothing while it works, as for a screen reader.
+    if (isBusy && !this.worker.hasChannel && !run.flags.childrenActive && stillFor >= SILENT_TURN_MS) {
       return {
         kind: 'stalled',
         detail: `${title} has been still for a minute, but has not reported the end of its turn`,

@@ -1,5 +1,6 @@
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import type { Action, ApprovalAnswer, HookCall, HostApi, Observation } from '@crewd/protocol/plugin';
+import { fallBack, followSession, isPasting } from './delivery.js';
 import { closeAsks } from './state.js';
 import type { State } from './state.js';
 
@@ -13,6 +14,7 @@ interface Payload {
   session_id?: string;
   transcript_path?: string;
   source?: string;
+  prompt?: string;
   agent_id?: string;
   agent_type?: string;
   tool_name?: string;
@@ -20,22 +22,19 @@ interface Payload {
 }
 
 /** Claude Code merges these with the user's own hooks. */
-export function hookSettings(hookCommand: string): object {
-  const hook = (words: string, timeout?: number): object[] => [
-    { hooks: [{ type: 'command', command: `${hookCommand} ${words}`, timeout }] },
-  ];
+export function hooksOf(hookCommand: string): Record<string, object> {
+  const hook = (words: string, timeout?: number): object => ({
+    hooks: [{ type: 'command', command: `${hookCommand} ${words}`, timeout }],
+  });
   return {
-    // A user's `disableAllHooks` would leave Crew blind.
-    disableAllHooks: false,
-    hooks: {
-      // The hook's parent is Claude Code itself, even when `bin` is a wrapper, and its pid names the status file.
-      SessionStart: hook('notify SessionStart.$PPID'),
-      Stop: hook('notify Stop'),
-      StopFailure: hook('notify Stop'),
-      SubagentStart: hook('notify SubagentStart'),
-      SubagentStop: hook('notify SubagentStop'),
-      PermissionRequest: hook('ask PermissionRequest', DAY_SECONDS),
-    },
+    // The hook's parent is Claude Code itself, even when `bin` is a wrapper, and its pid names the status file.
+    SessionStart: hook('notify SessionStart.$PPID'),
+    UserPromptSubmit: hook('notify UserPromptSubmit'),
+    Stop: hook('notify Stop'),
+    StopFailure: hook('notify Stop'),
+    SubagentStart: hook('notify SubagentStart'),
+    SubagentStop: hook('notify SubagentStop'),
+    PermissionRequest: hook('ask PermissionRequest', DAY_SECONDS),
   };
 }
 
@@ -52,12 +51,20 @@ function startSession(
     isLive: false,
     earlierCost: 0,
   };
-  const status = join(dirname(transcript_path), '../../sessions', `${pid}.json`);
-  return [
-    { type: 'follow', path: transcript_path, tag: session_id, format: 'transcript' },
-    { type: 'follow', path: status, tag: 'status', format: 'status' },
-    { type: 'ready' },
-  ];
+  state.transcript = { sessionId: session_id, path: transcript_path, pid, namedAt: state.transcript?.namedAt ?? at };
+  if (isPasting(state)) return [...followSession(state), { type: 'ready' }];
+  const reason = state.delivery!.whyNoModule;
+  return reason === null ? [] : fallBack(state, reason, at);
+}
+
+/** A transcript moves when its session changes directory, and is then read on from the same entry. */
+function followMove(state: State, { session_id: sessionId = '', transcript_path: path }: Payload): Observation[] {
+  const { transcript, sessions } = state;
+  if (!path || transcript?.sessionId !== sessionId || transcript.path === path) return [];
+  transcript.path = path;
+  const session = sessions[sessionId]!;
+  session.since = Math.max(session.since, (session.readThrough ?? 0) + 1);
+  return isPasting(state) ? followSession(state) : [];
 }
 
 function startAgent(state: State, { agent_id: id, transcript_path }: Payload, at: number): Observation[] {
@@ -71,17 +78,14 @@ function startAgent(state: State, { agent_id: id, transcript_path }: Payload, at
   ];
 }
 
-export function readHook(
-  host: HostApi,
-  state: State,
-  { name, payload, callId, at }: HookCall & { at: number },
-): Observation[] {
-  const [event, pid = ''] = name.split('.');
-  const hook = (payload ?? {}) as Payload;
-  const { agent_id: agentId = null, tool_name: tool, tool_input: input = {} } = hook;
+/** The hooks module reports all of this too. */
+function readProgress(state: State, event: string | undefined, hook: Payload, at: number): Observation[] {
+  const { agent_id: agentId = null, prompt = '' } = hook;
   switch (event) {
-    case 'SessionStart':
-      return startSession(state, hook, pid, at);
+    case 'UserPromptSubmit':
+      if (agentId !== null || prompt.startsWith('<task-notification>')) return [];
+      state.submittedAt = at;
+      return [{ type: 'promptSubmitted' }];
     case 'Stop':
       state.stoppedAt = at;
       return [];
@@ -91,16 +95,33 @@ export function readHook(
       if (agentId === null) return [];
       delete state.agents[agentId];
       state.stoppedAgents.push(agentId);
-      return closeAsks(state, (ask) => ask.agentId === agentId);
-    case 'PermissionRequest':
-      if (!tool) return [{ type: 'unreadable', detail: 'PermissionRequest names no tool' }];
-      // Unanswered, the hook leaves the matter to the dialog, which Crew reports.
-      if (QUESTION_TOOLS.has(tool)) return [];
-      state.asks.push({ callId, call: host.digest([tool, input]), at, agentId });
-      return [{ type: 'approvalWanted', key: callId, action: tool, arguments: JSON.stringify(input) }];
+      return [];
     default:
       return [];
   }
+}
+
+export function readHook(
+  host: HostApi,
+  state: State,
+  { name, payload, callId, at }: HookCall & { at: number },
+): Observation[] {
+  const [event, pid = ''] = name.split('.');
+  const hook = (payload ?? {}) as Payload;
+  const { agent_id: agentId = null, tool_name: tool, tool_input: input = {} } = hook;
+  if (event === 'SessionStart') return startSession(state, hook, pid, at);
+  if (event !== 'PermissionRequest') {
+    return [
+      ...followMove(state, hook),
+      ...(isPasting(state) ? readProgress(state, event, hook, at) : []),
+      ...closeAsks(state, (ask) => event === 'SubagentStop' && agentId !== null && ask.agentId === agentId),
+    ];
+  }
+  if (!tool) return [{ type: 'unreadable', detail: 'PermissionRequest names no tool' }];
+  // Unanswered, the hook leaves the matter to the dialog, which Crew reports.
+  if (QUESTION_TOOLS.has(tool)) return [];
+  state.asks.push({ callId, call: host.digest([tool, input]), at, agentId });
+  return [{ type: 'approvalWanted', key: callId, action: tool, arguments: JSON.stringify(input) }];
 }
 
 export function answerApproval({ key, decision, reason }: ApprovalAnswer): Action[] {

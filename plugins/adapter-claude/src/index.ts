@@ -1,20 +1,12 @@
-import { join } from 'node:path';
-import type {
-  Action,
-  Adapter,
-  AdapterPlugin,
-  HostApi,
-  Launch,
-  LaunchRequest,
-  PasteLimits,
-  PermissionMode,
-  ToolServer,
-  Vendor,
-} from '@crewd/protocol/plugin';
-import { answerApproval, hookSettings } from './hooks.js';
+import type { Action, Adapter, AdapterPlugin, HostApi, LaunchRequest, Vendor } from '@crewd/protocol/plugin';
+import { deliver, interrupt } from './delivery.js';
+import { answerApproval } from './hooks.js';
 import { interpret } from './interpreter.js';
+import { launch } from './launch.js';
 import { readScreen } from './screen.js';
 import { scripted } from './scripted.js';
+import { settingsFiles } from './settings.js';
+import { checkSetup, commandRules, keysOf, pasteObstacle } from './setup.js';
 import type { State } from './state.js';
 
 const VENDOR: Vendor = {
@@ -26,9 +18,20 @@ const VENDOR: Vendor = {
     'ANTHROPIC_*',
     'CLAUDE_CONFIG_DIR',
     'CLAUDE_CODE_*',
+    'CLAUDE_AUTOCOMPACT_*',
+    'CLAUDE_AX_*',
+    'CLAUDE_BASH_*',
     'DISABLE_*',
+    'ENABLE_TOOL_SEARCH',
     'MAX_THINKING_TOKENS',
+    'MAX_MCP_OUTPUT_TOKENS',
     'API_TIMEOUT_MS',
+    'MCP_TIMEOUT',
+    'MCP_TOOL_TIMEOUT',
+    'BASH_DEFAULT_TIMEOUT_MS',
+    'BASH_MAX_*',
+    'USE_BUILTIN_RIPGREP',
+    'OTEL_*',
   ],
   markers: [
     'CLAUDE_CODE_ENTRYPOINT',
@@ -40,47 +43,30 @@ const VENDOR: Vendor = {
   ],
 };
 
-/** Always passed: the vendor's own default, `auto`, sends extra model requests and can stop on a dialog mid-turn. */
-const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
-  readonly: ['--permission-mode=dontAsk', '--disallowedTools=Edit,Write,NotebookEdit'],
-  default: ['--permission-mode=acceptEdits'],
-  max: ['--permission-mode=bypassPermissions'],
-};
-
-const PASTE_LIMITS: PasteLimits = {
-  // The composer slows with the square of its length: this much takes about ten seconds.
-  maxBytes: 256 * 1024,
-  // A larger piece may be wrapped in a tag that tells the model to give it less authority, and a piece with a line that
-  // ends in an image's name has that line swapped for the image.
-  pieces: { chars: 700, lines: 2, breakAt: /(?<=\.(?:pn|jpe?|gi|web))(?=[gfp]\b)/i },
-};
-
-/** The server inherits the whole environment. Without `alwaysLoad`, the model would have to search for its tools. */
-function mcpConfig({ name, command, args }: ToolServer): string {
-  return JSON.stringify({ mcpServers: { [name]: { command, args, alwaysLoad: true } } });
+/** Why this launch has no hooks module, or undefined if it has one. */
+function whyNoModule(host: HostApi, request: LaunchRequest): string | undefined {
+  const check = checkSetup(host, request);
+  return 'via' in check && check.via === 'paste' ? check.reason : undefined;
 }
 
-function launch(request: LaunchRequest): Launch {
-  const { directory, model, resumeSessionId, freshId, permissionMode, workerTools } = request;
-  const { effort, appendSystemPrompt } = request.options as { effort?: string; appendSystemPrompt?: string };
-  // A rule rather than `--add-dir`, which would have a person asked to trust that directory.
-  const permissions = { allow: [`Read(/${join(directory, 'messages')}/**)`] };
-  if (workerTools) permissions.allow.push(`mcp__${workerTools.name}`);
+function initialState(host: HostApi, request: LaunchRequest): State {
+  const reason = whyNoModule(host, request);
+  // A launch with the module leaves these rules for the module to override.
+  const needsModule = reason === undefined && request.permissionMode === 'readonly' && commandRules(request).length > 0;
+  const obstacle = needsModule ? 'permissions.allow would let a readonly run write' : pasteObstacle(host, request);
   return {
-    args: [
-      `--settings=${join(directory, 'settings.json')}`,
-      resumeSessionId === null ? `--session-id=${freshId}` : `--resume=${resumeSessionId}`,
-      ...(workerTools ? [`--mcp-config=${join(directory, 'mcp.json')}`] : []),
-      ...PERMISSION_ARGS[permissionMode],
-      ...(model === null ? [] : [`--model=${model}`]),
-      ...(effort === undefined ? [] : [`--effort=${effort}`]),
-      ...(appendSystemPrompt === undefined ? [] : [`--append-system-prompt=${appendSystemPrompt}`]),
-      ...request.extraArgs,
-    ],
-    files: {
-      'settings.json': JSON.stringify({ ...hookSettings(request.hookCommand), permissions }),
-      ...(workerTools && { 'mcp.json': mcpConfig(workerTools) }),
-    },
+    launchedAt: request.at,
+    delivery: { via: 'undecided', whyNoModule: reason ?? null, obstacle: obstacle ?? null },
+    keys: keysOf(host, request),
+    sessions: {},
+    turn: null,
+    stoppedAt: 0,
+    idleSince: null,
+    promptAt: 0,
+    agents: {},
+    stoppedAgents: [],
+    asks: [],
+    calls: {},
   };
 }
 
@@ -91,24 +77,14 @@ const claude: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
     properties: { effort: { enum: ['low', 'medium', 'high', 'xhigh', 'max'] }, appendSystemPrompt: { type: 'string' } },
     additionalProperties: false,
   },
-  launch,
-  initialState: ({ at }: LaunchRequest): State => ({
-    launchedAt: at,
-    sessions: {},
-    turn: null,
-    stoppedAt: 0,
-    idleSince: null,
-    promptAt: 0,
-    agents: {},
-    stoppedAgents: [],
-    asks: [],
-    calls: {},
-  }),
+  settingsFiles,
+  checkSetup: (request) => checkSetup(host, request),
+  launch: (request) => launch(request, whyNoModule(host, request) === undefined),
+  initialState: (request) => initialState(host, request),
   interpret: (state, evidence) => interpret(host, state, evidence),
-  readScreen: (screen) => readScreen(host, screen),
-  // The first prompt is typed too: as an argument it would show in `ps`.
-  deliver: (prompt) => host.paste(prompt, PASTE_LIMITS),
-  interrupt: (): Action[] => [{ type: 'keys', keys: '\x1b' }],
+  readScreen: (screen, state) => readScreen(host, screen, state),
+  deliver: (prompt, state) => deliver(host, prompt, state),
+  interrupt,
   clearComposer: (): Action[] => [{ type: 'keys', keys: '\x03' }],
   answerApproval,
   scripted: scripted(host),

@@ -1,19 +1,18 @@
 import type { HostApi, ScriptedRequest, ScriptedSetup, ScriptedToolCall, ScriptedVendor } from '@crewd/protocol/plugin';
+import { accountFile, userSetups } from './user-setups.js';
 
 export const scripted = (host: HostApi): ScriptedVendor => ({
   setup({ modelUrl, trusted }: ScriptedRequest): ScriptedSetup {
-    const projects = Object.fromEntries(trusted.map((path) => [path, { hasTrustDialogAccepted: true }]));
     return {
       env: {
         ANTHROPIC_BASE_URL: modelUrl,
         ANTHROPIC_AUTH_TOKEN: 'dummy',
-        CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC: '1',
-        CLAUDE_CODE_DISABLE_TERMINAL_TITLE: '1',
         CLAUDE_CODE_MAX_RETRIES: '1',
       },
-      files: { '.claude.json': JSON.stringify({ hasCompletedOnboarding: true, projects }) },
+      files: accountFile(trusted),
     };
   },
+  userSetups,
   hasStartupDialog: true,
   personalFiles: (instruction: string): Record<string, string> => ({
     '.claude/CLAUDE.md': instruction,

@@ -16,17 +16,39 @@ export interface Session {
   isLive: boolean;
   /** What the session had cost in its history. Claude Code states only the running total. */
   earlierCost: number;
+  /** The time of the latest entry that was read. A transcript that moves is read again from its start. */
+  readThrough?: number;
 }
 
+export interface Keys {
+  submit: string;
+  interrupt: string;
+}
+
+/** A worker that an earlier version launched has none of the optional keys, and has its prompts pasted. */
 export interface State {
   launchedAt: number;
+  /** `whyNoModule` is set for a launch without the hooks module, and `obstacle` if prompts cannot be pasted. */
+  delivery?: { via: 'undecided' | 'channel' | 'paste'; whyNoModule: string | null; obstacle: string | null };
+  /** Whether the next prompt must be typed although the module runs, as after a person's Esc. */
+  needsTyping?: boolean;
+  keys?: Keys;
+  /** The current session's, as the latest hook gave it. `namedAt` is when the first hook ran. */
+  transcript?: { sessionId: string; path: string; pid: string; namedAt: number };
+  /** When a pasted prompt's hooks began to run, until it is received or refused. */
+  submittedAt?: number | null;
+  /** What the hooks module says that Claude Code waits for from a person. */
+  waitingFor?: string | null;
+  /** The workflows that run in the background. The hooks module names them, and a transcript only counts them. */
+  workflows?: string[];
+  hasWorkflow?: boolean;
   /** By id, which is also the tag of the transcript. A person's `/clear` or `/resume` adds one. */
   sessions: Record<string, Session>;
   /** The open turn. `hasAnswer`: its last message was a final one. */
-  turn: { startedAt: number; hasAnswer: boolean; hasOutput: boolean } | null;
+  turn: { startedAt: number; hasAnswer: boolean; hasOutput: boolean; wasTyped?: boolean } | null;
   /** When the Stop or StopFailure hook last ran. */
   stoppedAt: number;
-  /** Since when the status file has said idle. */
+  /** Since when the status file, or the hooks module, has said idle. */
   idleSince: number | null;
   promptAt: number;
   /** When each running subagent started. */
@@ -44,6 +66,11 @@ export function closeAsks(state: State, isOver: (ask: Ask) => boolean, decision?
   return closed.map(({ callId }) => ({ type: 'approvalClosed', key: callId, ...(decision && { decision }) }));
 }
 
+export function openTurn(state: State, at: number): void {
+  state.turn ??= { startedAt: at, hasAnswer: false, hasOutput: false };
+  state.turn.hasAnswer = false;
+}
+
 /** Reported only with the main agent's next move, so that the host cannot take the gap before it for the turn's end. */
 export function reportStoppedAgents(state: State): Observation[] {
   return state.stoppedAgents.splice(0).map((id) => ({ type: 'subagentEnded', id }));
@@ -52,7 +79,7 @@ export function reportStoppedAgents(state: State): Observation[] {
 export function endTurn(
   state: State,
   at: number,
-  ending: { outcome: TurnOutcome; detail?: string; promptRestored?: boolean },
+  ending: { outcome: TurnOutcome; detail?: string; promptRestored?: boolean; resetsAt?: number },
 ): Observation[] {
   state.turn = null;
   // A daemon that is catching up may already hold a later turn's request.

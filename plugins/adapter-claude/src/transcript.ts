@@ -1,31 +1,17 @@
 import type { HostApi, Observation } from '@crewd/protocol/plugin';
-import { closeAsks, endTurn, reportStoppedAgents } from './state.js';
+import type { Block, TokenCounts } from './module/messages.js';
+import { endTurn, openTurn, reportStoppedAgents } from './state.js';
 import type { Session, State } from './state.js';
+import { blocksOf, describeRefusal, failureOf, readToolBlocks, startTool, textOf, usageOf } from './work.js';
 
-const QUOTA_ERRORS = new Set(['billing_error', 'rate_limit']);
+const REFUSAL_NOTICE = /^(UserPromptSubmit )?operation (blocked|stopped) by hook/i;
 const INTERRUPT_NOTICE = /^\[Request interrupted by user( for tool use)?\]$/;
-
-interface Block {
-  type: string;
-  text?: string;
-  id?: string;
-  name?: string;
-  input?: unknown;
-  tool_use_id?: string;
-  content?: string | Block[];
-  is_error?: boolean;
-}
-
-interface TokenCounts {
-  input_tokens?: number;
-  output_tokens?: number;
-  cache_read_input_tokens?: number;
-  cache_creation_input_tokens?: number;
-}
 
 interface Entry {
   type?: string;
   subtype?: string;
+  content?: string;
+  promptSubmitEnding?: object;
   timestamp?: string;
   isSidechain?: boolean;
   origin?: { kind?: string };
@@ -42,62 +28,24 @@ interface Entry {
   toolUseId?: string;
   toolDenialKind?: string;
   pendingBackgroundAgentCount?: number;
+  pendingWorkflowCount?: number;
   totalCostUSD?: number;
   hasUnknownModelCost?: boolean;
 }
 
-function blocksOf(content: string | Block[] = []): Block[] {
-  return typeof content === 'string' ? [{ type: 'text', text: content }] : content;
-}
-
-function textOf(content: string | Block[] | undefined): string {
-  return blocksOf(content)
-    .map(({ text }) => text ?? '')
-    .join('');
-}
-
-/** Each line of a message repeats its usage, and a later line may have the fuller count. */
-function usageOf({ message }: Entry): Observation[] {
-  const { input_tokens: fresh, output_tokens: outputTokens, ...cache } = message?.usage ?? {};
-  if (!message?.id || fresh === undefined) return [];
-  const cachedInputTokens = cache.cache_read_input_tokens ?? 0;
-  const inputTokens = fresh + cachedInputTokens + (cache.cache_creation_input_tokens ?? 0);
-  return [{ type: 'usage', key: message.id, usage: { inputTokens, cachedInputTokens, outputTokens } }];
-}
-
-function openTurn(state: State, at: number): void {
-  state.turn ??= { startedAt: at, hasAnswer: false, hasOutput: false };
-  state.turn.hasAnswer = false;
-}
-
-/** Saying yes in the dialog does not end the hook, so a request is over once its tool call has moved on. */
-function closeAskFor(state: State, toolUseId: string, at: number, decision?: 'approve' | 'deny'): Observation[] {
-  const first = state.asks.find((ask) => ask.call === state.calls[toolUseId] && ask.at <= at);
-  delete state.calls[toolUseId];
-  return closeAsks(state, (ask) => ask === first, decision);
-}
-
 function readTools(host: HostApi, state: State, entry: Entry, at: number): Observation[] {
-  if (entry.type === 'call-started' && entry.toolUseId) return closeAskFor(state, entry.toolUseId, at, 'approve');
-  return blocksOf(entry.message?.content).flatMap(
-    ({ type, id, name, input, tool_use_id: callId, ...result }): Observation[] => {
-      if (type === 'tool_use' && id && name) {
-        state.calls[id] = host.digest([name, input]);
-        return [{ type: 'toolStarted', callId: id, name, detail: JSON.stringify(input) }];
-      }
-      if (type !== 'tool_result' || !callId) return [];
-      const failure = entry.toolDenialKind ? 'deny' : undefined;
-      return [
-        ...closeAskFor(state, callId, at, result.is_error ? failure : 'approve'),
-        { type: 'toolEnded', callId, ok: !result.is_error, detail: textOf(result.content) },
-      ];
-    },
-  );
+  if (entry.type === 'call-started' && entry.toolUseId) return startTool(state, entry.toolUseId, at);
+  return readToolBlocks(host, state, blocksOf(entry.message?.content), at, entry.toolDenialKind ? 'deny' : undefined);
+}
+
+export function refuse(state: State, notice: string): Observation[] {
+  state.submittedAt = null;
+  return [{ type: 'promptRefused', detail: describeRefusal(notice), promptRestored: true }];
 }
 
 function receive(state: State, sessionId: string, text: string, at: number): Observation[] {
   openTurn(state, at);
-  state.promptAt = at;
+  Object.assign(state, { promptAt: at, submittedAt: null });
   // Named only now: a session that never had a prompt cannot be resumed.
   return [
     { type: 'session', sessionId },
@@ -115,14 +63,12 @@ function readUser(state: State, sessionId: string, { origin, message }: Entry, a
 }
 
 function readAssistant(state: State, entry: Entry, at: number): Observation[] {
-  const { message, error = '' } = entry;
+  const { message } = entry;
   const text = textOf(message?.content);
-  if (entry.isApiErrorMessage) {
-    const advice = error === 'authentication_failed' ? ' (to sign in, run `claude auth login`)' : '';
-    return endTurn(state, at, { outcome: QUOTA_ERRORS.has(error) ? 'quota' : 'apiError', detail: text + advice });
-  }
+  if (entry.isApiErrorMessage) return endTurn(state, at, failureOf(entry.error, text));
   if (!message?.id) return [{ type: 'unreadable', detail: 'an assistant entry has no message id' }];
-  const usage = usageOf(entry);
+  // Each line of a message repeats its usage, and a later line may have the fuller count.
+  const usage = usageOf(message.id, message.usage);
   // A reply that no model made, such as the one added when a cut-off session is resumed.
   if (message.model === '<synthetic>') return [];
   openTurn(state, at);
@@ -135,8 +81,12 @@ function readAssistant(state: State, entry: Entry, at: number): Observation[] {
   ];
 }
 
-function readTurnEnd(state: State, { pendingBackgroundAgentCount: pending = 0 }: Entry, at: number): Observation[] {
+function readTurnEnd(state: State, entry: Entry, at: number): Observation[] {
+  const { pendingBackgroundAgentCount: pending = 0, pendingWorkflowCount: workflows = 0 } = entry;
   const startTimes = Object.values(state.agents);
+  // A workflow's end starts the turn's next part, and its agents come and go until then.
+  state.hasWorkflow = workflows > 0;
+  if (state.hasWorkflow) return [];
   // Those left running by an interrupted turn are not this one's to wait for.
   if (pending <= startTimes.filter((startedAt) => startedAt < state.promptAt).length)
     return endTurn(state, at, { outcome: 'normal' });
@@ -162,8 +112,9 @@ export function readEntry(host: HostApi, state: State, entry: Entry, tag: string
   const at = entry.timestamp === undefined ? readAt : Date.parse(entry.timestamp);
   if (entry.timestamp === undefined ? entry.type !== 'call-started' : at < (session?.since ?? state.launchedAt))
     return [];
-  if (entry.isSidechain || !session) return [...usageOf(entry), ...readTools(host, state, entry, at)];
-  if (entry.timestamp !== undefined) session.isLive = true;
+  if (entry.isSidechain || !session)
+    return [...usageOf(entry.message?.id, entry.message?.usage), ...readTools(host, state, entry, at)];
+  if (entry.timestamp !== undefined) Object.assign(session, { isLive: true, readThrough: at });
 
   switch (entry.type) {
     case 'user':
@@ -178,6 +129,8 @@ export function readEntry(host: HostApi, state: State, entry: Entry, tag: string
       return type === 'queued_command' && commandMode === 'prompt' ? receive(state, tag, textOf(prompt), at) : [];
     }
     case 'system':
+      if (entry.promptSubmitEnding ?? REFUSAL_NOTICE.test(entry.content ?? ''))
+        return refuse(state, entry.content ?? '');
       return entry.subtype === 'turn_duration' ? readTurnEnd(state, entry, at) : [];
     default:
       return [];

@@ -3,7 +3,7 @@ import claude from '@crewd/adapter-claude';
 import { interpreterOf } from '../../../host/test/support/interpreter.js';
 
 // Orders of evidence that the real CLI produces only under load or while a daemon catches up.
-describe('adapter-claude', () => {
+describe('adapter-claude, reading a transcript', () => {
   let feed;
   const entry = (at, fields, tag = 's') => feed.entry(tag, { timestamp: new Date(at).toISOString(), ...fields }, at);
   const prompt = (at) => entry(at, { type: 'user', origin: { kind: 'human' }, message: { content: 'go' } });
@@ -13,7 +13,7 @@ describe('adapter-claude', () => {
   const idle = (at) => feed.entry('status', { status: 'idle', statusUpdatedAt: at }, at);
 
   beforeEach(() => {
-    feed = interpreterOf(claude, { at: 1000 });
+    feed = interpreterOf(claude, { at: 1000, delivery: 'paste' });
     feed.hook('SessionStart.42', { session_id: 's', transcript_path: '/c/projects/p/s.jsonl' }, 1000);
   });
 
@@ -52,6 +52,46 @@ describe('adapter-claude', () => {
     assert.deepEqual(feed.wake(5000), []);
     reply(2800, { type: 'text', text: 'late' }, { stop_reason: 'end_turn' });
     assert.deepEqual(feed.wake(), [{ type: 'turnEnded', outcome: 'normal' }]);
+  });
+
+  it('reports a prompt as submitted as soon as its hooks run, and as refused with their reason', () => {
+    assert.deepEqual(feed.hook('UserPromptSubmit', { prompt: 'go' }, 2000), [{ type: 'promptSubmitted' }]);
+    const content = 'UserPromptSubmit operation blocked by hook:\n[guard]: no way\n\n\nOriginal prompt: a secret';
+    const [{ type, detail }] = entry(2100, { type: 'system', subtype: 'informational', content });
+    assert.deepEqual([type, detail.endsWith('[guard]: no way'), feed.wakeAt], ['promptRefused', true, undefined]);
+  });
+
+  it('reports a prompt as refused when its hooks are over and no turn has begun', () => {
+    feed.hook('UserPromptSubmit', { prompt: 'go' }, 2000);
+    idle(2500);
+    assert.equal(feed.wake()[0].type, 'promptRefused');
+  });
+
+  it('reads a transcript that has moved on from where it was', () => {
+    prompt(2000);
+    const [followed] = feed.hook('Stop', { session_id: 's', transcript_path: '/c/projects/q/s.jsonl' }, 3000);
+    assert.deepEqual([followed.path, prompt(2000)], ['/c/projects/q/s.jsonl', []]);
+    assert.deepEqual(turnEnd(3000), [{ type: 'turnEnded', outcome: 'normal' }]);
+  });
+
+  it('goes on with a worker that version 0.1.0 launched', () => {
+    const stored = {
+      launchedAt: 1000,
+      sessions: { s: { since: 1000, isLive: true, earlierCost: 0 } },
+      turn: { startedAt: 2000, hasAnswer: false, hasOutput: false },
+      stoppedAt: 0,
+      idleSince: null,
+      promptAt: 2000,
+      agents: {},
+      stoppedAgents: [],
+      asks: [],
+      calls: {},
+    };
+    feed = interpreterOf(claude, {}, stored);
+    assert.deepEqual(feed.adapter.interrupt(stored), [{ type: 'keys', keys: '\x1b' }]);
+    feed.hook('Stop', { session_id: 's', transcript_path: '/c/projects/p/s.jsonl' }, 2900);
+    assert.deepEqual(turnEnd(3000), [{ type: 'turnEnded', outcome: 'normal' }]);
+    assert.equal(feed.adapter.deliver({ messageId: 'm', text: 'Go on', directory: '/' }, feed.state).submit, '\r');
   });
 
   it("finishes a session's turn from its own transcript, though a later /clear was heard first", () => {

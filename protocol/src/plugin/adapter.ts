@@ -51,8 +51,8 @@ export interface LaunchRequest extends SetupRequest {
   bridgeHelper: string;
   /**
    * A Unix socket that carries the bridge over HTTP, for injected code that can only fetch. `POST /bridge` takes a JSON
-   * array of messages. `GET /bridge?after=N` answers with the array of those that follow the first N sent to the vendor,
-   * as soon as there is one, and with an empty array after 20 seconds.
+   * array of messages. `GET /bridge?after=N` answers `{messages, next}` as soon as there is a message, or after 20
+   * seconds. Start with 0, then pass each `next`: until then the same messages are given again.
    */
   httpSocket: string;
   /**

@@ -41,8 +41,11 @@ export type Launch = Static<typeof Launch>;
 
 /** What a vendor's set-up means for a run, as far as that can be told before it starts. */
 export const SetupCheck = Type.Union([
-  /** The way that will be tried first. `reason` completes "because": "its hooks module is allowed". */
-  Strict({ via: DeliveryRoute, reason: Text }),
+  /**
+   * The way that will be tried first. `reason` completes "because": "its hooks module is allowed". So does
+   * `noWorkerTools`, for a set-up that allows no further MCP server: the run then goes without, with a warning.
+   */
+  Strict({ via: DeliveryRoute, reason: Text, noWorkerTools: Optional(Text) }),
   /** The run cannot work. `refusal` names the setting and where it is set, and `remedy` is a sentence. */
   Strict({ refusal: Text, remedy: Text }),
 ]);

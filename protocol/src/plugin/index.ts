@@ -40,6 +40,8 @@ export interface ScreenLayout {
   border?: RegExp;
   /** Matches the upper border when a long draft has pushed the marker out of sight. */
   scrolled?: RegExp;
+  /** Matches each row of a draft. Give it if a tall draft can push the upper border off the screen. */
+  draftRow?: RegExp;
   /** Matches the whole of what an empty composer shows after its marker, if that is not dim. */
   placeholder?: RegExp;
   /** Tried in order on the whole screen when it has no composer. Each detail names a dialog. */
