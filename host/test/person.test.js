@@ -10,7 +10,7 @@ import { crewdInTerminal } from './support/terminal.js';
 const KEYS = {
   claude: { interrupt: ['\x1b'], approve: [/Do you want to proceed/, '1'] },
   codex: { interrupt: ['\x1b[27u'], approve: [/Codex asks for approval[^]*touch made/, 'yes\r'] },
-  copilot: { interrupt: ['\x1b', '\x1b'], armed: /again/i, approve: [/Do you want to run/, '1'] },
+  copilot: { interrupt: ['\x1b', '\x1b'], armed: /again/i, isPasted: true, approve: [/Do you want to run/, '1'] },
   omp: { interrupt: ['\x1b'], approve: [/omp asks for approval[^]*touch made/, 'yes\r'] },
 };
 
@@ -35,25 +35,37 @@ for (const vendor of VENDORS) {
       return terminal.exited;
     });
 
-    it('P3: keeps their draft, while a message waits and says why', async () => {
-      box.model.script = echo;
-      await terminal.shows(/Ready\./);
-      terminal.type('please fix th');
-      await terminal.shows(/please fix th/);
-      const { messageId } = await box.json('send', runId, 'Your status?');
-      assert.match((await box.attention(runId, 'draft')).detail, /a message is waiting/);
-      assert.deepEqual(box.model.requests, []);
-
+    /** Sends their half-typed draft, and gives the prompts that the model has had by the end of its turn. */
+    async function finishDraft(turns) {
       // As a paste, because Codex takes an Enter straight after fast keys for part of one.
       terminal.type('\x1b[200~is\x1b[201~');
       await terminal.shows(/please fix this/);
       terminal.type('\r');
-      await until('the message is answered', async () => (await box.call('run/wait', { runId, messageId })).outcome);
+      await until('all is answered', async () => (await payloads('adapterTurnEvent')).length === turns);
+      return box.model.requests.map(({ prompt }) => prompt.trim());
+    }
+
+    it(`keeps their draft, while a message ${keys.isPasted ? 'waits and says why' : 'goes past it'}`, async () => {
+      box.model.script = echo;
+      await terminal.shows(/Ready\./);
+      terminal.type('please fix th');
+      await terminal.shows(/please fix th/);
+      await box.json('send', runId, 'Your status?');
+      const turns = [
+        ['please fix this', { cause: 'realUserTurn' }],
+        ['Your status?', { cause: 'followUpMessage' }],
+      ];
+      if (keys.isPasted) {
+        assert.match((await box.attention(runId, 'draft')).detail, /a message is waiting/);
+        assert.deepEqual(box.model.requests, []);
+      } else {
+        assert.equal((await box.json('wait', runId, '--timeout', '30')).resultText, 'Heard: Your status?');
+        turns.reverse();
+      }
       assert.deepEqual(
-        box.model.requests.map(({ prompt }) => prompt.trim()),
-        ['please fix this', 'Your status?'],
+        [await finishDraft(2), await payloads('runResumed')],
+        [turns.map(([prompt]) => prompt), turns.map(([, cause]) => cause)],
       );
-      assert.deepEqual(await payloads('runResumed'), [{ cause: 'realUserTurn' }, { cause: 'followUpMessage' }]);
     });
 
     it('approves in the pane, and Crew follows', async () => {

@@ -4,6 +4,7 @@ import type { SetupCheck, SetupRequest } from '@crewd/protocol/plugin';
 import { parse as parseJsonc } from 'jsonc-parser';
 import type { ParseError } from 'jsonc-parser';
 import { parse as parseToml } from 'smol-toml';
+import { parse as parseYaml } from 'yaml';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
 
 /** One vendor keeps its history of projects beside its settings, which grows to megabytes. */
@@ -21,10 +22,10 @@ function readSettings(path: string): unknown {
     const stats = statSync(path);
     if (!stats.isFile() || stats.size > MAX_SETTINGS_BYTES) return undefined;
     const text = new TextDecoder().decode(readFileSync(path));
+    if (path.endsWith('.toml')) return parseToml(text, { integersAsBigInt: 'asNeeded' });
+    if (/\.ya?ml$/.test(path)) return parseYaml(text, { logLevel: 'error' });
     const errors: ParseError[] = [];
-    const value: unknown = path.endsWith('.toml')
-      ? parseToml(text, { integersAsBigInt: 'asNeeded' })
-      : parseJsonc(text, errors, { allowTrailingComma: true });
+    const value: unknown = parseJsonc(text, errors, { allowTrailingComma: true });
     return errors.length === 0 ? value : undefined;
   } catch {
     return undefined;

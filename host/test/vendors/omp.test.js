@@ -52,6 +52,12 @@ describe('the real omp', () => {
     if (process.platform === 'linux') assert.ok(existsSync(join(box.home, 'slowed')));
   });
 
+  it("starts a session of its own although the user's omp resumes the newest", async () => {
+    const box = await sandbox({ vendors: ['omp'], setup: 'plan-and-auto-resume', script: { Say: { text: 'Said.' } } });
+    for (const prompt of ['Say one', 'Say two']) await box.json('run', 'omp', prompt);
+    assert.deepEqual(box.model.requests.at(-1).prompts, ['Say two']);
+  });
+
   it('can be continued when it was stopped before its first reply, with no time to exit', async () => {
     const script = { 'Never mind': { text: 'Dropped.' }, 'Think forever': { after: new Promise(() => undefined) } };
     const box = await sandbox({ vendors: ['omp'], script });

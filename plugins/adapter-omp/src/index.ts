@@ -11,6 +11,8 @@ import type {
   Prompt,
   Screen,
   ScreenReading,
+  SetupCheck,
+  SetupRequest,
   ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
@@ -19,17 +21,14 @@ import type { State } from './interpreter.js';
 import { BRIDGE_VARIABLE } from './messages.js';
 import type { BridgeSettings, Order } from './messages.js';
 import { scripted } from './scripted.js';
-
-const PROVIDERS = 'ANTHROPIC OPENAI AZURE_OPENAI GEMINI OPENROUTER XAI GROQ MISTRAL DEEPSEEK CEREBRAS OLLAMA'.split(
-  ' ',
-);
+import { settingsFiles, VARIABLES, variablesFor } from './variables.js';
 
 const VENDOR: Vendor = {
   title: 'omp',
   command: 'omp',
   install: 'bun install -g @oh-my-pi/pi-coding-agent',
   versionArgs: ['--version'],
-  variables: ['OMP_*', 'PI_*', 'BUN_*', ...PROVIDERS.map((provider) => `${provider}_*`)],
+  variables: VARIABLES,
   markers: ['PI_SESSION_*', 'PI_ARTIFACTS_DIR'],
   hidesApprovals: true,
   // It spends most of a minute on a prompt of several hundred kilobytes.
@@ -39,6 +38,10 @@ const VENDOR: Vendor = {
 /** Settings for this process only. JSON is YAML, which is what omp reads. */
 const OVERLAY = {
   startup: { setupWizard: false, quiet: true, checkUpdate: false },
+  // Or the worker would take over the newest session in its directory, which may be the user's or the leader's.
+  autoResume: false,
+  // The run's permission mode decides what it may do, and nobody is there to accept a plan.
+  plan: { defaultOnStartup: false },
   // Its dialog would hold the turn open, and cannot be aborted. The model asks in its answer instead.
   ask: { enabled: false },
   // Background work cannot be interrupted, so subagents and commands finish inside their turn.
@@ -68,7 +71,7 @@ function toolPackage({ name, command, args }: ToolServer): Record<string, string
 }
 
 function launch(request: LaunchRequest): Launch {
-  const { directory, model, resumeSessionId, permissionMode, bridgeSocket, workerTools } = request;
+  const { directory, model, resumeSessionId, permissionMode, bridgeSocket, bridgeHelper, workerTools } = request;
   const { thinking, appendSystemPrompt } = request.options as { thinking?: string; appendSystemPrompt?: string };
   const flags = {
     '--extension': fileURLToPath(new URL('bridge/index.js', import.meta.url)),
@@ -82,7 +85,12 @@ function launch(request: LaunchRequest): Launch {
     '--append-system-prompt': appendSystemPrompt && join(directory, 'system-prompt.md'),
   };
   const toolNames = workerTools?.tools.map((tool) => `mcp__${workerTools.name}_${tool}`) ?? [];
-  const settings: BridgeSettings = { socket: bridgeSocket, permissionMode, workerTools: toolNames };
+  const settings: BridgeSettings = {
+    socket: bridgeSocket,
+    helper: bridgeHelper,
+    permissionMode,
+    workerTools: toolNames,
+  };
   return {
     args: [
       '--no-title',
@@ -90,6 +98,7 @@ function launch(request: LaunchRequest): Launch {
       ...(workerTools ? [`--extension=${join(directory, 'tools')}`] : []),
       ...request.extraArgs,
     ],
+    variables: variablesFor(request),
     env: { [BRIDGE_VARIABLE]: JSON.stringify(settings) },
     files: {
       'overlay.yml': JSON.stringify(OVERLAY),
@@ -105,7 +114,15 @@ function readScreen({ rows }: Screen, { status }: State): ScreenReading {
   if (!status.hasModel) return { shows: 'dialog', detail: 'that it has no model to use; type /login or /model there' };
   const footer = rows.filter((row) => /\w/.test(row)).slice(-FOOTER_ROWS);
   if (footer.some((row) => /enter select\s+esc cancel/i.test(row))) return { shows: 'dialog', detail: 'a question' };
-  return { shows: status.hasDraft ? 'draft' : 'composer' };
+  return { shows: 'composer' };
+}
+
+function checkSetup({ delivery }: SetupRequest): SetupCheck {
+  if (delivery !== 'paste') return { via: 'channel', reason: 'omp always loads the extension that Crew gives it' };
+  return {
+    refusal: 'adapters.omp.delivery is "paste", and Crew never types into omp',
+    remedy: 'Remove that key from crew.json.',
+  };
 }
 
 function order(message: Order): Action[] {
@@ -122,6 +139,8 @@ const omp: AdapterPlugin<State> = (): Adapter<State> => ({
     },
     additionalProperties: false,
   },
+  settingsFiles,
+  checkSetup,
   launch,
   initialState: (): State => ({ status: null }),
   interpret,

@@ -3,7 +3,7 @@ import type { OmpUsage, Report } from './messages.js';
 
 export interface State {
   /** Null until the bridge has reported. */
-  status: { hasModel: boolean; hasDraft: boolean } | null;
+  status: { hasModel: boolean } | null;
 }
 
 type Ended = Extract<Report, { event: 'ended' }>;
@@ -26,8 +26,11 @@ function observe(state: State, report: Report): Observation[] {
   const { agent } = report;
   switch (report.event) {
     case 'status':
-      state.status = { hasModel: report.hasModel, hasDraft: report.hasDraft };
-      return report.hasModel ? [{ type: 'ready' }] : [];
+      state.status = { hasModel: report.hasModel };
+      return [
+        { type: 'delivery', via: 'channel', reason: "Crew's extension has loaded" },
+        ...(report.hasModel ? [{ type: 'ready' } as const] : []),
+      ];
     case 'prompt':
       if (agent !== null) return [];
       return [

@@ -5,6 +5,8 @@ export const BRIDGE_VARIABLE = 'CREW_WORKER_BRIDGE';
 
 export interface BridgeSettings {
   socket: string;
+  /** The module that connects to `socket`. */
+  helper: string;
   permissionMode: 'readonly' | 'default' | 'max';
   /** Crew's own tools, by omp's names for them. They are allowed in every mode. */
   workerTools: string[];
@@ -28,7 +30,7 @@ export interface Reply {
 
 /** From the bridge. `agent` is a subagent's session id, and null for the main agent. */
 export type Report = { agent: string | null } & (
-  | { event: 'status'; hasModel: boolean; hasDraft: boolean }
+  | { event: 'status'; hasModel: boolean }
   | { event: 'prompt'; text: string; sessionId: string }
   | { event: 'started' }
   | { event: 'reply'; key: string; reply: Reply }

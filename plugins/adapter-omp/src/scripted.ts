@@ -1,4 +1,5 @@
 import type { ScriptedRequest, ScriptedSetup, ScriptedToolCall, ScriptedVendor } from '@crewd/protocol/plugin';
+import { configFile, userSetups } from './user-setups.js';
 
 /** omp asks its model for an intent, `i`, with every call. */
 function call(name: string, input: Record<string, unknown>): ScriptedToolCall {
@@ -14,11 +15,11 @@ export const scripted: ScriptedVendor = {
       env: {},
       files: {
         '.omp/agent/models.yml': JSON.stringify({ providers: { scripted: provider } }),
-        // Or it may pick a provider whose dummy key is there for another vendor.
-        '.omp/agent/config.yml': JSON.stringify({ modelRoles: { default: 'scripted/scripted' } }),
+        ...configFile({}),
       },
     };
   },
+  userSetups,
   hasStartupDialog: false,
   personalFiles: (instruction: string): Record<string, string> => ({
     '.omp/agent/AGENTS.md': instruction,

@@ -120,8 +120,8 @@ export interface Adapter<State = unknown> {
   startupOptions: Record<string, unknown>;
 
   /**
-   * The vendor's settings files that bear on a run. The host reads them into `settings`: as TOML if the name ends in
-   * `.toml`, else as JSON with comments. They may hold secrets, so copy none of their text into the state.
+   * The vendor's settings files that bear on a run. The host reads them into `settings`: as TOML or YAML if the name
+   * ends so, else as JSON with comments. They may hold secrets, so copy none of their text into the state.
    */
   settingsFiles?(request: Omit<SetupRequest, 'settings'>): string[];
   /** Called before `launch`, and by `crewd doctor`. Without it, a `delivery` other than `auto` is refused. */

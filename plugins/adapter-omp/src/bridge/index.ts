@@ -1,8 +1,9 @@
 // An omp extension. It runs inside the worker, under Bun, and tells the keeper what omp does.
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { ConnectBridge } from '@crewd/protocol/plugin';
 import { BRIDGE_VARIABLE } from '../messages.js';
-import type { BridgeSettings, Order, Reply } from '../messages.js';
+import type { BridgeSettings, Order, Reply, Report } from '../messages.js';
 import { Link } from './link.js';
 import type { Content, Context, Omp } from './omp-api.js';
 import { judge } from './policy.js';
@@ -12,17 +13,16 @@ const OUTPUT_CHARS = 64 * 1024;
 /** Just after a turn omp is still winding down, and would hold a prompt as a remark on that turn. */
 const IDLE_POLL_MS = 2;
 const IDLE_TIMEOUT_MS = 5_000;
-/** After a key, time for the editor to take it. */
-const EDITOR_LAG_MS = 30;
 const NO_MODEL_POLL_MS = 1_000;
 const TOOLS_POLL_MS = 10;
 /** Enough for an overloaded machine, and less than the host waits before it calls a start stalled. */
 const TOOLS_TIMEOUT_MS = 25_000;
 
 const settings = JSON.parse(process.env[BRIDGE_VARIABLE]!) as BridgeSettings;
+const { default: connect } = (await import(settings.helper)) as { default: ConnectBridge<Report, Order> };
 /** On the global object, because omp may evaluate this module again for a subagent. */
 const shared = globalThis as { crewBridgeLink?: Link };
-const link: Link = (shared.crewBridgeLink ??= new Link(settings.socket));
+const link: Link = (shared.crewBridgeLink ??= new Link(connect, settings.socket));
 
 function textOf(content: Content = ''): string {
   return typeof content === 'string'
@@ -42,7 +42,7 @@ function guard(work: Promise<void>): void {
 async function obey(omp: Omp, context: Context, order: Order): Promise<void> {
   if (order.order === 'abort') context.abort();
   if (order.order !== 'prompt') return;
-  for (const deadline = Date.now() + IDLE_TIMEOUT_MS; !context.isIdle() && Date.now() < deadline;)
+  for (let waitedMs = 0; !context.isIdle() && waitedMs < IDLE_TIMEOUT_MS; waitedMs += IDLE_POLL_MS)
     await sleep(IDLE_POLL_MS);
   // Or omp saves nothing until its first reply is complete, and a worker killed before that cannot be resumed.
   await context.sessionManager.ensureOnDisk?.();
@@ -67,18 +67,10 @@ function awaitToolChanges(omp: Omp): Promise<void> {
 
 /** With no model or no key, omp drops a prompt without any event, so the bridge says so beforehand. */
 async function watchStatus(context: Context): Promise<void> {
-  const status = { hasModel: false, hasDraft: false };
-  const report = (): void => link.report({ agent: null, event: 'status', ...status });
-  const checkDraft = (): void => {
-    if (status.hasDraft === (context.ui.getEditorText() !== '')) return;
-    status.hasDraft = !status.hasDraft;
-    report();
-  };
-  context.ui.onTerminalInput(() => guard(sleep(EDITOR_LAG_MS).then(checkDraft)));
-  for (let isFirst = true; !status.hasModel; isFirst = false) {
+  for (let isFirst = true, hasModel = false; !hasModel; isFirst = false) {
     if (!isFirst) await sleep(NO_MODEL_POLL_MS, undefined, { ref: false });
-    status.hasModel = context.model !== undefined && Boolean(await context.modelRegistry.getApiKey(context.model));
-    if (isFirst || status.hasModel) report();
+    hasModel = context.model !== undefined && Boolean(await context.modelRegistry.getApiKey(context.model));
+    if (isFirst || hasModel) link.report({ agent: null, event: 'status', hasModel });
   }
 }
 

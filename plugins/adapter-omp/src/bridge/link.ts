@@ -1,7 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { createConnection } from 'node:net';
-import type { Socket } from 'node:net';
-import { createInterface } from 'node:readline';
+import type { Bridge, ConnectBridge } from '@crewd/protocol/plugin';
 import type { Order, Report } from '../messages.js';
 
 /** The reason for refusing a tool call, or undefined to let it run. */
@@ -10,25 +8,25 @@ type Refusal = string | undefined;
 /** The bridge's connection to the keeper, which the main agent and its subagents share. */
 export class Link {
   onOrder: (order: Order) => void = () => undefined;
-  private readonly socket: Socket;
+  private readonly bridge: Bridge<Report>;
+  private isClosed: boolean = false;
   private readonly asks = new Map<string, { agent: string | null; answer(refusal: Refusal): void }>();
 
-  constructor(path: string) {
-    this.socket = createConnection(path).unref();
-    this.socket.on('error', () => this.socket.destroy());
-    this.socket.on('close', () => this.withdraw(() => true));
-    createInterface({ input: this.socket })
-      .on('error', () => undefined)
-      .on('line', (line) => this.receive(JSON.parse(line) as Order));
+  constructor(connect: ConnectBridge<Report, Order>, socket: string) {
+    this.bridge = connect(socket, (order) => this.receive(order));
+    void this.bridge.closed.then(() => {
+      this.isClosed = true;
+      this.withdraw(() => true);
+    });
   }
 
   report(report: Report): void {
-    if (!this.socket.destroyed) this.socket.write(`${JSON.stringify(report)}\n`);
+    this.bridge.send(report);
   }
 
   /** Waits for a decision. Without one, nothing is allowed. */
   ask(agent: string | null, name: string, input: unknown): Promise<Refusal> {
-    if (this.socket.destroyed) return Promise.resolve('Nobody is there to approve this.');
+    if (this.isClosed) return Promise.resolve('Nobody is there to approve this.');
     const key = randomUUID();
     this.report({ agent, event: 'asked', key, name, input: JSON.stringify(input) });
     return new Promise((answer) => this.asks.set(key, { agent, answer }));

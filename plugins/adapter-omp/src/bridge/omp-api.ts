@@ -22,7 +22,6 @@ export interface Context {
   modelRegistry: { getApiKey(model: object): Promise<string | undefined> };
   /** `ensureOnDisk` is there, but is not promised to extensions. */
   sessionManager: { getSessionId(): string; ensureOnDisk?(): Promise<void> };
-  ui: { getEditorText(): string; onTerminalInput(listener: () => void): unknown };
   isIdle(): boolean;
   abort(): void;
 }
