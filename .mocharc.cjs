@@ -10,6 +10,7 @@ const everyFile = [
 
 module.exports = {
   spec: isOneFile ? [] : everyFile,
+  ignore: isOneFile || process.env.CREW_TEST_FULL ? [] : ['host/test/full/**'],
   require: ['./host/test/support/sandbox.js'],
   // A bound on hangs, not a speed target: real vendors start slowly on a loaded machine.
   timeout: 360_000,

@@ -3,7 +3,7 @@ import { readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { SCENARIOS } from '@crewd/conformance';
 import { requireVendors, ROOT, sandbox } from '../../host/test/support/sandbox.js';
-import { FLAWS as ADAPTER_FLAWS } from './broken/adapters.js';
+import { FLAWS as ADAPTER_FLAWS, SETUP_FLAWS } from './broken/adapters.js';
 import { FLAWS as DISPLAY_FLAWS } from './broken/displays.js';
 
 const KINDS = {
@@ -11,7 +11,7 @@ const KINDS = {
   Display: { table: 'broken/displays.js', base: 'host/templates/display' },
 };
 
-async function checkCaught(kind, name, { fails, loses = {} }, flags = []) {
+async function proveBroken(kind, name, flags) {
   const box = await sandbox();
   const { crew } = JSON.parse(readFileSync(join(ROOT, KINDS[kind].base, 'package.json'), 'utf8'));
   box.write(
@@ -26,7 +26,15 @@ async function checkCaught(kind, name, { fails, loses = {} }, flags = []) {
   symlinkSync(join(ROOT, 'fixtures/adapters/claude'), join(box.repository, 'broken/recordings'));
 
   const { status, stdout, stderr } = await box.crewd(['conformance', '--plugin', 'broken', ...flags]);
-  const [{ scenarios, declaredCapabilities, effectiveCapabilities }] = JSON.parse(stdout);
+  return { status, stderr, ...JSON.parse(stdout)[0] };
+}
+
+async function checkCaught(kind, name, { fails, loses = {} }, flags = []) {
+  const { status, stderr, scenarios, declaredCapabilities, effectiveCapabilities } = await proveBroken(
+    kind,
+    name,
+    flags,
+  );
   const failed = scenarios.filter(({ outcome }) => outcome === 'fail');
   assert.deepEqual([status, failed.map((scenario) => scenario.name)], [1, fails], stderr);
   assert.deepEqual(effectiveCapabilities, { ...declaredCapabilities, ...loses });
@@ -57,6 +65,17 @@ describe('conformance catches', () => {
     for (const [name, flaw] of flaws.filter(([, { live }]) => live)) {
       const flags = ['--live', '--scripted', ...narrowedTo(flaw)];
       it(`an adapter that ${name}`, () => checkCaught('Adapter', name, flaw, flags));
+    }
+
+    for (const [name, { setup, complaint }] of Object.entries(SETUP_FLAWS)) {
+      it(`an adapter that ${name}, in a set-up`, async () => {
+        const report = await proveBroken('Adapter', name, ['--live', '--scripted', '--setup', setup]);
+        assert.deepEqual(
+          [report.status, report.passed, report.effectiveCapabilities],
+          [1, false, report.declaredCapabilities],
+        );
+        assert.match(report.setups[0].detail, complaint);
+      });
     }
   });
 });

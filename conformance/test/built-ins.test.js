@@ -65,7 +65,15 @@ describe('the built-in plugins', () => {
     it('pass every scenario against the scripted model, at the versions that were recorded', async function () {
       this.timeout(1_800_000);
       const box = await sandbox();
-      const reports = checkProven(await box.crewd(['conformance', '--adapter', 'all', '--live', '--scripted']));
+      const reports = checkProven(
+        await box.crewd([
+          'conformance',
+          '--adapter=all',
+          '--live',
+          '--scripted',
+          ...SCENARIOS.map(({ name }) => `--scenario=${name}`),
+        ]),
+      );
       for (const { adapter, version, model } of reports) {
         const probe = readFileSync(join(ROOT, 'fixtures/adapters', adapter.replace('-tui', ''), 'probe.jsonl'), 'utf8');
         assert.deepEqual([model, version], ['scripted', JSON.parse(probe).vendorVersion]);

@@ -18,6 +18,10 @@ const ending = (isAffected) =>
     seen.type === 'turnEnded' && isAffected(seen) ? { type: 'turnEnded', outcome: 'normal' } : seen,
   );
 const launching = (change) => (base) => ({ launch: (request) => base.launch({ ...request, ...change(request) }) });
+const pasting = (base) => ({
+  ...launching(() => ({ delivery: 'paste' }))(base),
+  initialState: (request) => base.initialState({ ...request, delivery: 'paste' }),
+});
 const forgetsSessionIn = (mode) =>
   launching(({ permissionMode }) => permissionMode === mode && { resumeSessionId: null });
 
@@ -32,22 +36,18 @@ export const FLAWS = {
   },
   'settles at the first words, ahead of a tool call': {
     fails: ['read_only_start_and_progress'],
-    flaw: observing((seen, { entry }) =>
-      seen.type === 'text' && entry.message.stop_reason === 'tool_use'
-        ? [seen, { type: 'turnEnded', outcome: 'normal' }]
-        : seen,
-    ),
+    flaw: observing((seen) => (seen.type === 'toolStarted' ? [{ type: 'turnEnded', outcome: 'normal' }, seen] : seen)),
   },
   'takes a reply that was cut off for an answer': {
     fails: ['cancellation_scope'],
-    flaw: ending(({ outcome, promptRestored }) => outcome === 'interrupted' && !promptRestored),
+    flaw: ending(({ outcome }) => outcome === 'interrupted'),
   },
-  'pastes commands as they are': {
+  'sends commands as they are': {
     fails: ['literal_prompt'],
     flaw: (base) => ({
       deliver(prompt, state) {
         const delivery = base.deliver(prompt, state);
-        return { ...delivery, keys: delivery.keys.replace('Task: ', '') };
+        return { ...delivery, message: { ...delivery.message, text: prompt.text } };
       },
     }),
   },
@@ -60,16 +60,21 @@ export const FLAWS = {
   'knows no dialog': {
     fails: ['dialog_detection'],
     flaw: (base) => ({
-      readScreen: (screen) =>
-        base.readScreen(screen).shows === 'dialog' ? { shows: 'other' } : base.readScreen(screen),
+      readScreen: (screen, state) =>
+        base.readScreen(screen, state).shows === 'dialog' ? { shows: 'other' } : base.readScreen(screen, state),
     }),
   },
   'takes a quota error for an answer': { fails: ['api_error'], flaw: ending(({ outcome }) => outcome === 'quota') },
   'reports hidden reasoning as text': {
     fails: ['redaction'],
-    flaw: observing((seen, { entry }) => {
-      const thought = entry?.message?.content?.[0]?.thinking;
-      return seen.type === 'usage' && thought ? [seen, { type: 'text', text: thought }] : seen;
+    // Only the transcript holds any.
+    live: true,
+    flaw: (base) => ({
+      ...pasting(base),
+      ...observing((seen, { entry }) => {
+        const thought = entry?.message?.content?.[0]?.thinking;
+        return seen.type === 'usage' && thought ? [seen, { type: 'text', text: thought }] : seen;
+      })(base),
     }),
   },
   "writes to the user's settings": {
@@ -96,7 +101,10 @@ export const FLAWS = {
   'takes a turn that was stopped before any output for a finished one': {
     fails: ['steer'],
     loses: { steering: 'queued' },
-    flaw: observing((seen) => (seen.promptRestored ? { ...seen, outcome: 'normal' } : seen)),
+    flaw: observing((seen, _evidence, state) => {
+      state.hasSpoken ||= seen.type === 'text';
+      return seen.outcome === 'interrupted' && !state.hasSpoken ? { ...seen, outcome: 'normal' } : seen;
+    }),
   },
   'approves on deny': {
     fails: ['approval'],
@@ -151,9 +159,33 @@ export const FLAWS = {
   },
 };
 
+/** Each passes every scenario, and is caught only in that set-up. */
+export const SETUP_FLAWS = {
+  'submits again what a hook has refused': {
+    setup: 'paste-refusing-hook',
+    complaint: /a prompt that a hook refused: got "acknowledged"/,
+    flaw: observing((seen) => (/^prompt(Submitted|Refused)$/.test(seen.type) ? [] : seen)),
+  },
+  "lets the user's rules widen a readonly run": {
+    setup: 'paste-wide-permissions',
+    complaint: /what a readonly run made: got \["touched"\]/,
+    flaw: launching(() => ({ settings: {} })),
+  },
+  "ends a turn that the user's hook keeps going": {
+    setup: 'blocking-hook',
+    complaint: /which lacks "Read it again"/,
+    flaw: observing((seen) => (seen.type === 'text' ? [seen, { type: 'turnEnded', outcome: 'normal' }] : seen)),
+  },
+  'refuses a set-up without naming the setting': {
+    setup: 'hooks-off',
+    complaint: /does not name disableAllHooks/,
+    flaw: () => ({ checkSetup: () => ({ refusal: 'something is wrong', remedy: 'Mend it.' }) }),
+  },
+};
+
 export function brokenAdapter(name) {
   return (host) => {
     const base = claude(host);
-    return { ...base, ...FLAWS[name].flaw(base) };
+    return { ...base, ...(FLAWS[name] ?? SETUP_FLAWS[name]).flaw(base) };
   };
 }
