@@ -11,11 +11,12 @@ export interface Settings {
   disableSideloadFlags?: boolean;
   axScreenReader?: boolean;
   editorMode?: string;
-  env?: Record<string, unknown>;
+  env?: Record<string, string | number | boolean>;
   hooks?: Record<string, unknown[]>;
   permissions?: { allow?: string[]; ask?: string[] };
   sandbox?: object;
   mcpServers?: unknown;
+  projects?: Record<string, { mcpServers?: unknown }>;
 }
 
 export interface Layer {

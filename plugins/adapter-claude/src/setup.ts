@@ -33,8 +33,7 @@ const CTRL_C = '\x03';
 export function variablesFor(request: SetupRequest): string[] {
   const layers = [...layerIn(request, userFile(request)), ...extraLayer(request), ...managedLayers(request)];
   const clouds = Object.entries(CLOUD_VARIABLES).filter(([name]) => isVariableOn(request, layers, name));
-  const account = layerIn(request, accountFile(request))[0]?.settings as
-    { mcpServers?: unknown; projects?: Record<string, { mcpServers?: unknown }> } | undefined;
+  const account = layerIn(request, accountFile(request))[0]?.settings;
   const servers = JSON.stringify([account?.mcpServers, account?.projects?.[request.repository]?.mcpServers]);
   return [...clouds.flatMap(([, names]) => names), ...(servers.match(/(?<=\$\{)[A-Za-z_]\w*/g) ?? [])];
 }
