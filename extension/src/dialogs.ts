@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { Approval, Decision } from '@crewd/protocol';
 import type { Context } from './omp-api.js';
 import { harmless } from './rows.js';
@@ -16,10 +17,11 @@ export function choose(
   signal?: AbortSignal,
 ): Promise<string | undefined> {
   if (!context.hasUI) return Promise.resolve(undefined);
-  const timeout = AbortSignal.timeout(Number(process.env.CREW_DIALOG_TIMEOUT_MS) || DEFAULT_TIMEOUT_MS);
+  const timeout = new AbortController();
+  clock.after(Number(process.env.CREW_DIALOG_TIMEOUT_MS) || DEFAULT_TIMEOUT_MS, () => timeout.abort()).unref();
   return context.ui.select(harmless(title), options, {
     initialIndex,
-    signal: signal ? AbortSignal.any([signal, timeout]) : timeout,
+    signal: signal ? AbortSignal.any([signal, timeout.signal]) : timeout.signal,
   });
 }
 

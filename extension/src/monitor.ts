@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { DisconnectedError, isFinal, isRestarting, RunBoard } from '@crewd/protocol';
+import { clock, DisconnectedError, isFinal, isRestarting, RunBoard } from '@crewd/protocol';
 import type { CrewClient, Envelope } from '@crewd/protocol';
 import type { Runtime } from './runtime.js';
 
@@ -36,7 +36,7 @@ export class Monitor {
   /** Resolves once the board shows everything up to a sequence, or once no more is coming. */
   async reach(sequence: number, timeoutMs: number): Promise<void> {
     this.start();
-    for (const deadline = Date.now() + timeoutMs; this.sequence < sequence && Date.now() < deadline;)
+    for (const deadline = clock.now() + timeoutMs; this.sequence < sequence && clock.now() < deadline;)
       await sleep(CAUGHT_UP_POLL_MS);
   }
 

@@ -2,6 +2,8 @@
 const HEARTBEAT_MS = 1_000;
 /** A longer gap between two looks is taken for sleep. A busy machine delays a timer by far less. */
 const SLEEP_GAP_MS = 4_000;
+/** Node fires a longer timeout at once. */
+const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export interface Timer {
   cancel(): void;
@@ -36,10 +38,10 @@ export class AwakeClock implements Clock {
     const check = (): void => {
       const leftMs = dueAt - this.now();
       if (leftMs <= 0) return work();
-      timeout = setTimeout(check, leftMs);
+      timeout = setTimeout(check, Math.min(leftMs, MAX_TIMEOUT_MS));
       if (!isReferenced) timeout.unref();
     };
-    let timeout = setTimeout(check, ms);
+    let timeout = setTimeout(check, Math.min(ms, MAX_TIMEOUT_MS));
     const timer: Timer = {
       cancel: () => clearTimeout(timeout),
       unref: () => {

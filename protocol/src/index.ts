@@ -34,6 +34,7 @@ export * from './framing.js';
 export * from './identity.js';
 export * from './limits.js';
 export * from './paths.js';
+export * from './time-limits.js';
 export * from './vocabulary.js';
 export * from './worker-trace.js';
 export * from './run-board.js';

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '@crewd/protocol';
 import type {
   Display,
   DisplayCapabilities,
@@ -32,8 +33,8 @@ export interface Shown {
 }
 
 export async function eventually(otherwise: string, holds: () => boolean | Promise<boolean>): Promise<void> {
-  for (const deadline = Date.now() + TIMEOUT_MS; !(await holds()); await sleep(POLL_MS))
-    check(Date.now() < deadline, otherwise);
+  for (const deadline = clock.now() + TIMEOUT_MS; !(await holds()); await sleep(POLL_MS))
+    check(clock.now() < deadline, otherwise);
 }
 
 /** All that a display's scenario can touch. */

@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import type { MethodName, Params, Result } from '@crewd/protocol';
 import type { Adapter, AdapterCapabilities, ScriptedVendor } from '@crewd/protocol/plugin';
 import { scriptOf } from '../model/script.js';
@@ -101,10 +102,10 @@ export class Stage {
 
   /** Gives a live vendor this long to do what it must not. A recording holds what it did in that time. */
   linger(name: string, ms: number): Promise<void> {
-    const until = Date.now() + ms;
+    const until = clock.now() + ms;
     return this.doing(
       name,
-      this.world.meet(name, () => Date.now() >= until),
+      this.world.meet(name, () => clock.now() >= until),
     );
   }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isFinal } from '@crewd/protocol';
+import { clock, isFinal } from '@crewd/protocol';
 import type { Envelope, ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from './invocation.js';
 import { print, printJson, shortId, tell } from './output.js';
@@ -20,7 +20,7 @@ export interface Awaited {
 /** Shows progress until the turn settles, the message or the run fails, or the time is up. Outlasts a daemon crash. */
 export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Promise<Result<'run/wait'>> {
   const { runId, since, timeoutSeconds } = awaited;
-  const deadline = timeoutSeconds === undefined ? undefined : Date.now() + timeoutSeconds * 1000;
+  const deadline = timeoutSeconds === undefined ? undefined : clock.now() + timeoutSeconds * 1000;
   const summons = new Summons(client, runId);
   let { messageId } = awaited;
   let isWaiting = true;
@@ -39,10 +39,10 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
         runId,
         messageId,
         throughQuestions: true,
-        timeoutMs: deadline && Math.max(Math.ceil(deadline - Date.now()), 0),
+        timeoutMs: deadline === undefined ? undefined : Math.max(Math.ceil(deadline - clock.now()), 0),
       }));
       // The answer can overtake the events that led to it, and they read better in order.
-      for (const limit = Date.now() + FEED_LAG_MS; heard < result.sequence && Date.now() < limit;) await sleep(1);
+      for (const limit = clock.now() + FEED_LAG_MS; heard < result.sequence && clock.now() < limit;) await sleep(1);
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
       if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
       messageId ??= result.messageId ?? undefined;

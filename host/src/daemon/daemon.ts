@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { PROTOCOL_VERSION, RpcError } from '@crewd/protocol';
-import type { Params, Result, RuntimePaths } from '@crewd/protocol';
+import { clock, PROTOCOL_VERSION, RpcError, withinTime } from '@crewd/protocol';
+import type { Params, Result, RuntimePaths, Timer } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { SettingsSource } from '../config/settings-source.js';
 import { PeerNotices } from '../coordination/peer-notices.js';
@@ -114,16 +114,13 @@ export class Daemon implements Methods {
     this.isStopping = true;
     this.log.write('info', 'runtime_stopping', why);
     this.server.stopAccepting();
-    if (successor) await Promise.race([this.router.drain(), sleep(RESTART_PATIENCE_MS, undefined, { ref: false })]);
+    if (successor) await withinTime(RESTART_PATIENCE_MS, this.router.drain(), () => undefined);
     this.preparation.cancelAll();
     const reason = rescue
       ? `the daemon stopped because ${why}; \`crewd restore ${rescue}\` brings the records back`
       : 'the daemon was stopped';
     await (successor ? this.supervisor.letAllGo() : this.supervisor.stopAll(reason));
-    await Promise.race([
-      Promise.all([this.panes.idle(), this.notifier.idle()]),
-      sleep(LAST_WORDS_MS, undefined, { ref: false }),
-    ]);
+    await withinTime<unknown>(LAST_WORDS_MS, Promise.all([this.panes.idle(), this.notifier.idle()]), () => undefined);
     await this.journal
       .commit((change) =>
         change.append({}, { type: 'runtimeStopping', payload: successor ? { restarting: true } : {} }),
@@ -148,8 +145,8 @@ export class Daemon implements Methods {
       throw new RpcError('invalid_params', 'only the operator may name $.command', 'Leave it out.');
     // The next daemon would refuse to start on a bad config, and leave the workers with none.
     this.settings.read();
-    for (const deadline = Date.now() + RESTART_PATIENCE_MS; this.preparation.isBusy; await sleep(POLL_MS)) {
-      if (Date.now() < deadline) continue;
+    for (const deadline = clock.now() + RESTART_PATIENCE_MS; this.preparation.isBusy; await sleep(POLL_MS)) {
+      if (clock.now() < deadline) continue;
       const cause = 'the daemon was not restarted, because it is making a workspace or running a verification';
       throw new RpcError('limit_reached', cause, 'Run `crewd restart` once that has ended.');
     }
@@ -185,11 +182,11 @@ export class Daemon implements Methods {
   }
 
   private stopWhenIdle(seconds: number): void {
-    let timer: NodeJS.Timeout | undefined;
+    let timer: Timer | undefined;
     const check = (): void => {
-      clearTimeout(timer);
+      timer?.cancel();
       if (this.server.connectionCount + this.dashboard.viewerCount > 0 || this.supervisor.isBusy) return;
-      timer = setTimeout(() => this.requestStop({ why: `idle for ${seconds} s` }), seconds * 1000);
+      timer = clock.after(seconds * 1000, () => this.requestStop({ why: `idle for ${seconds} s` }));
     };
     this.server.on('change', check);
     this.supervisor.on('change', check);

@@ -1,6 +1,6 @@
 import { closeSync, constants, ftruncateSync, openSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { readIdentity, systemCodeOf } from '@crewd/protocol';
+import { clock, readIdentity, systemCodeOf } from '@crewd/protocol';
 import type { RuntimeIdentity, RuntimePaths } from '@crewd/protocol';
 import { tryLock } from '../system/libc.js';
 import { describeProcess } from '../system/processes.js';
@@ -20,10 +20,10 @@ export type Claim = { won: true; fd: number } | { won: false; holder: RuntimeIde
 /** Tries to become the repository's one daemon. The file is never deleted: the kernel's lock is what counts. */
 export async function claimLock(paths: RuntimePaths, identity: RuntimeIdentity, inherited?: number): Promise<Claim> {
   const fd = inherited ?? openSync(paths.lock, constants.O_RDWR | constants.O_CREAT, 0o600);
-  const deadline = Date.now() + SETTLE_MS;
+  const deadline = clock.now() + SETTLE_MS;
   while (!tryLock(fd, 'exclusive')) {
     const holder = liveIdentity(paths);
-    if (holder || Date.now() > deadline) {
+    if (holder || clock.now() > deadline) {
       closeSync(fd);
       return { won: false, holder };
     }
@@ -59,7 +59,7 @@ export function isLocked(paths: RuntimePaths): boolean {
 
 /** The daemon that holds the lock now, if any. A pid left in the file by a dead one is never returned. */
 export async function findHolder(paths: RuntimePaths): Promise<RuntimeIdentity | undefined> {
-  for (const deadline = Date.now() + SETTLE_MS; isLocked(paths) && Date.now() < deadline; await sleep(POLL_MS)) {
+  for (const deadline = clock.now() + SETTLE_MS; isLocked(paths) && clock.now() < deadline; await sleep(POLL_MS)) {
     const holder = liveIdentity(paths);
     if (holder) return holder;
   }

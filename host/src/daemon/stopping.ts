@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CrewError, systemCodeOf } from '@crewd/protocol';
+import { clock, CrewError, systemCodeOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { findHolder } from './lock.js';
 
@@ -20,7 +20,7 @@ export async function stopHolder(paths: RuntimePaths): Promise<boolean> {
   if (!holder) return false;
   const signalled = new Set<number>();
   // The lock goes last, after the journal and the socket, so a new daemon can start as soon as this returns.
-  for (const deadline = Date.now() + TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (const deadline = clock.now() + TIMEOUT_MS; clock.now() < deadline; await sleep(POLL_MS)) {
     const now = await findHolder(paths);
     if (now?.instance_token !== holder.instance_token) return true;
     // If it was restarting, its successor has to be told too.

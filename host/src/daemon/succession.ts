@@ -4,6 +4,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, existsSync, openSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '@crewd/protocol';
 import type { RuntimeIdentity, RuntimePaths } from '@crewd/protocol';
 
 /** Holds the instance token of the daemon that hands over. */
@@ -39,7 +40,7 @@ export async function handOver(
     ([status]) => (outcome.isClean = status === 0),
     () => (outcome.isClean = false),
   );
-  for (const deadline = Date.now() + START_TIMEOUT_MS; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (const deadline = clock.now() + START_TIMEOUT_MS; clock.now() < deadline; await sleep(POLL_MS)) {
     // One that exits cleanly was told to stop.
     if (outcome.isClean !== undefined) return outcome.isClean;
     if (existsSync(identity.socket_path)) {

@@ -1,6 +1,8 @@
 import { rmSync } from 'node:fs';
 import { createServer } from 'node:net';
 import type { Socket } from 'node:net';
+import { clock } from '@crewd/protocol';
+import type { Timer } from '@crewd/protocol';
 import { KEEPER_VERSION, openChannel } from '@crewd/protocol/keeper';
 import type { Guard, KeeperHandlers, KeeperNotices, WorkerProcess, WorkerSpec } from '@crewd/protocol/keeper';
 import type { Action } from '@crewd/protocol/plugin';
@@ -35,7 +37,7 @@ export class Keeper {
   private readonly secrets = new Set<string>();
   private worker: { spec: WorkerSpec; process: WorkerProcess; terminal: WorkerTerminal } | undefined;
   private daemon: { socket: Socket; channel: JSONRPCServerAndClient; following: boolean } | undefined;
-  private orphanTimer: NodeJS.Timeout | undefined;
+  private orphanTimer: Timer | undefined;
   private endingTree: Promise<void> | undefined;
   private exitRecorded: Promise<void> | undefined;
   private hasExited: boolean = false;
@@ -48,7 +50,7 @@ export class Keeper {
     becomeSubreaper();
     process.on('SIGCHLD', () => this.reapOrphans());
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.abandon());
-    this.orphanTimer = setTimeout(() => void this.abandon(), LAUNCH_TIMEOUT_MS);
+    this.orphanTimer = clock.after(LAUNCH_TIMEOUT_MS, () => void this.abandon());
     await listenPrivately(
       createServer((socket) => this.accept(socket)),
       this.controlSocket,
@@ -58,14 +60,14 @@ export class Keeper {
   private accept(socket: Socket): void {
     // Only the holder of the repository's lock connects, so an earlier connection is of a dead daemon.
     this.daemon?.socket.destroy();
-    clearTimeout(this.orphanTimer);
+    this.orphanTimer?.cancel();
     const daemon = { socket, channel: openChannel(socket), following: false };
     this.daemon = daemon;
     for (const [name, handler] of Object.entries(this.handlers())) daemon.channel.addMethod(name, handler);
     socket.on('close', () => {
       if (this.daemon !== daemon) return;
       this.daemon = undefined;
-      this.orphanTimer = setTimeout(() => void this.abandon(), this.worker?.spec.orphanGraceMs ?? 0);
+      this.orphanTimer = clock.after(this.worker?.spec.orphanGraceMs ?? 0, () => void this.abandon());
     });
   }
 
@@ -177,7 +179,7 @@ export class Keeper {
   private async abandon(): Promise<void> {
     await this.endTree();
     await this.exitRecorded;
-    setTimeout(() => this.retire(), this.daemon && this.worker ? FAREWELL_MS : 0);
+    clock.after(this.daemon && this.worker ? FAREWELL_MS : 0, () => this.retire());
   }
 
   private retire(): never {

@@ -1,3 +1,5 @@
+import { clock } from '@crewd/protocol';
+import type { Timer } from '@crewd/protocol';
 import { isSafeToPress } from '@crewd/protocol/keeper';
 import type { Guard, View } from '@crewd/protocol/keeper';
 import { AttachServer } from './attach-server.js';
@@ -28,7 +30,7 @@ export class WorkerTerminal {
   private readonly onView: (view: View) => void;
   private size: Size = INITIAL_SIZE;
   private edits: number = 0;
-  private held: { inputs: ViewerInput[]; timer: NodeJS.Timeout; whileAtCursor?: string } | undefined;
+  private held: { inputs: ViewerInput[]; timer: Timer; whileAtCursor?: string } | undefined;
   private burstTimer: NodeJS.Timeout | undefined;
   private viewTimer: NodeJS.Timeout | undefined;
   private changedAt: number = 0;
@@ -83,8 +85,8 @@ export class WorkerTerminal {
       this.releaseInput();
       return true;
     }
-    clearTimeout(this.held?.timer);
-    const timer = setTimeout(() => this.releaseInput(), HOLD_INPUT_MS);
+    this.held?.timer.cancel();
+    const timer = clock.after(HOLD_INPUT_MS, () => this.releaseInput());
     this.held = {
       inputs: this.held?.inputs ?? [],
       timer,
@@ -141,7 +143,7 @@ export class WorkerTerminal {
 
   private releaseInput(): void {
     const { inputs = [], timer } = this.held ?? {};
-    clearTimeout(timer);
+    timer?.cancel();
     this.held = undefined;
     for (const input of inputs) this.take(input);
   }

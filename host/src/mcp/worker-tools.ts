@@ -1,5 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectIfRunning, CrewError, DisconnectedError, missedDaemon, pieceAsText, toolResult } from '@crewd/protocol';
+import {
+  clock,
+  connectIfRunning,
+  CrewError,
+  DisconnectedError,
+  missedDaemon,
+  pieceAsText,
+  toolResult,
+} from '@crewd/protocol';
 import type { CrewClient, MethodName, Result, RuntimePaths } from '@crewd/protocol';
 import { INSTALLATION } from '../system/installation.js';
 import type { ServedTool } from './tool-server.js';
@@ -19,8 +27,8 @@ export interface WorkerIdentity {
 async function connect({ paths, runId, scopeToken }: WorkerIdentity, signal: AbortSignal): Promise<CrewClient> {
   const client = { name: 'crewd coordination-mcp', version: INSTALLATION.version };
   for (
-    const deadline = Date.now() + DAEMON_WAIT_MS;
-    Date.now() < deadline;
+    const deadline = clock.now() + DAEMON_WAIT_MS;
+    clock.now() < deadline;
     await sleep(POLL_MS, undefined, { signal })
   ) {
     const connection = await connectIfRunning(paths, {

@@ -1,4 +1,4 @@
-import { CrewError, messageOf } from '@crewd/protocol';
+import { CrewError, messageOf, withinTime } from '@crewd/protocol';
 import type { Input, InputName } from '@crewd/protocol';
 import { findProblem } from '@crewd/protocol/validate';
 import type { PluginPackage } from './catalog.js';
@@ -43,16 +43,12 @@ export class PluginGuard {
   }
 
   async within<Value>(what: string, work: () => Promise<Value>): Promise<Value> {
-    let timer: NodeJS.Timeout | undefined;
-    const deadline = new Promise<never>((_resolve, reject) => {
-      timer = setTimeout(() => reject(new Error(`it did not answer within ${DEADLINE_MS / 1000} s`)), DEADLINE_MS);
-    });
     try {
-      return await Promise.race([work(), deadline]);
+      return await withinTime(DEADLINE_MS, work(), () => {
+        throw new Error(`it did not answer within ${DEADLINE_MS / 1000} s`);
+      });
     } catch (error) {
       throw new PluginError(this.plugin, what, error);
-    } finally {
-      clearTimeout(timer);
     }
   }
 }

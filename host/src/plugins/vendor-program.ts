@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { versionIn } from '@crewd/protocol';
+import { killAfter, versionIn } from '@crewd/protocol';
 import type { AdapterConfig } from '@crewd/protocol';
 import type { Vendor } from '@crewd/protocol/plugin';
 import { findProgram } from '../system/programs.js';
@@ -31,10 +31,11 @@ export function vendorVersion(
   const key = JSON.stringify([program, versionArgs, statSync(program).ctimeMs]);
   if (!versions.has(key)) {
     const asked = new Promise<string | null>((resolve) => {
-      const options = { env, cwd: '/', timeout: VERSION_TIMEOUT_MS, killSignal: 'SIGKILL' as const };
-      execFile(program, versionArgs, options, (error, stdout) =>
+      const child = execFile(program, versionArgs, { env, cwd: '/' }, (error, stdout) =>
         resolve((!error && versionIn(stdout)) || null),
-      ).stdin?.end();
+      );
+      child.stdin?.end();
+      killAfter(VERSION_TIMEOUT_MS, child);
     });
     versions.set(key, asked);
     setTimeout(() => versions.delete(key), REMEMBER_MS).unref();

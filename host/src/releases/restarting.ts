@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectIfRunning, CrewError, DisconnectedError, isRestarting, readIdentity } from '@crewd/protocol';
+import { clock, connectIfRunning, CrewError, DisconnectedError, isRestarting, readIdentity } from '@crewd/protocol';
 import type { CrewClient, Credentials, RuntimePaths } from '@crewd/protocol';
 import { isLocked } from '../daemon/lock.js';
 import { describeProcess } from '../system/processes.js';
@@ -24,10 +24,10 @@ export class SuccessorError extends CrewError {}
 
 /** Undefined once nobody holds the lock. A daemon that holds it may still be starting, or handing over. */
 async function connectToHolder(paths: RuntimePaths, credentials: Credentials): Promise<CrewClient | undefined> {
-  for (const deadline = Date.now() + TIMEOUT_MS; isLocked(paths); await sleep(POLL_MS)) {
+  for (const deadline = clock.now() + TIMEOUT_MS; isLocked(paths); await sleep(POLL_MS)) {
     const client = await connectIfRunning(paths, credentials);
     if (client) return client;
-    if (Date.now() > deadline)
+    if (clock.now() > deadline)
       throw new CrewError(`the daemon (pid ${readIdentity(paths)?.pid}) does not answer`, `See ${paths.log}.`);
   }
   return undefined;
@@ -35,8 +35,8 @@ async function connectToHolder(paths: RuntimePaths, credentials: Credentials): P
 
 /** Until then it counts as a user of its release, which would not be removed. */
 async function awaitExit(pid: number): Promise<void> {
-  const deadline = Date.now() + EXIT_TIMEOUT_MS;
-  while (describeProcess(pid)?.zombie === false && Date.now() < deadline) await sleep(POLL_MS);
+  const deadline = clock.now() + EXIT_TIMEOUT_MS;
+  while (describeProcess(pid)?.zombie === false && clock.now() < deadline) await sleep(POLL_MS);
 }
 
 /** What a daemon printed as it failed. A daemon's own log lines are JSON. */

@@ -1,3 +1,4 @@
+import { clock } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Journal } from '../journal/journal.js';
 
@@ -27,7 +28,7 @@ export class RunWatcher {
     this.watchers.set(runId, checks);
     return new Promise((resolve) => {
       const finish = (held: boolean): void => {
-        clearTimeout(timer);
+        timer?.cancel();
         signal?.removeEventListener('abort', giveUp);
         checks.delete(check);
         if (checks.size === 0) this.watchers.delete(runId);
@@ -35,7 +36,7 @@ export class RunWatcher {
       };
       const check = (): void => (holds() ? finish(true) : undefined);
       const giveUp = (): void => finish(false);
-      const timer = timeoutMs === undefined ? undefined : setTimeout(giveUp, timeoutMs);
+      const timer = timeoutMs === undefined ? undefined : clock.after(timeoutMs, giveUp);
       signal?.addEventListener('abort', giveUp);
       checks.add(check);
     });

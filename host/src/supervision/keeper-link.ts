@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
+import { withinTime } from '@crewd/protocol';
 import { openChannel, REPLAY_SOCKET_VARIABLE } from '@crewd/protocol/keeper';
 import type { KeeperNotices, KeeperRequests } from '@crewd/protocol/keeper';
 import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
@@ -61,7 +62,10 @@ export class KeeperLink {
     name: Name,
     ...[params]: Parameters<KeeperRequests[Name]>
   ): Promise<ReturnType<KeeperRequests[Name]>> {
-    return (await this.channel.timeout(CALL_TIMEOUT_MS).request(name, params)) as ReturnType<KeeperRequests[Name]>;
+    const answer = this.channel.request(name, params) as PromiseLike<ReturnType<KeeperRequests[Name]>>;
+    return withinTime(CALL_TIMEOUT_MS, answer, () => {
+      throw new Error(`the keeper did not answer within ${CALL_TIMEOUT_MS / 1000} s`);
+    });
   }
 
   /** For a request whose answer does not matter: if it is lost, adoption makes up for it. */

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import type { Writable } from 'node:stream';
+import { clock } from '@crewd/protocol';
 import type { Environment } from '@crewd/protocol';
 
 /** Far more than is journaled, so that the redactor sees any secret near the cut whole. */
@@ -56,10 +57,10 @@ export function runCommand(command: string | string[], options: CommandOptions):
       }
     };
     const cancel = (): void => kill('it was cancelled');
-    const timer = setTimeout(() => kill(`it ran over ${timeoutMs / 1000} s`), timeoutMs);
+    const timer = clock.after(timeoutMs, () => kill(`it ran over ${timeoutMs / 1000} s`));
     signal?.addEventListener('abort', cancel);
     const finish = (): void => {
-      clearTimeout(timer);
+      timer.cancel();
       signal?.removeEventListener('abort', cancel);
       for (const stream of [child.stdout, child.stderr]) stream.destroy();
       resolve(result);
@@ -76,8 +77,8 @@ export function runCommand(command: string | string[], options: CommandOptions):
       result.exitCode = status;
       if (options.leavesNothing) kill(null);
       watchdog?.end('\n');
-      clearTimeout(timer);
-      setTimeout(finish, LAST_OUTPUT_MS);
+      timer.cancel();
+      clock.after(LAST_OUTPUT_MS, finish);
     });
     child.on('close', finish);
   });

@@ -1,5 +1,6 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '@crewd/protocol';
 import { tryLock } from './libc.js';
 
 const POLL_MS = 20;
@@ -12,8 +13,8 @@ export async function withFileLock<Value>(
 ): Promise<Value> {
   const fd = openSync(file, constants.O_RDWR | constants.O_CREAT, 0o600);
   try {
-    for (const deadline = Date.now() + waitMs; !tryLock(fd, 'exclusive'); await sleep(POLL_MS)) {
-      if (Date.now() >= deadline) throw busy;
+    for (const deadline = clock.now() + waitMs; !tryLock(fd, 'exclusive'); await sleep(POLL_MS)) {
+      if (clock.now() >= deadline) throw busy;
     }
     return await work();
   } finally {

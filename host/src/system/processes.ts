@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '@crewd/protocol';
 
 const POLL_MS = 10;
 const MS_A_TICK = 10;
@@ -122,10 +123,10 @@ export async function endTrees(isRoot: (candidate: ProcessInfo) => boolean, grac
     for (const { pid, startTime } of found) seen.set(pid, startTime);
     return found;
   };
-  const killAt = Date.now() + graceMs;
+  const killAt = clock.now() + graceMs;
   signalAll(scan(), 'SIGTERM');
-  for (let left = scan(); left.length > 0 && Date.now() < killAt + KILL_TIMEOUT_MS; left = scan()) {
-    if (Date.now() >= killAt) signalAll(left, 'SIGKILL');
+  for (let left = scan(); left.length > 0 && clock.now() < killAt + KILL_TIMEOUT_MS; left = scan()) {
+    if (clock.now() >= killAt) signalAll(left, 'SIGKILL');
     await sleep(POLL_MS);
   }
 }

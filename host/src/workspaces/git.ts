@@ -1,5 +1,5 @@
 import { spawn } from 'node:child_process';
-import { LIMITS, RpcError } from '@crewd/protocol';
+import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
 
 /** A checkout of a huge repository through LFS takes minutes. Past this, git is stuck. */
 const TIMEOUT_MS = 30 * 60_000;
@@ -93,7 +93,8 @@ export class Git {
     };
     const words = ['-C', this.directory, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
     return new Promise((resolve, reject) => {
-      const child = spawn('git', words, { env, timeout: TIMEOUT_MS });
+      const child = spawn('git', words, { env });
+      killAfter(TIMEOUT_MS, child, 'SIGTERM');
       const chunks: Buffer[] = [];
       let [bytes, stderr] = [0, ''];
       child.stdout.on('data', (chunk: Buffer) => {

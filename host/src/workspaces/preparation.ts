@@ -1,4 +1,4 @@
-import { LIMITS, RpcError } from '@crewd/protocol';
+import { clock, LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, Redacted } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Redactor } from '../journal/redactor.js';
@@ -86,7 +86,7 @@ export class Preparation {
     signal: AbortSignal,
   ): Promise<boolean> {
     const { name, optional = false } = planned;
-    const startedAt = Date.now();
+    const startedAt = clock.now();
     const { failure, output } = await runStep(planned, { cwd: path, env, signal });
     const lastWords = this.redactor
       .text(output)
@@ -97,7 +97,7 @@ export class Preparation {
       name: this.redactor.detail(name),
       ok: failure === null,
       optional,
-      durationMs: Date.now() - startedAt,
+      durationMs: clock.now() - startedAt,
       detail,
     };
     await this.editors.commit(runId, (editor) =>

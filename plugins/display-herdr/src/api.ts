@@ -1,6 +1,8 @@
 import { createConnection } from 'node:net';
 
 const TIMEOUT_MS = 5_000;
+/** The timeout is counted in ticks, so that a sleep of the machine uses up only one. */
+const TICK_MS = 250;
 /** Far above any answer that is asked for here. */
 const MAX_RESPONSE_CHARS = 1024 * 1024;
 
@@ -39,7 +41,11 @@ function exchange(socketPath: string, request: object): Promise<string> {
   return new Promise((resolve, reject) => {
     const socket = createConnection(socketPath).setEncoding('utf8');
     let received = '';
-    socket.setTimeout(TIMEOUT_MS, () => socket.destroy(new Error('Herdr did not answer')));
+    let waitedMs = 0;
+    const timer = setInterval(() => {
+      if ((waitedMs += TICK_MS) >= TIMEOUT_MS) socket.destroy(new Error('Herdr did not answer'));
+    }, TICK_MS);
+    socket.on('close', () => clearInterval(timer));
     socket.on('error', reject).on('close', () => reject(new Error('Herdr closed the connection')));
     socket.on('data', (text: string) => {
       received += text;

@@ -18,6 +18,8 @@ import type { TerminalApp } from './terminals.js';
 /** Inside the host's deadline, so that a terminal which never opens is cleaned up after. */
 const OPEN_TIMEOUT_MS = 8_000;
 const POLL_MS = 20;
+/** No pause between two polls counts for more, so that a sleep of the machine does not use up the timeout. */
+const MAX_COUNTED_PAUSE_MS = 1_000;
 /** Not TMPDIR: some terminals split their command at spaces, and this path has none. */
 const SCRIPT_DIRECTORY = '/tmp/crew-pane-';
 
@@ -75,8 +77,11 @@ async function launch([program, ...args]: string[], script: string, env: Record<
   opener.on('exit', (status) => (failure = status === 0 ? undefined : `${program} exited with status ${status}`));
   opener.unref();
   const pidFile = join(dirname(script), 'pid');
-  for (const deadline = Date.now() + OPEN_TIMEOUT_MS; !existsSync(pidFile); await sleep(POLL_MS)) {
-    if (failure !== undefined || Date.now() > deadline) throw new Error(failure ?? `${program} opened no window`);
+  for (let waitedMs = 0; !existsSync(pidFile);) {
+    if (failure !== undefined || waitedMs > OPEN_TIMEOUT_MS) throw new Error(failure ?? `${program} opened no window`);
+    const pausedAt = performance.now();
+    await sleep(POLL_MS);
+    waitedMs += Math.min(performance.now() - pausedAt, MAX_COUNTED_PAUSE_MS);
   }
   return readFileSync(pidFile, 'utf8').trim();
 }

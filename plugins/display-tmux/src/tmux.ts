@@ -4,6 +4,8 @@ import { delimiter, isAbsolute, join } from 'node:path';
 import type { OpenedPane } from '@crewd/protocol/plugin';
 
 const TIMEOUT_MS = 5_000;
+/** The timeout is counted in ticks, so that a sleep of the machine uses up only one. */
+const TICK_MS = 250;
 
 /** The server is there but slow, which says nothing about its panes. */
 export class Unresponsive extends Error {}
@@ -47,14 +49,21 @@ export function unformatted(text: string): string {
 export function tmux({ program, socket }: Server, ...commands: string[][]): Promise<string> {
   // tmux reads an argument's final ";" as the end of a command.
   const words = commands.flatMap((command) => [';', ...command.map((word) => word.replace(/;$/, '\\;'))]).slice(1);
-  // On SIGTERM tmux exits with 0, which would pass for an empty answer.
-  const options = { env: {}, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' as const };
   return new Promise((resolve, reject) => {
     // With no locale and no -u, it prints "_" for whatever is not ASCII.
-    execFile(program, ['-u', '-S', socket, ...words], options, (error, stdout, stderr) => {
+    const child = execFile(program, ['-u', '-S', socket, ...words], { env: {} }, (error, stdout, stderr) => {
+      clearInterval(timer);
       if (error?.killed) reject(new Unresponsive(`tmux did not answer within ${TIMEOUT_MS / 1000} s`));
       else if (error) reject(new Error(stderr.trim() || error.message));
       else resolve(stdout.trimEnd());
     });
+    let waitedMs = 0;
+    const timer = setInterval(() => {
+      if ((waitedMs += TICK_MS) < TIMEOUT_MS) return;
+      // The client has passed its pipes to the server, which would hold them open.
+      for (const pipe of [child.stdout, child.stderr]) pipe?.destroy();
+      // On SIGTERM tmux exits with 0, which would pass for an empty answer.
+      child.kill('SIGKILL');
+    }, TICK_MS);
   });
 }

@@ -4,6 +4,7 @@ import type { Socket } from 'node:net';
 // Not the package's index, which would have every command load its server too.
 import { JSONRPCClient } from 'json-rpc-2.0/dist/client.js';
 import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
+import { clock } from '../clock.js';
 import { CrewError, RpcError, systemCodeOf } from '../errors.js';
 import type { ErrorData } from '../errors.js';
 import { LineSplitter } from '../framing.js';
@@ -72,7 +73,7 @@ export class CrewClient {
     const socket = createConnection(socketPath);
     await once(socket, 'connect');
     const client = new CrewClient(socket);
-    const deadline = setTimeout(() => client.close(), HANDSHAKE_TIMEOUT_MS);
+    const deadline = clock.after(HANDSHAKE_TIMEOUT_MS, () => client.close());
     try {
       const supported = { min: PROTOCOL_VERSION, max: PROTOCOL_VERSION };
       client.session = await client.call('initialize', { ...credentials, supported });
@@ -81,7 +82,7 @@ export class CrewClient {
       client.close();
       throw error;
     } finally {
-      clearTimeout(deadline);
+      deadline.cancel();
     }
   }
 

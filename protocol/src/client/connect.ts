@@ -1,5 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { clock } from '../clock.js';
 import { CrewError, systemCodeOf } from '../errors.js';
 import { readIdentity } from '../identity.js';
 import type { Environment, RuntimePaths } from '../paths.js';
@@ -69,7 +70,7 @@ async function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: Sp
   const attempt: Attempt = { child, formerHolder, stderr: '' };
   child.stderr.setEncoding('utf8').on('data', (text: string) => (attempt.stderr += text));
   child.once('error', (error) => (attempt.stderr += error.message));
-  child.once('close', () => (attempt.endedAt = Date.now()));
+  child.once('close', () => (attempt.endedAt = clock.now()));
   return attempt;
 }
 
@@ -97,10 +98,10 @@ export async function connectOrSpawn(
   credentials: Credentials,
   options: SpawnOptions,
 ): Promise<CrewClient> {
-  const deadline = Date.now() + START_TIMEOUT_MS;
+  const deadline = clock.now() + START_TIMEOUT_MS;
   let attempt: Attempt | undefined;
   try {
-    while (Date.now() < deadline) {
+    while (clock.now() < deadline) {
       const client = await connectIfRunning(paths, credentials);
       if (client) {
         // A slow loser must not become a second daemon after the winner has stopped.
@@ -108,7 +109,7 @@ export async function connectOrSpawn(
         return client;
       }
       if (attempt?.endedAt !== undefined && couldNotStart(paths, attempt)) throw startFailure(paths, attempt);
-      if (!attempt || Date.now() > (attempt.endedAt ?? Infinity) + RESPAWN_AFTER_MS) {
+      if (!attempt || clock.now() > (attempt.endedAt ?? Infinity) + RESPAWN_AFTER_MS) {
         attempt = await spawnDaemon(paths, options);
       }
       await sleep(POLL_MS);

@@ -1,3 +1,4 @@
+import { clock } from '../clock.js';
 import { RpcError } from '../errors.js';
 import type { Envelope } from '../schemas/events.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
@@ -55,11 +56,11 @@ export class ResilientClient {
     mayRepeat: (error: unknown) => boolean,
   ): Promise<Result<Method>> {
     for (let reconnects = 0; ; reconnects++) {
-      const [client, sentAt] = [await this.connection(), Date.now()];
+      const [client, sentAt] = [await this.connection(), clock.now()];
       try {
         return await client.call(method, params());
       } catch (error) {
-        if (Date.now() - sentAt > SURVIVED_MS) reconnects = 0;
+        if (clock.now() - sentAt > SURVIVED_MS) reconnects = 0;
         if (!mayRepeat(error) || reconnects === MAX_RECONNECTS_A_CALL) throw error;
         await client.closed;
       }

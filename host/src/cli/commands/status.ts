@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connectIfRunning, CrewError } from '@crewd/protocol';
+import { clock, connectIfRunning, CrewError } from '@crewd/protocol';
 import { credentialsFor } from '../daemon-client.js';
 import type { Invocation } from '../invocation.js';
 import { printJson } from '../output.js';
@@ -8,9 +8,9 @@ const RETRY_MS = 20;
 
 export async function status(invocation: Invocation): Promise<void> {
   const { paths } = invocation;
-  const deadline = Date.now() + (invocation.seconds('--wait-seconds') ?? 0) * 1000;
+  const deadline = clock.now() + (invocation.seconds('--wait-seconds') ?? 0) * 1000;
   let client = await connectIfRunning(paths, credentialsFor('display'));
-  while (!client && Date.now() < deadline) {
+  while (!client && clock.now() < deadline) {
     await sleep(RETRY_MS);
     client = await connectIfRunning(paths, credentialsFor('display'));
   }

@@ -11,6 +11,7 @@ const { values: faults } = parseArgs({
   options: {
     'ignore-enter-ms': { type: 'string', default: '0' },
     'receipt-delay-ms': { type: 'string', default: '0' },
+    'receipt-after': { type: 'string' },
     'dialog-at-start': { type: 'string' },
     'dialog-after-paste': { type: 'boolean' },
     'stray-line': { type: 'string' },
@@ -115,6 +116,7 @@ async function takeTurn(prompt) {
   if (faults['swallow-prompts']) return;
   const { signal } = (turn = new AbortController());
   await sleep(Number(faults['receipt-delay-ms']));
+  if (faults['receipt-after']) await untilExists(faults['receipt-after']);
   emit({ type: 'session', sessionId: SESSION });
   emit({ type: 'promptReceived', text: prompt });
   try {
