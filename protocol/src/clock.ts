@@ -2,8 +2,6 @@
 const HEARTBEAT_MS = 1_000;
 /** A longer gap between two looks is taken for sleep. A busy machine delays a timer by far less. */
 const SLEEP_GAP_MS = 4_000;
-/** Node fires a longer timeout at once. */
-const MAX_TIMEOUT_MS = 2 ** 31 - 1;
 
 export interface Timer {
   cancel(): void;
@@ -21,27 +19,27 @@ export interface Clock {
 
 /** Leaves sleep out by watching for gaps, because some systems' monotonic clocks run on through it. */
 export class AwakeClock implements Clock {
-  private lastLookedAt: number | undefined;
+  private lastLookedAt: number = performance.now();
+  private hasHeartbeat: boolean = false;
   private sleptMs: number = 0;
 
   now(): number {
-    const time = performance.now();
-    if (this.lastLookedAt === undefined) setInterval(() => this.now(), HEARTBEAT_MS).unref();
-    else if (time - this.lastLookedAt > SLEEP_GAP_MS) this.sleptMs += time - this.lastLookedAt;
-    this.lastLookedAt = time;
-    return Math.floor(time - this.sleptMs);
+    if (!this.hasHeartbeat) setInterval(() => this.look(), HEARTBEAT_MS).unref();
+    this.hasHeartbeat = true;
+    return this.look();
   }
 
+  /** A timer looks at the time by itself, so that a process which only sets timers is not woken once they have ended. */
   after(ms: number, work: () => void): Timer {
-    const dueAt = this.now() + ms;
+    const dueAt = this.look() + ms;
     let isReferenced = true;
     const check = (): void => {
-      const leftMs = dueAt - this.now();
+      const leftMs = dueAt - this.look();
       if (leftMs <= 0) return work();
-      timeout = setTimeout(check, Math.min(leftMs, MAX_TIMEOUT_MS));
+      timeout = setTimeout(check, Math.min(leftMs, HEARTBEAT_MS));
       if (!isReferenced) timeout.unref();
     };
-    let timeout = setTimeout(check, Math.min(ms, MAX_TIMEOUT_MS));
+    let timeout = setTimeout(check, Math.min(ms, HEARTBEAT_MS));
     const timer: Timer = {
       cancel: () => clearTimeout(timeout),
       unref: () => {
@@ -51,6 +49,13 @@ export class AwakeClock implements Clock {
       },
     };
     return timer;
+  }
+
+  private look(): number {
+    const time = performance.now();
+    if (time - this.lastLookedAt > SLEEP_GAP_MS) this.sleptMs += time - this.lastLookedAt;
+    this.lastLookedAt = time;
+    return Math.floor(time - this.sleptMs);
   }
 }
 

@@ -10,18 +10,19 @@ describe('the clock', () => {
 
   // Real timers of other tests share this process, so the fakes are in place only while a test's body runs.
   function onFakeTime(body) {
-    [clock, time, timers] = [new AwakeClock(), 5_000, new Set()];
+    [time, timers] = [5_000, new Set()];
     const add = (work, ms, repeatMs) => {
       // As Node does with a delay that does not fit 32 bits.
       const timer = { work, dueAt: time + (ms < 2 ** 31 ? ms : 1), repeatMs, isReferenced: true };
       timers.add(timer);
-      return Object.assign(timer, { unref: () => (timer.isReferenced = false) });
+      return Object.assign(timer, { unref: () => Object.assign(timer, { isReferenced: false }) });
     };
     mock.method(performance, 'now', () => time);
     mock.method(globalThis, 'setTimeout', (work, ms) => add(work, ms));
     mock.method(globalThis, 'setInterval', (work, ms) => add(work, ms, ms));
     mock.method(globalThis, 'clearTimeout', (timer) => timers.delete(timer));
     try {
+      clock = new AwakeClock();
       body();
     } finally {
       mock.restoreAll();
@@ -71,12 +72,12 @@ describe('the clock', () => {
       assert.equal(work.mock.callCount(), 1);
     }));
 
-  it('cancels a timer after a sleep', () =>
+  it('cancels a timer after a sleep, and then wakes the process no more', () =>
     onFakeTime(() => {
       const timer = clock.after(8_000, () => assert.fail('it ran'));
       sleep(90_000);
       timer.cancel();
-      stayAwake(20_000);
+      assert.equal(sleep(20_000), 0);
     }));
 
   it('keeps the process alive for a timer, unless that was unreferenced before a sleep', () =>
