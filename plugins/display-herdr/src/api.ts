@@ -11,6 +11,7 @@ export interface PaneInfo {
   terminal_id: string;
   workspace_id: string;
   tab_id: string;
+  tokens?: Record<string, string>;
 }
 
 /** The results of the methods that are used, as far as they are read. */
@@ -18,6 +19,8 @@ interface Results {
   ping: { version: string; protocol: number };
   'pane.current': { pane: PaneInfo };
   'pane.get': { pane: PaneInfo };
+  'pane.list': { panes: PaneInfo[] };
+  'pane.layout': { layout: { panes: { pane_id: string; rect: { width: number; height: number } }[] } };
   'layout.apply': { layout: { root: { pane_id: string } } };
   'pane.move': { move_result: { changed: boolean; reason?: string; pane: PaneInfo } };
   'pane.close': object;

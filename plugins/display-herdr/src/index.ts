@@ -6,10 +6,10 @@ import type {
   OpenedPane,
   PaneRequest,
   PaneStatus,
-  Placement,
 } from '@crewd/protocol/plugin';
 import { call, HerdrError } from './api.js';
-import type { PaneInfo } from './api.js';
+import { chooseSpot } from './spot.js';
+import type { Spot } from './spot.js';
 
 /** Herdr 0.8.2, whose API this was written against. A later one is tried. */
 const MIN_PROTOCOL = 20;
@@ -39,11 +39,11 @@ async function probe({ env }: DisplayContext): Promise<Availability> {
   }
 }
 
-function destinationOf(placement: Placement, caller: PaneInfo | undefined, label: string): object {
+function destinationOf({ placement, target }: Spot, label: string): object {
   if (placement === 'workspace') return { type: 'new_workspace', label };
-  if (!caller) throw new Error('the caller has no pane to split');
+  if (!target) throw new Error('the caller has no pane to split');
   const split = placement === 'splitRight' ? 'right' : 'down';
-  return { type: 'tab', tab_id: caller.tab_id, target_pane_id: caller.pane_id, split };
+  return { type: 'tab', tab_id: target.tab_id, target_pane_id: target.pane_id, split };
 }
 
 /** Only a new tab can be given a command with no shell between, so every pane starts as one and is then moved. */
@@ -53,6 +53,7 @@ async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): 
   const current = env.HERDR_PANE_ID
     ? await call(socket, 'pane.current', { caller_pane_id: env.HERDR_PANE_ID })
     : undefined;
+  const spot = asked ? { placement: asked, target: current?.pane } : await chooseSpot(socket, current?.pane);
   const label = `${status.adapter} ${status.runId.slice(0, 8)}`;
   // Never with a tab_id: that would replace the tab, and end its processes.
   const { layout } = await call(socket, 'layout.apply', {
@@ -62,10 +63,10 @@ async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): 
     root: { type: 'pane', label: status.title, cwd, command: argv },
   });
   let { pane } = await call(socket, 'pane.get', { pane_id: layout.root.pane_id });
-  let placement = asked ?? 'splitRight';
+  let { placement } = spot;
   try {
     if (placement !== 'tab') {
-      const destination = destinationOf(placement, current?.pane, label);
+      const destination = destinationOf(spot, label);
       const { move_result: moved } = await call(socket, 'pane.move', {
         pane_id: pane.pane_id,
         focus: false,
@@ -78,7 +79,10 @@ async function open({ env, argv, cwd, status, placement: asked }: PaneRequest): 
     placement = 'tab';
     if (asked) await call(socket, 'pane.close', { pane_id: pane.pane_id }).then(() => Promise.reject(error));
   }
-  return { paneRef: pane.pane_id, placement, handle: { socket, terminal: pane.terminal_id } };
+  const opened = { paneRef: pane.pane_id, placement, handle: { socket, terminal: pane.terminal_id } };
+  // Its tokens mark it as a worker's before the next pane is placed. The pane is open even if that fails.
+  await showStatus(opened, status).catch(() => undefined);
+  return opened;
 }
 
 /** The pane's id now: moving it to another workspace gives it a new one. Its terminal proves that it is ours. */

@@ -36,6 +36,20 @@ describe(`display-herdr, against a stand-in ${process.env.HERDR_API_SCHEMA ? 'ch
     assert.notEqual((await start('d', { placement: 'workspace' })).pane.workspace_id, workspace_id);
   });
 
+  it('stacks workers in one column beside the caller, and opens tabs when that is full', async () => {
+    const started = await Promise.all(['a', 'b', 'c'].map((prompt) => start(prompt)));
+    assert.deepEqual(
+      started.map(({ opened }) => opened.placement).toSorted((a, b) => a.localeCompare(b)),
+      ['splitDown', 'splitRight', 'tab'],
+    );
+    assert.deepEqual([herdr.caller.rect.width, herdr.caller.rect.height], [100, 50]);
+  });
+
+  it('opens a tab beside a caller that is too narrow to split', async () => {
+    herdr.caller.rect.width = 80;
+    assert.equal((await start('a')).opened.placement, 'tab');
+  });
+
   it('settles for a tab when the tab is zoomed, unless a split was asked for', async () => {
     herdr.isZoomed = true;
     assert.equal((await start('a')).opened.placement, 'tab');

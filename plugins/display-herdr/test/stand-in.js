@@ -26,7 +26,14 @@ const check = schemaChecker();
 const refuse = (code) => {
   throw Object.assign(new Error(code), { refusal: code });
 };
-const infoOf = ({ process: _process, aliases: _aliases, sequences: _sequences, splitOf: _splitOf, ...info }) => info;
+const infoOf = ({
+  process: _process,
+  aliases: _aliases,
+  sequences: _sequences,
+  splitOf: _splitOf,
+  rect: _rect,
+  ...info
+}) => info;
 
 export class Herdr {
   protocol = 20;
@@ -87,6 +94,7 @@ export class Herdr {
       focused: false,
       agent_status: 'unknown',
       revision: 0,
+      rect: { x: 0, y: 0, width: 200, height: 50 },
       tokens: {},
       aliases: [],
       sequences: {},
@@ -113,6 +121,28 @@ export class Herdr {
     return this.panes.find(({ pane_id }) => pane_id === id) ?? refuse('pane_not_found');
   }
 
+  #split(target, direction, pane) {
+    const side = direction === 'right' ? 'width' : 'height';
+    target.rect[side] = Math.floor(target.rect[side] / 2);
+    Object.assign(pane, { rect: { ...target.rect }, splitOf: [target.pane_id, direction] });
+  }
+
+  #layoutAround({ workspace_id, tab_id }) {
+    const panes = this.panes
+      .filter((pane) => pane.tab_id === tab_id)
+      .map(({ pane_id, focused, rect }) => ({ pane_id, focused, rect }));
+    const area = { x: 0, y: 0, width: 200, height: 50 };
+    return {
+      workspace_id,
+      tab_id,
+      zoomed: this.isZoomed,
+      area,
+      focused_pane_id: this.caller.pane_id,
+      panes,
+      splits: [],
+    };
+  }
+
   #report(kind, { pane_id, source, seq }, changes) {
     const pane = this.#pane(pane_id);
     if (!source.startsWith('custom:') || !(seq > (pane.sequences[kind] ?? 0)))
@@ -128,6 +158,11 @@ export class Herdr {
       type: 'pane_current',
       pane: infoOf(this.panes.find(({ aliases }) => aliases.includes(id)) ?? this.#pane(id)),
     }),
+    'pane.list': ({ workspace_id }) => ({
+      type: 'pane_list',
+      panes: this.panes.filter((pane) => pane.workspace_id === workspace_id).map(infoOf),
+    }),
+    'pane.layout': ({ pane_id }) => ({ type: 'pane_layout', layout: this.#layoutAround(this.#pane(pane_id)) }),
     'layout.apply': ({ workspace_id, tab_id, root: { command, cwd, label } }) => {
       if (tab_id || !workspace_id) throw new Error("it would replace a tab, or land wherever the user's focus is");
       const pane = Object.assign(this.#addPane(workspace_id, `${workspace_id}:t${++this.#count}`), { label });
@@ -148,18 +183,9 @@ export class Herdr {
       };
       const changed = type === 'new_workspace' || !this.isZoomed;
       if (type === 'new_workspace') this.moveToNewWorkspace(pane);
-      else if (changed) Object.assign(pane, { tab_id, splitOf: [this.#pane(target_pane_id).pane_id, split] });
+      else if (changed) this.#split(this.#pane(target_pane_id), split, Object.assign(pane, { tab_id }));
       const focused_pane_id = this.caller.pane_id;
-      const area = { x: 0, y: 0, width: 200, height: 50 };
-      const target_layout = {
-        workspace_id: pane.workspace_id,
-        tab_id: pane.tab_id,
-        zoomed: !changed,
-        area,
-        focused_pane_id,
-        panes: [],
-        splits: [],
-      };
+      const target_layout = this.#layoutAround(pane);
       const reason = changed ? null : 'zoomed_tab';
       return {
         type: 'pane_move',

@@ -103,23 +103,24 @@ async function open(host: HostApi, request: PaneRequest): Promise<OpenedPane> {
   throw failure;
 }
 
-/** By the process's arguments, since its pid alone may be another's by now. */
-async function isOpen({ handle }: OpenedPane): Promise<boolean> {
-  const listing = await promisify(execFile)('/bin/ps', ['-ww', '-o', 'args=', '-p', handle!.pid!]).catch(
+/** The process group of the pane's script, if that still runs. Its arguments tell, since its pid may be another's by now. */
+async function groupOf({ handle }: OpenedPane): Promise<number | undefined> {
+  const listing = await promisify(execFile)('/bin/ps', ['-ww', '-o', 'pgid=,args=', '-p', handle!.pid!]).catch(
     () => undefined,
   );
-  return listing?.stdout.includes(handle!.script!) ?? false;
+  return listing?.stdout.includes(handle!.script!) ? Number.parseInt(listing.stdout) : undefined;
 }
 
-/** The script leads its process group. When that ends, the terminal closes the window. */
+/** When the group ends, the terminal closes the window. On macOS its leader may be `login`, and not the script. */
 async function close(pane: OpenedPane): Promise<void> {
-  if (await isOpen(pane)) process.kill(-Number(pane.handle!.pid), 'SIGHUP');
+  const group = await groupOf(pane);
+  if (group !== undefined) process.kill(-group, 'SIGHUP');
 }
 
 const plugin: DisplayPlugin = (host: HostApi): Display => ({
   probe,
   open: (request) => open(host, request),
-  isOpen,
+  isOpen: async (pane) => (await groupOf(pane)) !== undefined,
   close,
 });
 

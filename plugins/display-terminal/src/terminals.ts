@@ -1,6 +1,6 @@
 type Environment = Record<string, string>;
 
-/** The command that runs a script in a new tab or window. The script's path is its last word. */
+/** The command that runs a script in a new tab or window. The script's path ends its last word. */
 type Opener = (script: string) => string[];
 
 export interface TerminalApp {
@@ -39,12 +39,27 @@ export const TERMINALS: TerminalApp[] = [
   },
   {
     name: 'Ghostty',
+    platform: 'darwin',
     isAround: (env) => env.TERM_PROGRAM === 'ghostty',
+    // Options reach only a new instance, which must not restore the person's windows or outlast its own.
+    // Not `-e`: macOS would also open the bare path as a document, which asks for permission and runs the script again.
     window: (script) => [
-      ...(process.platform === 'darwin' ? ['open', '-g', '-n', '-a', 'Ghostty', '--args'] : ['ghostty']),
-      '-e',
-      script,
+      'open',
+      '-g',
+      '-n',
+      '-a',
+      'Ghostty',
+      '--args',
+      '--window-save-state=never',
+      '--quit-after-last-window-closed=true',
+      `--initial-command=${script}`,
     ],
+  },
+  {
+    name: 'Ghostty',
+    platform: 'linux',
+    isAround: (env) => env.TERM_PROGRAM === 'ghostty',
+    window: (script) => ['ghostty', '-e', script],
   },
   {
     name: 'kitty',
