@@ -1,12 +1,12 @@
-import { chmodSync, existsSync, readSync, writeSync } from 'node:fs';
+import { readSync, writeSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import type { Socket } from 'node:net';
 import { constants } from 'node:os';
-import { dirname, join } from 'node:path';
 import { systemCodeOf } from '@crewd/protocol';
 import type { WorkerExit, WorkerSpec } from '@crewd/protocol/keeper';
 import type { IPty } from 'node-pty';
 import type * as NodePty from 'node-pty';
+import { requireSpawnHelper } from '../system/spawn-helper.js';
 
 /** node-pty's own write spins on a full terminal buffer; waiting this long instead costs almost no CPU. */
 const WRITE_RETRY_MS = 5;
@@ -25,15 +25,8 @@ export const INITIAL_SIZE: Size = { columns: 120, rows: 40 };
 type UnixPty = IPty & { fd: number; _socket: Socket };
 
 function loadNodePty(): typeof NodePty {
-  const require = createRequire(import.meta.url);
-  // The macOS helper is published without its execute bit.
-  const helper = join(dirname(require.resolve('node-pty')), `../prebuilds/darwin-${process.arch}/spawn-helper`);
-  try {
-    if (process.platform === 'darwin' && existsSync(helper)) chmodSync(helper, 0o755);
-  } catch {
-    // A read-only install. If the bit is really missing, the spawn says so.
-  }
-  return require('node-pty') as typeof NodePty;
+  if (process.platform === 'darwin') requireSpawnHelper();
+  return createRequire(import.meta.url)('node-pty') as typeof NodePty;
 }
 
 /** The vendor's process and the master side of its terminal. */
@@ -84,6 +77,11 @@ export class WorkerPty {
 
   resize({ columns, rows }: Size): void {
     if (this.open) this.pty.resize(columns, rows);
+  }
+
+  /** Undefined once the terminal is closed. */
+  get fd(): number | undefined {
+    return this.open ? this.pty.fd : undefined;
   }
 
   setPaused(paused: boolean): void {

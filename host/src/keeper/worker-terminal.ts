@@ -5,6 +5,7 @@ import type { Guard, View } from '@crewd/protocol/keeper';
 import { AttachServer } from './attach-server.js';
 import { Emulator } from './emulator.js';
 import type { FactLog } from './fact-log.js';
+import { Resumer } from './resumer.js';
 import type { ViewerInput } from './viewer-input.js';
 import { INITIAL_SIZE } from './worker-pty.js';
 import type { Size, WorkerPty } from './worker-pty.js';
@@ -27,6 +28,7 @@ export class WorkerTerminal {
   readonly attach: AttachServer;
   private readonly emulator: Emulator;
   private readonly facts: FactLog;
+  private readonly resumer: Resumer;
   private readonly onView: (view: View) => void;
   private size: Size = INITIAL_SIZE;
   private edits: number = 0;
@@ -39,6 +41,7 @@ export class WorkerTerminal {
   constructor(pty: WorkerPty, facts: FactLog, onView: (view: View) => void) {
     this.pty = pty;
     this.facts = facts;
+    this.resumer = new Resumer(pty);
     this.onView = onView;
     this.emulator = new Emulator(INITIAL_SIZE, {
       reply: (data) => this.pty.write(data),
@@ -133,7 +136,9 @@ export class WorkerTerminal {
     if (this.held) return this.releaseInput();
     if (input.bytes.length > 0) this.type(input.bytes);
     if (input.kind === 'edit') this.edits++;
-    if (input.kind !== 'report') this.noteTyping();
+    if (input.kind === 'report') return;
+    this.resumer.watch();
+    this.noteTyping();
   }
 
   private type(keys: string | Buffer): void {

@@ -8,6 +8,11 @@ const LOCK_EX = 2;
 const LOCK_NB = 4;
 const PR_SET_CHILD_SUBREAPER = 36;
 const WNOHANG = 1;
+/** Where `struct termios` has its local flags, and the one among them for line mode. */
+const LINUX_ICANON = { offset: 12, bit: 0x2 };
+const DARWIN_ICANON = { offset: 24, bit: 0x100 };
+/** More than `struct termios` takes on either. */
+const TERMIOS_BYTES = 128;
 const LINUX_SOL_SOCKET = 1;
 const LINUX_SO_PEERCRED = 17;
 const DARWIN_SOL_LOCAL = 0;
@@ -29,6 +34,7 @@ const flock = bind('int flock(int fd, int operation)');
 const getsockopt = bind('int getsockopt(int fd, int level, int name, void *value, void *length)');
 const getpeereid = bind('int getpeereid(int fd, void *uid, void *gid)');
 const prctl = bind('int prctl(int option, unsigned long a, unsigned long b, unsigned long c, unsigned long d)');
+const tcgetattr = bind('int tcgetattr(int fd, void *termios)');
 const waitpid = bind('int waitpid(int pid, void *status, int options)');
 
 /** Takes flock(2) without waiting. False when another process holds a lock that excludes it. */
@@ -61,9 +67,16 @@ export function peerOf(socket: Socket): Peer | undefined {
   return failed ? undefined : { pid: pid[0]!, uid: uid[0]! };
 }
 
-/** Makes orphaned descendants this process's children, so that they stay findable. macOS has no such thing. */
-export function becomeSubreaper(): void {
-  if (isLinux) prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+/** Whether a terminal hands its program whole lines, as it does until that turns on raw mode. */
+export function isInLineMode(fd: number): boolean {
+  const termios = Buffer.alloc(TERMIOS_BYTES);
+  const { offset, bit } = isLinux ? LINUX_ICANON : DARWIN_ICANON;
+  return tcgetattr(fd, termios) === 0 && (termios.readUInt32LE(offset) & bit) !== 0;
+}
+
+/** Makes orphaned descendants this process's children, so that they stay findable. False on macOS, which cannot. */
+export function becomeSubreaper(): boolean {
+  return isLinux && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) === 0;
 }
 
 /** Always by pid: waiting for any child would steal the exit status that node-pty waits for. */

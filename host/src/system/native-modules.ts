@@ -3,6 +3,8 @@ import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { CrewError, messageOf } from '@crewd/protocol';
 import { INSTALLATION } from './installation.js';
+import { requireSpawnHelper } from './spawn-helper.js';
+import { requireSoundSqlite } from './sqlite-build.js';
 
 const require = createRequire(import.meta.url);
 
@@ -47,9 +49,12 @@ export function requireNativeModules(): void {
   const broken = Object.keys(TRIALS)
     .map((name) => ({ name, fault: faultOf(name) }))
     .filter(({ fault }) => fault !== undefined);
-  if (broken.length === 0) return;
-  throw new CrewError(
-    broken.map(({ name, fault }) => `the native module ${name} does not load: ${fault}`).join('; '),
-    remedyFor(broken.map(({ name }) => name)),
-  );
+  if (broken.length > 0) {
+    throw new CrewError(
+      broken.map(({ name, fault }) => `the native module ${name} does not load: ${fault}`).join('; '),
+      remedyFor(broken.map(({ name }) => name)),
+    );
+  }
+  if (process.platform === 'darwin') requireSpawnHelper();
+  requireSoundSqlite(() => Object.keys(require.cache).find((file) => file.endsWith('better_sqlite3.node'))!);
 }

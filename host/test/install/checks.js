@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { execFile } from 'node:child_process';
 import { existsSync, lstatSync, readdirSync, readFileSync } from 'node:fs';
+import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { requireVendors, sandbox } from '../support/sandbox.js';
@@ -36,6 +37,12 @@ for (const { scope, source, where, crewd, root } of ROUTES) {
       const { stdout } = await run('npm', ['ls', ...where, '--all']);
       assert.match(stdout, /@crewd\/protocol@/);
       assert.doesNotMatch(stdout, /typescript|esbuild|extraneous/);
+    });
+
+    it("has made node-pty's macOS helpers executable, which a user may not after `sudo npm install`", () => {
+      const { resolve } = createRequire(join(root, 'package.json'));
+      for (const architecture of ['arm64', 'x64'])
+        assert.equal(lstatSync(resolve(`node-pty/prebuilds/darwin-${architecture}/spawn-helper`)).mode & 0o777, 0o755);
     });
 
     it('answers `crewd run` with a real vendor', () => assertAnswers(crewd));

@@ -17,6 +17,7 @@ const { values: faults } = parseArgs({
     'stray-line': { type: 'string' },
     'swallow-prompts': { type: 'boolean' },
     'compute-at-start-ms': { type: 'string' },
+    'suspend-with': { type: 'string' },
     'exit-at-start': { type: 'string' },
   },
 });
@@ -133,11 +134,26 @@ async function takeTurn(prompt) {
   draw();
 }
 
+/** As real vendors do on Ctrl-Z. Here the key is Ctrl-B, as if it had been rebound. */
+function suspend() {
+  process.stdin.setRawMode(false).pause();
+  process.stdout.write('\x1b[2J\x1b[HSuspended');
+  const keepAlive = setInterval(() => undefined, 1_000);
+  process.once('SIGCONT', () => {
+    clearInterval(keepAlive);
+    process.stdin.setRawMode(true).resume();
+    log({ continued: true });
+    draw();
+  });
+  process.kill(0, faults['suspend-with']);
+}
+
 function press(key) {
   if (dialog) {
     log({ dialogKey: key });
     if (key === 'y') dialog = undefined;
   } else if (key === '\x03') turn?.abort();
+  else if (key === '\x02' && faults['suspend-with']) setImmediate(suspend);
   else if (key === '\x15') composer = '';
   else if (key !== '\r') composer += key;
   else if (Date.now() - pastedAt < Number(faults['ignore-enter-ms'])) log({ ignoredEnter: true });
