@@ -5,7 +5,7 @@ import { Records } from '../journal/records.js';
 import { Launches } from '../launching/launches.js';
 import { hashScopeToken } from '../launching/scope-tokens.js';
 import type { Scope } from '../rpc/caller.js';
-import { isRunning, lineageOf } from '../system/processes.js';
+import { isRunning, isSameProcess, lineageOf } from '../system/processes.js';
 
 const REMEDY = 'Only the tools inside a live worker can do this. From elsewhere, connect as leader or operator.';
 
@@ -26,8 +26,8 @@ export class Scopes {
     const scopeHash = hashScopeToken(token);
     const launch = this.launches.live().find((record) => record.scopeHash === scopeHash);
     if (!launch?.process || !this.isLive(launch)) return refuse('is not that of a live worker');
-    const { pid, startTime } = launch.process;
-    const isInside = [...lineageOf(peerPid)].some((above) => above.pid === pid && above.startTime === startTime);
+    const { process: worker } = launch;
+    const isInside = [...lineageOf(peerPid)].some((above) => isSameProcess(above, worker));
     return isInside
       ? { runId: launch.runId, scopeHash }
       : refuse('belongs to a worker that did not start this process');

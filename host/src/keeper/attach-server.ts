@@ -37,7 +37,12 @@ interface Viewer {
 /** The worker must not be able to answer its own dialogs. */
 function isOutsider(socket: Socket): boolean {
   const peer = peerOf(socket);
-  return peer?.uid === process.getuid!() && ![...lineageOf(peer.pid)].some(({ pid }) => pid === process.pid);
+  try {
+    return peer?.uid === process.getuid!() && ![...lineageOf(peer.pid)].some(({ pid }) => pid === process.pid);
+  } catch {
+    // The processes cannot be listed just now. That costs the viewer its connection, and must not end the worker.
+    return false;
+  }
 }
 
 /** Shows the worker's terminal to any number of viewers and takes their keys. */

@@ -47,8 +47,8 @@ export class Keeper {
   }
 
   async start(): Promise<void> {
-    becomeSubreaper();
-    process.on('SIGCHLD', () => this.reapOrphans());
+    // Elsewhere there are no orphans to reap, and listing processes starts a child whose exit would raise the next signal.
+    if (becomeSubreaper()) process.on('SIGCHLD', () => this.reapOrphans());
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.abandon());
     this.orphanTimer = clock.after(LAUNCH_TIMEOUT_MS, () => void this.abandon());
     await listenPrivately(

@@ -1,5 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { existsSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
 import { withinTime } from '@crewd/protocol';
@@ -34,7 +35,11 @@ export class KeeperLink {
       await once(createConnection(replay).end(controlSocket).resume(), 'close');
       return KeeperLink.connect(controlSocket);
     }
-    const child = spawn(process.execPath, [INSTALLATION.keeper, controlSocket], {
+    const { node } = INSTALLATION;
+    if (!existsSync(node)) {
+      throw new Error(`the daemon's Node, ${node}, is gone, and its PATH has no other: run \`crewd restart\``);
+    }
+    const child = spawn(node, [INSTALLATION.keeper, controlSocket], {
       cwd: '/',
       // glibc would give each of V8's threads a heap of its own, for 2 MB more.
       env: { MALLOC_ARENA_MAX: '1' },

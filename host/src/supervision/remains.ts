@@ -4,15 +4,10 @@ import type { RuntimePaths } from '@crewd/protocol';
 import type { KeeperSockets, WorkerProcess } from '@crewd/protocol/keeper';
 import { keeperIdsIn, keeperSockets } from '../launching/keeper-places.js';
 import type { Launches, LaunchRecord } from '../launching/launches.js';
-import { describeProcess, endTrees, findByArgument, identify } from '../system/processes.js';
-import type { ProcessInfo } from '../system/processes.js';
+import { describeProcess, endTrees, findByArgument, identify, isSameProcess } from '../system/processes.js';
 
 /** Time for a vendor that lost its terminal to save its session. */
 const GRACE_MS = 1_000;
-
-function isSame(candidate: ProcessInfo, known: WorkerProcess | null): boolean {
-  return candidate.pid === known?.pid && candidate.startTime === known.startTime;
-}
 
 /**
  * Removes what a keeper removes when it ends well, for one that did not. A process counts only if it is provably ours:
@@ -24,10 +19,10 @@ export async function removeRemains(record: LaunchRecord, keeper: WorkerProcess 
   const keepers = keeper ? [keeper] : findByArgument(sockets.control).map(identify);
   const atWorkersPid = worker && describeProcess(worker.pid);
   // The kernel gives a pid to no other process while a session still bears it.
-  const isSessionOurs = atWorkersPid ? isSame(atWorkersPid, worker) : keeper !== null;
+  const isSessionOurs = atWorkersPid ? isSameProcess(atWorkersPid, worker) : keeper !== null;
   await endTrees(
     (candidate) =>
-      keepers.some((each) => isSame(candidate, each)) || (isSessionOurs && candidate.session === worker?.pid),
+      keepers.some((each) => isSameProcess(candidate, each)) || (isSessionOurs && candidate.session === worker?.pid),
     GRACE_MS,
   );
   removeFiles(directory, sockets);

@@ -1,6 +1,7 @@
-import { readFileSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { findProgram } from './programs.js';
 
 interface RootPackage {
   version: string;
@@ -17,7 +18,15 @@ export const INSTALLATION = {
   root,
   version: rootPackage.version,
   builtInPlugins: rootPackage.crew.builtInPlugins,
-  crewd: [process.execPath, join(root, 'host/bin/crewd.js')],
+  /** The Node that runs this process, or the one on PATH once an upgrade has deleted that. */
+  get node(): string {
+    return existsSync(process.execPath)
+      ? process.execPath
+      : (findProgram('node', process.env.PATH, '/') ?? process.execPath);
+  },
+  get crewd(): readonly [string, string] {
+    return [this.node, join(root, 'host/bin/crewd.js')];
+  },
   keeper: join(root, 'host/bundle/keeper.cjs'),
   dashboard: join(root, 'host/bundle/dashboard'),
   bridgeHelper: join(root, 'host/bundle/bridge-client.mjs'),

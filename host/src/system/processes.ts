@@ -1,8 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clock } from '@crewd/protocol';
+import { clock, CrewError, systemCodeOf } from '@crewd/protocol';
 
+const PS = '/bin/ps';
+/** Ends a start time that `ps` gave. */
+const IN_UTC = ' UTC';
 const POLL_MS = 10;
 const MS_A_TICK = 10;
 /** SIGKILL cannot end a process that is stuck in the kernel, or one that belongs to another user. */
@@ -16,9 +19,10 @@ export interface ProcessInfo {
   zombie: boolean;
   /** Tells this process from a later one with the same pid. */
   startTime: string;
-  /** Known on Linux only. */
-  cpuMs?: number;
+  cpuMs: number;
 }
+
+export type ProcessIdentity = Pick<ProcessInfo, 'pid' | 'startTime'>;
 
 function readProc(pid: number): ProcessInfo | undefined {
   try {
@@ -40,17 +44,38 @@ function readProc(pid: number): ProcessInfo | undefined {
   }
 }
 
+/** The lines that `ps` prints, except the one about itself. Each must begin with a pid. */
+function runPs(args: string[], env: Record<string, string>): string[] {
+  const ps = spawnSync(PS, args, { env, encoding: 'utf8', maxBuffer: Infinity });
+  // An empty list would pass for "that process has ended", and Crew would clean up after live workers.
+  if (ps.error || ps.signal) {
+    throw new CrewError(
+      `cannot run ${PS}, which Crew needs to tell its processes apart: ${systemCodeOf(ps.error) ?? ps.signal}`,
+      "A sandbox, such as an agent's, may forbid it. Start the daemon from a terminal of your own, with `crewd runs`.",
+    );
+  }
+  return ps.stdout.split('\n').filter((line) => line !== '' && Number.parseInt(line) !== ps.pid);
+}
+
+/** macOS prints minutes and seconds with a fraction. Other systems print hours too. */
+function parseCpuMs(time: string): number {
+  return Math.round(time.split(':').reduce((sum, part) => sum * 60 + Number.parseFloat(part), 0) * 1000);
+}
+
 function readPs(selection: string[]): ProcessInfo[] {
-  const ps = spawnSync('/bin/ps', [...selection, '-o', 'pid=,ppid=,pgid=,stat=,lstart='], { encoding: 'utf8' });
-  return [...ps.stdout.matchAll(/^\s*(\d+)\s+(\d+)\s+(\d+)\s+(\S+)\s+(.+)$/gm)]
-    .map(([, pid, parent, group, state, startTime]) => ({
+  // `ps` spells a start time in the caller's language and time zone, which differ between processes and over time.
+  const lines = runPs([...selection, '-o', 'pid=,ppid=,pgid=,stat=,time=,lstart='], { LC_ALL: 'C', TZ: 'UTC0' });
+  return lines.map((line) => {
+    const [pid, parent, group, state, cpuTime, ...date] = line.trim().split(/\s+/);
+    return {
       pid: Number(pid),
       parent: Number(parent),
       session: Number(group),
       zombie: state!.startsWith('Z'),
-      startTime: startTime!.trim(),
-    }))
-    .filter(({ pid }) => pid !== ps.pid);
+      startTime: date.join(' ') + IN_UTC,
+      cpuMs: parseCpuMs(cpuTime!),
+    };
+  });
 }
 
 export function describeProcess(pid: number): ProcessInfo | undefined {
@@ -62,10 +87,9 @@ export function listProcesses(): ProcessInfo[] {
   return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? (readProc(Number(name)) ?? []) : []));
 }
 
-function commandLineOf(pid: number): string {
+function readCommandLine(pid: number): string {
   try {
-    if (process.platform === 'linux') return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
-    return spawnSync('/bin/ps', ['-ww', '-o', 'command=', '-p', String(pid)], { encoding: 'utf8' }).stdout;
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8');
   } catch {
     return '';
   }
@@ -73,27 +97,41 @@ function commandLineOf(pid: number): string {
 
 /** The processes that have this text in their command line. */
 export function findByArgument(text: string): number[] {
-  return listProcesses().flatMap(({ pid }) => (commandLineOf(pid).includes(text) ? pid : []));
+  if (process.platform === 'linux')
+    return listProcesses().flatMap(({ pid }) => (readCommandLine(pid).includes(text) ? pid : []));
+  // In the C locale `ps` would escape whatever is not ASCII. Every Mac has this one.
+  const lines = runPs(['-axww', '-o', 'pid=,command='], { LC_ALL: 'en_US.UTF-8' });
+  return lines.flatMap((line) => (line.includes(text) ? Number.parseInt(line) : []));
 }
 
 export function cpuMsOfSession(leader: number): number {
-  return listProcesses().reduce((sum, { session, cpuMs = 0 }) => sum + (session === leader ? cpuMs : 0), 0);
+  return listProcesses().reduce((sum, { session, cpuMs }) => sum + (session === leader ? cpuMs : 0), 0);
 }
 
-export function identify(pid: number): Pick<ProcessInfo, 'pid' | 'startTime'> {
+export function identify(pid: number): ProcessIdentity {
   return { pid, startTime: describeProcess(pid)?.startTime ?? '' };
 }
 
-export function isRunning({ pid, startTime }: Pick<ProcessInfo, 'pid' | 'startTime'>): boolean {
-  const found = describeProcess(pid);
-  return found?.startTime === startTime && !found.zombie;
+/** Whether `found` is the process that was identified as `known`, and not a later one with its pid. */
+export function isSameProcess(found: ProcessInfo, { pid, startTime }: ProcessIdentity): boolean {
+  if (found.pid !== pid) return false;
+  if (process.platform === 'linux' || startTime.endsWith(IN_UTC)) return found.startTime === startTime;
+  // A keeper of release 0.1.0 asked `ps` with no environment, and so got the machine's own time zone.
+  const [line] = runPs(['-p', String(pid), '-o', 'pid=,lstart='], {});
+  return line?.replace(/\d+/, '').trim() === startTime;
+}
+
+export function isRunning(known: ProcessIdentity): boolean {
+  const found = describeProcess(known.pid);
+  return found !== undefined && !found.zombie && isSameProcess(found, known);
 }
 
 /** The process itself, then its parent, and so on up. */
 export function* lineageOf(pid: number): Generator<ProcessInfo> {
-  for (let found = describeProcess(pid); found; found = found.parent > 0 ? describeProcess(found.parent) : undefined) {
-    yield found;
-  }
+  // One run of `ps` for them all.
+  const listed = process.platform === 'linux' ? undefined : new Map(listProcesses().map((each) => [each.pid, each]));
+  const describe = (wanted: number): ProcessInfo | undefined => (listed ? listed.get(wanted) : readProc(wanted));
+  for (let found = describe(pid); found; found = found.parent > 0 ? describe(found.parent) : undefined) yield found;
 }
 
 /** The live processes that `isRoot` picks, and all their descendants. */

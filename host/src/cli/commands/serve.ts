@@ -6,6 +6,7 @@ import { handOver, takeInheritance } from '../../daemon/succession.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { ensurePrivateDirectory, socketPathIn } from '../../system/private-files.js';
+import { describeProcess } from '../../system/processes.js';
 import type { Invocation } from '../invocation.js';
 import { print } from '../output.js';
 
@@ -20,6 +21,8 @@ export async function serve(invocation: Invocation): Promise<number> {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop(signal));
   });
   requireNativeModules();
+  // It throws where processes cannot be listed. A daemon there could never tell a worker from its leader.
+  describeProcess(process.pid);
   const { claimLock } = await import('../../daemon/lock.js');
   ensurePrivateDirectory(paths.directory);
   const socketPath = socketPathIn(paths.directory, 'runtime.sock');
