@@ -77,7 +77,7 @@ function hookScript(socket: string, searchPath: string | undefined): string {
   const curl = findProgram('curl', searchPath, '/');
   const relay = curl
     ? `${shellQuote(curl)} -q -sf --noproxy '*' -H Expect: --unix-socket ${shellQuote(socket)} --data-binary @- "http://localhost/$1/$2"`
-    : `${[process.execPath, INSTALLATION.hookRelay, socket].map(shellQuote).join(' ')} "$1" "$2"`;
+    : `${[INSTALLATION.node, INSTALLATION.hookRelay, socket].map(shellQuote).join(' ')} "$1" "$2"`;
   return `${relay} 2>/dev/null\nexit 0\n`;
 }
 

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clock, isFinal, messageOf, RpcError } from '@crewd/protocol';
+import { clock, isFinal, messageOf, RpcError, withinTime } from '@crewd/protocol';
 import { injectable } from 'tsyringe';
 import { Log } from '../journal/log.js';
 import { Records, turnId } from '../journal/records.js';
@@ -230,7 +230,7 @@ export class Session {
     this.files.watchOnly([]);
     const { record, link, keeper, process } = this.worker;
     // A keeper that has been told its last fact is stored leaves by itself.
-    if (!record.live) await Promise.race([link.closed, sleep(STOP_TIMEOUT_MS, undefined, { ref: false })]);
+    if (!record.live) await withinTime(STOP_TIMEOUT_MS, link.closed, () => undefined);
     await removeRemains({ ...record, process }, keeper).catch((error: unknown) =>
       this.log.failure('cleanup_failed', error),
     );
