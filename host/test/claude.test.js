@@ -5,6 +5,8 @@ import { scriptOf } from '@crewd/conformance';
 import { gate, requireVendors, sandbox, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
+const PASTING = { adapters: { claude: { delivery: 'paste' } } };
+
 describe('a real claude worker', () => {
   requireVendors();
 
@@ -15,10 +17,9 @@ describe('a real claude worker', () => {
       script: { 'Explain this repository': { text: 'It is small.', usage } },
     });
     const result = await box.json('run', 'claude', 'Explain this repository');
-    assert.deepEqual(
-      [result.resultText, result.outcome, result.usage],
-      ['It is small.', 'normal', { ...usage, costUsd: null }],
-    );
+    const { costUsd, ...tokens } = result.usage;
+    assert.deepEqual([result.resultText, result.outcome, tokens], ['It is small.', 'normal', usage]);
+    assert.ok(costUsd > 0, 'its cost comes with its answer');
     assert.deepEqual(box.processes(), [box.daemonPid()]);
     assert.deepEqual(await box.states(result.runId), ['queued', 'starting', 'working', 'waitingUser', 'succeeded']);
     assert.deepEqual(
@@ -26,7 +27,6 @@ describe('a real claude worker', () => {
       ['Explain this repository'],
     );
     assert.equal(box.git('status', '--porcelain', '--ignored'), '');
-    assert.ok((await box.json('show', result.runId)).usage.costUsd > 0, 'the cost that it states on exit');
   });
 
   it('H3: is adopted after a kill -9 of the daemon, with the turn that ended meanwhile journaled once', async () => {
@@ -82,11 +82,12 @@ describe('a real claude worker', () => {
     );
   });
 
-  it('clears the prompt that its own interrupt put back, even if the daemon dies just then', async () => {
+  it('clears the pasted prompt that its own interrupt put back, even if the daemon dies just then', async () => {
     const box = await sandbox({
       vendors: ['claude'],
       script: { forever: { after: gate() }, instead: { text: 'Steered.' } },
     });
+    box.configure(PASTING);
     const { runId } = await box.json('run', 'claude', 'Think forever', '--detach');
     await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
     const terminal = crewdInTerminal(box, ['attach', runId]);
@@ -96,10 +97,13 @@ describe('a real claude worker', () => {
     await box.killDaemon();
     assert.equal((await box.json('wait', runId)).resultText, 'Steered.');
     assert.equal(box.model.requests.at(-1).prompt.trim(), 'Do this instead');
+    await box.json('finish', runId);
+    assert.ok((await box.json('show', runId)).usage.costUsd > 0, 'the cost that it states on exit');
   });
 
   it('may read, unasked, a prompt that is too long to paste', async () => {
     const box = await sandbox({ vendors: ['claude'] });
+    box.configure(PASTING);
     box.model.script = ({ prompt, toolResults: [read] }) =>
       read
         ? { text: read }

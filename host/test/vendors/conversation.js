@@ -70,8 +70,7 @@ export function describeConversation(vendor) {
       assert.deepEqual([payload, resultText, await answer()], [news, 'Glad to hear it.', earlier]);
       const sent = box.model.requests.map(({ body }) => JSON.stringify(body));
       assert.ok(!sent.some((body) => body.includes('a private note')));
-      // Claude Code may only tell its model that the server is connecting, and then holds a call until it has.
-      assert.ok(sent.every((body) => /crew_report_blocked|still connecting.*crew_worker/.test(body)));
+      assert.ok(sent.every((body) => body.includes('crew_report_blocked')));
     });
 
     it('takes a new prompt after an interrupt in the middle of a reply', async () => {

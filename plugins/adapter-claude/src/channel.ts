@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import type { HostApi, LaunchRequest, Observation } from '@crewd/protocol/plugin';
 import { fallBack, setNeedsTyping, useChannel } from './delivery.js';
 import type { Ending, Report } from './module/messages.js';
+import type { Run } from './module/run.js';
 import { endTurn, openTurn, reportStoppedAgents } from './state.js';
 import type { State } from './state.js';
 import { describeRefusal, failureOf, readToolBlocks, startTool, usageOf } from './work.js';
@@ -10,12 +11,21 @@ import { describeRefusal, failureOf, readToolBlocks, startTool, usageOf } from '
 /** Claude Code writes its typings beside a module, so each run has a copy of its own. */
 const MODULE: string = readFileSync(new URL('module/register.js', import.meta.url), 'utf8');
 
-export function moduleFiles({ httpSocket: socket, permissionMode }: LaunchRequest): Record<string, string> {
+export function moduleFiles({
+  httpSocket: socket,
+  permissionMode,
+  workerTools,
+}: LaunchRequest): Record<string, string> {
+  const run: Run = {
+    socket,
+    isReadOnly: permissionMode === 'readonly',
+    toolPrefix: workerTools && `mcp__${workerTools.name}__`,
+  };
   return {
     'plugin/.claude-plugin/plugin.json': JSON.stringify({ name: 'crew', version: '1.0.0' }),
     'plugin/hooks/hooks.json': JSON.stringify({ modules: ['./register.js'] }),
     'plugin/hooks/register.js': MODULE,
-    'plugin/hooks/run.js': `export const run = ${JSON.stringify({ socket, isReadOnly: permissionMode === 'readonly' })};\n`,
+    'plugin/hooks/run.js': `export const run = ${JSON.stringify(run)};\n`,
   };
 }
 

@@ -13,7 +13,7 @@ export interface Engine {
   clock: { sleep(ms: number): Promise<void> };
   prompt: { submit(prompt: { text: string; asUser: true }): Promise<{ drop?: string }> };
   turn: { abort(turn: { turnId: string }): Promise<void> };
-  tool: { call(call: { tool: 'TaskStop'; task_id: string }): Promise<unknown> };
+  tool: { call(call: { tool: 'TaskStop'; task_id: string }): Promise<unknown>; list(): Promise<{ name: string }[]> };
   session: {
     id(): Promise<string>;
     info(): Promise<{ state?: SessionState }>;

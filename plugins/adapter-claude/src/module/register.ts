@@ -4,6 +4,9 @@ import type { Ending, Order, Report } from './messages.js';
 import { run } from './run.js';
 
 const RETRY_MS = 200;
+const TOOLS_POLL_MS = 10;
+/** Crew's tools connect within a second. After this, the first prompt goes without them. */
+const TOOLS_TIMEOUT_MS = 10_000;
 /** The hook that names an API error runs beside the end of its turn, and is usually ahead of it. */
 const FAILURE_LAG_MS = 1_000;
 /** Far more than the journal keeps, so that the redactor sees any secret near the cut whole. */
@@ -106,12 +109,22 @@ async function abort($: Engine, running: Turn): Promise<void> {
   await $.turn.abort({ turnId: running.id }).catch(() => undefined);
 }
 
+/** MCP servers connect after the session has started, and a first prompt sent before that would lack their tools. */
+async function awaitWorkerTools($: Engine, prefix: string): Promise<void> {
+  for (let waitedMs = 0; waitedMs < TOOLS_TIMEOUT_MS; waitedMs += TOOLS_POLL_MS) {
+    if ((await $.tool.list()).some(({ name }) => name.startsWith(prefix))) return;
+    await $.clock.sleep(TOOLS_POLL_MS);
+  }
+}
+
 async function takeOrders($: Engine): Promise<never> {
+  const tools = run.toolPrefix === null ? undefined : awaitWorkerTools($, run.toolPrefix).catch(() => undefined);
   for (let after = 0; ;) {
     try {
       const { text } = await $.http.fetch(`http://localhost/bridge?after=${after}`, { socketPath: run.socket });
       const { messages, next } = JSON.parse(text) as { messages: Order[]; next: number };
       after = next;
+      await tools;
       for (const order of messages) {
         if (order.order === 'prompt') void submit($, order.messageId, order.text);
         else if (turn) await abort($, turn);
