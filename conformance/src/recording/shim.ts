@@ -1,9 +1,11 @@
 // Runs inside the daemon, around the adapter under test.
 import { subscribe } from 'node:diagnostics_channel';
+import { realpathSync } from 'node:fs';
 import { basename } from 'node:path';
 import { WORKER_TRACE_CHANNEL } from '@crewd/protocol';
 import type { WorkerTraceMessage } from '@crewd/protocol';
 import type { Adapter, AdapterPlugin, HostApi, Launch, LaunchRequest } from '@crewd/protocol/plugin';
+import { mapStrings, withoutPaths } from './placeholders.js';
 import { TraceFile } from './trace-file.js';
 
 /**
@@ -40,7 +42,9 @@ function standardOf({ workerTools, resumeSessionId, model, permissionMode }: Lau
   };
 }
 
-export function shim(plugin: AdapterPlugin, traceDirectory: string): AdapterPlugin {
+export function shim(plugin: AdapterPlugin, traceDirectory: string, pluginDirectory: string): AdapterPlugin {
+  // A wrapper is named by these two, which differ from one installation to the next.
+  const installed = { node: process.execPath, plugin: realpathSync(pluginDirectory) };
   const lastScreens = new Map<string, string>();
   subscribe(WORKER_TRACE_CHANNEL, (message) => {
     const { directory, ...line } = message as WorkerTraceMessage;
@@ -55,7 +59,7 @@ export function shim(plugin: AdapterPlugin, traceDirectory: string): AdapterPlug
     const adapter = plugin(host);
     const launch = (request: LaunchRequest): Launch => {
       const { at, freshId, directory, workspace } = request;
-      const standard = adapter.launch(standardOf(request));
+      const standard = mapStrings(adapter.launch(standardOf(request)), (text) => withoutPaths(text, installed));
       new TraceFile(traceDirectory, freshId).append({
         kind: 'launch',
         request: { at, freshId, directory, workspace },

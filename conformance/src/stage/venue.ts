@@ -66,7 +66,7 @@ export class Venue {
     const { packageName: name, version, directory, manifest } = candidate;
     const urls = [pathToFileURL(join(directory, manifest.entry)), new URL('../recording/shim.js', import.meta.url)];
     const [entry, shim] = urls.map((url) => JSON.stringify(url));
-    const shimmed = `import { shim } from ${shim};\nexport default shim(plugin, ${JSON.stringify(this.traceDirectory)});`;
+    const shimmed = `import { shim } from ${shim};\nexport default shim(plugin, ${JSON.stringify(this.traceDirectory)}, ${JSON.stringify(directory)});`;
     const { root } = this.site;
     this.site.write(
       join(root, 'plugin.mjs'),
