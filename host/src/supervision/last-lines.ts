@@ -12,3 +12,13 @@ export function lastLinesOn({ rows, columns }: Screen): string {
     .replace(/[\s\u2500-\u259f]+/g, ' ')
     .trim();
 }
+
+/** What the first group of an adapter's pattern matches on the screen, as one line. A malformed pattern finds nothing. */
+export function findOn({ rows }: Screen, pattern: string | undefined): string | undefined {
+  if (pattern === undefined) return undefined;
+  try {
+    return new RegExp(pattern).exec(rows.join('\n'))?.[1]?.replace(/\s+/g, ' ').trim();
+  } catch {
+    return undefined;
+  }
+}

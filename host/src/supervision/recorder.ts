@@ -11,7 +11,7 @@ import type { LaunchRecord, Tally } from '../launching/launches.js';
 import { recordViolation } from '../runs/quarantine.js';
 import type { RunEditor } from '../runs/run-editor.js';
 import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
-import { lastLinesOn } from './last-lines.js';
+import { findOn, lastLinesOn } from './last-lines.js';
 import { LiveWorker } from './live-worker.js';
 import { isReceiptFor } from './receipts.js';
 import { UsageLedger } from './usage-ledger.js';
@@ -152,7 +152,8 @@ export class Recorder {
   private recordRefusal(editor: RunEditor, tally: Tally, refusal: Found<'promptRefused'>): void {
     const messageId = this.deliveredMessage()?.messageId;
     if (messageId === undefined || (refusal.messageId !== undefined && refusal.messageId !== messageId)) return;
-    editor.refuseMessage(messageId, refusal.detail);
+    const reason = findOn(this.worker.view.screen, refusal.reasonOnScreen);
+    editor.refuseMessage(messageId, reason ? `${refusal.detail}: ${reason}` : refusal.detail);
     const edits = this.worker.editsAt(`${messageId}:deliver`)!;
     tally.ownPrompt = refusal.promptRestored ? { edits, isRestored: true, messageId } : null;
   }

@@ -132,10 +132,13 @@ export const Observation = Type.Union([
   /**
    * The vendor turned a prompt down before its model got it, as when a user's hook blocks it. If it was Crew's, the
    * message fails with `detail` and is never submitted again. `promptRestored`: it may be back in the composer.
+   * `reasonOnScreen`, for a vendor that only draws the reason, is a regular expression for the screen's rows, joined by
+   * line breaks. What its first group matches is added to `detail`.
    */
   Strict({
     type: Literal('promptRefused'),
     detail: Text,
+    reasonOnScreen: Optional(Text),
     messageId: Optional(Nullable(Name)),
     promptRestored: Optional(Type.Boolean()),
   }),
