@@ -14,6 +14,7 @@ interface Body {
   model: string;
   input: Item[];
   text?: { format?: unknown };
+  client_metadata?: Record<string, string>;
 }
 
 const INJECTED_CONTEXT = /<(environment_context|turn_aborted)>[\s\S]*?<\/\1>\n*/g;
@@ -51,8 +52,13 @@ export const openAiResponses: WireFormat = {
   serves: (path: string): boolean => path === '/v1/responses',
 
   read(body: unknown): Conversation {
-    const { model, input, text } = body as Body;
-    return { model, housekeeping: text?.format !== undefined, utterances: input.flatMap(utterancesOf) };
+    const { model, input, text, client_metadata: metadata } = body as Body;
+    const isForMemories = metadata?.['x-openai-subagent'] === 'memory_consolidation';
+    return {
+      model,
+      housekeeping: text?.format !== undefined || isForMemories,
+      utterances: input.flatMap(utterancesOf),
+    };
   },
 
   stream(completion: Completion): string[] {
