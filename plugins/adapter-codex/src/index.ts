@@ -1,21 +1,25 @@
+import { join } from 'node:path';
 import type {
   Action,
   Adapter,
   AdapterPlugin,
+  ApprovalAnswer,
+  Delivery,
   HostApi,
-  Launch,
   LaunchRequest,
-  PermissionMode,
-  Screen,
-  ScreenLayout,
-  ScreenReading,
-  ToolServer,
+  Prompt,
   Vendor,
 } from '@crewd/protocol/plugin';
-import { answerApproval, hookOverrides } from './hooks.js';
+import { answerHook } from './hooks.js';
 import { interpret } from './interpreter.js';
-import type { State } from './interpreter.js';
+import { launch, pasteReason } from './launch.js';
+import { readScreen } from './screen.js';
 import { scripted } from './scripted.js';
+import { settingsFiles } from './settings.js';
+import { checkSetup, DEFAULT_KEYS, keysFor } from './setup.js';
+import type { State } from './state.js';
+import { REQUEST_KEY_PREFIX } from './wire.js';
+import type { Command } from './wire.js';
 
 const VENDOR: Vendor = {
   title: 'Codex',
@@ -28,94 +32,62 @@ const VENDOR: Vendor = {
   hidesApprovals: true,
 };
 
-const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
-  readonly: ['--sandbox=read-only', '--ask-for-approval=never'],
-  default: ['--sandbox=workspace-write', '--ask-for-approval=on-request'],
-  max: ['--sandbox=danger-full-access', '--ask-for-approval=never'],
-};
-
-const LAYOUT: ScreenLayout = {
-  marker: /^›\s/,
-  dialogs: [
-    [/Trust this folder\?/, 'the folder trust dialog'],
-    [/Choose how you want to use Codex/, 'the sign-in dialog; answer it there, or run `codex login`'],
-    [/Hooks need review/, 'a review of hooks that it has not seen before'],
-    [/Update available/, 'an offer to update'],
-    [/Try new model/, 'an offer of a newer model'],
-    [/Would you like to /, 'a permission dialog'],
-  ],
-};
-
 /** Codex refuses a message of over 1,048,576 characters. */
-const MAX_PASTE_BYTES = 1_000_000;
+const MAX_PROMPT_BYTES = 1_000_000;
 
-/** JSON strings and arrays are TOML too. Codex waits only for a server that is `required`. */
-function mcpOverride({ name, command, args, variables }: ToolServer): string {
-  const server = {
-    command,
-    args,
-    env_vars: variables,
-    enabled: true,
-    required: true,
-    default_tools_approval_mode: 'approve',
-  };
-  const fields = Object.entries(server).map(([key, value]) => `${key}=${JSON.stringify(value)}`);
-  return `mcp_servers.${name}={${fields.join(',')}}`;
-}
-
-function launch(request: LaunchRequest): Launch {
-  const { workspace, model, resumeSessionId, permissionMode, workerTools } = request;
-  const { effort } = request.options as { effort?: string };
-  const overrides = [
-    ...hookOverrides(request.hookCommand),
-    ...(workerTools ? [mcpOverride(workerTools)] : []),
-    'check_for_update_on_startup=false',
-    'tui.terminal_title=["run-state"]',
-    ...(effort === undefined ? [] : [`model_reasoning_effort="${effort}"`]),
-  ];
+function initialState(host: HostApi, request: LaunchRequest): State {
+  const reason = pasteReason(host, request);
+  const channel = { hasThread: false, turnId: null, sentId: null, totals: {}, tools: {} };
   return {
-    args: [
-      ...(resumeSessionId === null ? [] : ['resume', resumeSessionId]),
-      // Otherwise the turn runs in a shared server, which outlives the worker.
-      '--no-daemon',
-      `--cd=${workspace}`,
-      ...overrides.flatMap((override) => ['-c', override]),
-      ...PERMISSION_ARGS[permissionMode],
-      ...(model === null ? [] : [`--model=${model}`]),
-      ...request.extraArgs,
-    ],
+    launchedAt: request.at,
+    sessions: {},
+    agents: {},
+    isBusy: false,
+    hasDelegated: false,
+    asks: [],
+    keys: keysFor(host, request),
+    ...(reason === undefined ? { channel } : { pasteReason: reason }),
   };
 }
 
-/** The composer is drawn before the start-up dialogs are. Only the title tells that they are past. */
-function readScreen(host: HostApi, screen: Screen): ScreenReading {
-  const reading = host.readComposer(screen, LAYOUT);
-  const hasStarted = screen.title !== '' && !screen.title.startsWith('Starting');
-  return reading.shows === 'composer' && !hasStarted ? { shows: 'other' } : reading;
+function deliver(host: HostApi, prompt: Prompt, { channel, keys = DEFAULT_KEYS }: State): Delivery {
+  if (!channel) return { ...host.paste(prompt, { maxBytes: MAX_PROMPT_BYTES }), submit: keys.submit } as Delivery;
+  const { messageId, text, directory } = prompt;
+  const command = (sent: string): Command => ({ type: 'prompt', messageId, text: sent });
+  if (Buffer.byteLength(text) <= MAX_PROMPT_BYTES) return { via: 'bridge', message: command(text) };
+  const file = `messages/${messageId}.md`;
+  const pointer = `My message is too long to send, so it is in the file ${join(directory, file)} . Read all of it, and respond to that.`;
+  return { via: 'bridge', message: command(pointer), files: { [file]: text } };
+}
+
+function interrupt({ channel, isBusy, keys = DEFAULT_KEYS }: State): Action[] {
+  // At any other time than mid-turn, Esc leads to rewinding the conversation.
+  if (!channel) return isBusy ? [{ type: 'keys', keys: keys.interrupt }] : [];
+  const { turnId } = channel;
+  return turnId === null ? [] : [{ type: 'bridge', message: { type: 'interrupt', turnId } satisfies Command }];
+}
+
+function answerApproval(answer: ApprovalAnswer): Action[] {
+  const { key, decision, reason } = answer;
+  if (!key.startsWith(REQUEST_KEY_PREFIX)) return answerHook(answer);
+  return [{ type: 'bridge', message: { type: 'answer', key, decision, reason } satisfies Command }];
 }
 
 const codex: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   vendor: VENDOR,
   startupOptions: {
     type: 'object',
-    properties: { effort: { enum: ['minimal', 'low', 'medium', 'high', 'xhigh'] } },
+    properties: { effort: { enum: ['minimal', 'low', 'medium', 'high', 'xhigh', 'max', 'ultra'] } },
     additionalProperties: false,
   },
-  launch,
-  initialState: ({ at }: LaunchRequest): State => ({
-    launchedAt: at,
-    sessions: {},
-    agents: {},
-    isBusy: false,
-    hasDelegated: false,
-    asks: [],
-  }),
+  settingsFiles,
+  checkSetup: (request) => checkSetup(host, request),
+  launch: (request) => launch(host, request),
+  initialState: (request) => initialState(host, request),
   interpret,
-  readScreen: (screen) => readScreen(host, screen),
-  deliver: (prompt) => host.paste(prompt, { maxBytes: MAX_PASTE_BYTES }),
-  // Spelled in the kitty protocol, which Codex always turns on: a bare Esc can be read as the start of a sequence.
-  // At any other time than mid-turn, Esc leads to rewinding the conversation.
-  interrupt: ({ isBusy }: State): Action[] => (isBusy ? [{ type: 'keys', keys: '\x1b[27u' }] : []),
+  readScreen: (screen, state) => readScreen(host, screen, state),
+  deliver: (prompt, state) => deliver(host, prompt, state),
+  interrupt,
   answerApproval,
   scripted: scripted(host),
 });

@@ -6,25 +6,17 @@ import type {
   ScriptedToolCall,
   ScriptedVendor,
 } from '@crewd/protocol/plugin';
+import { CONFIG_FILE, scriptedConfig, userSetups } from './user-setups.js';
 
 /** Codex asks only about leaving its sandbox, and refuses the request where it may not ask. */
 const ESCALATION = { sandbox_permissions: 'require_escalated', justification: 'It is scripted.' };
 
 export const scripted = (host: HostApi): ScriptedVendor => ({
-  setup({ modelUrl, trusted }: ScriptedRequest): ScriptedSetup {
-    const config = [
-      // A model that Codex does not know gets plain function tools.
-      'model = "scripted"',
-      'model_provider = "scripted"',
-      '[model_providers.scripted]',
-      'name = "scripted"',
-      `base_url = "${modelUrl}/v1"`,
-      'wire_api = "responses"',
-      'env_key = "CODEX_SCRIPTED_KEY"',
-      ...trusted.map((path) => `[projects.${JSON.stringify(path)}]\ntrust_level = "trusted"`),
-    ];
-    return { env: { CODEX_SCRIPTED_KEY: 'dummy' }, files: { '.codex/config.toml': `${config.join('\n')}\n` } };
-  },
+  setup: (request: ScriptedRequest): ScriptedSetup => ({
+    env: { CODEX_SCRIPTED_KEY: 'dummy' },
+    files: { [CONFIG_FILE]: scriptedConfig(request) },
+  }),
+  userSetups,
   hasStartupDialog: true,
   personalFiles: (instruction: string): Record<string, string> => ({
     '.codex/AGENTS.md': instruction,

@@ -1,0 +1,33 @@
+import type { HostApi, Screen, ScreenLayout, ScreenReading } from '@crewd/protocol/plugin';
+import type { State } from './state.js';
+
+const LAYOUT: ScreenLayout = {
+  // The second marker is that of the effort `ultra`.
+  marker: /^[›»]\s/,
+  dialogs: [
+    [/Trust this folder\?/, 'the folder trust dialog'],
+    [
+      /Choose how you want to use Codex|Sign in with Device Code/,
+      'the sign-in dialog; answer it there, or run `codex login`',
+    ],
+    [/Hooks need review/, 'a review of hooks that it has not seen before'],
+    [/Update available/, 'an offer to update'],
+    [/Try new model/, 'an offer of a newer model'],
+    [/Approaching rate limits/, 'an offer of a cheaper model'],
+    [/Would you like to (run the following|make the following|grant these|send input)/, 'a permission dialog'],
+  ],
+};
+
+/** The indented lines under a hook's refusal, if the composer is the only prompt below them. */
+export const HOOK_REASON: string = /(?:Blocked|Stopped) by hook\n +└ (.*(?:\n {4}.*)*)(?![^]*\n[›»] [^]*\n[›»])/.source;
+
+/**
+ * The composer is drawn before the start-up dialogs are. What shows that they are past is the first conversation on
+ * the channel, and otherwise any title: `Starting` only means that an MCP server is slow, and Codex takes prompts then.
+ */
+export function readScreen(host: HostApi, screen: Screen, { channel, refusalAt }: State): ScreenReading {
+  const reading = host.readComposer(screen, LAYOUT);
+  const hasStarted = channel ? channel.hasThread : screen.title !== '';
+  // Until a refusal is reported, the host would take it for that of the next prompt.
+  return reading.shows === 'composer' && (!hasStarted || refusalAt !== undefined) ? { shows: 'other' } : reading;
+}
