@@ -13,7 +13,8 @@ export interface Setting {
 }
 
 const SYSTEM_CONFIG = '/etc/codex/config.toml';
-const MANAGED_FILES = ['/etc/codex/requirements.toml', '/etc/codex/managed_config.toml'];
+export const REQUIREMENTS = '/etc/codex/requirements.toml';
+const MANAGED_FILES = [REQUIREMENTS, '/etc/codex/managed_config.toml'];
 
 /** The keys under which a provider, an MCP server or the network proxy names variables. */
 const NAMES_VARIABLES = /^(env_key|env_http_headers|(\w+_)?env_vars?)$/;

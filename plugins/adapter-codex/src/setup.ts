@@ -4,7 +4,7 @@ import { CHANNEL_REASON } from './channel.js';
 import { nameOf, parseExtraArgs } from './extra-args.js';
 import type { Option } from './extra-args.js';
 import { PERMISSION_HOOK, ROLLOUT_HOOKS } from './hooks.js';
-import { settingOf } from './settings.js';
+import { REQUIREMENTS, settingOf } from './settings.js';
 import type { Keys } from './state.js';
 
 /** Spelled in the kitty protocol, which Codex always reads: a bare Esc can be taken for the start of a sequence. */
@@ -89,6 +89,12 @@ function whyNoChannel({ delivery, extraArgs }: SetupRequest): string | undefined
   return option && `${nameOf(option)} does not work with an app-server`;
 }
 
+/** Where the requirements list MCP servers, Codex starts no other. */
+function whyNoTools({ settings }: SetupRequest): string | undefined {
+  const allowed = (settings[REQUIREMENTS] as { mcp_servers?: { crew_worker?: unknown } } | undefined)?.mcp_servers;
+  return allowed && !allowed.crew_worker ? `mcp_servers in ${REQUIREMENTS} does not list crew_worker` : undefined;
+}
+
 export function checkSetup(host: HostApi, request: SetupRequest): SetupCheck {
   const permission = findOption(request, PERMISSION_OPTIONS);
   if (permission) {
@@ -99,10 +105,11 @@ export function checkSetup(host: HostApi, request: SetupRequest): SetupCheck {
   if (place) return { refusal: `${nameOf(place)} would move the worker out of its workspace`, remedy: 'Remove it.' };
 
   const reason = whyNoChannel(request);
-  if (reason === undefined) return { via: 'channel', reason: CHANNEL_REASON };
+  const noWorkerTools = whyNoTools(request);
+  if (reason === undefined) return { via: 'channel', reason: CHANNEL_REASON, noWorkerTools };
   if (request.delivery === 'channel')
     return { refusal: reason, remedy: 'Remove it, or set adapters.codex.delivery to "auto".' };
   const obstacle = pasteObstacle(host, request);
-  if (obstacle === undefined) return { via: 'paste', reason };
+  if (obstacle === undefined) return { via: 'paste', reason, noWorkerTools };
   return { refusal: `${reason}, and ${obstacle}`, remedy: 'Change one of those two settings.' };
 }

@@ -47,6 +47,13 @@ describe("adapter-codex and the user's set-up", () => {
     assert.deepEqual(refusals, ['--sandbox', '-c approvals_reviewer', '--cd']);
   });
 
+  it("goes without Crew's tools where the requirements allow only other MCP servers", () => {
+    const reasonFor = (name) =>
+      check({ settings: { '/etc/codex/requirements.toml': { mcp_servers: { [name]: {} } } } }).noWorkerTools;
+    assert.match(reasonFor('other'), /^mcp_servers in/);
+    assert.equal(reasonFor('crew_worker'), undefined);
+  });
+
   it('gives each argument to the processes that honour it', () => {
     const extraArgs = ['--search', '--enable=memories', '-csandbox_workspace_write.network_access=true'];
     const { serverArgs, tuiArgs } = planOf({ extraArgs });
