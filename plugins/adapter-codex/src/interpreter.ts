@@ -16,12 +16,13 @@ function readHook(state: State, { name, payload, callId, at }: HookCall & { at: 
 }
 
 function wake(state: State, at: number): Observation[] {
-  const { pasteReason: reason, refusalAt = Infinity } = state;
+  const { pasteReason: reason, drawnAt = Infinity, isRefused } = state;
   delete state.pasteReason;
   if (reason !== undefined) return [{ type: 'delivery', via: 'paste', reason }];
-  if (at < refusalAt) return [];
-  delete state.refusalAt;
-  return [{ type: 'promptRefused', detail: NOT_TAKEN, reasonOnScreen: HOOK_REASON }];
+  if (at < drawnAt) return [];
+  delete state.drawnAt;
+  delete state.isRefused;
+  return isRefused ? [{ type: 'promptRefused', detail: NOT_TAKEN, reasonOnScreen: HOOK_REASON }] : [];
 }
 
 function observe(state: State, evidence: Evidence): Observation[] {
@@ -42,5 +43,5 @@ function observe(state: State, evidence: Evidence): Observation[] {
 }
 
 export function interpret(state: State, evidence: Evidence): Interpretation<State> {
-  return { observations: observe(state, evidence), state, wakeAt: state.refusalAt };
+  return { observations: observe(state, evidence), state, wakeAt: state.drawnAt };
 }

@@ -9,7 +9,7 @@ const HOOK_LAG_MS = 10_000;
 const FAILED_OUTPUT = /^(\w+ failed|aborted|Script failed)|^(Process exited with code|Exit code:) [1-9]/m;
 /** Codex puts the status in a header; what follows is the command's own text. */
 const OUTPUT_HEADER_CHARS = 120;
-/** A hook's reason for refusing a prompt is only on the screen. This is time for Codex to draw it. */
+/** Time for the TUI to draw the end of a turn, and with it a hook's reason for refusing the prompt. */
 const DRAWING_MS = 1_500;
 
 type Content = string | { text?: string }[] | undefined;
@@ -121,8 +121,9 @@ function readMain(state: State, payload: Payload, at: number): Observation[] {
   if (type !== 'task_complete' && type !== 'turn_aborted') return [];
   const { isPromptPending: wasRefused } = state;
   state.isPromptPending = false;
+  state.drawnAt = at + DRAWING_MS;
   if (wasRefused && error) return [{ type: 'promptRefused', detail: `${NOT_TAKEN}: ${error.message}` }];
-  if (wasRefused) state.refusalAt = at + DRAWING_MS;
+  if (wasRefused) state.isRefused = true;
   if (type === 'turn_aborted') return [{ type: 'turnEnded', outcome: 'interrupted' }];
   if (error) return [failedTurn(state, error.codex_error_info, error.message)];
   return [{ type: 'turnEnded', outcome: 'normal', afterSubagents: state.hasDelegated }];

@@ -18,16 +18,27 @@ const LAYOUT: ScreenLayout = {
   ],
 };
 
-/** The indented lines under a hook's refusal, if the composer is the only prompt below them. */
-export const HOOK_REASON: string = /(?:Blocked|Stopped) by hook\n +└ (.*(?:\n {4}.*)*)(?![^]*\n[›»] [^]*\n[›»])/.source;
+/** The indented lines under the last refusal by a hook, if the composer is the only prompt below them. */
+export const HOOK_REASON: string =
+  /(?:Blocked|Stopped) by hook\n +└ (.*(?:\n {4}.*)*)(?![^]*(?: by hook\n|\n[›»] [^]*\n[›»]))/.source;
+
+/**
+ * Whether the TUI may have yet to see a turn end that the rollout has. It would take a prompt for a steer; and if a hook
+ * refused that, it would keep it, and submit it again at the next interrupt. The title `Starting` hides a turn.
+ */
+function isBehind({ title }: Screen, { isBusy, drawnAt }: State): boolean {
+  return !isBusy && (/^(Working|Thinking)/.test(title) || (title.startsWith('Starting') && drawnAt !== undefined));
+}
 
 /**
  * The composer is drawn before the start-up dialogs are. What shows that they are past is the first conversation on
  * the channel, and otherwise any title: `Starting` only means that an MCP server is slow, and Codex takes prompts then.
  */
-export function readScreen(host: HostApi, screen: Screen, { channel, refusalAt }: State): ScreenReading {
+export function readScreen(host: HostApi, screen: Screen, state: State): ScreenReading {
+  const { channel, isRefused } = state;
   const reading = host.readComposer(screen, LAYOUT);
-  const hasStarted = channel ? channel.hasThread : screen.title !== '';
+  if (reading.shows === 'dialog') return reading;
+  if (channel) return channel.hasThread ? reading : { shows: 'other' };
   // Until a refusal is reported, the host would take it for that of the next prompt.
-  return reading.shows === 'composer' && (!hasStarted || refusalAt !== undefined) ? { shows: 'other' } : reading;
+  return screen.title === '' || isRefused || isBehind(screen, state) ? { shows: 'other' } : reading;
 }

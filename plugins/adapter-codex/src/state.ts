@@ -38,8 +38,10 @@ export interface State {
   keys?: Keys;
   /** Whether the running turn began with a typed prompt that Codex has yet to accept. */
   isPromptPending?: boolean;
-  /** When to report that a typed prompt was refused. */
-  refusalAt?: number;
+  /** When the TUI will have drawn the end of the last turn, until that time has come. */
+  drawnAt?: number;
+  /** Whether that turn's prompt was refused, which is reported then. */
+  isRefused?: boolean;
   /** When the quota that has run out is renewed. */
   resetsAt?: number;
 }

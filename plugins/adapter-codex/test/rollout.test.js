@@ -53,13 +53,14 @@ describe('adapter-codex, when prompts are pasted', () => {
     const blocked = (...reason) => ['› a prompt', '', '• Blocked by hook', ...reason, ''];
     const reasonIn = (...rows) => findOn({ rows: [...rows, '› Ask Codex'] }, reasonOnScreen);
     assert.equal(reasonIn(...blocked('  └ Old'), ...blocked('  └ Not', '    today')), 'Not today');
+    assert.equal(reasonIn(...blocked('  └ Old'), '• Blocked by hook', '  └ New'), 'New');
     assert.equal(reasonIn(...blocked('  └ Old'), '› an interrupted prompt'), undefined);
   });
 
   it("takes neither an accepted prompt nor a person's /compact for a refusal", () => {
     for (const payloads of [[TYPED, said('UserMessage', 'hi')], [{ type: 'task_started' }]]) {
       for (const payload of [...payloads, { type: 'task_complete' }]) worker.event(payload);
-      assert.equal(worker.wakeAt, undefined);
+      assert.deepEqual(worker.feed({ kind: 'wake', at: worker.wakeAt }), []);
     }
   });
 
@@ -70,6 +71,17 @@ describe('adapter-codex, when prompts are pasted', () => {
     assert.deepEqual(worker.event({ type: 'task_complete', error }), [
       { type: 'turnEnded', outcome: 'quota', detail: 'No more', resetsAt: 50_000 },
     ]);
+  });
+
+  it('offers no composer while the TUI still shows a turn that the rollout has ended', () => {
+    worker.event(TYPED);
+    worker.event(said('UserMessage', 'hi'));
+    assert.equal(worker.reads(['›'], 'Working'), 'composer');
+    worker.event({ type: 'task_complete' });
+    const readings = () => ['Working', 'Starting', 'Ready'].map((title) => worker.reads(['›'], title));
+    assert.deepEqual(readings(), ['other', 'other', 'composer']);
+    worker.feed({ kind: 'wake', at: worker.wakeAt });
+    assert.deepEqual(readings(), ['other', 'composer', 'composer']);
   });
 
   it('knows the composer at the effort ultra and while MCP servers start, but not before there is a title', () => {
