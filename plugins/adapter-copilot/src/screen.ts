@@ -1,9 +1,10 @@
 import type { Action, ApprovalAnswer, HostApi, Screen, ScreenLayout, ScreenReading } from '@crewd/protocol/plugin';
 import type { State } from './interpreter.js';
 
+/** In a terminal with true colour the composer is a shaded box with a `┃` at its left. In others it lies between two rules. */
 const LAYOUT: ScreenLayout = {
-  marker: /^❯\s/,
-  border: /^─{8}/,
+  marker: /^[┃❯]\s/,
+  border: /^(─{8}|╻▄{8}|╹▀{8})/,
   dialogs: [
     [/Confirm folder trust/, 'the folder trust dialog'],
     [/Set up terminal for multi-line input/, 'an offer to set up the terminal'],
