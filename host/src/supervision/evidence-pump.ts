@@ -127,8 +127,10 @@ export class EvidencePump {
     if (now >= wakeAt && this.wake.msUntil(wakeAt) <= 0) this.interpret({ kind: 'wake', at: now }, {});
     if (now >= this.heldUntil && this.heldEnd.msUntil(this.heldUntil) <= 0)
       this.advance([{ type: 'silence', until: now }], {});
-    if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer())
+    if (!record.tally.ready && adapter.vendor.readyOnComposer && this.showsComposer()) {
+      this.interpret({ kind: 'wake', at: now, isReady: true }, {});
       this.advance([{ type: 'ready' }], {});
+    }
     return this.followedPaths.every((path) => known.includes(path));
   }
 

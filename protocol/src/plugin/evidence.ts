@@ -38,6 +38,11 @@ export interface TranscriptRewound {
 /** The time in `wakeAt` has come, and everything written before it has been given. One comes unasked at the launch, to ask for files with, and others may. */
 export interface Wake {
   kind: 'wake';
+  /**
+   * Set on one unasked wake, when a `readyOnComposer` vendor first shows its composer. A deadline that is counted from
+   * here leaves out a slow start, and the time that a person took over a dialog.
+   */
+  isReady?: boolean;
 }
 
 /**
