@@ -5,9 +5,10 @@ import { showControls } from '../system/terminal-text.js';
 /** Two words or more, the first plain. No vendor's command looks like that; `exit`, `/clear` and `!ls` do not. */
 const PLAIN_PROSE = /^[\p{L}\p{N}][\p{L}\p{N},'’]* +\S/u;
 
-function literal(text: string): string {
+function literal(text: string, { commands }: PasteLimits): string {
   const shown = showControls(text).trimEnd();
-  return `${PLAIN_PROSE.test(shown) ? '' : 'Task: '}${shown} `;
+  const isCommand = commands ? commands.test(shown.trimStart()) : !PLAIN_PROSE.test(shown);
+  return `${isCommand ? 'Task: ' : ''}${shown} `;
 }
 
 function bracketed(text: string): string {
@@ -39,14 +40,14 @@ function keysFor(text: string, { pieces }: PasteLimits): string {
 }
 
 export function paste({ messageId, text, directory }: Prompt, limits: PasteLimits): Delivery {
-  const typed = literal(text);
+  const typed = literal(text, limits);
   // A tab counts as the four spaces that most composers make of it.
   if (Buffer.byteLength(typed.replaceAll('\t', '    ')) <= limits.maxBytes) {
     return { via: 'composer', keys: keysFor(typed, limits), submit: '\r' };
   }
   const file = `messages/${messageId}.md`;
   const pointer = `My message is too long to paste, so it is in the file ${join(directory, file)} . Read all of it, and respond to that.`;
-  return { via: 'composer', keys: keysFor(literal(pointer), limits), submit: '\r', files: { [file]: text } };
+  return { via: 'composer', keys: keysFor(literal(pointer, limits), limits), submit: '\r', files: { [file]: text } };
 }
 
 export function pasteLine(text: string): string {

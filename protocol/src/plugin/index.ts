@@ -54,6 +54,8 @@ export interface PasteLimits {
   maxBytes: number;
   /** Cuts the text into several pastes, each at most this large, and also wherever `breakAt` matches. */
   pieces?: { chars: number; lines: number; breakAt?: RegExp };
+  /** Matches the trimmed prompts that the composer takes for commands. Without it, all but plain prose counts as one. */
+  commands?: RegExp;
 }
 
 /** What the host hands a plugin: pure helpers for what most vendors share. */
