@@ -1,113 +1,96 @@
-import { join, resolve } from 'node:path';
 import type {
   Action,
   Adapter,
   AdapterPlugin,
+  ApprovalAnswer,
   Delivery,
   HostApi,
-  Launch,
-  LaunchRequest,
-  PermissionMode,
+  PasteLimits,
   Prompt,
-  ToolServer,
+  Screen,
   Vendor,
 } from '@crewd/protocol/plugin';
+import { answerDialog } from './approvals.js';
 import { interpret } from './interpreter.js';
-import type { State } from './interpreter.js';
-import { answerApproval, readScreen } from './screen.js';
+import { launch } from './launch.js';
+import type { Order } from './messages.js';
+import { readScreen } from './screen.js';
 import { scripted } from './scripted.js';
+import { checkSetup, settingsFiles } from './setup.js';
+import { initialState, withDefaults } from './state.js';
+import type { State, StoredState } from './state.js';
 
 const VENDOR: Vendor = {
   title: 'Copilot',
   command: 'copilot',
   install: 'npm install -g @github/copilot',
   versionArgs: ['--version'],
-  variables: ['COPILOT_*', 'GH_TOKEN', 'GITHUB_TOKEN', 'GH_HOST'],
-  // The last is no marker, but it would approve everything whatever the run's permission mode.
-  markers: ['COPILOT_AGENT_SESSION_ID', 'COPILOT_CLI', 'COPILOT_RUN_APP', 'COPILOT_LOADER_PID', 'COPILOT_ALLOW_ALL'],
+  // On Linux its sign-in is in the keyring, which it reaches through D-Bus; or it borrows that of `gh`.
+  variables: `COPILOT_* GITHUB_COPILOT_* GH_TOKEN GITHUB_TOKEN GH_HOST GH_CONFIG_DIR CODESPACES DBUS_SESSION_BUS_ADDRESS
+    OTEL_* USE_BUILTIN_RIPGREP USE_TGREP* TGREP_* PLAIN_DIFF VISUAL EDITOR`.split(/\s+/),
+  // The last three are no markers, but each would approve requests whatever the run's permission mode.
+  markers: `COPILOT_AGENT_SESSION_ID COPILOT_CLI COPILOT_RUN_APP COPILOT_LOADER_PID
+    COPILOT_ALLOW_ALL COPILOT_ASSISTED_APPROVAL COPILOT_PLAN_THEN_AUTOPILOT`.split(/\s+/),
   readyOnComposer: true,
+  // It holds a prompt back, and records nothing, while it gives a slow MCP server two tries of a minute each.
+  receiptTimeoutMs: 150_000,
 };
 
-const PERMISSION_ARGS: Record<PermissionMode, string[]> = {
-  readonly: ['--deny-tool=write', '--deny-tool=shell'],
-  default: ['--allow-tool=write'],
-  max: ['--allow-all'],
+const PASTE_LIMITS: PasteLimits = {
+  // From 20 KiB, Copilot swaps a paste for a file of its own. Naming a file ourselves is dependable.
+  maxBytes: 16 * 1024,
+  // A shell command; a first word whose only slash leads it; a word that quits or opens a view; a file to attach.
+  commands: /^!|^\/[^\s/]*(\s|$)|^(exit( print)?|quit|help|[?$]|\S+\.(png|jpe?g|gif|webp|heic|pdf)['"]?)$/i,
 };
 
-/** From about 20 KiB, Copilot sometimes swaps a paste for a file of its own. Naming a file ourselves is dependable. */
-const MAX_PASTE_BYTES = 16 * 1024;
 /** Interrupts while Copilot is busy, and empties the composer while it is idle. */
 const CTRL_C: Action = { type: 'keys', keys: '\x03' };
-
+/** Vim's normal mode drops a paste. These keys leave it, also from a half-typed command, and change nothing otherwise. */
+const INSERT_MODE_KEYS = 'ii\x7f\x7f';
 /** Copilot holds a paste back for 250 ms unless a key follows it. This one moves nothing there. */
 const END_KEY = '\x1b[F';
 
-function deliver(host: HostApi, prompt: Prompt): Delivery {
-  const delivery = host.paste(prompt, { maxBytes: MAX_PASTE_BYTES });
-  return delivery.via === 'composer' ? { ...delivery, keys: delivery.keys + END_KEY } : delivery;
+function deliver(host: HostApi, prompt: Prompt, { channel }: State): Delivery {
+  const { messageId, text } = prompt;
+  if (channel !== 'off') return { via: 'bridge', message: { order: 'prompt', messageId, text } satisfies Order };
+  const delivery = host.paste(prompt, PASTE_LIMITS);
+  return delivery.via === 'composer' ? { ...delivery, keys: INSERT_MODE_KEYS + delivery.keys + END_KEY } : delivery;
 }
 
-/** The server inherits the environment. */
-function mcpConfig({ name, command, args }: ToolServer): string {
-  return JSON.stringify({ mcpServers: { [name]: { type: 'stdio', command, args, tools: ['*'] } } });
+function order(message: Order): Action[] {
+  return [{ type: 'bridge', message }];
 }
 
-function launch(request: LaunchRequest): Launch {
-  const { directory, hookCommand, model, resumeSessionId, freshId, permissionMode, workerTools } = request;
-  const { effort } = request.options as { effort?: string };
-  const hooks = {
-    sessionStart: [{ type: 'command', bash: `${hookCommand} notify sessionStart` }],
-    // It need do nothing: with any hook set, Copilot writes the turn's end into its transcript.
-    agentStop: [{ type: 'command', bash: 'true' }],
-  };
-  return {
-    args: [
-      resumeSessionId === null ? `--session-id=${freshId}` : `--resume=${resumeSessionId}`,
-      `--plugin-dir=${join(directory, 'plugin')}`,
-      `--add-dir=${join(directory, 'messages')}`,
-      '--no-auto-update',
-      ...(workerTools
-        ? [`--additional-mcp-config=@${join(directory, 'mcp.json')}`, `--allow-tool=${workerTools.name}`]
-        : []),
-      ...PERMISSION_ARGS[permissionMode],
-      ...(model === null ? [] : [`--model=${model}`]),
-      ...(effort === undefined ? [] : [`--reasoning-effort=${effort}`]),
-      ...request.extraArgs,
-    ],
-    files: {
-      'plugin/plugin.json': JSON.stringify({ name: 'crew', version: '1.0.0', hooks: 'hooks.json' }),
-      'plugin/hooks.json': JSON.stringify({ version: 1, hooks }),
-      ...(workerTools && { 'mcp.json': mcpConfig(workerTools) }),
-    },
-  };
+function interrupt({ channel }: StoredState): Action[] {
+  return channel === 'up' ? order({ order: 'abort' }) : [CTRL_C];
 }
 
-const copilot: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
+function answerApproval(host: HostApi, answer: ApprovalAnswer, state: State, screen: Screen): Action[] | null {
+  const { key, decision, reason } = answer;
+  return state.channel === 'up'
+    ? order({ order: 'decide', key, decision, reason })
+    : answerDialog(host, answer, state, screen);
+}
+
+const copilot: AdapterPlugin<StoredState> = (host: HostApi): Adapter<StoredState> => ({
   vendor: VENDOR,
   startupOptions: {
     type: 'object',
     properties: { effort: { enum: ['low', 'medium', 'high', 'xhigh'] } },
     additionalProperties: false,
   },
+  settingsFiles,
+  checkSetup,
   launch,
-  initialState: ({ at, env, workspace }: LaunchRequest): State => ({
-    launchedAt: at,
-    stateDirectory: resolve(workspace, env.COPILOT_HOME || `${env.HOME}/.copilot`),
-    sessions: {},
-    isBusy: false,
-    isInCall: false,
-    wasAborted: false,
-    unannounced: [],
-    asks: [],
-  }),
-  interpret,
-  readScreen: (screen, state) => readScreen(host, screen, state),
-  deliver: (prompt) => deliver(host, prompt),
-  interrupt: (): Action[] => [CTRL_C],
+  initialState,
+  interpret: (state, evidence) => interpret(withDefaults(state), evidence),
+  readScreen: (screen, state) => readScreen(host, screen, withDefaults(state)),
+  deliver: (prompt, state) => deliver(host, prompt, withDefaults(state)),
+  interrupt,
   clearComposer: (): Action[] => [CTRL_C],
-  answerApproval: (answer, state, screen) => answerApproval(host, answer, state, screen),
+  answerApproval: (answer, state, screen) => answerApproval(host, answer, withDefaults(state), screen),
   // A SIGTERM during a tool call is followed by one more model request.
-  exit: ({ isBusy }: State): Action[] => (isBusy ? [CTRL_C] : []),
+  exit: (state: StoredState): Action[] => (state.isBusy ? interrupt(state) : []),
   scripted: scripted(host),
 });
 

@@ -1,77 +1,79 @@
-import type { Action, ApprovalAnswer, HostApi, Screen, ScreenLayout, ScreenReading } from '@crewd/protocol/plugin';
-import type { State } from './interpreter.js';
+import type { HostApi, Screen, ScreenLayout, ScreenReading } from '@crewd/protocol/plugin';
+import type { State } from './state.js';
 
 /** In a terminal with true colour the composer is a shaded box with a `┃` at its left. In others it lies between two rules. */
+const BORDER = /^(─{8}|╻▄{8}|╹▀{8})/;
 const LAYOUT: ScreenLayout = {
   marker: /^[┃❯]\s/,
-  border: /^(─{8}|╻▄{8}|╹▀{8})/,
+  border: BORDER,
   dialogs: [
     [/Confirm folder trust/, 'the folder trust dialog'],
     [/Set up terminal for multi-line input/, 'an offer to set up the terminal'],
     [/Session in use/, 'that its session is open elsewhere'],
-    [/^│[❯ ]+1\. *Yes/m, 'a permission dialog'],
-    [/^│.*(to navigate|enter to (select|confirm))/im, 'a question'],
+    [/rate limited on the current model/, 'that it is rate limited, and offers to switch to its auto model'],
+    [/^([│❯ ]|Current selection:)+1\. *Yes/m, 'a permission dialog'],
+    [/^│.*(to navigate|enter to (select|confirm))|^↑\/↓ to navigate|enter accept · /im, 'a question'],
   ],
 };
 
-/** Of a request that is taller than the screen, only the end is in view. */
-const VISIBLE_END_CHARS = 120;
-/** The first of these in a request is what its dialog shows. */
-const SUBJECT = /"(?:fullCommandText|fileName|paths?|url|toolName)":\[?"((?:[^"\\]|\\.)*)/;
+/** The rows at the foot of the screen in which the sessions sidebar's edge is looked for. */
+const FOOT_ROWS = 4;
 
-export function readScreen(host: HostApi, screen: Screen, { sessions, wasAborted }: State): ScreenReading {
-  const reading = host.readComposer(screen, LAYOUT);
-  if (reading.shows !== 'composer') return reading;
-  const footer = screen.rows[screen.cursor.row + 2] ?? '';
-  // A prompt taken before the plugins have loaded would run without Crew's hooks, and one taken while Copilot winds a
-  // turn down can be dropped with that turn. Its transcript reports the interrupt before then.
-  if ((wasAborted ? /^\W*(Cancelling|Working)/ : /^\W*Loading/).test(footer)) return { shows: 'other' };
-  const text = screen.rows.join('\n');
-  const isSignedOut =
-    Object.keys(sessions).length === 0 &&
-    /Please use \/login to sign in/.test(text) &&
-    !/(Signed|Logged) in/.test(text);
-  return isSignedOut
-    ? { shows: 'dialog', detail: 'that it is signed out; type /login there, or run `copilot login`' }
-    : reading;
+/** The screen without the sessions sidebar, which a person opens with the left arrow. */
+export function mainPane(screen: Screen): Screen {
+  const { rows, brightRows, cursor } = screen;
+  const width = (rows.at(-1) ?? '').indexOf('│') + 1;
+  if (width < 2 || !rows.slice(-FOOT_ROWS).every((row) => row[width - 1] === '│')) return screen;
+  const crop = (row: string, index: number): string => row.slice(rows[index]!.indexOf('│') + 1);
+  // A hidden cursor means that keys go to the sidebar, so it is then put outside the composer.
+  const column = cursor.visible ? cursor.column - width : 0;
+  return { ...screen, rows: rows.map(crop), brightRows: brightRows.map(crop), cursor: { ...cursor, column } };
 }
 
-function letters(text: string): string {
-  return text.replace(/[^\p{L}\p{N}]/gu, '');
+export function showsComposer(host: HostApi, screen: Screen): boolean {
+  return ['composer', 'draft'].includes(host.readComposer(mainPane(screen), LAYOUT).shows);
 }
 
-/** Requests are shown in order, so this is a second check: against a transcript that lags behind the screen. */
-function showsRequest(rows: string[], { arguments: details, attempt }: ApprovalAnswer, { asks }: State): boolean {
-  const subject = SUBJECT.exec(details)?.[1]?.replace(/\\(u.{4}|.)/g, '');
-  const top = rows.findLastIndex((row) => row.startsWith('╭'));
-  // With nothing to compare, as in a short pane, only a lone request is answered, and only once.
-  if ((subject === undefined || top === -1) && attempt === 0 && asks.length === 1) return true;
-  if (subject === undefined) return false;
-  const shown = letters(rows.slice(Math.max(top, 0)).join(''));
-  // A path may be shown relative to the workspace, or as its directory.
-  if (!details.includes('"fullCommandText"'))
-    return subject
-      .split('/')
-      .slice(-2)
-      .some((step) => shown.includes(letters(step)));
-  const parts = subject.split(/\[REDACTED:\w+\]/).map(letters);
-  return top === -1
-    ? shown.includes(parts.at(-1)!.slice(-VISIBLE_END_CHARS))
-    : parts.every((part) => shown.includes(part));
+function footerOf({ rows, cursor }: Screen): string {
+  return rows[rows.findIndex((row, index) => index > cursor.row && BORDER.test(row)) + 1] ?? '';
 }
 
 /**
- * Answers through the dialog. Copilot's permission hook is no use for this: it runs before Copilot's own rules, and
- * its yes would override the user's denials.
+ * A prompt taken before the plugins have loaded would run without their hooks. After ten seconds the footer names what
+ * is still missing, and Copilot itself holds a prompt back for an MCP server.
  */
-export function answerApproval(host: HostApi, answer: ApprovalAnswer, state: State, { rows }: Screen): Action[] | null {
-  if (state.asks[0] !== answer.key || !showsRequest(rows, answer, state)) return null;
-  // The plain Yes, never one that remembers the choice.
-  const option = answer.decision === 'approve' ? /^│[❯\s]+(\d)\.\s*Yes\s*│$/ : /^│[❯\s]+(\d)\.\s*No\b/;
-  const row = rows.findLast((candidate) => option.test(candidate));
-  if (row === undefined) return null;
-  const number = option.exec(row)![1]!;
-  const choose: Action = { type: 'keys', keys: number, awaitText: row.slice(row.indexOf(number)) };
-  if (!row.includes('and tell')) return [choose];
-  return [choose, { type: 'keys', keys: `${host.pasteLine(answer.reason)}\r`, awaitText: `❯ ${number}. No` }];
+function isLoading(footer: string): boolean {
+  const isStarting = /(^\W*|· \W*)(Loading|Resuming session|Applying managed)/.test(footer);
+  return isStarting && !/still waiting on (?!.*(plugins|hooks)).*\bmcp/.test(footer);
+}
+
+/** What only a person can mend, although the composer is there. */
+function obstacleOn({ rows }: Screen, footer: string, state: State): string | undefined {
+  if (state.hasLostSession && state.channel === 'off')
+    return 'a new session, which Crew cannot follow with its hooks turned off (allowManagedHooksOnly); type /resume there';
+  if (state.hasHadPrompt) return undefined;
+  const text = rows.join('\n');
+  if (/Please use \/login to sign in/.test(text) && !/(Signed|Logged) in/.test(text))
+    return 'that it is signed out; type /login there, or run `copilot login`';
+  // An organisation can set this default where Crew cannot read it.
+  const mode = state.mustAsk && state.channel !== 'awaited' && /Allow All|Assisted Permissions/.exec(footer)?.[0];
+  return mode
+    ? `that it would act unasked (permissions.defaultMode: ${mode}); type /permissions manual there`
+    : undefined;
+}
+
+export function readScreen(host: HostApi, wholeScreen: Screen, state: State): ScreenReading {
+  const screen = mainPane(wholeScreen);
+  const reading = host.readComposer(screen, LAYOUT);
+  // A draft is nothing to the channel, and must not keep the worker from becoming ready.
+  const isFree = reading.shows === 'composer' || (reading.shows === 'draft' && state.channel !== 'off');
+  if (!isFree) return reading;
+  const footer = footerOf(screen);
+  // A prompt taken while Copilot winds a turn down can be dropped with that turn. It reports the interrupt before then.
+  const isWindingDown = state.wasAborted && /(^\W*|· \W*)(Cancelling|Working)/.test(footer);
+  if (isWindingDown || isLoading(footer)) return { shows: 'other' };
+  const detail = obstacleOn(screen, footer, state);
+  if (detail) return { shows: 'dialog', detail };
+  // After a person's `!`, the shaded box looks empty, but would run a prompt as a shell command.
+  return { shows: /(^\W*|· )Shell\b/.test(footer) ? 'draft' : 'composer' };
 }

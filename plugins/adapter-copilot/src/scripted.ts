@@ -1,4 +1,5 @@
 import type { HostApi, ScriptedRequest, ScriptedSetup, ScriptedToolCall, ScriptedVendor } from '@crewd/protocol/plugin';
+import { USER_SETUPS } from './user-setups.js';
 
 export const scripted = (host: HostApi): ScriptedVendor => ({
   setup: ({ modelUrl, trusted }: ScriptedRequest): ScriptedSetup => ({
@@ -10,6 +11,7 @@ export const scripted = (host: HostApi): ScriptedVendor => ({
     },
     files: { '.copilot/config.json': JSON.stringify({ trustedFolders: trusted }) },
   }),
+  userSetups: () => USER_SETUPS,
   hasStartupDialog: true,
   personalFiles: (instruction: string): Record<string, string> => ({
     '.copilot/copilot-instructions.md': instruction,
