@@ -122,7 +122,7 @@ describe('a person at a real vendor', () => {
     await terminal.shows(/Say two/);
     terminal.type('X');
     assert.equal((await box.json('wait', runId, '--timeout', '30')).resultText, 'Heard: Say two');
-    await terminal.shows(/❯\sX/);
+    await terminal.shows(/┃\sX/);
   });
 
   it('is obeyed by copilot in a small pane', async () => {

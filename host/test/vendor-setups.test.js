@@ -162,7 +162,7 @@ for (const vendor of VENDORS) {
       const terminal = crewdInTerminal(box, ['attach', runId]);
       await terminal.shows(/Heard: Say one/);
       terminal.type(setup.newSession);
-      await terminal.shows(new RegExp(`[❯›─]\\s${setup.newSession}`));
+      await terminal.shows(new RegExp(`[❯›─┃]\\s${setup.newSession}`));
       terminal.type('\r');
       await until('the screen is cleared', () => !/Heard: Say one/.test(terminal.visibleText()));
       assert.equal(

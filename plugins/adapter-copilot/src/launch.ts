@@ -45,17 +45,17 @@ function extensionEntry(request: LaunchRequest): string {
 
 /** What the channel adds to a launch. `--experimental` would also turn extensions on, but Copilot saves that flag. */
 function channelLaunch(request: LaunchRequest): Launch {
-  const launch = {
+  const base = {
     // Without this rule, a dialog asks whether the extension may answer permission requests.
     args: [`--allow-tool=extension-permission-access(${EXTENSION_ID})`],
     files: { 'plugin/extensions/bridge/extension.mjs': extensionEntry(request) },
     bridgeClosed: { report: 'closed' } satisfies Report,
   };
-  if (hasExtensionsOn(request)) return launch;
+  if (hasExtensionsOn(request)) return base;
   return {
-    ...launch,
+    ...base,
     // With extensions on, the model would get two tools with which to write and run its own.
-    args: [...launch.args, '--excluded-tools=extensions_manage,extensions_reload'],
+    args: [...base.args, '--excluded-tools=extensions_manage,extensions_reload'],
     env: { [FLAGS_VARIABLE]: [request.env[FLAGS_VARIABLE], 'EXTENSIONS'].filter(Boolean).join() },
   };
 }
