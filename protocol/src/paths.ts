@@ -63,7 +63,13 @@ function ownerOf(checkout: string): string | undefined {
   return owner !== undefined && repositoryIdOf(owner) === id ? owner : undefined;
 }
 
-/** The nearest directory upward that holds `.git`, else the path itself; symlinks resolved. */
+/** Whether a directory is the top of a git checkout. An empty `.git` does not count: a vendor's sandbox can leave one. */
+export function isCheckout(directory: string): boolean {
+  const git = join(directory, '.git');
+  return existsSync(git) && (statSync(git).isFile() || existsSync(join(git, 'HEAD')));
+}
+
+/** The nearest directory upward that is a git checkout, else the path itself; symlinks resolved. */
 export function findRepository(path: string): string {
   let start: string;
   try {
@@ -73,7 +79,7 @@ export function findRepository(path: string): string {
     throw new CrewError(`cannot use "${path}" as the repository: ${messageOf(error)}`, 'Pass a directory to --repo.');
   }
   for (let directory = start; ; directory = dirname(directory)) {
-    if (existsSync(join(directory, '.git'))) return ownerOf(directory) ?? directory;
+    if (isCheckout(directory)) return ownerOf(directory) ?? directory;
     if (directory === dirname(directory)) return start;
   }
 }

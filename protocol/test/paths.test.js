@@ -34,6 +34,12 @@ describe('state paths', () => {
     assert.equal(resolveStateRoot({ HOME: root }), join(root, '.omp/crew'));
   });
 
+  it('take a directory with an empty .git for no repository', () => {
+    make('.git');
+    make('plain');
+    assert.equal(resolveRuntimePaths('/s', join(root, 'plain')).repository, join(root, 'plain'));
+  });
+
   it('name a repository by the hash of its real root', () => {
     assert.equal(repositoryIdOf('/var/lib/crew/repo'), '60ebcfa918f38b494d899f7a2aa2be92');
     make('repo/deep');

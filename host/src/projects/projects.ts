@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
-import { CrewError, findRepository, RpcError } from '@crewd/protocol';
+import { CrewError, findRepository, isCheckout, RpcError } from '@crewd/protocol';
 import type { Project, Result } from '@crewd/protocol';
 import { withFileLock } from '../system/file-lock.js';
 import { ensurePrivateDirectory, writeDurably } from '../system/private-files.js';
@@ -31,7 +31,7 @@ function withoutCredentials(remote: string): string {
 }
 
 async function remoteOf(path: string): Promise<string | null> {
-  if (!existsSync(join(path, '.git'))) return null;
+  if (!isCheckout(path)) return null;
   const { stdout } = await new Git(path).attempt(['config', '--get', 'remote.origin.url']);
   return withoutCredentials(stdout.toString().trim()) || null;
 }
@@ -120,7 +120,7 @@ export async function addProject(stateRoot: string, source: string, given: strin
     throw refusal(`"${name}" cannot be the name of a project`, remedy);
   }
   if (isUrl(place)) return addClone(stateRoot, name, place);
-  if (!existsSync(join(place, '.git')) && ['HEAD', 'objects', 'refs'].every((part) => existsSync(join(place, part)))) {
+  if (!isCheckout(place) && ['HEAD', 'objects', 'refs'].every((part) => existsSync(join(place, part)))) {
     throw refusal(`${place} is a bare repository, with no files to work on`, `To clone it, add file://${place}.`);
   }
   const remote = await remoteOf(place);

@@ -2,7 +2,7 @@ import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { readdir, rename, rm } from 'node:fs/promises';
 import { join } from 'node:path';
 import { parseEnv } from 'node:util';
-import { LIMITS, RpcError } from '@crewd/protocol';
+import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { inject, singleton } from 'tsyringe';
 import { Redactor, secretValuesOf } from '../journal/redactor.js';
@@ -47,14 +47,14 @@ export class Checkouts {
   }
 
   private get ownGitDirectory(): string | undefined {
-    return existsSync(join(this.paths.repository, '.git')) ? undefined : join(this.paths.directory, 'plain.git');
+    return isCheckout(this.paths.repository) ? undefined : join(this.paths.directory, 'plain.git');
   }
 
   gitOf({ isolationKind, path }: Lease): Git {
     requireRepository(this.paths);
     if (isolationKind === 'shared') return this.main;
     // Or git would look upward, and take whatever repository it finds there for this one.
-    if (existsSync(join(path, '.git'))) return new Git(path);
+    if (isCheckout(path)) return new Git(path);
     const cause = `the workspace ${path} ${existsSync(path) ? 'has lost its .git file' : 'has been deleted'}`;
     throw new RpcError('invalid_params', cause, 'Release its lease.');
   }

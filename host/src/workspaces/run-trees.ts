@@ -1,5 +1,4 @@
-import { existsSync } from 'node:fs';
-import { join } from 'node:path';
+import { isCheckout } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { Records } from '../journal/records.js';
@@ -22,7 +21,7 @@ export class RunTrees {
   async current({ leaseId }: Pick<Run, 'leaseId'>): Promise<string | null> {
     const { main, scratch } = this.checkouts;
     const lease = leaseId === undefined ? undefined : this.records.leases.get(leaseId);
-    const isThere = existsSync(join(lease?.path ?? main.directory, '.git')) && lease?.baseRevision !== null;
+    const isThere = isCheckout(lease?.path ?? main.directory) && lease?.baseRevision !== null;
     if (!isThere) return null;
     return (await (lease ? this.checkouts.snapshot(lease) : takeSnapshot(main, { scratch, base: null }))).tree;
   }
