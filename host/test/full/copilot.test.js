@@ -70,8 +70,6 @@ describe('the real copilot, at length', () => {
       }
       const result = await box.call('run/wait', { runId, messageId, timeoutMs: 200 });
       return result.outcome && result;
-    }).catch(async (error) => {
-      throw new Error(`${error.message}, after ${requests}: ${JSON.stringify(await box.call('run/get', { runId }))}`);
     });
     return { ...end, requests };
   }
@@ -376,6 +374,15 @@ describe('the real copilot, at length', () => {
       await terminal.shows(/┃ \/permissions manual/);
       terminal.type('\r');
       assert.deepEqual([(await settled()).resultText, await outcomes()], ['Heard: Say one', ['normal']]);
+
+      terminal.type('/clear');
+      await terminal.shows(/┃ \/clear/);
+      terminal.type('\r');
+      await until('it allows everything again', () => /Allow All/.test(terminal.visibleText().slice(-400)));
+      const messageId = await say('Say two');
+      assert.match((await box.attention(runId, 'dialog')).detail, /permissions\.defaultMode/);
+      const { messages } = await box.call('message/list', { runId });
+      assert.equal(messages.find((message) => message.messageId === messageId).deliveryState, 'recorded');
     });
   });
 });

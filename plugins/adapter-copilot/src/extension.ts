@@ -1,6 +1,6 @@
 // Runs in a child process of Copilot's, one for each session.
 import { EventEmitter, once } from 'node:events';
-import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { ConnectBridge } from '@crewd/protocol/plugin';
 import type { EventData, ExtensionSettings, Order, Report, SessionEvent } from './messages.js';
@@ -32,6 +32,9 @@ const UNREPORTED_FIELDS = /reasoning|encrypted|^(input|transformedContent)$/i;
 const WIND_DOWN_MS = 10_000;
 /** After `/clear`, Copilot shows the new session at once, and ends the old one's extension well within this. */
 const REPLACEMENT_MS = 5_000;
+const HANDOVER_POLL_MS = 100;
+/** An older prompt is dropped: Crew will report it as unknown, and its sender may send it again. */
+const HANDOVER_EXPIRY_MS = 60_000;
 
 function reportable(data: EventData): EventData {
   return Object.fromEntries(Object.entries(data).filter(([field]) => !UNREPORTED_FIELDS.test(field)));
@@ -42,7 +45,8 @@ async function handOverIfClosing(session: Session, order: Order, file: string): 
   const shown = await session.connection?.sendRequest('session.getForeground', {}).catch(() => undefined);
   if (!shown?.sessionId || shown.sessionId === session.sessionId) return;
   const handOver = (): never => {
-    writeFileSync(file, JSON.stringify(order), { mode: 0o600 });
+    writeFileSync(`${file}.new`, JSON.stringify({ order, at: Date.now() }), { mode: 0o600 });
+    renameSync(`${file}.new`, file);
     process.exit();
   };
   process.prependOnceListener('SIGTERM', handOver);
@@ -50,11 +54,15 @@ async function handOverIfClosing(session: Session, order: Order, file: string): 
   process.off('SIGTERM', handOver);
 }
 
-function takeOver(file: string): Order | undefined {
-  if (!existsSync(file)) return undefined;
-  const order = JSON.parse(readFileSync(file, 'utf8')) as Order;
+/** Gives the order that the previous extension left, if any. That one may still be running when this one starts. */
+async function takeOver(file: string): Promise<Order | undefined> {
+  for (let waitedMs = 0; !existsSync(file); waitedMs += HANDOVER_POLL_MS) {
+    if (waitedMs >= REPLACEMENT_MS) return undefined;
+    await sleep(HANDOVER_POLL_MS);
+  }
+  const { order, at } = JSON.parse(readFileSync(file, 'utf8')) as { order: Order; at: number };
   rmSync(file);
-  return order;
+  return Date.now() - at < HANDOVER_EXPIRY_MS ? order : undefined;
 }
 
 export async function serve(
@@ -120,6 +128,5 @@ export async function serve(
       bridge.send({ report: 'event', event: { type, id, timestamp, agentId, data: reportable(data), crewMessageId } });
     });
   });
-  const left = takeOver(handover);
-  if (left) take(left);
+  void takeOver(handover).then((left) => left && take(left));
 }

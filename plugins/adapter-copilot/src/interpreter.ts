@@ -31,6 +31,7 @@ function readHook(state: State, { name, payload }: HookCall, at: number): Observ
   if (!sessionId) return [{ type: 'unreadable', detail: 'sessionStart names no session' }];
   Object.assign(state, { hasHooks: true, hasHadPrompt: true });
   // After `/new` the old session lives on in the background, and the run stays with it.
+  state.shownSessionId = state.channel === 'up' && sessionId !== state.live?.sessionId ? sessionId : null;
   if (state.channel === 'up') return [];
   // A person may have switched to a session that has a history of its own.
   const isFirst = sessionId === state.firstSessionId || Object.keys(state.sessions).length === 0;
@@ -56,7 +57,7 @@ function readLiveEvent(state: State, event: SessionEvent, at: number): Observati
 function readHello(state: State, sessionId: string, at: number): Observation[] {
   const wasOff = state.channel === 'off';
   const live = Object.hasOwn(state.sessions, sessionId) ? null : { sessionId, at };
-  Object.assign(state, { channel: 'up', helloDueAt: null, live, hasLostSession: false });
+  Object.assign(state, { channel: 'up', helloDueAt: null, live, shownSessionId: null, hasLostSession: false });
   if (state.channelNeededFor === 'defaultPermissionMode') state.channelNeededFor = null;
   return wasOff ? [{ type: 'delivery', via: 'channel', reason: "Crew's extension has connected" }] : [];
 }
@@ -89,14 +90,16 @@ function readReport(state: State, report: Report | null, at: number): Observatio
   }
 }
 
-function giveUpChannel(state: State): Observation[] {
+function giveUpChannel(state: State, at: number): Observation[] {
   Object.assign(state, { channel: 'off', helloDueAt: null });
   const hadConnected = Object.keys(state.sessions).length > 0;
   const reason = hadConnected
     ? "Crew's extension has stopped"
     : `Crew's extension did not start within ${HELLO_MS / 1000} s`;
   if (state.channelNeededFor) return [{ type: 'unusable', detail: `${NEEDS[state.channelNeededFor]}, but ${reason}` }];
-  return [{ type: 'delivery', via: 'paste', reason }, ...(hadConnected ? [] : followFirst(state))];
+  // A paste goes to the session that the terminal shows.
+  const shown = state.shownSessionId === null ? [] : [follow(state, state.shownSessionId, at)];
+  return [{ type: 'delivery', via: 'paste', reason }, ...(hadConnected ? shown : followFirst(state))];
 }
 
 function readWake(state: State, { isReady }: Wake, at: number): Observation[] {
@@ -104,7 +107,7 @@ function readWake(state: State, { isReady }: Wake, at: number): Observation[] {
   return [
     // Without waiting for the hook that names it, in case hooks are off.
     ...(isReady && state.channel === 'off' ? followFirst(state) : []),
-    ...(at >= (state.helloDueAt ?? Infinity) ? giveUpChannel(state) : []),
+    ...(at >= (state.helloDueAt ?? Infinity) ? giveUpChannel(state, at) : []),
     ...(at >= (state.quietEnd?.dueAt ?? Infinity) ? endQuietTurn(state) : []),
   ];
 }

@@ -51,12 +51,12 @@ function isLoading(footer: string): boolean {
 function obstacleOn({ rows }: Screen, footer: string, state: State): string | undefined {
   if (state.hasLostSession && state.channel === 'off')
     return 'a new session, which Crew cannot follow with its hooks turned off (allowManagedHooksOnly); type /resume there';
-  if (state.hasHadPrompt) return undefined;
-  const text = rows.join('\n');
+  const text = state.hasHadPrompt ? '' : rows.join('\n');
   if (/Please use \/login to sign in/.test(text) && !/(Signed|Logged) in/.test(text))
     return 'that it is signed out; type /login there, or run `copilot login`';
-  // An organisation can set this default where Crew cannot read it.
-  const mode = state.mustAsk && state.channel !== 'awaited' && /Allow All|Assisted Permissions/.exec(footer)?.[0];
+  // An organisation can set this default where Crew cannot read it, and each new session starts with it again.
+  const isChecked = state.mustAsk && !state.isBusy && state.channel !== 'awaited';
+  const mode = isChecked && /Allow All|Assisted Permissions/.exec(footer)?.[0];
   return mode
     ? `that it would act unasked (permissions.defaultMode: ${mode}); type /permissions manual there`
     : undefined;

@@ -21,6 +21,8 @@ export interface State {
   /** The session whose events come from the extension, and the time of the last one. */
   live: { sessionId: string; at: number } | null;
 
+  /** The session that a person began with `/new`, while the extension stays with the one before it. */
+  shownSessionId: string | null;
   mustAsk: boolean;
   /** Whether Copilot switches to its auto model by itself when it is rate limited. */
   switchesModel: boolean;
@@ -60,6 +62,7 @@ export function withDefaults(stored: StoredState): State {
     channelNeededFor: null,
     helloDueAt: null,
     live: null,
+    shownSessionId: null,
     mustAsk: false,
     switchesModel: false,
     hasHadPrompt: hasSession,

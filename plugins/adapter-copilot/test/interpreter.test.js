@@ -78,6 +78,14 @@ describe('adapter-copilot', () => {
       assert.deepEqual(types(feed.wake()), ['unusable']);
     });
 
+    it('follows the session that a person began with /new, once it has to paste there', () => {
+      start(EXTENSIONS_ON);
+      feed.bridge({ report: 'hello', sessionId: 's' }, 1500);
+      assert.deepEqual(feed.hook('sessionStart', { sessionId: 'new' }), []);
+      feed.bridge({ report: 'closed' });
+      assert.equal(feed.wake().at(-1).tag, 'new');
+    });
+
     it('reads no event twice when the transcript takes over', () => {
       start(EXTENSIONS_ON);
       feed.bridge({ report: 'hello', sessionId: 's' }, 1500);
