@@ -155,11 +155,49 @@ describe('the wrapper of the real codex', () => {
     for (const command of ['/new', `/resume ${first}`]) {
       const isBack = command !== '/new';
       await submit(terminal, command);
-      await box.runWhen(runId, command, ({ vendorSessionId }) => (vendorSessionId === first) === isBack);
+      await until(command, () => /Heard: Say one/.test(terminal.visibleText()) === isBack);
       await ask(box, runId, 'Write it');
+      assert.equal((await box.json('show', runId)).vendorSessionId === first, isBack);
       await terminal.shows(/Tried/);
       assert.deepEqual([box.model.requests.at(-1).prompts.includes('Say one'), exists(box, 'made')], [isBack, false]);
     }
+  });
+
+  it('resumes the conversation that has the work, when a person has left it for an empty one', async () => {
+    const box = await codexSandbox();
+    const { runId } = await box.json('run', 'codex', 'Say one', '--keep');
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Heard: Say one/);
+    await submit(terminal, '/new');
+    await until('the conversation is new', () => !/Heard: Say one/.test(terminal.visibleText()));
+    await box.stopDaemon();
+    await ask(box, runId, 'Say two');
+    assert.ok(box.model.requests.at(-1).prompts.includes('Say one'));
+  });
+
+  it('lets a person pick a conversation from the list of /resume', async () => {
+    const box = await codexSandbox();
+    await box.json('run', 'codex', 'Say earlier');
+    const { runId } = await box.json('run', 'codex', 'Say one', '--keep');
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Heard: Say one/);
+    await submit(terminal, '/resume');
+    await terminal.shows(/Say earlier/);
+  });
+
+  it("holds a message back, and says why, while a person's own command runs", async () => {
+    const box = await codexSandbox();
+    const { runId } = await box.json('run', 'codex', 'Say one', '--keep');
+    const terminal = crewdInTerminal(box, ['attach', runId]);
+    await terminal.shows(/Heard: Say one/);
+    terminal.type('\x1b[200~!touch begun; until test -e go; do sleep 0.1; done\x1b[201~');
+    await terminal.shows(/until test -e go/);
+    terminal.type('\r');
+    await until('the command runs', () => exists(box, 'begun'));
+    assert.match((await box.attention(runId, 'dialog')).detail, /a command that a person began/);
+    assert.equal((await box.json('send', runId, 'Say two')).deliveryState, 'recorded');
+    box.write(join(box.repository, 'go'), '');
+    assert.equal((await box.json('wait', runId, '--timeout', '60')).resultText, 'Heard: Say two');
   });
 
   it("relays a subagent's request and a patch's with hooks off, and leaves no dialog behind", async () => {

@@ -64,6 +64,7 @@ function readMainItem(state: OnChannel, item: Item, turnId: string, isDone: bool
   const { channel } = state;
   // A person can switch to a conversation in the middle of its turn.
   if (!isDone) channel.turnId ??= turnId;
+  if (item.source === 'userShell') channel.runsOwnCommand = !isDone;
   if (item.type === 'userMessage') {
     const messageId = item.clientId === channel.sentId ? channel.sentId : null;
     if (messageId !== null) channel.sentId = null;
@@ -80,7 +81,7 @@ function readMainItem(state: OnChannel, item: Item, turnId: string, isDone: bool
 }
 
 function endMainTurn(state: OnChannel, { status, error }: NonNullable<Notice['turn']>): Observation[] {
-  state.channel.turnId = null;
+  Object.assign(state.channel, { turnId: null, runsOwnCommand: false });
   state.isBusy = false;
   const refusal = refuse(state, error?.message ?? 'its turn ended first');
   if (status === 'interrupted') return [...refusal, { type: 'turnEnded', outcome: 'interrupted' }];
@@ -105,7 +106,12 @@ function readNotice(state: OnChannel, method: string, params: Notice, isSubagent
     }
     case 'item/started':
     case 'item/completed':
-      return (isSubagent ? readTool : readMainItem)(state, item!, turnId, method === 'item/completed');
+      if (isSubagent) return readTool(state, item!, turnId, method === 'item/completed');
+      return [
+        // Named only at a prompt: a conversation that never had one cannot be resumed.
+        ...(item!.type === 'userMessage' ? [{ type: 'session', sessionId: threadId } as const] : []),
+        ...readMainItem(state, item!, turnId, method === 'item/completed'),
+      ];
     case 'hook/completed':
       return readBlock(state, params, isSubagent);
     case 'thread/tokenUsage/updated':
@@ -129,7 +135,7 @@ function readOnChannel(state: OnChannel, report: Report): Observation[] {
       return [{ type: 'unreadable', detail: report.cause }];
     case 'thread':
       state.channel.hasThread = true;
-      return [{ type: 'session', sessionId: report.id }, { type: 'ready' }];
+      return [{ type: 'ready' }];
     case 'queued':
       return [{ type: 'promptSubmitted' }];
     case 'sent':

@@ -38,6 +38,8 @@ export function readScreen(host: HostApi, screen: Screen, state: State): ScreenR
   const { channel, isRefused } = state;
   const reading = host.readComposer(screen, LAYOUT);
   if (reading.shows === 'dialog') return reading;
+  if (channel?.runsOwnCommand && !state.isBusy)
+    return { shows: 'dialog', detail: 'a command that a person began with `!`; messages wait until it ends' };
   if (channel) return channel.hasThread ? reading : { shows: 'other' };
   // Until a refusal is reported, the host would take it for that of the next prompt.
   return screen.title === '' || isRefused || isBehind(screen, state) ? { shows: 'other' } : reading;

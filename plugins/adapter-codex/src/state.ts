@@ -11,6 +11,8 @@ export interface ChannelState {
   turnId: string | null;
   /** The message that the server has been sent, and has not taken. */
   sentId: string | null;
+  /** Whether a command that a person began with `!` is running. Codex starts no turn until it ends. */
+  runsOwnCommand?: boolean;
   /** For each thread, its token total when that was last reported. */
   totals: Record<string, number>;
   /** The turn of each tool call that has started and not ended. */

@@ -68,6 +68,12 @@ describe('adapter-codex, on its channel', () => {
       link.toServer.map(({ params }) => params.approvalPolicy),
       ['never', 'never', undefined],
     );
+  });
+
+  it('names a conversation as the session only once it has had a prompt', () => {
+    link.open('b');
+    assert.deepEqual(link.seen('session'), []);
+    link.item({ type: 'userMessage' }, { threadId: 'b' });
     assert.deepEqual(link.seen('session'), [{ type: 'session', sessionId: 'b' }]);
   });
 
@@ -108,8 +114,8 @@ describe('adapter-codex, on its channel', () => {
     assert.deepEqual([link.calls('thread/unsubscribe'), link.toTui.at(-1).id], [[], 1]);
     link.end();
     assert.deepEqual(
-      link.seen('turnEnded', 'session').map(({ type }) => type),
-      ['turnEnded', 'session'],
+      link.seen('turnEnded', 'ready').map(({ type }) => type),
+      ['turnEnded', 'ready'],
     );
     assert.equal(link.calls('thread/unsubscribe').length, 1);
   });

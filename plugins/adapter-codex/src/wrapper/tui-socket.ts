@@ -21,6 +21,7 @@ export class TuiSocket {
     this.path = join(mkdtempSync(join(parent, 'crew-codex-')), 'socket');
     this.http.on('upgrade', (request, stream, head) =>
       this.sockets.handleUpgrade(request, stream, head, (socket) => {
+        this.close();
         socket.on('error', () => socket.terminate());
         socket.on('message', (data: Buffer) => this.onMessage(data.toString()));
       }),
@@ -37,6 +38,7 @@ export class TuiSocket {
     for (const socket of this.sockets.clients) socket.send(text);
   }
 
+  /** Takes no further client: a command of the model's could otherwise reach the server, which has no sandbox. */
   close(): void {
     this.http.close();
     rmSync(dirname(this.path), { recursive: true, force: true });
