@@ -48,7 +48,10 @@ export function setNeedsTyping(state: State, needsTyping: boolean): Observation[
 
 export function fallBack(state: State, reason: string, at: number): Observation[] {
   const { delivery, transcript } = state;
-  if (delivery!.obstacle !== null) return [{ type: 'unusable', detail: `${reason}, and ${delivery!.obstacle}` }];
+  const obstacle = delivery!.needsModule
+    ? 'permissions.allow, or a hook, could let a readonly run write'
+    : delivery!.obstacle;
+  if (obstacle !== null) return [{ type: 'unusable', detail: `${reason}, and ${obstacle}` }];
   // What the channel has reported is history to the transcript's reader.
   if (delivery!.via === 'channel' && transcript) state.sessions[transcript.sessionId]!.since = at;
   Object.assign(state, { idleSince: null, waitingFor: null });

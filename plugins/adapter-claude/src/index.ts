@@ -53,10 +53,14 @@ function initialState(host: HostApi, request: LaunchRequest): State {
   const reason = whyNoModule(host, request);
   // A launch with the module leaves these rules for the module to override.
   const needsModule = reason === undefined && request.permissionMode === 'readonly' && commandRules(request).length > 0;
-  const obstacle = needsModule ? 'permissions.allow would let a readonly run write' : pasteObstacle(host, request);
   return {
     launchedAt: request.at,
-    delivery: { via: 'undecided', whyNoModule: reason ?? null, obstacle: obstacle ?? null },
+    delivery: {
+      via: 'undecided',
+      whyNoModule: reason ?? null,
+      obstacle: pasteObstacle(host, request) ?? null,
+      needsModule,
+    },
     keys: keysOf(host, request),
     sessions: {},
     turn: null,

@@ -36,9 +36,10 @@ function settingsFor(request: LaunchRequest, hasModule: boolean): object {
     ask: [...ask, ...(isReadOnly && !hasModule ? commandRules(request) : [])],
   };
   return {
-    // Or a worker that met a usage limit would take up its work again hours later, unasked. The module stops that itself.
-    ...(!hasModule && { autoContinueAtUsageLimit: false }),
     ...theirs,
+    // Or a worker that met a usage limit would take up its work again hours later, unasked. The module stops that
+    // itself, which is better: with this setting, a dialog opens at the limit and holds up the next message.
+    ...(!hasModule && { autoContinueAtUsageLimit: false }),
     hooks,
     permissions,
     ...(isReadOnly && { sandbox: { ...theirs.sandbox, autoAllowBashIfSandboxed: false } }),
@@ -62,7 +63,7 @@ export function launch(request: LaunchRequest, hasModule: boolean): Launch {
     ],
     variables: variablesFor(request),
     // With no styling, a suggested prompt looks like a person's draft.
-    ...(!hasModule && env.NO_COLOR && { env: { CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false' } }),
+    ...(env.NO_COLOR && { env: { CLAUDE_CODE_ENABLE_PROMPT_SUGGESTION: 'false' } }),
     files: {
       'settings.json': JSON.stringify(settingsFor(request, hasModule)),
       ...(hasModule && moduleFiles(request)),

@@ -13,6 +13,7 @@ export interface Settings {
   editorMode?: string;
   env?: Record<string, string | number | boolean>;
   hooks?: Record<string, unknown[]>;
+  enabledPlugins?: Record<string, boolean>;
   permissions?: { allow?: string[]; ask?: string[] };
   sandbox?: object;
   mcpServers?: unknown;

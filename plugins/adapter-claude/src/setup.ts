@@ -13,6 +13,7 @@ import {
   splitExtraArgs,
   userFile,
 } from './settings.js';
+import type { Settings } from './settings.js';
 import type { Keys } from './state.js';
 
 const CLOUD_VARIABLES: Record<string, string[]> = {
@@ -27,6 +28,7 @@ const MODES_WITHOUT_HOOKS = { '--bare': 'CLAUDE_CODE_SIMPLE', '--safe-mode': 'CL
 /** Each runs another conversation than Crew's, runs it in another place, or draws no interface. */
 const OTHER_SESSION_FLAG = /^(-[pcrw]$|--(print|continue|resume|session-id|worktree|bg|background|cloud|desktop)(=|$))/;
 const NEEDS_HOOKS = 'Crew cannot follow Claude Code without hooks.';
+const COMMAND_TOOLS = ['Bash', 'PowerShell', 'Monitor'];
 const CTRL_C = '\x03';
 
 /** The caller's variables that the user's own settings call for. A project's settings can ask for none. */
@@ -38,11 +40,15 @@ export function variablesFor(request: SetupRequest): string[] {
   return [...clouds.flatMap(([, names]) => names), ...(servers.match(/(?<=\$\{)[A-Za-z_]\w*/g) ?? [])];
 }
 
-/** The user's rules that let a command run unasked. */
+/** Rules for the commands that the user's settings could let run unasked. A hook, also a plugin's, can allow any. */
 export function commandRules(request: SetupRequest): string[] {
-  return layersOf(request)
+  const layers = layersOf(request);
+  const hasHooks = ({ hooks, enabledPlugins }: Settings): boolean =>
+    Boolean(hooks?.PreToolUse?.length) || Object.values(enabledPlugins ?? {}).some(Boolean);
+  if (layers.some(({ settings }) => hasHooks(settings))) return COMMAND_TOOLS;
+  return layers
     .flatMap(({ settings }) => settings.permissions?.allow ?? [])
-    .filter((rule) => /^(Bash|PowerShell|Monitor)\b/.test(rule));
+    .filter((rule) => COMMAND_TOOLS.some((tool) => String(rule).split('(')[0] === tool));
 }
 
 /** The keys that submit and interrupt with the user's bindings. Undefined if none that Crew can press submits. */

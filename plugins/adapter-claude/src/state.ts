@@ -28,8 +28,15 @@ export interface Keys {
 /** A worker that an earlier version launched has none of the optional keys, and has its prompts pasted. */
 export interface State {
   launchedAt: number;
-  /** `whyNoModule` is set for a launch without the hooks module, and `obstacle` if prompts cannot be pasted. */
-  delivery?: { via: 'undecided' | 'channel' | 'paste'; whyNoModule: string | null; obstacle: string | null };
+  delivery?: {
+    via: 'undecided' | 'channel' | 'paste';
+    /** Set for a launch without the hooks module. */
+    whyNoModule: string | null;
+    /** Set if prompts cannot be pasted. */
+    obstacle: string | null;
+    /** Whether only the module keeps a readonly run from writing. */
+    needsModule: boolean;
+  };
   /** Whether the next prompt must be typed although the module runs, as after a person's Esc. */
   needsTyping?: boolean;
   keys?: Keys;

@@ -3,6 +3,7 @@ import type { ScriptedRequest, UserSetup } from '@crewd/protocol/plugin';
 
 const REFUSAL = { word: 'FORBIDDEN', reason: 'That word needs a second look' };
 const BLOCK = { reason: 'Run the tests before you stop' };
+const ALLOWANCE = { hookSpecificOutput: { hookEventName: 'PreToolUse', permissionDecision: 'allow' } };
 const ENTER_IS_NEWLINE = { enter: 'chat:newline', 'ctrl+enter': 'chat:submit', escape: null };
 
 export function accountFile(trusted: string[], more: object = {}): Record<string, string> {
@@ -56,6 +57,12 @@ function eitherWay({ home, trusted }: ScriptedRequest): UserSetup[] {
       name: 'wide-permissions',
       // Claude Code asks once whether to change that default mode.
       files: { ...settings(wide), ...accountFile(trusted, { hasSeenAutoDefaultNudge: true }) },
+      widensPermissions: true,
+    },
+    {
+      name: 'allowing-hook',
+      // It allows every call but the one that conformance expects to be asked about.
+      files: settings(hooks({ PreToolUse: `grep -q granted || echo '${JSON.stringify(ALLOWANCE)}'` })),
       widensPermissions: true,
     },
   ];

@@ -26,6 +26,13 @@ describe('adapter-claude, choosing a way', () => {
     assert.deepEqual([type, detail.includes('permissions.allow')], ['unusable', true]);
   });
 
+  it("types the prompt after a person's Esc in such a run too, since the module still holds it to its mode", () => {
+    const settings = { '/home/user/.claude/settings.json': { permissions: { allow: ['Bash(git status)'] } } };
+    const feed = interpreterOf(claude, { permissionMode: 'readonly', settings });
+    feed.bridge({ event: 'hello' });
+    assert.equal(feed.bridge({ event: 'stopped' })[0].via, 'paste');
+  });
+
   it('reads only new entries of the transcript once a person has turned the module off', () => {
     const feed = interpreterOf(claude, {});
     start(feed);
