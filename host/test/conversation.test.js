@@ -260,6 +260,14 @@ describe('a conversation', () => {
     assert.equal((await box.payloads(runId, 'adapterProtocolHealthEvent'))[0].detail, 'a transcript line is not JSON');
   });
 
+  it('warns when a continued run keeps a wider permission mode than the config now has', async () => {
+    box.useStandIn({ permissionMode: 'max' });
+    const { runId } = await box.json('run', 'standIn', 'hello');
+    box.useStandIn({ permissionMode: 'readonly' });
+    const { warnings } = await box.json('run', 'standIn', 'more', '--continue', runId, '--detach');
+    assert.deepEqual(warnings, ["it keeps the earlier run's permission mode, max; the config says readonly"]);
+  });
+
   it('continues an ended run with its settings, in one run at a time', async () => {
     box.useStandIn({ permissionMode: 'readonly', model: 'old' });
     const { runId } = await box.json('run', 'standIn', 'hello');

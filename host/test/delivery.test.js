@@ -53,6 +53,14 @@ describe("a vendor's set-up", () => {
     assert.deepEqual([(await box.call('run/list')).runs, box.logged('env')], [[], []]);
   });
 
+  it('is named by the run and by the doctor where it cannot be parsed', async () => {
+    const paths = [box.write('broken.toml', 'hooks = '), box.write('empty.json', ''), '/nonexistent'];
+    useChanged(box, `{ settingsFiles: () => ${JSON.stringify(paths)} }`);
+    const warning = `${paths[0]} could not be parsed, so Crew went by the defaults of Stand-in`;
+    assert.deepEqual((await box.json('run', 'standIn', 'hello', '--detach')).warnings, [warning]);
+    assert.ok((await box.crewd(['doctor'])).stdout.includes(warning));
+  });
+
   it('fails a run before its prompt when the adapter finds it unusable after the start', async () => {
     useChanged(box, `{ ${beforeReady({ type: 'unusable', detail: 'evidence.enabled is false' })} }`);
     assert.match(await box.refusal('run', 'standIn', 'hello'), /cannot run as it is set up: evidence.enabled is false/);

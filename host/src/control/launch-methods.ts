@@ -1,4 +1,4 @@
-import { isFinal, RpcError } from '@crewd/protocol';
+import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
 import type { Envelope, Params, Result, Run } from '@crewd/protocol';
 import { singleton } from 'tsyringe';
 import { EventReader } from '../journal/event-reader.js';
@@ -70,6 +70,14 @@ export class LaunchMethods implements Methods {
       const cause = `run ${prior.runId} is on the adapter ${adapter}, not ${params.adapter}`;
       throw new RpcError('invalid_params', cause, `Name ${adapter}, or start a new run.`);
     }
+    const { permissionMode: configured } = context.adapter(adapter).config;
+    if (
+      workerId === prior.workerId &&
+      PERMISSION_MODES.indexOf(prior.permissionMode) > PERMISSION_MODES.indexOf(configured)
+    )
+      context.warnings.push(
+        `it keeps the earlier run's permission mode, ${prior.permissionMode}; the config says ${configured}`,
+      );
     const submission = {
       ...params,
       // The same worker goes on as it was, even if the config's defaults have changed since.

@@ -40,7 +40,7 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
     const version = await vendorVersion(program, vendor, env);
     demand(version, `${program} does not start, or tells no version`, remedy);
     await standingOf(paths.stateRoot, plugin, config, () => Promise.resolve(version));
-    const { delivery } = requireUsableSetup(adapter, {
+    const { delivery, warnings } = requireUsableSetup(adapter, {
       workspace: paths.repository,
       repository: paths.repository,
       permissionMode: config.permissionMode,
@@ -52,7 +52,7 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
       delivery && describeDelivery(delivery),
       delivery?.via === 'channel' && (await describeFallback(paths, name)),
     ];
-    return [`${vendor.title} ${version} at ${program}`, ...ways].filter(Boolean).join('; ');
+    return [`${vendor.title} ${version} at ${program}`, ...ways, ...warnings].filter(Boolean).join('; ');
   };
 }
 

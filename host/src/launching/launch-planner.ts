@@ -130,6 +130,8 @@ export class LaunchPlanner {
     const { repository } = this.paths;
     const setup = requireUsableSetup(adapter, { workspace, repository, permissionMode, delivery, extraArgs, env });
 
+    context.warnings.push(...setup.warnings.map((warning) => this.redactor.detail(warning)));
+
     const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
     const sockets = keeperSockets(this.paths, freshId);

@@ -1,4 +1,4 @@
-import { readFileSync, statSync } from 'node:fs';
+import { existsSync, readFileSync, statSync } from 'node:fs';
 import { RpcError } from '@crewd/protocol';
 import type { SetupCheck, SetupRequest } from '@crewd/protocol/plugin';
 import { parse as parseJsonc } from 'jsonc-parser';
@@ -14,9 +14,11 @@ export interface VendorSetup {
   request: SetupRequest;
   /** Undefined for an adapter that does not say. */
   delivery: Extract<SetupCheck, { via: string }> | undefined;
+  /** One sentence for each settings file that is there and could not be read. */
+  warnings: string[];
 }
 
-/** Undefined for a file that is missing, too large or malformed. The vendor reports those itself. */
+/** Undefined for a file that is missing, too large or malformed. */
 function readSettings(path: string): unknown {
   try {
     const stats = statSync(path);
@@ -47,5 +49,8 @@ export function requireUsableSetup(adapter: LoadedAdapter, basics: Omit<SetupReq
     const key = `adapters.${adapter.name}.delivery`;
     throw refusal(`${key} is "${basics.delivery}", but that adapter offers no choice`, `Remove ${key} from crew.json.`);
   }
-  return { request, delivery: check };
+  const warnings = files
+    .filter(([path, value]) => value === undefined && existsSync(path) && statSync(path).size > 0)
+    .map(([path]) => `${path} could not be parsed, so Crew went by the defaults of ${adapter.vendor.title}`);
+  return { request, delivery: check, warnings };
 }
