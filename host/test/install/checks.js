@@ -22,9 +22,10 @@ function filesOf({ root }) {
     .toSorted((a, b) => a.localeCompare(b));
 }
 
-async function assertAnswers(crewd) {
-  const box = await sandbox({ crewd, vendors: ['claude'], script: { 'Say hello': { text: 'Hello from afar.' } } });
-  const { status, stdout, stderr } = await box.crewd(['run', 'claude', 'Say hello']);
+async function assertAnswers(crewd, vendor = 'claude') {
+  const box = await sandbox({ crewd, vendors: [vendor], script: { 'Say hello': { text: 'Hello from afar.' } } });
+  box.configure({ adapters: { [vendor]: { delivery: 'channel' } } });
+  const { status, stdout, stderr } = await box.crewd(['run', vendor, 'Say hello']);
   assert.deepEqual([status, stdout], [0, 'Hello from afar.\n'], stderr);
 }
 
@@ -46,6 +47,8 @@ for (const { scope, source, where, crewd, root } of ROUTES) {
     });
 
     it('answers `crewd run` with a real vendor', () => assertAnswers(crewd));
+
+    it("has all that Codex's wrapper imports", () => assertAnswers(crewd, 'codex'));
 
     it('proves every built-in adapter with `crewd adapters`', async () => {
       const reports = await (await sandbox({ crewd })).json('adapters');

@@ -35,7 +35,7 @@ const Limits = Strict({
   ),
   inactivityTimeoutSec: Key(Seconds, 'A turn with no evidence for this long journals a timeout, which stops nothing'),
   totalTimeoutSec: Key(Seconds, 'A turn that lasts this long journals a timeout, which stops nothing'),
-  maxTokensPerRun: Key(Nullable(Positive), 'Input and output tokens past which a run is paused'),
+  maxTokensPerRun: Key(Nullable(Positive), 'Input and output tokens, cached ones included, past which a run is paused'),
   orphanGraceSec: Key(Seconds, 'How long a worker goes on with no daemon'),
 });
 
