@@ -48,7 +48,7 @@ export function commandRules(request: SetupRequest): string[] {
   if (layers.some(({ settings }) => hasHooks(settings))) return COMMAND_TOOLS;
   return layers
     .flatMap(({ settings }) => settings.permissions?.allow ?? [])
-    .filter((rule) => COMMAND_TOOLS.some((tool) => String(rule).split('(')[0] === tool));
+    .filter((rule) => COMMAND_TOOLS.includes(/^\w*(?=\(|$)/.exec(rule)?.[0] ?? ''));
 }
 
 /** The keys that submit and interrupt with the user's bindings. Undefined if none that Crew can press submits. */
