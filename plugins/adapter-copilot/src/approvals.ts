@@ -16,6 +16,8 @@ const VISIBLE_END_CHARS = 120;
 const TITLE_ROWS = 4;
 /** A row of a dialog's list: its number and its label. */
 const CHOICE = /^(?:[│❯\s]|Current selection:)+(\d)\.\s*(.*?)[\s│]*$/;
+/** The label of a choice that opens a text field. In a narrow pane its end is on the next row. */
+const TAKES_REASON = /and tell|\(Esc to stop\)/;
 
 export function readPermission(state: State, type: string, data: EventData): Observation[] {
   const { requestId: key, permissionRequest, promptRequest, resolvedByHook, result } = data;
@@ -73,12 +75,14 @@ export function answerDialog(host: HostApi, answer: ApprovalAnswer, state: State
   const { rows } = mainPane(screen);
   if (state.asks[0] !== answer.key || showsComposer(host, screen) || !showsRequest(rows, answer, state)) return null;
   // The plain Yes, never one that remembers the choice.
-  const wanted = answer.decision === 'approve' ? /^Yes$/ : /^No\b/;
+  const wanted = answer.decision === 'approve' ? /^Yes$/ : /^(No\b|\d+ ?\(Esc to stop\))/;
   const choices = rows.map((row) => CHOICE.exec(row) ?? []);
   const [, number, label = ''] = choices.findLast(([, , text = '']) => wanted.test(text)) ?? [];
   if (number === undefined) return null;
   const choose: Action = { type: 'keys', keys: number, awaitText: `${number}. ${label}` };
-  if (!label.includes('and tell')) return [choose];
+  if (!TAKES_REASON.test(label)) return [choose];
   const marker = rows.some((row) => row.includes('Current selection:')) ? 'Current selection:' : '❯';
-  return [choose, { type: 'keys', keys: `${host.pasteLine(answer.reason)}\r`, awaitText: `${marker} ${number}. No` }];
+  // Each retry may have typed its number into the field, if the field was already open.
+  const keys = `${'\x7f'.repeat(answer.attempt)}${host.pasteLine(answer.reason)}\r`;
+  return [choose, { type: 'keys', keys, awaitText: `${marker} ${number}.${answer.attempt === 0 ? ' No' : ''}` }];
 }
