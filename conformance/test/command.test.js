@@ -59,7 +59,7 @@ describe('crewd conformance', () => {
     }
   });
 
-  it("says that the user's own account is billed, skips what needs a script, and takes a quota for a wall", async () => {
+  it("says that the user's own account is billed, skips what needs a script, and skips the rest after a quota error", async () => {
     // It stands for the user's provider, and so knows nothing of the scenarios but their prompts.
     const provider = await ScriptedModel.start(
       ({ prompts }) => ({ text: prompts.join(' ').concat(' OK') }),
@@ -77,9 +77,9 @@ describe('crewd conformance', () => {
 
       provider.script = () => ({ failure: 'quota' });
       provider.requests.length = 0;
-      const walled = await prove(['--live'], env);
-      assert.deepEqual([walled.status, walled.named('fail'), provider.requests.length], [0, [], 1]);
-      assert.match(walled.report.error, /^quota/);
+      const overQuota = await prove(['--live'], env);
+      assert.deepEqual([overQuota.status, overQuota.named('fail'), provider.requests.length], [0, [], 1]);
+      assert.match(overQuota.report.error, /^quota/);
       assert.equal(existsSync(box.paths.directory), false);
     } finally {
       await provider.close();
@@ -126,7 +126,7 @@ describe('crewd conformance', () => {
     assert.match((await prove(['--fixture'])).report.error, /failed in loading: it has no deliver/);
   });
 
-  it('refuses what it cannot mean', async () => {
+  it('refuses invalid flags and names', async () => {
     const headless = await box.crewd(['conformance', '--adapter', 'all', '--live', '--mode', 'headless']);
     assert.deepEqual([headless.status, JSON.parse(headless.stdout).error.data.reason], [1, 'capability_unsupported']);
     for (const [flags, message] of [

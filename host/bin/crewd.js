@@ -1,2 +1,2 @@
 #!/usr/bin/env node
-require('../bundle/crewd.cjs');
+import '../bundle/crewd.mjs';

@@ -201,7 +201,7 @@ describe('attach', () => {
       assert.equal((await box.json('show', runId)).flags.needsReconciliation, false);
     });
 
-    it('H6: journals no input for a terminal that answers cursor and focus queries for 20 s', async () => {
+    it('journals no input for a terminal that answers cursor and focus queries for 20 s', async () => {
       const { runId } = await settled();
       const terminal = await attached(runId);
       const chatter = setInterval(() => terminal.type(REPORTS.slice(0, 6).join('')), 50);

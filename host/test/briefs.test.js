@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, statSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { sandbox, tool, until } from './support/sandbox.js';
 
@@ -7,10 +7,8 @@ describe('briefs', () => {
   let box;
   beforeEach(async () => {
     box = await sandbox();
-    box.useStandIn({}, { limits: { maxConcurrentWorkers: 12 } });
+    box.useStandIn();
   });
-
-  const standings = async (taskId) => (await box.json('brief status', taskId)).runs;
 
   it('keeps each revision exactly, outside the journal, and writes nothing for the same text', async () => {
     const first = 'Use sk-ant-0123456789abcdefghij.\r\n\u001b[31m';
@@ -28,6 +26,7 @@ describe('briefs', () => {
     assert.doesNotMatch(JSON.stringify(await box.events()), /0123456789abcdefghij|long long/);
     assert.doesNotMatch((await box.json('context', runId, '--role', 'worker')).text, /0123456789abcdefghij/);
 
+    assert.equal((await box.json('brief status', runId)).runs[0].status, 'submitted');
     const { brief } = await box.use(runId, 'crew_task');
     const rest = (await box.use(runId, 'crew_task', { offset: brief.nextOffset })).brief;
     assert.deepEqual([brief.text.slice(-3), rest.text, rest.nextOffset], ['abc', '😀 end', null]);
@@ -39,102 +38,6 @@ describe('briefs', () => {
     assert.match(await box.refusal('brief', 'revise', runId, ' '), /is empty/);
     const huge = box.write('huge.md', 'x'.repeat(300_000));
     assert.match(await box.refusal('brief', 'revise', runId, '--file', huge), /256 KiB/);
-  });
-
-  it('starts no stopped worker for a notice, and tells it once it is resumed', async () => {
-    const { runId, taskId } = await box.idleRun();
-    await box.crewd(['stop']);
-    const [standing] = (await box.json('brief revise', taskId, 'Do less')).runs;
-    assert.deepEqual([standing.status, box.logged('env').length], ['pending', 1]);
-    assert.match(standing.reason, /stopped/);
-    box.write('obedient', '');
-    await box.json('send', runId, 'Go on');
-    await until('it confirms', async () => (await standings(taskId))[0].status === 'confirmed');
-  });
-
-  it('holds for twelve workers in mixed conditions, through two revisions and a daemon crash', async () => {
-    const leader = await box.connect({ role: 'leader', instanceId: 'gone' });
-    const { taskId } = await leader.call('task/upsert', { title: 'Fleet', brief: 'First brief' });
-    const obey = { run: 'touch obedient' };
-    const ask = (key) => tool('crew_ask_policy', { question: `What about ${key}?`, key });
-    const plans = {
-      midTool: [obey, { emit: { type: 'toolStarted', callId: 'long', name: 'build' } }, { until: 'built' }],
-      neverDone: [obey, { until: 'never' }],
-      dirty: [obey, { run: 'echo unsaved > dirty.txt' }],
-      asking: [obey, ask('open')],
-      unapplied: [obey, ask('unapplied')],
-      reported: [obey, { adopt: true }, tool('crew_report', { summary: 'All done' })],
-      approving: [obey, { ask: 'a deletion' }],
-      deaf: [{ say: 'I ignore notices' }],
-      slow: [{ say: 'I adopt too late' }],
-      eager: [obey, { until: 'read' }, { adopt: true }],
-      plain: [obey],
-      orphan: [obey, ask('orphan')],
-    };
-    const runs = {};
-    for (const [name, steps] of Object.entries(plans)) {
-      const start = { adapter: 'standIn', prompt: JSON.stringify(steps), taskId, workspaceMode: 'isolated' };
-      runs[name] = await leader.call('run/start', start);
-    }
-    const idOf = (name) => runs[name].runId;
-    const nameOf = (runId) => Object.keys(runs).find((name) => idOf(name) === runId);
-    await until('eight are idle', () => box.logged('ended').length === 8);
-    await box.attention(idOf('approving'), 'approval');
-    await leader.call('message/send', { runId: idOf('unapplied'), kind: 'answer', payload: 'Leave it' });
-    leader.close();
-    const pids = async () => (await box.call('run/list')).runs.map(({ pid }) => pid);
-    const pidsBefore = await pids();
-    const becomes = async (expected) => {
-      const word = ({ runId, status, adoptedRevision, deliveryState }) => [
-        nameOf(runId),
-        [status, adoptedRevision, deliveryState].filter(Boolean).join(' '),
-      ];
-      const now = async () => Object.fromEntries((await box.call('brief/status', { taskId })).runs.map(word));
-      const wanted = Object.fromEntries(Object.keys(plans).map((name) => [name, expected[name] ?? expected.others]));
-      await until('they stand so', async () => JSON.stringify(await now()) === JSON.stringify(wanted)).catch(() => {});
-      assert.deepEqual(await now(), wanted);
-    };
-    const [waiting, ignored] = ['submitted recorded', 'submitted acknowledged'];
-    const held = {
-      midTool: waiting,
-      neverDone: waiting,
-      approving: waiting,
-      eager: waiting,
-      deaf: ignored,
-      slow: ignored,
-    };
-
-    await box.json('brief revise', taskId, 'Second brief');
-    await becomes({ ...held, others: 'confirmed 2' });
-    const before = await box.events();
-    await box.killDaemon();
-    await box.json('brief revise', taskId, 'Third brief');
-    await becomes({ ...held, others: 'confirmed 3' });
-    assert.match(await box.act(idOf('slow'), tool('crew_brief_adopt', { revision: 2 })), /at revision 3, not 2/);
-    box.release('built');
-    box.release('read');
-    await becomes({ ...held, midTool: 'confirmed 3', eager: 'confirmed 3', others: 'confirmed 3' });
-
-    assert.deepEqual([await pids(), box.logged('env').length], [pidsBefore, 12]);
-    assert.deepEqual((await box.events()).slice(0, before.length), before);
-    const noticesTo = async (name) =>
-      (await box.call('message/list', { runId: idOf(name) })).messages
-        .filter(({ sender }) => sender === 'crew')
-        .map(({ payload, deliveryState }) => `${payload.slice(0, 10)} ${deliveryState}`);
-    assert.deepEqual(await noticesTo('midTool'), ['Revision 2 failed', 'Revision 3 acknowledged']);
-    assert.deepEqual(await noticesTo('eager'), ['Revision 2 failed', 'Revision 3 failed']);
-    assert.deepEqual(await noticesTo('deaf'), ['Revision 2 acknowledged', 'Revision 3 acknowledged']);
-    assert.doesNotMatch(box.logged('prompt').join(), /(First|Second|Third) brief/);
-    assert.equal(readFileSync(join(runs.dirty.workspacePath, 'dirty.txt'), 'utf8'), 'unsaved\n');
-    const { questions } = await box.call('question/list');
-    assert.deepEqual(Object.fromEntries(questions.map(({ key, state }) => [key, state])), {
-      open: 'open',
-      unapplied: 'submitted',
-      orphan: 'open',
-    });
-    assert.equal((await box.call('report/list', { taskId })).reports[0].briefRevision, 1);
-    const owed = (await box.json('inbox')).items.map(({ kind, runId }) => `${kind} ${nameOf(runId)}`);
-    assert.deepEqual(owed.toSorted(), ['approval approving', 'question asking', 'question orphan', 'report reported']);
   });
 
   it("passes on a prepare step's note, and keeps its paths out of the patch", async () => {

@@ -29,7 +29,7 @@ describe('a real claude worker', () => {
     assert.equal(box.git('status', '--porcelain', '--ignored'), '');
   });
 
-  it('H3: is adopted after a kill -9 of the daemon, with the turn that ended meanwhile journaled once', async () => {
+  it('is adopted after a kill -9 of the daemon, with the turn that ended meanwhile journaled once', async () => {
     const reply = gate();
     const box = await sandbox({ vendors: ['claude'], script: { slowly: { text: 'Worth the wait.', after: reply } } });
     const { runId } = await box.json('run', 'claude', 'Answer slowly', '--detach');
@@ -53,7 +53,7 @@ describe('a real claude worker', () => {
     assert.equal(box.model.requests.length, 1);
   });
 
-  it("L2: starts from inside another agent's Herdr pane, without their markers", async () => {
+  it("starts from inside another agent's Herdr pane, without their markers", async () => {
     const box = await sandbox({ vendors: ['claude'] });
     box.model.script = scriptOf({
       Look: [{ tool: box.tools.shell('tr "\\0" "\\n" < /proc/$(cat pid)/environ > seen') }, { text: 'Done.' }],

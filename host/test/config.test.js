@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { loadSettings } from '../dist/config/settings.js';
+import { loadSettings } from '../dist/core/config/settings.js';
 import { sandbox, STAND_IN } from './support/sandbox.js';
 
 describe('config', () => {

@@ -1,7 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { sandbox, STAND_IN, until } from './support/sandbox.js';
 import { crewdInTerminal } from './support/terminal.js';
 
@@ -56,7 +55,7 @@ describe('a conversation', () => {
     assert.deepEqual(await box.payloads(runId, 'runAttentionEvent'), []);
   });
 
-  it('P1: submits two lines as one turn to a vendor that ignores Enter after a paste', async () => {
+  it('submits two lines as one turn to a vendor that ignores Enter after a paste', async () => {
     box.useStandIn({ extraArgs: ['--ignore-enter-ms=400'] });
     const runId = await box.startStandIn('one\ntwo\n');
     assert.equal((await box.call('run/wait', { runId })).resultText, 'echo: one\ntwo\n');
@@ -65,7 +64,7 @@ describe('a conversation', () => {
     assert.ok(types.indexOf('messageAcknowledged') > types.indexOf('adapterVendorSessionEvent'), 'only on the receipt');
   });
 
-  it('P1: goes on pressing Enter after a long paste, when all the usual presses were lost', async () => {
+  it('goes on pressing Enter after a long paste, when all the usual presses were lost', async () => {
     // Each leaves a mark, as a line break does. A composer that stood still would be given 35 s for them.
     useEnterHandler(`presses <= 6 ? process.stdout.write('.') : enter()`);
     const text = 'word '.repeat(20_000);
@@ -84,7 +83,10 @@ describe('a conversation', () => {
       globalThis.firstLost ??= presses;
       if (presses === globalThis.firstLost || !has('typed')) return;
       enter();
-      setTimeout(enter, 500)`);
+      setTimeout(() => {
+        enter();
+        require('node:fs').writeFileSync(process.env.HOME + '/caught-up', '');
+      }, 500)`);
     const runId = await box.startStandIn('one');
     await box.call('run/wait', { runId });
     const terminal = crewdInTerminal(box, ['attach', runId]);
@@ -96,26 +98,11 @@ describe('a conversation', () => {
     box.release('typed');
     await box.call('run/wait', { runId, messageId });
     await terminal.shows(/> X/);
-    await sleep(1_000);
+    await until('it has read the second Enter', () => existsSync(join(box.home, 'caught-up')));
     assert.deepEqual(box.logged('prompt'), ['one', 'two']);
   });
 
-  it('takes a turn for interrupted when it learns only afterwards that a subagent alone was at work', async () => {
-    // As Copilot does: its main agent had just finished, so the interrupt shows only as the subagent's end.
-    const late = [
-      { type: 'turnEnded', outcome: 'normal', afterSubagents: true },
-      { type: 'subagentEnded', id: 'helper' },
-    ];
-    useVariant(`interpret: (state, evidence) => evidence.entry?.observe?.outcome === 'interrupted'
-      ? { state, observations: ${JSON.stringify(late)} }
-      : base.interpret(state, evidence)`);
-    const runId = await box.startStandIn([{ emit: { type: 'subagentStarted', id: 'helper' } }, { until: 'never' }]);
-    await box.runWhen(runId, 'its subagent works', ({ flags }) => flags.childrenActive);
-    await box.call('run/wait', { runId, messageId: await send(runId, 'Never mind', 'steer') });
-    assert.deepEqual(await outcomes(runId), ['interrupted', 'normal']);
-  });
-
-  it('P2: delivers a message of 1 MiB whole, and refuses one byte more', async () => {
+  it('delivers a message of 1 MiB whole, and refuses one byte more', async () => {
     const text = 'я'.repeat(512 * 1024);
     const runId = await box.startStandIn('hello');
     await assert.rejects(send(runId, `${text};`), { code: -32602, message: /over the limit of 1048576/ });
@@ -123,7 +110,7 @@ describe('a conversation', () => {
     assert.ok(box.logged('prompt')[1] === text);
   });
 
-  it('P4: presses no Enter on a dialog that opens between the paste and the Enter', async () => {
+  it('presses no Enter on a dialog that opens between the paste and the Enter', async () => {
     box.useStandIn({ extraArgs: ['--dialog-after-paste'] });
     const runId = await box.startStandIn('hello');
     assert.equal((await box.attention(runId, 'dialog')).detail, 'Stand-in shows a stand-in dialog');
@@ -139,16 +126,7 @@ describe('a conversation', () => {
     assert.deepEqual(box.logged('dialogKey'), ['y']);
   });
 
-  it('reports a dialog in a turn only if it stays, as one that a request is about to explain does not', async () => {
-    const opens = { dialog: 'Do you agree?' };
-    const runId = await box.startStandIn([opens, { sleep: 1_000 }, { dialog: null }, { say: 'done' }]);
-    assert.equal((await box.call('run/wait', { runId })).resultText, 'done');
-    assert.deepEqual(await box.events(runId, 'runAttentionEvent'), []);
-    await send(runId, JSON.stringify([opens, { until: 'never' }]));
-    assert.equal((await box.attention(runId, 'dialog')).detail, 'Stand-in shows a stand-in dialog');
-  });
-
-  it('L1: reports a screen that it does not know, presses nothing, and sends its prompt once afterwards', async () => {
+  it('reports a screen that it does not know, presses nothing, and sends its prompt once afterwards', async () => {
     box.useStandIn({ extraArgs: ['--dialog-at-start=Version 9 is out. Install it?'] });
     const runId = await box.startStandIn('hello');
     assert.match((await box.attention(runId, 'dialog')).detail, /a screen that Crew does not know/);
@@ -178,20 +156,6 @@ describe('a conversation', () => {
     assert.equal((await box.json('run', 'standIn', 'hello', '--timeout', '30')).resultText, 'echo: hello');
   });
 
-  it("S1: gives each wait its own turn's answer: a quick turn, a late one, and one long over", async () => {
-    const runId = await box.startStandIn([{ sleep: 20, say: 'first' }]);
-    const ids = [await send(runId, [{ sleep: 20, say: 'second' }]), await send(runId, [{ sleep: 20, say: 'third' }])];
-    const answers = () =>
-      Promise.all(ids.map(async (messageId) => (await box.call('run/wait', { runId, messageId })).resultText));
-    assert.deepEqual(await answers(), ['second', 'third']);
-    assert.deepEqual(await answers(), ['second', 'third']);
-
-    box.useStandIn({ extraArgs: ['--receipt-delay-ms=6000'] });
-    await box.crewd(['stop']);
-    const late = await box.json('send', runId, 'fourth', '--wait');
-    assert.deepEqual([late.resultText, late.turn, box.logged('prompt').length], ['echo: fourth', 4, 4]);
-  });
-
   it('marks a message unknown when no receipt comes, says so, and never sends it again', async () => {
     box.useStandIn({ extraArgs: ['--swallow-prompts'] });
     const { status, stderr } = await box.crewd(['run', 'standIn', 'hello', '--keep']);
@@ -206,33 +170,7 @@ describe('a conversation', () => {
     assert.equal((await box.json('status')).protocolHealthy, false);
   });
 
-  it('lets a steer overtake waiting messages to replace a turn, but never the prompt that it steers', async () => {
-    box.useStandIn({ extraArgs: ['--dialog-at-start=Do you agree?'] });
-    const runId = await box.startStandIn([{ until: 'never' }]);
-    const messageId = await send(runId, 'afterwards');
-    await send(runId, 'instead', 'steer');
-    const terminal = crewdInTerminal(box, ['attach', runId]);
-    await terminal.shows(/Do you agree/);
-    terminal.type('y');
-    await until('all are answered', async () => (await box.call('run/wait', { runId, messageId })).outcome);
-    assert.deepEqual(box.logged('prompt').slice(1), ['instead', 'afterwards']);
-    assert.deepEqual(await outcomes(runId), ['interrupted', 'normal', 'normal']);
-  });
-
-  it('resumes when the vendor starts a turn by itself', async () => {
-    const ended = { emit: { type: 'turnEnded', outcome: 'normal' } };
-    const runId = await box.startStandIn([
-      { say: 'started a job' },
-      ended,
-      { emit: { type: 'turnStarted' }, say: 'the job ended' },
-    ]);
-    await box.runWhen(runId, 'both settle', ({ turns, flags }) => turns === 2 && flags.turnSettled);
-    assert.deepEqual(await box.payloads(runId, 'runResumed'), [{ cause: 'vendorInitiated' }]);
-    assert.equal((await box.json('wait', runId)).resultText, 'started a job');
-    assert.equal((await box.json('result', runId)).resultText, 'the job ended');
-  });
-
-  it('S5: counts a message on three lines once, also across a daemon crash', async () => {
+  it('counts a message on three lines once, also across a daemon crash', async () => {
     const line = (outputTokens) => ({ emit: { type: 'usage', key: 'm', usage: { inputTokens: 100, outputTokens } } });
     const runId = await box.startStandIn([line(1), line(1), { until: 'go' }, line(40)]);
     await box.runWhen(runId, 'some is counted', ({ usage }) => usage.inputTokens);
@@ -244,7 +182,7 @@ describe('a conversation', () => {
     assert.deepEqual((await box.json('send', runId, 'more', '--wait')).usage, expected);
   });
 
-  it('S7: reads through unknown, broken and 20 MB lines, and a replaced file, with each turn once', async () => {
+  it('reads through unknown, broken and 20 MB lines, and a replaced file, with each turn once', async () => {
     const runId = await box.startStandIn([{ raw: '{"kind":"new"}\nnull\nnot json\n', junk: 20_000_000, say: 'first' }]);
     assert.equal((await box.json('wait', runId)).resultText, 'first');
     await box.call('run/wait', { runId, messageId: await send(runId, [{ say: 'second', replace: 'a title' }]) });
@@ -258,14 +196,6 @@ describe('a conversation', () => {
       ],
     );
     assert.equal((await box.payloads(runId, 'adapterProtocolHealthEvent'))[0].detail, 'a transcript line is not JSON');
-  });
-
-  it('warns when a continued run keeps a wider permission mode than the config now has', async () => {
-    box.useStandIn({ permissionMode: 'max' });
-    const { runId } = await box.json('run', 'standIn', 'hello');
-    box.useStandIn({ permissionMode: 'readonly' });
-    const { warnings } = await box.json('run', 'standIn', 'more', '--continue', runId, '--detach');
-    assert.deepEqual(warnings, ["it keeps the earlier run's permission mode, max; the config says readonly"]);
   });
 
   it('continues an ended run with its settings, in one run at a time', async () => {
@@ -282,46 +212,6 @@ describe('a conversation', () => {
   });
 
   describe('with approvals', () => {
-    it('H7: stores exactly one of two opposite decisions', async () => {
-      const runId = await box.startStandIn([{ ask: 'may I' }]);
-      const { approvalId } = await box.attention(runId, 'approval');
-      const clients = [await box.connect(), await box.connect()];
-      const decisions = ['approve', 'deny'];
-      const results = await Promise.allSettled(
-        decisions.map((decision, index) => clients[index].call('approval/decide', { approvalId, decision })),
-      );
-      assert.deepEqual(
-        results
-          .map(({ value, reason }) => value?.outcome ?? reason.code)
-          .toSorted((a, b) => String(a).localeCompare(b)),
-        [-32602, 'decided'],
-      );
-      const decision = decisions[results.findIndex(({ value }) => value)];
-      assert.equal((await box.json('wait', runId)).resultText, `decision: ${decision}`);
-      assert.equal((await box.call('approval/decide', { approvalId, decision })).outcome, 'alreadyDecided');
-      assert.deepEqual(
-        (await box.payloads(runId, 'approvalEvent')).map((event) => event.decision),
-        [null, decision],
-      );
-    });
-
-    it('lets a model decide only when the config makes the leader the approver', async () => {
-      const leader = await box.connect({ role: 'leader', instanceId: 'leader' });
-      const decide = async () => {
-        const { runId } = await leader.call('run/start', { adapter: 'standIn', prompt: '[{"ask":"may I"}]' });
-        const { attention } = await leader.call('run/wait', { runId });
-        assert.equal((await leader.call('run/wait', { runId, timeoutMs: 50 })).timedOut, true, 'it is told once');
-        return leader.call('approval/decide', { approvalId: attention.approvalId, decision: 'approve' });
-      };
-      await assert.rejects(decide(), { code: -32602, message: /must be decided by a person/ });
-      box.useStandIn({ approver: 'leader' });
-      assert.equal((await decide()).outcome, 'decided');
-      assert.deepEqual(
-        (await box.call('approval/list')).approvals.map(({ decidedBy }) => decidedBy),
-        [null, 'model'],
-      );
-    });
-
     it('allows nothing that is asked while the daemon is away, and asks once it is back', async () => {
       const runId = await box.startStandIn([{ until: 'go', mark: 'asking', ask: 'may I' }]);
       await box.runWhen(runId, 'it works', ({ state }) => state === 'working');

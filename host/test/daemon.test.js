@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { connectOrSpawn, readIdentity, resolveRuntimePaths } from '@crewd/protocol';
-import { readWorkerToolTable } from '../dist/mcp/worker-tool-table.js';
+import { readWorkerToolTable } from '../dist/features/worker-tools/tool-table.js';
 import { Ajv } from 'ajv';
 import { CREWD, isAlive, ROOT, sandbox, until } from './support/sandbox.js';
 
@@ -151,7 +151,7 @@ describe('the daemon', () => {
     assert.equal(heard.at(-1), 'runtimeStopping');
   });
 
-  it('H1: gives two repositories under a 150-byte state directory their own short sockets', async () => {
+  it('gives two repositories under a 150-byte state directory their own short sockets', async () => {
     const box = await sandbox();
     box.useStandIn();
     const stateDir = join(box.root, 's'.repeat(149 - box.root.length));

@@ -193,7 +193,7 @@ describe('the dashboard', () => {
       relay.close();
     });
 
-    it('H5: keeps secrets redacted and markup as text, in a prompt, an answer and a diff', async () => {
+    it('keeps secrets redacted and markup as text, in a prompt, an answer and a diff', async () => {
       const box = await withDashboard();
       const [key, token] = [`sk-${'x7'.repeat(12)}`, 'first-line-of-it\nsecond-line-of-it'];
       const markup = '<script>window.ran=1</script><img src=x onerror=window.ran=1>';

@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { execSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { HOST_API } from '../dist/plugins/host-api.js';
+import { HOST_API } from '../dist/core/plugins/host-api.js';
 import { sandbox, STAND_IN, until } from './support/sandbox.js';
 
 /** Installs the stand-in with changes: `changes` is the source of an object, which can use `base`. */

@@ -3,7 +3,7 @@ import { appendFileSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { readFollowed, START } from '../dist/tailing/file-reader.js';
+import { readFollowed, START } from '../dist/system/file-reader.js';
 
 const linesOf = (entries) => entries.map((entry) => `${JSON.stringify(entry)}\n`).join('');
 

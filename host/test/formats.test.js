@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { cpSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { SCHEMA_VERSION } from '../dist/journal/migrations.js';
+import { SCHEMA_VERSION } from '../dist/core/journal/migrations.js';
 import { lossOf } from './formats/containment.js';
 import { FORMATS, SANDBOX } from './formats/stored.js';
 import { sandbox, STAND_IN } from './support/sandbox.js';

@@ -6,8 +6,8 @@ import { LIMITS, LineSplitter } from '@crewd/protocol';
 import * as fc from 'fast-check';
 import { ViewerInputReader } from '../dist/keeper/viewer-input.js';
 import { ViewerOutput } from '../dist/keeper/viewer-output.js';
-import { checkEnvelope } from '../dist/rpc/envelope.js';
-import { readFollowed, START } from '../dist/tailing/file-reader.js';
+import { checkEnvelope } from '../dist/core/rpc/envelope.js';
+import { readFollowed, START } from '../dist/system/file-reader.js';
 import { cut, holds, SIZES, textOf } from './support/fuzz.js';
 
 const latin1 = (text) => Buffer.from(text, 'latin1');

@@ -4,10 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import * as fc from 'fast-check';
-import { setInLayer } from '../dist/config/layer-edit.js';
-import { readLayer, requireUsable } from '../dist/config/layer-file.js';
-import { Redactor } from '../dist/journal/redactor.js';
-import { decodeText, encodeLike } from '../dist/system/text-files.js';
+import { setInLayer } from '../dist/core/config/layer-edit.js';
+import { readLayer, requireUsable } from '../dist/core/config/layer-file.js';
+import { Redactor } from '../dist/core/journal/redactor.js';
+import { decodeText, encodeLike } from '../dist/system/text.js';
 import { holds, textOf } from './support/fuzz.js';
 
 describe('redaction, fuzzed', () => {

@@ -3,10 +3,10 @@ import { execFileSync } from 'node:child_process';
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { copyFiles } from '../dist/workspaces/copying.js';
-import { Git } from '../dist/workspaces/git.js';
-import { landChange, landCommits } from '../dist/workspaces/landing.js';
-import { takeSnapshot } from '../dist/workspaces/snapshot.js';
+import { copyFiles } from '../dist/core/workspaces/copying.js';
+import { Git } from '../dist/core/workspaces/git.js';
+import { landChange, landCommits } from '../dist/features/landing/applying.js';
+import { takeSnapshot } from '../dist/core/workspaces/snapshot.js';
 
 describe('landing work, however git is set up', () => {
   let root, main, worker, base, environment;

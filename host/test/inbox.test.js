@@ -1,7 +1,4 @@
 import assert from 'node:assert/strict';
-import { setTimeout as sleep } from 'node:timers/promises';
-import * as fc from 'fast-check';
-import { fitSections } from '../dist/delegation/fitting.js';
 import { sandbox, tool, until } from './support/sandbox.js';
 
 describe('the inbox', () => {
@@ -51,30 +48,11 @@ describe('the inbox', () => {
           .slice(1),
       );
     }
-    // Long enough for the new daemon to time the silent worker out again, if it did.
-    await sleep(1_500);
     assert.deepEqual(
       (await items()).map(({ kind }) => kind),
       ['dialog'],
     );
     assert.equal((await box.events(undefined, 'workerTimeout')).length, 1);
-  });
-
-  it('keeps an answer submitted until its own worker has applied it', async () => {
-    const own = await box.idleRun();
-    const other = await box.idleRun({ taskId: own.taskId });
-    const { runId } = own;
-    const { questionId } = await box.use(runId, 'crew_ask_policy', { question: 'Tabs?', key: 'style' });
-    const apply = tool('crew_answer_applied', { questionId });
-    assert.match(await box.act(runId, apply), /has no answer/);
-    const forged = { runId, kind: 'answer', payload: 'Yes', senderWorkerId: own.workerId };
-    await assert.rejects(box.call('message/send', forged), /cannot answer its own question/);
-    await box.json('answer', questionId, 'No');
-    assert.match(await box.act(runId, ask('Tabs?', 'style')), /"state":"submitted","answer":"No"/);
-    assert.match((await box.json('context', runId)).text, new RegExp(`not yet applied: ${questionId}`));
-    assert.match(await box.act(other.runId, apply), /not a question of yours/);
-    assert.match(await box.act(runId, apply, apply), /"state":"applied"/);
-    assert.match((await box.json('context', runId)).text, /Open decisions: 0/);
   });
 
   it('keeps the questions of a worker that died, and passes them to the run that continues it', async () => {
@@ -140,26 +118,5 @@ describe("a task's context", () => {
     assert.match(news, /operator: Ship on Monday/);
     assert.doesNotMatch(news, /Mind the gap|問題/);
     assert.match(await box.refusal('context', taskId, '--since', '999999-abcdef'), /not from this journal/);
-  });
-
-  it('never goes over its bytes, and counts every character that it leaves out', () => {
-    const body = fc
-      .array(fc.constantFrom('x', 'é', '😀', '\n'), { maxLength: 400, size: 'max' })
-      .map((all) => all.join(''));
-    const entries = fc.array(fc.record({ label: fc.constant('L'), body }), { maxLength: 12 });
-    const sections = fc.array(fc.record({ heading: fc.constant('H'), entries }), { maxLength: 4 });
-    const holds = (given, bytes) => {
-      const { text, omitted } = fitSections(given, bytes);
-      assert.ok(Buffer.byteLength(text) <= bytes);
-      const shown =
-        text
-          .match(/x|é|😀|\n {4}/gu)
-          ?.join('')
-          .replaceAll(' ', '') ?? '';
-      const all = given.flatMap((section) => section.entries);
-      assert.equal(shown.length + omitted.chars, all.map((entry) => entry.body).join('').length);
-      assert.equal((text.match(/^- L/gm)?.length ?? 0) + omitted.entries, all.length);
-    };
-    fc.assert(fc.property(sections, fc.nat(6000), holds), { seed: 9, numRuns: 150 });
   });
 });

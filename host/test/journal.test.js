@@ -1,14 +1,17 @@
-import 'reflect-metadata';
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { ResilientClient } from '@crewd/protocol';
 import { Ajv } from 'ajv';
 import Sqlite from 'better-sqlite3';
-import { Database } from '../dist/journal/database.js';
-import { Journal } from '../dist/journal/journal.js';
-import { project } from '../dist/journal/projection.js';
-import { Records } from '../dist/journal/records.js';
+import { Database } from '../dist/core/journal/database.js';
+import { Journal } from '../dist/core/journal/journal.js';
+import { project } from '../dist/core/journal/projection.js';
+import { Log } from '../dist/core/journal/log.js';
+import { Redactor } from '../dist/core/journal/redactor.js';
+import { Records } from '../dist/core/journal/records.js';
+import { ALL_FEATURES } from '../dist/daemon/features.js';
+import { SystemClock } from '../dist/system/clock.js';
 import { sandbox, until } from './support/sandbox.js';
 
 const countTo = (last) => Array.from({ length: last }, (_, index) => index + 1);
@@ -21,7 +24,17 @@ const linesOf = (file) =>
 function openJournal(box) {
   mkdirSync(box.paths.directory, { recursive: true });
   const database = Database.open(box.paths.database);
-  return { database, journal: new Journal(database, new Records(database), box.paths) };
+  return {
+    database,
+    journal: new Journal(
+      database,
+      new Records(database),
+      new SystemClock(),
+      new Log(new Redactor()),
+      box.paths,
+      ALL_FEATURES,
+    ),
+  };
 }
 
 function note(change, message) {
@@ -102,7 +115,7 @@ describe('the journal', () => {
     await assert.rejects(box.call('events/subscribe', { afterSequence: sequence + 1 }), /past the end/);
   });
 
-  it('H8: replays 50 MB to a new subscriber from 0, and in pages that fit a frame', async () => {
+  it('replays 50 MB to a new subscriber from 0, and in pages that fit a frame', async () => {
     const box = await sandbox();
     const { journal } = openJournal(box);
     await journal.commit((change) => {
@@ -174,10 +187,11 @@ describe('the journal', () => {
     }
 
     const [live, rebuilt] = [Database.openToRead(box.paths.database), Database.open(join(box.root, 'rebuilt.db'))];
-    for (const envelope of events) project(new Records(rebuilt), envelope);
-    for (const [name, table] of Object.entries(new Records(live))) {
-      assert.notDeepEqual(table.all({}), [], name);
-      assert.deepEqual(new Records(rebuilt)[name].all({}), table.all({}), name);
+    for (const envelope of events) project(ALL_FEATURES, new Records(rebuilt), envelope);
+    for (const spec of ALL_FEATURES.flatMap(({ tables = [] }) => tables).filter(({ isDerived }) => isDerived)) {
+      const stored = new Records(live).table(spec).all();
+      assert.notDeepEqual(stored, [], spec.name);
+      assert.deepEqual(new Records(rebuilt).table(spec).all(), stored, spec.name);
     }
     live.close();
     rebuilt.close();

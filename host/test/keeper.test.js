@@ -17,7 +17,7 @@ describe('the keeper', () => {
       (name) => !/^(runtime\.|workers$|repository$)/.test(name),
     );
 
-  it('H2: ends a child that ignores SIGTERM and one in its own session, and no bystander', async () => {
+  it('ends a child that ignores SIGTERM and one in its own session, and no bystander', async () => {
     const bystander = spawn('sleep', ['300']);
     const stubborn = `trap "" TERM HUP; echo $$ > $HOME/stubborn; while :; do sleep 1; done`;
     const daemonize = `import os, signal, time

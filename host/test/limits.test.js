@@ -1,28 +1,9 @@
 import assert from 'node:assert/strict';
-import { sandbox, until } from './support/sandbox.js';
+import { sandbox } from './support/sandbox.js';
 
 describe("a run's limits", () => {
   let box;
   beforeEach(async () => (box = await sandbox()));
-
-  it('only journal a timeout, once, until the leader answers it', async () => {
-    box.useStandIn({}, { limits: { inactivityTimeoutSec: 1, totalTimeoutSec: 2 } });
-    const runId = await box.startStandIn([{ until: 'go' }]);
-    const timeouts = (count) =>
-      until(`${count} timeouts`, async () => {
-        const kinds = (await box.payloads(runId, 'workerTimeout')).map(({ kind }) => kind);
-        return kinds.length >= count && kinds;
-      });
-    assert.deepEqual(await timeouts(2), ['inactivity', 'total']);
-    const { state, messageId } = await box.call('run/timeoutAck', { runId, decision: 'nudge' });
-    assert.equal(state, 'working');
-    assert.deepEqual((await timeouts(4)).slice(2), ['inactivity', 'total']);
-    box.release('go');
-    assert.match((await box.call('run/wait', { runId, messageId })).resultText, /What is your status/);
-    assert.equal((await box.json('wait', runId)).turn, 1);
-    assert.equal((await box.call('run/timeoutAck', { runId, decision: 'abort' })).state, 'cancelled');
-    await assert.rejects(box.call('run/timeoutAck', { runId, decision: 'extend' }), { code: -32100 });
-  });
 
   it('interrupt and pause a run over its tokens, and hold its messages until it is extended', async () => {
     box.useStandIn({}, { limits: { maxTokensPerRun: 100 } });

@@ -88,7 +88,10 @@ describe("Crew's macOS branches, run on Linux", () => {
     await once(child.stdout, 'data');
     const found = await inMacProcess(
       PROCESSES,
-      ({ findByArgument, lineageOf }, text) => [findByArgument(text), [...lineageOf(process.pid)][2].pid],
+      ({ findByArgument, processAndAncestors }, text) => [
+        findByArgument(text),
+        [...processAndAncestors(process.pid)][2].pid,
+      ],
       { args: [word] },
     ).finally(() => child.stdin.end());
     assert.deepEqual(found, [[child.pid], process.ppid]);

@@ -4,8 +4,8 @@ import fs, { chmodSync, copyFileSync, constants, rmSync, statSync } from 'node:f
 import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { mock } from 'node:test';
-import { requireSpawnHelper } from '../dist/system/spawn-helper.js';
-import { requireSoundSqlite } from '../dist/system/sqlite-build.js';
+import { requireSpawnHelper } from '../dist/system/native-modules.js';
+import { requireCompatibleSqlite } from '../dist/system/native-modules.js';
 import { CREWD, sandbox } from './support/sandbox.js';
 
 describe("node-pty's helper for macOS", () => {
@@ -48,9 +48,9 @@ describe('a build of better-sqlite3 that some versions of Node abort with', () =
     const faulty = box.write('faulty.node', '\0_ZN4node28RemoveEnvironmentCleanupHookEPN2v87IsolateEPFvPvES3_\0');
     const sound = box.write('sound.node', '\0_ZN4node25AddEnvironmentCleanupHookEPN2v87IsolateEPFvPvES3_\0');
     for (const version of ['24.16.0', '24.21.0'])
-      assert.throws(() => requireSoundSqlite(() => faulty, version), { remedy: /^Update Node to 24\.22 / });
-    for (const version of ['22.23.2', '24.22.0', '26.4.0']) requireSoundSqlite(() => faulty, version);
-    requireSoundSqlite(() => sound, '24.21.0');
+      assert.throws(() => requireCompatibleSqlite(() => faulty, version), { remedy: /^Update Node to 24\.22 / });
+    for (const version of ['22.23.2', '24.22.0', '26.4.0']) requireCompatibleSqlite(() => faulty, version);
+    requireCompatibleSqlite(() => sound, '24.21.0');
   });
 });
 

@@ -89,7 +89,7 @@ describe('a person at a real vendor', () => {
   requireVendors();
 
   for (const vendor of VENDORS) {
-    it(`S3: interrupts ${vendor} before its first output, and the next prompt is not glued to the old one`, async () => {
+    it(`interrupts ${vendor} before its first output, and the next prompt is not glued to the old one`, async () => {
       const keys = KEYS[vendor];
       const box = await sandbox({ vendors: [vendor] });
       box.model.script = (request) => (/forever/.test(request.prompt) ? { after: gate() } : echo(request));

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { readCatalog } from '../dist/plugins/catalog.js';
+import { readCatalog } from '../dist/core/plugins/catalog.js';
 import { sandbox, STAND_IN } from './support/sandbox.js';
 
 const STAND_IN_PACKAGE = JSON.parse(readFileSync(join(STAND_IN, 'package.json'), 'utf8'));

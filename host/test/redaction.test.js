@@ -2,7 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import * as fc from 'fast-check';
-import { Redactor, secretValuesOf } from '../dist/journal/redactor.js';
+import { Redactor, secretValuesOf } from '../dist/core/journal/redactor.js';
 import { requireVendors, sandbox, until } from './support/sandbox.js';
 
 const MADE_UP = 'q7Zx2Lm9Vb4Nc8Kd1Rf6Tg3Yh5Uj0Wp7Es2Aq';
@@ -84,7 +84,7 @@ describe('redaction', () => {
     }
   });
 
-  it('H5: keeps a token that is split over two writes, or two parts of a message, off the disk', async () => {
+  it('keeps a token that is split over two writes, or two parts of a message, off the disk', async () => {
     const box = await sandbox();
     box.useStandIn();
     const [head, tail] = ['made-up-head-1234', 'made-up-tail-5678'];
@@ -114,7 +114,7 @@ describe('redaction', () => {
     await assertNowhere(box, [head, tail]);
   });
 
-  it('H5: keeps a token out of error text and profiles', async () => {
+  it('keeps a token out of error text and profiles', async () => {
     const box = await sandbox();
     const token = `ghp_${MADE_UP}`;
     const calls = [
@@ -136,7 +136,7 @@ describe('redaction', () => {
   describe('with the real claude', () => {
     requireVendors();
 
-    it("H5: keeps tokens in the prompt, the environment and a tool's output, and hidden reasoning, off the disk", async () => {
+    it("keeps tokens in the prompt, the environment and a tool's output, and hidden reasoning, off the disk", async () => {
       const box = await sandbox({ vendors: ['claude'] });
       const [inPrompt, inEnv, inFile, byPattern] = [
         `sk-ant-${MADE_UP}`,

@@ -1,13 +1,13 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { findRunaway } from '../dist/journal/bounded-patterns.js';
-import { Redactor } from '../dist/journal/redactor.js';
+import { findRunaway } from '../dist/core/journal/user-patterns.js';
+import { Redactor } from '../dist/core/journal/redactor.js';
 import { sandbox, until } from './support/sandbox.js';
 
 const RUN = `${'a'.repeat(60)}!`;
-/** No probe gets past the digits, so only a real text shows how these backtrack. */
-const [LINEAR, NOT_LINEAR] = [String.raw`\d-\d:(a+)+;`, String.raw`\d-\d:(a+)+(?=;)`];
+/** No probe gets past the digits, so only a real text shows how this backtracks. */
+const SLOW = String.raw`\d-\d:(a+)+(?=;)`;
 
 describe('a pattern that backtracks badly', () => {
   it('is told from ordinary patterns', () => {
@@ -49,14 +49,8 @@ describe('a pattern that backtracks badly', () => {
     return { box, answer, warning };
   }
 
-  it('loses nothing if it only shows on a real text and can run in linear time', async () => {
-    const { answer, warning } = await startWith(LINEAR);
-    assert.equal(await answer(`1-2:${RUN} 3-4:aaa; end`), `echo: 1-2:${RUN} [REDACTED:configured_pattern] end`);
-    assert.match(await warning(), /^\$\.security\.patterns\[1\] ran out of time.*nothing was lost/);
-  });
-
-  it('otherwise keeps that text, and only that text, off the disk', async () => {
-    const { box, answer, warning } = await startWith(NOT_LINEAR);
+  it('keeps a text that it cannot finish, and only that text, off the disk', async () => {
+    const { box, answer, warning } = await startWith(SLOW);
     assert.equal(await answer(`1-2:${RUN} 3-4:aaa; end`), '[REDACTED:slow_pattern]');
     assert.match(await warning(), /^\$\.security\.patterns\[1\] ran out of time.*replaced whole/);
     assert.equal(await answer('3-4:aaa; end'), 'echo: [REDACTED:configured_pattern]; end');
@@ -69,7 +63,7 @@ describe('a pattern that backtracks badly', () => {
 
   it('refuses a value that must be stored exactly and cannot be checked', () => {
     const redactor = new Redactor();
-    redactor.addPatterns([NOT_LINEAR]);
+    redactor.addPatterns([SLOW]);
     assert.throws(() => redactor.requireClean(`1-2:${RUN}`, '$.model'), /\$\.model cannot be checked for secrets/);
   });
 });

@@ -133,10 +133,12 @@ describe('an update', () => {
     const manifest = join(shelf, 'package/package.json');
     writeFileSync(manifest, JSON.stringify({ ...JSON.parse(readFileSync(manifest, 'utf8')), version }));
     const [shebang, entry] = original.split('\n');
-    const helpers = "const fs = require('node:fs'), said = (word) => process.argv.join(' ').includes(word);";
+    const helpers = "const fs = await import('node:fs'), said = (word) => process.argv.join(' ').includes(word);";
     writeFileSync(
       join(shelf, 'package/host/bin/crewd.js'),
-      [shebang, helpers, '(async () => {', prelude, entry, '})();'].join('\n'),
+      [shebang, helpers, '(async () => {', prelude, entry.replace(/import (.*);/, 'await import($1);'), '})();'].join(
+        '\n',
+      ),
     );
     execFileSync('tar', ['-cf', `${version}.tar`, 'package'], { cwd: shelf });
     return join(shelf, `${version}.tar`);

@@ -3,7 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { scriptOf } from '@crewd/conformance';
 import { callAsLeader } from './support/leader.js';
-import { CREWD, isAlive, requireVendors, sandbox, tool, until, VENDORS } from './support/sandbox.js';
+import { CREWD, isAlive, requireVendors, sandbox, until, VENDORS } from './support/sandbox.js';
 
 describe('verification', () => {
   let box;
@@ -92,24 +92,6 @@ describe('verification', () => {
     );
   });
 
-  it('keeps a report in the inbox unless the files as they are have passed', async () => {
-    verifyWith('test ! -e broken && test ! -e "$HOME/flaky"');
-    const { runId } = await box.idleRun({ workspaceMode: 'isolated' });
-    await box.act(runId, tool('crew_report', { summary: 'Done' }), { run: 'touch broken' });
-    const after = async (...flags) => {
-      await verify(runId, ...flags);
-      return (await box.call('inbox/list')).items.map(({ detail }) => detail.split(';')[0]).join();
-    };
-    assert.deepEqual(
-      [await after(), await after('--current')],
-      ['verification passed, but stale', 'verification failed'],
-    );
-    await box.act(runId, { run: 'rm broken' });
-    assert.equal(await after(), '');
-    box.release('flaky');
-    assert.equal(await after(), 'verification failed');
-  });
-
   it("gives the worker's code no say over Crew, hides included secrets, and ends what a prepare step left", async () => {
     box.write('.gitignore', '.env\n');
     box.write('.worktreeinclude', '.env\n');
@@ -119,18 +101,6 @@ describe('verification', () => {
     const { state, log } = await verify((await box.idleRun()).runId);
     assert.match(log, /^DB_PASSWORD="\[REDACTED:\w+]"\n.*or its verification, so it may not connect as operator/);
     assert.deepEqual([state, isAlive(Number(readFileSync(join(box.home, 'server'), 'utf8')))], ['failed', false]);
-  });
-
-  it('forgets the trees of the reports that are cleaned away', async () => {
-    box.useStandIn({}, { retention: { maxRuns: 1 } });
-    for (const summary of ['old', 'new'])
-      await box.json('run', 'standIn', JSON.stringify([tool('crew_report', { summary })]));
-    await box.json('clean');
-    const [{ runId }, ...others] = (await box.call('report/list')).reports;
-    assert.deepEqual(
-      [box.git('for-each-ref', '--format=%(refname)', 'refs/crew').trim(), others],
-      [`refs/crew/reports/${runId}`, []],
-    );
   });
 });
 

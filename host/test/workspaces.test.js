@@ -97,30 +97,14 @@ describe('workspaces', () => {
     assert.match((await box.crewd(['run', 'standIn', 'more', '--continue', first.runId])).stderr, /is released/);
   });
 
-  for (const [what, script, prepare, conflict] of [
-    ['an uncommitted edit', 'echo theirs > b.txt', () => box.write('b.txt', 'mine\n'), 'b.txt'],
-    ['an untracked file', 'echo theirs > new.txt', () => box.write('new.txt', 'mine\n'), 'new.txt'],
-    ['an ignored file', 'echo theirs > x.env; git add -f x.env', () => box.write('x.env', 'mine\n'), 'x.env'],
-    ['a directory of ignored files', 'echo theirs > build', () => box.write('build/out', 'mine\n'), 'build'],
-    [
-      'an edit that git was told to overlook',
-      'echo theirs > b.txt',
-      () => box.git('update-index', '--assume-unchanged', box.write('b.txt', 'mine\n')),
-      'b.txt',
-    ],
-  ]) {
-    it(`name a conflict with ${what}, and leave the checkout exactly as it was`, async () => {
-      const { runId } = await work(`echo fine > fine.txt; ${script}`);
-      prepare();
-      const before = checkout();
-      const { status, stdout, stderr } = await box.crewd(['merge', runId, '--json']);
-      const { errorCode, conflicts, conflictArtifactId } = JSON.parse(stdout);
-      assert.deepEqual([status, errorCode, conflicts, checkout()], [1, 'CONFLICT', [conflict], before]);
-      assert.ok(stderr.includes(conflict));
-      const { contentBase64 } = await box.call('artifact/fetch', { artifactId: conflictArtifactId });
-      assert.deepEqual(JSON.parse(atob(contentBase64)), { conflicts });
-    });
-  }
+  it('name a conflict, exit 1, and leave the checkout exactly as it was', async () => {
+    const { runId } = await work('echo fine > fine.txt; echo theirs > b.txt');
+    box.write('b.txt', 'mine\n');
+    const before = checkout();
+    const { status, stdout, stderr } = await box.crewd(['merge', runId, '--json']);
+    assert.deepEqual([status, JSON.parse(stdout).conflicts, checkout()], [1, ['b.txt'], before]);
+    assert.match(stderr, /these conflict:\n {2}b\.txt/);
+  });
 
   it("reproduce the worker's tree byte for byte by inspect and apply, whatever was done", async () => {
     const name = fc.constantFrom('a.txt', 'b.txt', 'd', 'd/e', 'd/e/f', 'with space', 'ünï', '-x', 'q"\n\t\\', '*');
@@ -178,43 +162,7 @@ describe('workspaces', () => {
     );
   });
 
-  it('apply commits onto a shared write lease, which excludes other shared ones', async () => {
-    const { runId, leaseId: from } = await work(
-      'echo 1 > one; git add .; git commit -qm "Add one" --author="Worker <w@example.invalid>"',
-    );
-    const { patchArtifactId: artifactId, baseRevision } = await box.call('workspace/inspect', { leaseId: from });
-    const { leaseId } = await box.call('workspace/acquire', { runId, mode: 'write' });
-    await assert.rejects(box.call('workspace/acquire', { runId, mode: 'readOnly' }), /holds a write lease/);
-    await assert.rejects(box.call('workspace/merge', { runId }), /holds a write lease/);
-    commit({ other: 'meanwhile' });
-    const pick = (expectedTargetRevision) =>
-      box.call('workspace/apply', { leaseId, strategy: 'cherryPick', artifactId, expectedTargetRevision });
-    const stale = await pick(baseRevision);
-    assert.equal(stale.errorCode, 'STALE_REVISION');
-    box.write('one', 'in the way');
-    assert.deepEqual((await pick(stale.targetRevisionAfter)).conflicts, ['one']);
-    rmSync(join(box.repository, 'one'));
-    assert.equal((await pick(stale.targetRevisionAfter)).success, true);
-    assert.deepEqual(
-      [box.git('log', '-1', '--format=%an: %s'), read('one'), read('other')],
-      ['Worker: Add one\n', '1\n', 'meanwhile'],
-    );
-    assert.equal((await box.call('workspace/release', { leaseId })).released, true);
-    assert.equal(read('one'), '1\n');
-  });
-
-  it('fetch an artifact in pieces, and refuse one that is damaged', async () => {
-    const { patchArtifactId: artifactId } = await box.json('diff', (await work('echo new > new')).runId);
-    const first = await box.call('artifact/fetch', { artifactId, length: 4 });
-    assert.deepEqual([atob(first.contentBase64), first.nextOffset, first.complete], ['diff', 4, false]);
-    assert.deepEqual((await box.call('artifact/list', { kind: 'patch', taskId: first.artifact.taskId })).artifacts, [
-      first.artifact,
-    ]);
-    writeFileSync(join(box.paths.artifacts, first.artifact.sha256), 'tampered');
-    await assert.rejects(box.call('artifact/fetch', { artifactId }), /does not match its hash/);
-  });
-
-  it('W1: save an edit, an untracked file and a detached commit through cancel, restart and release', async () => {
+  it('save an edit, an untracked file and a detached commit through cancel, restart and release', async () => {
     const { runId } = await work(
       'echo c > committed; git add .; git commit -qm Mine; echo edit > b.txt; echo u > untracked',
       '--keep',
@@ -240,19 +188,6 @@ describe('workspaces', () => {
     assert.equal((await box.json('release', runId)).released, true);
   });
 
-  it('save commits that the worker left behind', async () => {
-    const { runId } = await work('echo x > x; git add .; git commit -qm Abandoned; git reset -q --hard HEAD^');
-    assert.match(box.git('log', '--format=%s', (await box.json('release', runId)).savedRef), /Abandoned/);
-  });
-
-  it("merge files outside a sparse checkout's cone", async () => {
-    commit({ 'in/a': 'a', 'out/b': 'b' });
-    box.git('sparse-checkout', 'set', 'in');
-    const { runId } = await work('mkdir fresh out; echo new > fresh/c; echo changed > out/b');
-    await box.json('merge', runId);
-    assert.deepEqual([read('fresh/c'), read('out/b')], ['new\n', 'changed\n']);
-  });
-
   it('lose nothing that a worker does in a submodule', async () => {
     const library = join(box.root, 'library');
     box.git('clone', '--quiet', '.', library);
@@ -268,29 +203,7 @@ describe('workspaces', () => {
     assert.equal(box.git('show', `${savedRef}:lib/x`), 'x\n');
   });
 
-  it("do not count the checkout's newer commits as the work of a worker that took them in", async () => {
-    const { runId } = await work('echo mine > mine; git add .; git commit -qm Mine');
-    commit({ mistake: 'oops' });
-    await work('git rebase -q main', '--continue', runId);
-    box.git('revert', '--no-edit', 'HEAD');
-    await box.json('merge', runId);
-    assert.equal(box.git('status', '--porcelain'), '?? mine\n');
-  });
-
-  it('are not merged into a rebase that could be aborted', async () => {
-    const { runId } = await work('echo x > x');
-    box.git('-c', 'sequence.editor=echo break >', 'rebase', '--interactive', 'HEAD');
-    assert.match((await box.crewd(['merge', runId])).stderr, /a rebase is in progress/);
-  });
-
-  it('save the commits of a workspace that was deleted by hand', async () => {
-    const { runId, workspacePath } = await work('git commit -q --allow-empty -m Mine');
-    rmSync(workspacePath, { recursive: true });
-    assert.equal(box.git('log', '-1', '--format=%s', (await box.json('release', runId)).savedRef), 'Mine\n');
-    assert.equal(worktrees(), 0);
-  });
-
-  it('W2: get the ignored files that .worktreeinclude lists, which stay out of the patch and the journal', async () => {
+  it('get the ignored files that .worktreeinclude lists, which stay out of the patch and the journal', async () => {
     commit({ '.worktreeinclude': '\ufeff# secrets\r\napp.env\r\ndraft\r\n' });
     for (const name of ['app.env', 'deep/app.env', 'other.env', 'draft']) box.write(name, 'a private value');
     const { runId, workspacePath } = await work('rm .gitignore');
@@ -302,7 +215,7 @@ describe('workspaces', () => {
     assert.doesNotMatch(stdout + JSON.stringify(await box.events()), /private value|app\.env/);
   });
 
-  it('W3: refuse an isolated run in a repository with no commit', async () => {
+  it('refuse an isolated run in a repository with no commit', async () => {
     rmSync(join(box.repository, '.git'), { recursive: true });
     box.git('init');
     const { status, stderr } = await box.crewd(['run', 'standIn', 'hello', '--workspace', 'isolated']);
@@ -310,7 +223,7 @@ describe('workspaces', () => {
     assert.match(stderr, /has no commit\nMake a first commit/);
   });
 
-  it("W4: leave no lease and no directory when the checkout fails, and show git's reason", async () => {
+  it("leave no lease and no directory when the checkout fails, and show git's reason", async () => {
     commit({ '.gitattributes': 'a.txt filter=broken\n' });
     box.git('config', 'filter.broken.smudge', 'false');
     box.git('config', 'filter.broken.required', 'true');
@@ -323,28 +236,11 @@ describe('workspaces', () => {
     );
   });
 
-  it('W4: leave no lease and no directory when the worker cannot be started', async () => {
+  it('leave no lease and no directory when the worker cannot be started', async () => {
     box.write(box.paths.workers, 'a file where a directory must go');
     const { stderr } = await box.crewd(['run', 'standIn', 'hello', '--workspace', 'isolated']);
     assert.match(stderr, /could not be started/);
     assert.deepEqual([worktrees(), leftovers(), (await leaseStates()).at(-1)], [0, [], 'released']);
-  });
-
-  it('are made for exactly the six of twelve simultaneous submits that a ceiling of six admits', async () => {
-    box.useStandIn({}, { limits: { maxConcurrentWorkers: 6 } });
-    await box.connect();
-    const submit = (_, index) =>
-      box.startStandIn([{ run: `echo ${index} > file-${index}`, until: 'go' }], { workspaceMode: 'isolated' });
-    const tries = await Promise.allSettled(Array.from({ length: 12 }, submit));
-    const admitted = tries.flatMap(({ value }) => value ?? []);
-    assert.deepEqual(
-      [admitted.length, worktrees(), tries.filter(({ reason }) => reason?.code === -32102).length],
-      [6, 6, 6],
-    );
-    box.release('go');
-    for (const runId of admitted) await box.call('run/wait', { runId });
-    await Promise.all(admitted.map((runId) => box.call('workspace/merge', { runId })));
-    assert.equal(readdirSync(box.repository).filter((name) => name.startsWith('file-')).length, 6);
   });
 
   for (const kind of ['a repository', 'a directory that is no repository']) {

@@ -3,7 +3,7 @@ import type { AdapterReport, DisplayReport } from './schemas/reports.js';
 
 type Name = keyof AdapterCapabilities;
 
-/** Least first. */
+/** Each capability's values, from weakest to strongest. */
 const RANKS: { [Key in Name]?: AdapterCapabilities[Key][] } = {
   resume: ['none', 'session'],
   steering: ['none', 'queued', 'activeTurn'],
@@ -18,11 +18,11 @@ const RANKS: { [Key in Name]?: AdapterCapabilities[Key][] } = {
 
 export interface Narrowed {
   capabilities: AdapterCapabilities;
-  /** For each capability that was lowered, the scenario that did it. */
+  /** For each lowered capability, the failed scenario that lowered it. */
   disprovedBy: Partial<Record<Name, string>>;
 }
 
-/** What is left of declared capabilities after some scenarios. It never widens one. */
+/** Lowers the declared capabilities according to the failed scenarios. It never raises one. */
 export function narrowCapabilities(declared: AdapterCapabilities, scenarios: AdapterReport['scenarios']): Narrowed {
   const narrowed: Narrowed = { capabilities: { ...declared }, disprovedBy: {} };
   for (const { name: scenario, downgrades = {} } of scenarios.filter(({ outcome }) => outcome === 'fail')) {
@@ -49,7 +49,10 @@ export function narrowDisplay(
   };
 }
 
-/** The version in what a vendor's `versionArgs` printed. A page of text is its help, whatever numbers it holds. */
+/**
+ * Extracts the version from the output of a vendor's `versionArgs`. Output of more than five lines is taken for help
+ * text, and gives no version.
+ */
 export function versionIn(output: string): string | undefined {
   return output.trim().split('\n').length > 5 ? undefined : /\d+(\.\d+)+(-[\w.]*\w)?/.exec(output)?.[0];
 }

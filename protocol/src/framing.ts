@@ -2,7 +2,7 @@ const NEWLINE = 0x0a;
 
 export interface LineSink {
   line(text: string): void;
-  /** A line went past the limit. Called once for it, at once; the rest of it is dropped. */
+  /** Called once, as soon as a line exceeds the limit. The rest of that line is dropped. */
   overflow(): void;
 }
 

@@ -1,4 +1,4 @@
-// What the daemon and a keeper say to each other. It is no part of the public protocol.
+// The messages between the daemon and a keeper. They are not part of the public protocol.
 import type { Socket } from 'node:net';
 import { JSONRPCClient, JSONRPCServer, JSONRPCServerAndClient } from 'json-rpc-2.0';
 import { messageOf } from './errors.js';
@@ -6,18 +6,18 @@ import { LineSplitter } from './framing.js';
 import type { Action } from './plugin/descriptions.js';
 import type { BridgeMessage, HookCall, HookHangUp, Screen } from './plugin/evidence.js';
 
-/** Keepers outlive upgrades, so a daemon must go on speaking every version that was ever released. */
+/** The version of these messages. Keepers outlive upgrades, so a daemon must support every released version. */
 export const KEEPER_VERSION = 1;
 
 /**
- * In the daemon of a conformance replay, this names a socket. The daemon starts no keeper: it writes the path of the
- * control socket there, and connects to that once the replay has hung up.
+ * The variable that gives the daemon a conformance replay's socket. The daemon then starts no keeper: it writes the
+ * control socket's path to the replay, and connects to that path once the replay has hung up.
  */
 export const REPLAY_SOCKET_VARIABLE = 'CREW_REPLAY_SOCKET';
 
-/** One hook payload or bridge message. A permission request carries the whole file that it would write. */
+/** The limit on one hook payload or bridge message. A permission request carries the whole file that it would write. */
 export const MAX_EVIDENCE_BYTES = 16 * 1024 * 1024;
-/** Room for that evidence after JSON escaping. */
+/** The limit on a frame, which leaves room for the largest evidence after JSON escaping. */
 const MAX_FRAME_BYTES = 8 * MAX_EVIDENCE_BYTES;
 
 export interface KeeperSockets {
@@ -32,12 +32,12 @@ export interface WorkerSpec {
   args: string[];
   env: Record<string, string>;
   cwd: string;
-  /** Removed when the keeper ends. */
+  /** The launch's directory, which is removed when the keeper ends. */
   directory: string;
   sockets: KeeperSockets;
   orphanGraceMs: number;
   secrets: string[];
-  /** From `Launch`. */
+  /** The value of `Launch.bridgeClosed`. */
   bridgeClosed?: unknown;
 }
 
@@ -50,7 +50,7 @@ export interface WorkerExit {
   kind: 'exit';
   exitCode: number | null;
   signal: string | null;
-  /** The keeper ended it, so its exit status says nothing about its work. */
+  /** True if the keeper ended the worker, in which case the exit status says nothing about its work. */
   stopped: boolean;
 }
 
@@ -68,7 +68,7 @@ export type Fact =
 
 export type NumberedFact = Fact & { number: number; at: number };
 
-/** The screen, and what a person is doing at it. Only the latest matters, so these are not numbered. */
+/** The screen and the viewers' activity. Only the latest view matters, so views are not numbered. */
 export interface View {
   screen: Screen;
   typing: boolean;
@@ -77,15 +77,19 @@ export interface View {
   viewers: number;
 }
 
-/** What must still hold when keys are written. Keys are never written while a person is typing. */
+/** The conditions that must hold when keys are written. Keys are also never written while a person is typing. */
 export interface Guard {
   cursor?: { row: number; column: number; rowText: string };
   edits?: number;
-  /** The number of the last fact that the daemon has interpreted. A later one may say that the keys are not needed. */
+  /**
+   * The number of the last fact that the daemon has interpreted. A later fact fails the guard, because it may make the
+   * keys unnecessary.
+   */
   lastFact?: number;
   /**
-   * Keeps a person's keys back, for two seconds at most, so that none joins a message: from a paste or a repeated
-   * Enter until the next keys, and from a first Enter until the vendor has taken the text from under the cursor.
+   * Holds back a person's keys, for two seconds at most, so that none becomes part of a message. `untilNextKeys`, for a
+   * paste or a repeated Enter, holds them until the daemon's next keys. `untilTaken`, for a first Enter, holds them
+   * until the vendor has removed the text at the cursor.
    */
   holdsInput?: 'untilNextKeys' | 'untilTaken';
 }
@@ -114,7 +118,7 @@ export interface KeeperRequests {
   hold(params: { messageId: string; text: string; secrets: string[] }): null;
   /** Drops a held text, and the record of the actions whose ids start with its id. */
   forget(params: { id: string }): null;
-  /** Does an action at most once for its id. Not done: a guard failed, or nothing listens. */
+  /** Performs an action at most once for its id. `done` is false if a guard failed or the action has no receiver. */
   act(params: { id: string; action: Action; guard?: Guard }): { done: boolean; view: View };
   /** Shows viewers a question in place of the worker's screen, or withdraws it. */
   ask(params: { question: Question | null }): null;
@@ -134,7 +138,7 @@ export interface KeeperNotices {
   view: View;
 }
 
-/** A narrow screen squeezes the spaces out of a row. */
+/** Removes whitespace before a comparison, because a narrow screen drops the spaces from a row. */
 function unspaced(text: string): string {
   return text.replace(/\s/g, '');
 }

@@ -1,10 +1,10 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** Every bound that a client can meet. `docs/operations.md` states them for users. */
+/** Every limit that a client can reach. `docs/operations.md` states them for users. */
 export const LIMITS = {
   frameBytes: 4 * MIB,
-  /** What a page of a list may weigh, so that its reply fits a frame with room to spare. */
+  /** The size of one page of a list, which leaves its reply well within a frame. */
   pageBytes: 3 * MIB,
   pageItems: 10_000,
   batchRequests: 100,
@@ -22,7 +22,7 @@ export const LIMITS = {
   /** The longest delay that a Node timer holds. */
   timeoutMs: 2 ** 31 - 1,
   pendingMessages: 100,
-  /** One text of a worker's, or one piece of an artifact that it fetches. */
+  /** One text that a worker sends, or one piece of an artifact that it fetches. */
   workerTextBytes: 64 * KIB,
   workerWritesAMinute: 30,
   openQuestions: 100,
@@ -31,6 +31,6 @@ export const LIMITS = {
   verificationLogChars: 16 * KIB,
   contextBytes: 512 * KIB,
   artifactBytes: 512 * MIB,
-  /** As base64, it fits a frame. */
+  /** One piece of a fetched artifact. It fits a frame after base64 encoding. */
   artifactPieceBytes: 2 * MIB,
 } as const;

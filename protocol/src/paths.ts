@@ -28,7 +28,9 @@ function absoluteVariable(env: Environment, name: string): string | undefined {
   throw new CrewError(`${name} must be an absolute path, but it is "${value}"`, `Set ${name} to a path from "/".`);
 }
 
-/** The legacy folder is used only while it is the only one, so that an upgrade keeps its records. */
+/**
+ * Picks the state folder. The legacy one is used only if the current one is missing, so an upgrade keeps its records.
+ */
 function currentOrLegacy(parent: string): string {
   const current = join(parent, 'crew');
   const legacy = join(parent, 'batman');
@@ -89,12 +91,12 @@ export function repositoryIdOf(repository: string): string {
 }
 
 export function resolveRuntimePaths(stateRoot: string, path: string): RuntimePaths {
-  // A deleted repository still has its records, and may have a daemon and workers to stop.
+  // Accepts a deleted repository that still has a journal, because it may have a daemon and workers to stop.
   const deleted = isAbsolute(path) && !existsSync(path) ? runtimePathsOf(stateRoot, resolve(path)) : undefined;
   return deleted && existsSync(deleted.database) ? deleted : runtimePathsOf(stateRoot, findRepository(path));
 }
 
-/** For a repository's real path, which need not exist any more. */
+/** Builds the runtime paths from a repository's real path, which need not exist any more. */
 export function runtimePathsOf(stateRoot: string, repository: string): RuntimePaths {
   const id = repositoryIdOf(repository);
   const directory = resolve(stateRoot, 'repos', id);
@@ -113,8 +115,30 @@ export function runtimePathsOf(stateRoot: string, repository: string): RuntimePa
   };
 }
 
-/** The user's layer, then the project's. Neither has to exist. */
+/** Returns the paths of the user's config layer and then the project's. Neither file has to exist. */
 export function configLayerPaths(env: Environment, repository: string): string[] {
   const directories = [userDirectory(env) ?? [], join(repository, '.omp')].flat();
   return [...new Set(directories)].map((directory) => join(directory, 'crew.json'));
+}
+
+/** The content of `runtime.lock`. The file outlives its daemon, so trust it only while the lock is held. */
+export interface RuntimeIdentity {
+  pid: number;
+  /** Identifies the daemon across restarts: a successor inherits the token. */
+  instance_token: string;
+  runtime_version: string;
+  /** The directory of the daemon's `crewd` package. */
+  installation: string;
+  project_id: string;
+  socket_path: string;
+}
+
+export function readIdentity(paths: RuntimePaths): RuntimeIdentity | undefined {
+  try {
+    const identity = JSON.parse(readFileSync(paths.lock, 'utf8')) as RuntimeIdentity;
+    return Number.isInteger(identity.pid) && identity.pid > 0 && identity.socket_path ? identity : undefined;
+  } catch {
+    // The file is missing, or a new daemon has truncated it and not yet written it.
+    return undefined;
+  }
 }

@@ -9,7 +9,7 @@ export * from './run-wording.js';
 
 const PROMPT_CHARS = 200;
 
-/** What a glance at a run needs. */
+/** The summary of a run that lists and the dashboard show. */
 export interface RunRow {
   runId: string;
   taskId: string;
@@ -17,7 +17,7 @@ export interface RunRow {
   state: RunState;
   adapter: string;
   model: string | null;
-  /** The start of its first prompt. */
+  /** The start of the run's first prompt. */
   prompt: string;
   /** Null until the vendor reports any. */
   usage: Usage | null;
@@ -141,7 +141,7 @@ function reduceRun(
 /** Every run of a journal, from its events. */
 export class RunBoard {
   readonly rows = new Map<string, RunRow>();
-  /** Each task's leader. */
+  /** The instance id of each task's leader, by task id. */
   readonly owners = new Map<string, string>();
 
   apply(envelope: Envelope): void {
@@ -153,7 +153,7 @@ export class RunBoard {
     if (row) this.rows.set(row.runId, row);
   }
 
-  /** Those that need a person, then the open ones, then the rest; each newest first. */
+  /** Sorts the runs: those that need a person, then the open ones, then the rest. Each group is newest first. */
   byUrgency(): RunRow[] {
     const rank = ({ attention, state }: RunRow): number => (attention ? 0 : isFinal(state) ? 2 : 1);
     return [...this.rows.values()].toReversed().toSorted((a, b) => rank(a) - rank(b));

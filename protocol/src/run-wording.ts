@@ -16,12 +16,12 @@ export function describeDelivery({ via, reason }: { via: 'channel' | 'paste'; re
   return `prompts ${via === 'channel' ? "go through the vendor's own channel" : 'are pasted'}, because ${reason}`;
 }
 
-/** Whether the call for a person is about something that is over, so that another message is all that it needs. */
+/** Whether the attention is about a failure that is already over, so that the run needs only another message. */
 export function needsNewMessage({ kind }: Pick<Attention, 'kind'>): boolean {
   return kind === 'quota' || kind === 'apiError' || kind === 'refused';
 }
 
-/** The commands that answer a run's call for a person. Any one of them does. */
+/** Returns the commands that resolve a run's attention. Any one of them is enough. */
 export function commandsFor(runId: string, attention: Omit<Attention, 'detail' | 'since'>): string[] {
   const { kind, questionId, approvalId, childRequestId, violationId } = attention;
   if (questionId) return [`crewd answer ${questionId.slice(0, 8)} TEXT`];

@@ -5,10 +5,10 @@ import type { Result } from './schemas/methods/index.js';
 
 const LONGEST_CHARACTER_BYTES = 4;
 
-/** In the shape that both MCP and omp take. */
+/** A tool's result, in the shape that both MCP and omp accept. */
 export type ToolResult = { content: { type: 'text'; text: string }[]; isError?: boolean };
 
-/** What a model is told of a method's outcome. `notes` may be added to while the call runs. */
+/** Runs a call and formats its result or error for a model. The call may append to `notes` while it runs. */
 export async function toolResult(
   method: string,
   call: () => Promise<unknown>,
@@ -28,11 +28,14 @@ export async function toolResult(
   }
 }
 
-/** A model cannot read base64. A piece that ends inside a character stops before it. */
+/**
+ * Converts a piece of an artifact to text where possible, because a model cannot read base64. A piece that ends inside
+ * a character is cut before that character.
+ */
 export function pieceAsText({ contentBase64, ...piece }: Result<'artifact/fetch'>): object {
   const bytes = Buffer.from(contentBase64, 'base64');
-  const mostCut = piece.nextOffset === null ? 0 : Math.min(LONGEST_CHARACTER_BYTES, bytes.length) - 1;
-  for (let cut = 0; cut <= mostCut && piece.artifact.mediaType !== 'application/octet-stream'; cut++) {
+  const maxCut = piece.nextOffset === null ? 0 : Math.min(LONGEST_CHARACTER_BYTES, bytes.length) - 1;
+  for (let cut = 0; cut <= maxCut && piece.artifact.mediaType !== 'application/octet-stream'; cut++) {
     const text = bytes.subarray(0, bytes.length - cut);
     if (isUtf8(text))
       return { ...piece, nextOffset: piece.nextOffset && piece.nextOffset - cut, content: text.toString() };

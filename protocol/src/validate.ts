@@ -21,16 +21,18 @@ function jsonPath(keys: string[]): string {
   return `$${steps.join('')}`;
 }
 
-/** Among a union's branches, the one whose tag matched has the error that is worth telling. */
-function mostTelling(errors: ErrorObject[]): ErrorObject {
+/**
+ * Picks the error to report: the deepest specific one. In a union, that is the error of the branch whose tag matched.
+ */
+function mostSpecific(errors: ErrorObject[]): ErrorObject {
   const depth = ({ instancePath }: ErrorObject): number => instancePath.split('/').length;
   const specific = errors.filter(({ keyword }) => keyword !== 'anyOf' && keyword !== 'const');
   return (specific.length > 0 ? specific : errors).reduce((best, next) => (depth(next) > depth(best) ? next : best));
 }
 
-/** Words ajv's errors as one problem. It never repeats a value, which could be a secret. */
+/** Turns ajv's errors into one problem. The message never repeats a value, which could be a secret. */
 export function problemOf(errors: ErrorObject[]): Problem {
-  const error = mostTelling(errors);
+  const error = mostSpecific(errors);
   const params = error.params as Record<string, unknown>;
   const schema = error.parentSchema as { title?: string; properties?: object } | undefined;
   const keys = error.instancePath

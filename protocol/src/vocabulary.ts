@@ -34,6 +34,3 @@ export const EXIT_ALREADY_RUNNING = 73;
 
 /** Holds, in a worker's environment, the token that lets it call the worker methods as its own run. */
 export const SCOPE_TOKEN_VARIABLE = 'CREW_WORKER_SCOPE_TOKEN';
-
-/** What the detail of a `dialog` attention says, ahead of the screen's last lines, when the adapter cannot name it. */
-export const UNKNOWN_SCREEN = 'a screen that Crew does not know';

@@ -1,15 +1,15 @@
 import type { Action, ScreenReading } from './plugin/descriptions.js';
 import type { Evidence, Screen } from './plugin/evidence.js';
 
-/** The diagnostics channel on which conformance listens in. It is no part of the plugin contract. */
+/** The diagnostics channel on which conformance observes workers. It is not part of the plugin contract. */
 export const WORKER_TRACE_CHANNEL = 'crewd:worker';
 
-/** What passed between the daemon and a worker, unredacted, in the order in which the daemon met it. */
+/** One exchange between the daemon and a worker, unredacted. Traces are published in the order of handling. */
 export type WorkerTrace =
   | {
       kind: 'evidence';
       evidence: Evidence;
-      /** The same for evidence that a restarted daemon reads again. */
+      /** Identifies the evidence. It stays the same when a restarted daemon reads that evidence again. */
       place: string;
       file?: { path: string; format: 'transcript' | 'status' };
     }
@@ -18,5 +18,5 @@ export type WorkerTrace =
   | { kind: 'call'; method: string; params: unknown }
   | { kind: 'stop' };
 
-/** `directory` is the launch's own. */
+/** A trace with the directory of the launch that it belongs to. */
 export type WorkerTraceMessage = WorkerTrace & { directory: string };

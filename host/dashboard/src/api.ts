@@ -1,14 +1,14 @@
 import type { Envelope, RunRow } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 
-/** What `/api/state` answers. The page and its daemon are always of one version, so this is no public contract. */
+/** The response of `/api/state`. It is not a public contract: the page and its daemon always share one version. */
 export interface Snapshot {
   repository: string;
-  /** The last event that `runs` reflects. */
+  /** The sequence number of the last event that `runs` reflects. */
   sequence: number;
   runs: RunRow[];
   recent: Envelope[];
-  /** By every name of an adapter. */
+  /** Each adapter's icon, keyed by its name and by each alias. */
   marks: Record<string, AdapterManifest['mark']>;
 }
 

@@ -53,7 +53,7 @@ function contentOf(envelope: Envelope): Pick<Entry, 'kind' | 'label' | 'text'> |
   }
 }
 
-/** Each of a run's events makes a new row, and so a new request for what is not yet here. */
+/** Loads a run's conversation. Each event of the run replaces `row`, which triggers a fetch of the newer events. */
 function useEntries(row: RunRow): Entry[] {
   const [{ entries, after }, setLoaded] = useState({ entries: [] as Entry[], after: 0 });
   useEffect(() => {
@@ -66,7 +66,7 @@ function useEntries(row: RunRow): Entry[] {
       });
       setLoaded({ entries: [...entries, ...more], after: page.at(-1)!.sequence });
     };
-    // The header says when the daemon is away, and its return makes a new row.
+    // Ignores a failed fetch. The header shows that the daemon is down, and a reconnect replaces `row`, which retries.
     fetchJson<Envelope[]>(`/api/runs/${row.runId}/events?after=${after}`, stale.signal).then(add, () => undefined);
     return () => stale.abort();
   }, [row, after]);

@@ -3,12 +3,12 @@ import type { VNode } from 'preact';
 import { Overview } from './overview.js';
 import { RunView } from './run-view.js';
 import { Store } from './store.js';
-import type { Link } from './store.js';
+import type { ConnectionState } from './store.js';
 
-/** For the ages and the timeline. */
+/** How often the page is redrawn to advance the ages and the timeline. */
 const CLOCK_MS = 1_000;
 const NEW_LINK = '`crewd dashboard`, or `/crew health` in omp,';
-const LINKS: Record<Link, { label: string; tone: string; advice?: string }> = {
+const CONNECTION_STATES: Record<ConnectionState, { label: string; tone: string; advice?: string }> = {
   connecting: { label: 'connecting', tone: 'quiet' },
   live: { label: 'live', tone: 'good' },
   gone: {
@@ -43,10 +43,10 @@ function Content({ runId }: { runId: string }): VNode {
 }
 
 function draw(): void {
-  const { label, tone, advice } = LINKS[store.link];
-  const needy = [...store.board.rows.values()].filter(({ attention }) => attention).length;
+  const { label, tone, advice } = CONNECTION_STATES[store.connection];
+  const attentionCount = [...store.board.rows.values()].filter(({ attention }) => attention).length;
   const name = store.repository?.split('/').at(-1);
-  document.title = `${needy > 0 ? `(${needy}) ` : ''}${name ? `${name} · ` : ''}Crew`;
+  document.title = `${attentionCount > 0 ? `(${attentionCount}) ` : ''}${name ? `${name} · ` : ''}Crew`;
   render(
     <>
       <header>
@@ -74,7 +74,7 @@ function draw(): void {
 
 addEventListener('hashchange', () => {
   draw();
-  // The link that had the focus is gone.
+  // Moves the focus to the new view, because the link that had it is gone.
   document.querySelector('main')!.focus({ preventScroll: true });
   scrollTo(0, 0);
 });

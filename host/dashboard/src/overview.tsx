@@ -1,7 +1,7 @@
 import type { Envelope, RunRow, Usage } from '@crewd/protocol';
 import { isFinal } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
-import { Call, Figures, Panel, RunLink, toneOf } from './parts.js';
+import { AttentionCard, Figures, Panel, RunLink, toneOf } from './parts.js';
 import { RunTable } from './run-table.js';
 import type { Store } from './store.js';
 import { costOf, describe, timeOf, tokensOf, wordsOf } from './wording.js';
@@ -79,7 +79,7 @@ function Feed({ events }: { events: Envelope[] }): VNode {
 
 export function Overview({ store: { board, marks, feed } }: { store: Store }): VNode {
   const rows = board.byUrgency();
-  const needy = rows.filter(({ attention }) => attention);
+  const needingAttention = rows.filter(({ attention }) => attention);
   if (rows.length === 0) {
     return (
       <section class="panel empty">
@@ -91,11 +91,11 @@ export function Overview({ store: { board, marks, feed } }: { store: Store }): V
   }
   return (
     <>
-      {needy.length > 0 && (
+      {needingAttention.length > 0 && (
         <section class="calls" aria-label="Needs you">
           <h2>Needs you</h2>
-          {needy.map((row) => (
-            <Call key={row.runId} row={row} marks={marks} />
+          {needingAttention.map((row) => (
+            <AttentionCard key={row.runId} row={row} marks={marks} />
           ))}
         </section>
       )}

@@ -34,7 +34,7 @@ export function Adapter({ row: { adapter }, marks }: RowProps): VNode {
 }
 
 export function toneOf({ state, attention }: RunRow): string {
-  if (attention) return 'needy';
+  if (attention) return 'attention';
   if (state === 'succeeded') return 'good';
   if (state === 'failed' || state === 'lost') return 'bad';
   return isFinal(state) ? 'quiet' : 'open';
@@ -56,8 +56,8 @@ export function Amount({ text }: { text: string }): VNode {
   return <span class={text === NOT_REPORTED ? 'muted' : ''}>{text}</span>;
 }
 
-/** For a run that has an `attention`. */
-export function Call({ row, marks }: RowProps): VNode {
+/** Shows what a run needs from a person, and the commands that resolve it. `row.attention` must be set. */
+export function AttentionCard({ row, marks }: RowProps): VNode {
   const attention = row.attention!;
   return (
     <article class="call">

@@ -4,7 +4,7 @@ import type { VNode } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { Diff } from './api.js';
 import { Conversation } from './conversation.js';
-import { Adapter, Call, Figures, Panel, State } from './parts.js';
+import { Adapter, AttentionCard, Figures, Panel, State } from './parts.js';
 import type { RowProps } from './parts.js';
 import { fetchJson } from './store.js';
 import { costOf, tokensOf } from './wording.js';
@@ -16,9 +16,9 @@ function linesOf(patch: string): VNode[] {
   return patch.split('\n').map((line, index) => {
     const startsFile = line.startsWith('diff --git ');
     isInHeader = startsFile || (isInHeader && !line.startsWith('@@'));
-    const look = startsFile ? 'file' : isInHeader ? 'muted' : LINE_CLASSES[line[0] ?? ' '];
+    const className = startsFile ? 'file' : isInHeader ? 'muted' : LINE_CLASSES[line[0] ?? ' '];
     return (
-      <span key={index} class={look}>
+      <span key={index} class={className}>
         {line}
         {'\n'}
       </span>
@@ -26,7 +26,7 @@ function linesOf(patch: string): VNode[] {
   });
 }
 
-/** Reading a workspace is costly, so it is done when the run's state changes, or on request. */
+/** Shows the run's diff. Reading a workspace is costly, so the diff loads only on a state change or on request. */
 function Changes({ row: { runId, state } }: { row: RunRow }): VNode {
   const [diff, setDiff] = useState<Diff>({ reason: 'Reading the workspace…' });
   const [requests, setRequests] = useState(0);
@@ -59,7 +59,7 @@ function Changes({ row: { runId, state } }: { row: RunRow }): VNode {
 }
 
 export function RunView({ row, marks }: RowProps): VNode {
-  const facts: [label: string, value: string][] = [
+  const figures: [label: string, value: string][] = [
     ['Model', row.model ?? 'default'],
     ['Age', ageOf(row.firstSeen)],
     ['Tokens', tokensOf([row])],
@@ -70,8 +70,8 @@ export function RunView({ row, marks }: RowProps): VNode {
       <h2 class="line run-title">
         Run <span class="id">{row.runId.slice(0, 8)}</span> <Adapter row={row} marks={marks} /> <State row={row} />
       </h2>
-      {row.attention && <Call row={row} marks={marks} />}
-      <Figures figures={facts} />
+      {row.attention && <AttentionCard row={row} marks={marks} />}
+      <Figures figures={figures} />
       <div class="pair">
         <Conversation row={row} />
         <Changes row={row} />

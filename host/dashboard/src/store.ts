@@ -6,21 +6,21 @@ const FEED_EVENTS = 100;
 const RETRY_MS = 1_000;
 const HIDDEN_POLL_MS = 10_000;
 const FAILURES_BEFORE_GONE = 3;
-/** A burst of events costs one drawing. */
+/** The delay before a redraw, so that a burst of events causes only one. */
 const FRAME_MS = 50;
 
-export type Link = 'connecting' | 'live' | 'gone' | 'expired';
+export type ConnectionState = 'connecting' | 'live' | 'gone' | 'expired';
 
-class Expired extends Error {}
+class LinkExpiredError extends Error {}
 
 export async function fetchJson<Value>(path: string, signal?: AbortSignal): Promise<Value> {
   const response = await fetch(path, { signal });
-  if (response.status === 401) throw new Expired();
+  if (response.status === 401) throw new LinkExpiredError();
   return (await response.json()) as Value;
 }
 
-/** Or until it is time to refresh the count in a hidden tab's title. */
-function untilSeen(): Promise<void> {
+/** Resolves when the tab becomes visible, or when it is time to refresh the count in a hidden tab's title. */
+function untilVisible(): Promise<void> {
   const signal = AbortSignal.timeout(HIDDEN_POLL_MS);
   return new Promise((resolve) => {
     signal.addEventListener('abort', () => resolve());
@@ -30,7 +30,7 @@ function untilSeen(): Promise<void> {
 
 /** The daemon's runs and latest events, kept up to date. */
 export class Store {
-  link: Link = 'connecting';
+  connection: ConnectionState = 'connecting';
   /** Undefined until the daemon has first answered. */
   repository: string | undefined;
   marks: Snapshot['marks'] = {};
@@ -38,26 +38,26 @@ export class Store {
   /** Oldest first. */
   feed: Envelope[] = [];
   private readonly onChange: () => void;
-  private isDrawingDue: boolean = false;
+  private isRedrawScheduled: boolean = false;
 
   constructor(onChange: () => void) {
     this.onChange = onChange;
   }
 
-  /** Each connection starts from a whole snapshot, so nothing can be missed or shown twice. */
+  /** Keeps the store in sync. Each connection starts from a full snapshot, so no event is missed or shown twice. */
   async follow(): Promise<void> {
     for (let failures = 0; ; await new Promise((resolve) => setTimeout(resolve, RETRY_MS))) {
       try {
         const snapshot = await fetchJson<Snapshot>('/api/state');
         failures = 0;
         this.restore(snapshot);
-        // A browser allows a host six connections, so only a tab in view may hold one.
-        if (document.hidden) await untilSeen();
+        // Only a visible tab keeps an event stream open, because a browser allows six connections to one host.
+        if (document.hidden) await untilVisible();
         else await this.listen(snapshot.sequence);
-        this.setLink('connecting');
+        this.setConnection('connecting');
       } catch (error) {
-        if (error instanceof Expired) return this.setLink('expired');
-        if (++failures >= FAILURES_BEFORE_GONE) this.setLink('gone');
+        if (error instanceof LinkExpiredError) return this.setConnection('expired');
+        if (++failures >= FAILURES_BEFORE_GONE) this.setConnection('gone');
       }
     }
   }
@@ -68,10 +68,13 @@ export class Store {
     this.changed();
   }
 
-  /** Resolves when the stream breaks or the tab is hidden. An EventSource cannot say why it did, but the next request will. */
+  /**
+   * Applies events until the stream breaks or the tab is hidden. An EventSource does not report why it broke; the next
+   * request reveals the cause.
+   */
   private listen(after: number): Promise<void> {
     const source = new EventSource(`/api/events?after=${after}`);
-    source.addEventListener('open', () => this.setLink('live'));
+    source.addEventListener('open', () => this.setConnection('live'));
     source.addEventListener('message', ({ data }: MessageEvent<string>) => {
       const envelope = JSON.parse(data) as Envelope;
       this.board.apply(envelope);
@@ -89,16 +92,16 @@ export class Store {
     });
   }
 
-  private setLink(link: Link): void {
-    this.link = link;
+  private setConnection(connection: ConnectionState): void {
+    this.connection = connection;
     this.changed();
   }
 
   private changed(): void {
-    if (this.isDrawingDue) return;
-    this.isDrawingDue = true;
+    if (this.isRedrawScheduled) return;
+    this.isRedrawScheduled = true;
     setTimeout(() => {
-      this.isDrawingDue = false;
+      this.isRedrawScheduled = false;
       this.onChange();
     }, FRAME_MS);
   }

@@ -4,7 +4,7 @@ export const NOT_REPORTED = 'not reported';
 
 const COUNT = new Intl.NumberFormat('en', { notation: 'compact', maximumFractionDigits: 1 });
 
-/** Null if no run reports it, which is not zero. */
+/** Sums one usage figure over the runs. Returns null, not zero, if no run reports it. */
 function sumOf(rows: RunRow[], key: keyof Usage): number | null {
   const values = rows.flatMap(({ usage }) => usage?.[key] ?? []);
   return values.length === 0 ? null : values.reduce((sum, value) => sum + value, 0);
@@ -37,7 +37,7 @@ export function timeOf(timestamp: string | number): string {
   });
 }
 
-/** What happened, and the text that goes with it. */
+/** Returns a short label for an event, and the event's text if it has any. */
 export function describe({ event }: Envelope): [what: string, text?: string | null] {
   const { type, payload } = event;
   switch (type) {

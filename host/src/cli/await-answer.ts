@@ -1,37 +1,41 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clock, isFinal } from '@crewd/protocol';
 import type { Envelope, ResilientClient, Result } from '@crewd/protocol';
-import type { Invocation } from './invocation.js';
-import { print, printJson, shortId, tell } from './output.js';
-import { Summons } from './summons.js';
+import type { Invocation } from '../core/commands/invocation.js';
+import { print, printJson, tell } from '../core/commands/output.js';
+import { shortId } from '../system/text.js';
+import { AttentionPrompt } from './attention-prompt.js';
 import { describeEvent, describeUsage, explainNoAnswer } from './wording.js';
 
 const EXIT_TIMED_OUT = 124;
 const FEED_LAG_MS = 500;
 
-export interface Awaited {
+export interface AwaitOptions {
   runId: string;
   messageId?: string;
-  /** Progress is shown from after this sequence. */
+  /** Progress is shown for the events after this sequence number. */
   since: number;
   timeoutSeconds: number | undefined;
 }
 
-/** Shows progress until the turn settles, the message or the run fails, or the time is up. Outlasts a daemon crash. */
-export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Promise<Result<'run/wait'>> {
-  const { runId, since, timeoutSeconds } = awaited;
+/**
+ * Shows progress until the turn settles, the message or the run fails, or the timeout passes. It reconnects after a
+ * daemon crash.
+ */
+export async function awaitAnswer(client: ResilientClient, options: AwaitOptions): Promise<Result<'run/wait'>> {
+  const { runId, since, timeoutSeconds } = options;
   const deadline = timeoutSeconds === undefined ? undefined : clock.now() + timeoutSeconds * 1000;
-  const summons = new Summons(client, runId);
-  let { messageId } = awaited;
+  const prompt = new AttentionPrompt(client, runId);
+  let { messageId } = options;
   let isWaiting = true;
-  let heard = since;
+  let lastSequence = since;
   await client.subscribe(since, (envelope: Envelope) => {
-    heard = envelope.sequence;
+    lastSequence = envelope.sequence;
     if (envelope.runId !== runId || !isWaiting) return;
     if (envelope.event.type === 'runAttentionEvent' && envelope.event.payload.attention === null)
-      void summons.withdraw();
+      void prompt.withdraw();
     const line = describeEvent(envelope);
-    if (line !== undefined && !summons.isAttached) tell(`  ${line}`, 'dim');
+    if (line !== undefined && !prompt.isAttached) tell(`  ${line}`, 'dim');
   });
   try {
     for (;;) {
@@ -41,16 +45,17 @@ export async function awaitAnswer(client: ResilientClient, awaited: Awaited): Pr
         throughQuestions: true,
         timeoutMs: deadline === undefined ? undefined : Math.max(Math.ceil(deadline - clock.now()), 0),
       }));
-      // The answer can overtake the events that led to it, and they read better in order.
-      for (const limit = clock.now() + FEED_LAG_MS; heard < result.sequence && clock.now() < limit;) await sleep(1);
+      // Waits briefly for the events that led to the answer, which can arrive after it, so that the output is in order.
+      for (const limit = clock.now() + FEED_LAG_MS; lastSequence < result.sequence && clock.now() < limit;)
+        await sleep(1);
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
       if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
       messageId ??= result.messageId ?? undefined;
-      if (result.attention) await summons.raise(result.attention);
+      if (result.attention) await prompt.raise(result.attention);
     }
   } finally {
     isWaiting = false;
-    await summons.withdraw();
+    await prompt.withdraw();
   }
 }
 

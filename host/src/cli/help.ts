@@ -1,5 +1,6 @@
-import type { Command, CommandGroup } from './command.js';
-import { table } from './output.js';
+import type { Command } from '../core/commands/command.js';
+import { table } from '../core/commands/output.js';
+import type { CommandGroup } from './command-table.js';
 
 const NAMING =
   'A run is named by any unambiguous start of its id, and a task by that of its own or of one of its runs.';
@@ -28,11 +29,14 @@ export function helpFor({ usage, summary, flags, examples }: Command): string {
   ].join('\n\n');
 }
 
-/** The command table names no plugin, so its examples get one here, and can be pasted. */
+/**
+ * Replaces ADAPTER and DISPLAY with real plugin names, so that the examples can be pasted. The command table itself
+ * names no plugin.
+ */
 export async function withPluginNames(help: string): Promise<string> {
   const placeholder = /\b(ADAPTER|DISPLAY)\b/g;
   if (!help.match(placeholder)) return help;
-  const { plugins } = (await import('../plugins/catalog.js')).readCatalog([]);
+  const { plugins } = (await import('../core/plugins/catalog.js')).readCatalog([]);
   return help.replace(
     placeholder,
     (kind) => plugins.find(({ manifest }) => manifest.kind === kind.toLowerCase())?.manifest.name ?? kind,

@@ -1,12 +1,29 @@
+import { Console } from 'node:console';
+import { inspect } from 'node:util';
 import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
-import { remedyOf } from '../system/faults.js';
+import { shieldValues } from '../core/commands/invocation.js';
+import { hanging, print, printJson, tell } from '../core/commands/output.js';
+import { isSuccessor } from '../daemon/handover.js';
+import { forward } from '../features/releases/commands.js';
+import { remedyOf } from '../system/remedies.js';
 import { COMMANDS, GROUPS, nameOf } from './command-table.js';
-import { forward } from './forwarding.js';
 import { helpFor, listing, overview, withPluginNames } from './help.js';
-import { shieldValues } from './invocation.js';
-import { print, printJson, tell } from './output.js';
 import { findCommand, parse, unknownCommand } from './parsing.js';
-import { containPlugins, exitOnceFlushed } from './plugin-containment.js';
+
+/** Sends plugins' console output to stderr, and keeps their unhandled errors from ending the command. */
+function containPlugins(): void {
+  globalThis.console = new Console(process.stderr);
+  // Prints the whole stack, which identifies the plugin.
+  const report = (error: unknown): void =>
+    tell(`crewd: a plugin left an error unhandled: ${hanging(inspect(error), 2)}`, 'yellow');
+  process.on('unhandledRejection', report).on('uncaughtException', report);
+}
+
+/** Flushes the output and exits, because a plugin's timer or socket would keep the process alive. */
+async function exitOnceFlushed(): Promise<never> {
+  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+  process.exit();
+}
 
 const HELP_FLAGS = ['--help', '-h'];
 
@@ -41,7 +58,7 @@ async function dispatch(words: string[]): Promise<number | void> {
   }
 }
 
-// A reader that has seen enough, such as `head`, must not keep a run from being finished.
+// Ignores EPIPE, so that a reader that quits early, such as `head`, does not keep a run from being finished.
 for (const stream of [process.stdout, process.stderr]) {
   stream.on('error', (error) => {
     if (systemCodeOf(error) !== 'EPIPE') process.exitCode = 1;
@@ -50,7 +67,7 @@ for (const stream of [process.stdout, process.stderr]) {
 
 try {
   const words = process.argv.slice(2);
-  if (!(await forward(words))) process.exitCode = (await dispatch(words)) ?? 0;
+  if (!(await forward(words, isSuccessor()))) process.exitCode = (await dispatch(words)) ?? 0;
 } catch (error) {
   tell(`crewd: ${messageOf(error)}`, 'red');
   tell(remedyOf(error) ?? `This is unexpected; please report it.\n${(error as Error).stack}`);

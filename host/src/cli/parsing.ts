@@ -1,28 +1,41 @@
 import { CrewError } from '@crewd/protocol';
 import { cac } from 'cac';
 import { distance } from 'fastest-levenshtein';
-import { flagNameOf, nameOf } from './command.js';
-import type { Command } from './command.js';
-import { Invocation } from './invocation.js';
+import { flagNameOf, nameOf } from '../core/commands/command.js';
+import type { Command } from '../core/commands/command.js';
+import { Invocation } from '../core/commands/invocation.js';
+import type { Host } from '../core/commands/invocation.js';
+import { projectPath } from '../features/projects/commands.js';
 
-/** Two letters that have changed places count as two edits. */
-const MOST_EDITS = 2;
+/** The largest edit distance for a suggestion. Two swapped letters count as two edits. */
+const MAX_EDITS = 2;
 
 const TEXT_ARGUMENTS = ['prompt', 'text', 'json'];
 
-/** What other tools call these. */
+/** Maps other tools' command names to Crew's, for suggestions. */
 const SYNONYMS = new Map(
   Object.entries({ ls: 'runs', list: 'runs', ps: 'runs', logs: 'monitor', kill: 'cancel', upgrade: 'update' }),
 );
 
-/** Undefined if none is near. It is only ever suggested: a guess could cancel a run. */
+/** Gives commands access to the daemon's code, which is imported only when a command asks for it. */
+export const HOST: Host = {
+  projectPath,
+  features: async () => (await import('../daemon/features.js')).ALL_FEATURES,
+  composeOffline: async (paths) =>
+    (await import('../daemon/composition.js')).compose({ paths, features: await HOST.features() }),
+};
+
+/**
+ * Finds the known word closest to a mistyped one, if any is close. Only suggest the result: running a guess could
+ * cancel a run.
+ */
 function nearest(given: string, known: string[]): string | undefined {
   const editsTo = (word: string): number => distance(given.toLowerCase(), word);
-  const isNear = (word: string): boolean => editsTo(word) <= Math.min(MOST_EDITS, given.length - 1);
-  const byLikeness = (a: string, b: string): number =>
+  const isNear = (word: string): boolean => editsTo(word) <= Math.min(MAX_EDITS, given.length - 1);
+  const bySimilarity = (a: string, b: string): number =>
     editsTo(a) - editsTo(b) || Math.abs(a.length - given.length) - Math.abs(b.length - given.length);
   return (
-    known.filter(isNear).toSorted(byLikeness)[0] ?? known.find((word) => given.length > 3 && word.startsWith(given))
+    known.filter(isNear).toSorted(bySimilarity)[0] ?? known.find((word) => given.length > 3 && word.startsWith(given))
   );
 }
 
@@ -45,11 +58,11 @@ export function unknownCommand(commands: readonly Command[], [first = '', second
   if (head === first && (second ?? '-').startsWith('-')) return new CrewError(`${first} needs a second word`, choices);
 
   const isPair = family.length > 0 && second !== undefined;
-  const meant = family.length === 0 ? head : isPair ? nearest(`${head} ${second}`, family) : undefined;
+  const suggestion = family.length === 0 ? head : isPair ? nearest(`${head} ${second}`, family) : undefined;
   const otherwise = family.length > 0 ? choices : 'See `crewd --help`.';
   return new CrewError(
     `there is no command "${isPair ? `${first} ${second}` : first}"`,
-    meant === undefined ? otherwise : `Did you mean \`crewd ${meant}\`?`,
+    suggestion === undefined ? otherwise : `Did you mean \`crewd ${suggestion}\`?`,
   );
 }
 
@@ -57,22 +70,28 @@ function isGivenBare(args: string[], flag: string): boolean {
   return args.some((arg, index) => arg === flag && (args[index + 1] ?? '-').startsWith('-'));
 }
 
-/** cac matches neither a command of two words nor the lack of a match, so it is given only the command that was found. */
+/**
+ * Parses the arguments of a command that has already been found. cac is given only that command, because it cannot
+ * match a two-word command or report that nothing matched.
+ */
 export function parse(command: Command, args: string[]): Invocation {
   const name = nameOf(command);
   const cli = cac('crewd');
   const parser = cli.command(command.usage.replace(name, 'command'));
   for (const [syntax, description] of command.flags) parser.option(syntax, description);
   const parsed = cli.parse(['node', 'crewd', 'command', ...args], { run: false });
-  const invocation = new Invocation(name, parsed.args, parsed.options);
+  const invocation = new Invocation(name, parsed.args, parsed.options, HOST);
 
   const takesText = parser.args.some(({ value }) => TEXT_ARGUMENTS.includes(value));
   const known = command.flags.map(flagNameOf);
   const unknown = args.map((arg) => arg.split('=')[0]!).find((arg) => arg.startsWith('-') && !known.includes(arg));
   if (unknown) {
-    const meant = nearest(unknown, known) ?? known.find((flag) => flag.endsWith('-file') && unknown.endsWith('-file'));
+    const suggestion =
+      nearest(unknown, known) ?? known.find((flag) => flag.endsWith('-file') && unknown.endsWith('-file'));
     const otherwise = takesText ? '; text that starts with "-" goes after "--"' : '';
-    throw invocation.misuse(`${name} has no flag ${unknown}${meant ? `; did you mean ${meant}?` : otherwise}`);
+    throw invocation.misuse(
+      `${name} has no flag ${unknown}${suggestion ? `; did you mean ${suggestion}?` : otherwise}`,
+    );
   }
   const bare = command.flags.find((flag) => flag[0].includes('<') && isGivenBare(args, flagNameOf(flag)));
   if (bare) throw invocation.misuse(`${bare[0]} needs its value`);

@@ -3,7 +3,7 @@ import type { AdapterReport, DisplayReport } from '@crewd/protocol';
 type Results = DisplayReport['scenarios'];
 type Scenarios = Pick<AdapterReport | DisplayReport, 'scenarios'> & { setups?: Results };
 
-export function hasFail({ scenarios, setups = [] }: Scenarios): boolean {
+export function hasFailure({ scenarios, setups = [] }: Scenarios): boolean {
   return [...scenarios, ...setups].some(({ outcome }) => outcome === 'fail');
 }
 
@@ -22,7 +22,7 @@ function countsOf(results: Results, what: string): string[] {
   ];
 }
 
-export function scoreOf({ scenarios, setups, error }: Scenarios & { error?: string }): string {
+export function summaryOf({ scenarios, setups, error }: Scenarios & { error?: string }): string {
   return [
     ...(setups && scenarios.length === 0 ? [] : countsOf(scenarios, 'scenarios')),
     ...(setups ? countsOf(setups, 'set-ups') : []),

@@ -4,13 +4,13 @@ import { CrewError, messageOf } from '@crewd/protocol';
 import { connectToAttachSocket } from '../keeper/attach-client.js';
 import { resizeSequence } from '../keeper/viewer-input.js';
 
-/** A keeper sends the marker at once; this allows for a loaded machine. */
+/** How long to wait for the attach marker. A keeper sends it at once; this allows for a loaded machine. */
 const MARKER_TIMEOUT_MS = 5_000;
 /** Ctrl-], also as the kitty and xterm keyboard protocols spell it once a vendor has turned one on. */
 const DETACH_KEY = /\x1d|\x1b\[93(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;93~/;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
 
-/** The alternate screen, which keeps the person's own screen for afterwards. */
+/** Switches to the alternate screen, which preserves the person's own screen. */
 const TAKE_SCREEN = '\x1b[?1049h';
 const RETURN_SCREEN = '\x1b[r\x1b[?1049l\x1b[<99u';
 /** Undoes every mode that a vendor may have set. */
@@ -23,7 +23,7 @@ const RESET_MODES = [
 ].join('');
 const HOLD_NOTICE = '\x1b[r\x1b[999;1H\x1b[2K\x1b[7m The worker has ended. Enter closes this pane. \x1b[0m';
 
-export type Ending = 'detached' | 'ended';
+export type ViewEnding = 'detached' | 'ended';
 
 export interface ViewOptions {
   /** Keeps the last screen up after the worker has ended, until Enter. */
@@ -41,8 +41,8 @@ function connect(path: string): Promise<Socket> {
   });
 }
 
-/** Shows a worker's terminal on this one. However that ends, this terminal is left as it was found. */
-export async function view(path: string, { holds = false, signal }: ViewOptions): Promise<Ending> {
+/** Shows a worker's terminal in this process's terminal, and restores the latter however the view ends. */
+export async function view(path: string, { holds = false, signal }: ViewOptions): Promise<ViewEnding> {
   const socket = await connect(path);
   const { stdin, stdout } = process;
   let leave!: () => void;
@@ -72,7 +72,8 @@ export async function view(path: string, { holds = false, signal }: ViewOptions)
   for (const name of ENDING_SIGNALS) process.off(name, leave);
   stdout.off('resize', sendSize);
   stdin.off('data', sendKeys).off('end', leave).pause();
-  // Only half closed until the keeper has read the last keys: its next write to a closed socket would lose them.
+  // Half-closes the socket until the keeper has read the last keys. If the keeper wrote to a fully closed socket, those
+  // keys would be lost.
   socket.off('close', onClose).unpipe(stdout).resume().end();
   setTimeout(() => socket.destroy(), MARKER_TIMEOUT_MS).unref();
   if (stdout.isTTY) stdout.write(RESET_MODES + RETURN_SCREEN);

@@ -1,6 +1,7 @@
 import { commandsFor, needsNewMessage } from '@crewd/protocol';
 import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
-import { hanging, oneLine, shortId } from './output.js';
+import { hanging, oneLine } from '../core/commands/output.js';
+import { shortId } from '../system/text.js';
 
 const DETAIL_CHARS = 100;
 
@@ -11,7 +12,7 @@ export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, co
   return `${inputTokens ?? '?'} tokens in${cached}, ${outputTokens ?? '?'} out${cost}`;
 }
 
-/** The command that settles it. */
+/** Names the commands that resolve a run's attention. */
 export function remedyFor(runId: string, attention: Attention): string {
   const commands = commandsFor(runId, attention)
     .map((command) => `\`${command}\``)
@@ -30,12 +31,7 @@ export function explainNoAnswer({ runId, state, outcome, reason, quotaResetsAt }
   return `${what}${quotaResetsAt ? `, until ${quotaResetsAt}` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
-export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {
-  const { state, tree, reason, stale } = verification;
-  return `${state} on tree ${shortId(tree)}${reason ? `: ${reason}` : ''}${stale ? '; stale, since its files have changed' : ''}`;
-}
-
-/** One line of progress for an event, if it is worth one. */
+/** Formats an event as a progress line. Returns undefined for an event that is not shown. */
 export function describeEvent({ event }: Envelope): string | undefined {
   switch (event.type) {
     case 'runEvent':

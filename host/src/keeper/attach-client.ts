@@ -2,7 +2,10 @@ import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
 import { ATTACH_MARKER, clock, messageOf } from '@crewd/protocol';
 
-/** Connects to an attach socket, and resolves with it paused just after the marker. Rejects with why it is not live. */
+/**
+ * Connects to an attach socket, and resolves with the socket paused just after the marker. Rejects with the reason if
+ * the socket is not live.
+ */
 export function connectToAttachSocket(path: string, timeoutMs: number): Promise<Socket> {
   return new Promise((resolve, reject) => {
     const socket = createConnection(path);

@@ -3,7 +3,7 @@ import type { Server, Socket } from 'node:net';
 import { ATTACH_MARKER } from '@crewd/protocol';
 import type { Question } from '@crewd/protocol/keeper';
 import { peerOf } from '../system/libc.js';
-import { lineageOf } from '../system/processes.js';
+import { processAndAncestors } from '../system/processes.js';
 import { QuestionForm } from './question-form.js';
 import { ViewerInputReader } from './viewer-input.js';
 import type { ViewerInput } from './viewer-input.js';
@@ -13,15 +13,21 @@ import type { Size } from './worker-pty.js';
 /** A viewer this far behind gets no more output, and a fresh screen once it has caught up. */
 const MAX_VIEWER_LAG_BYTES = 256 * 1024;
 const MAX_VIEWERS = 32;
-/** Below this, vendors drop the parts of their screen that Crew reads. A smaller pane shows a garbled picture. */
+/**
+ * The smallest size for the worker's terminal. Below it, vendors drop the parts of their screen that Crew reads. A
+ * smaller pane shows a garbled picture.
+ */
 const MIN_SIZE: Size = { columns: 40, rows: 12 };
 const MAX_SIZE: Size = { columns: 1_000, rows: 500 };
 const ASSUMED_SIZE: Size = { columns: 80, rows: 24 };
 
-export interface Viewed {
+export interface AttachTarget {
   snapshot(): string;
   input(input: ViewerInput): void;
-  /** The size that fits every viewer; undefined when none has said its own. Also called when one comes or goes. */
+  /**
+   * Receives the size that fits every viewer, or undefined if no viewer has reported a size. Also called when a viewer
+   * connects or disconnects.
+   */
   resize(size: Size | undefined): void;
   answer(questionId: string, isYes: boolean): void;
 }
@@ -34,13 +40,18 @@ interface Viewer {
   form?: QuestionForm;
 }
 
-/** The worker must not be able to answer its own dialogs. */
-function isOutsider(socket: Socket): boolean {
+/**
+ * Whether the peer is this user's process and is outside the keeper's process tree. The worker must not be able to
+ * answer its own dialogs.
+ */
+function isAllowedViewer(socket: Socket): boolean {
   const peer = peerOf(socket);
   try {
-    return peer?.uid === process.getuid!() && ![...lineageOf(peer.pid)].some(({ pid }) => pid === process.pid);
+    return (
+      peer?.uid === process.getuid!() && ![...processAndAncestors(peer.pid)].some(({ pid }) => pid === process.pid)
+    );
   } catch {
-    // The processes cannot be listed just now. That costs the viewer its connection, and must not end the worker.
+    // Refuses the viewer if processes cannot be listed. That failure must not end the worker.
     return false;
   }
 }
@@ -50,12 +61,12 @@ export class AttachServer {
   readonly server: Server = createServer((socket) => this.accept(socket));
   private readonly viewers = new Set<Viewer>();
   private readonly output = new ViewerOutput();
-  private readonly viewed: Viewed;
+  private readonly target: AttachTarget;
   private question: Question | null = null;
   private answeredId: string | undefined;
 
-  constructor(viewed: Viewed) {
-    this.viewed = viewed;
+  constructor(target: AttachTarget) {
+    this.target = target;
     this.server.maxConnections = MAX_VIEWERS;
   }
 
@@ -68,7 +79,10 @@ export class AttachServer {
     for (const viewer of this.viewers) if (!viewer.form) this.send(viewer, shown);
   }
 
-  /** A daemon may ask again what was answered while it was away; that is not shown twice. */
+  /**
+   * Shows a question to every viewer, or withdraws it. The last answered question is not shown again, because a daemon
+   * that missed the answer may repeat it.
+   */
   ask(asked: Question | null): void {
     const question = asked?.id === this.answeredId ? null : asked;
     if (question?.id === this.question?.id) return;
@@ -85,7 +99,7 @@ export class AttachServer {
 
   private accept(socket: Socket): void {
     socket.on('error', () => socket.destroy());
-    if (!isOutsider(socket)) {
+    if (!isAllowedViewer(socket)) {
       socket.destroy();
       return;
     }
@@ -116,12 +130,12 @@ export class AttachServer {
       for (const each of this.viewers) this.redraw(each);
     }
     const { form } = viewer;
-    if (!form) return this.viewed.input(input);
+    if (!form) return this.target.input(input);
     const result = form.take(input);
-    if (result === 'notForMe') return this.viewed.input(input);
+    if (result === 'forWorker') return this.target.input(input);
     if (result === 'yes' || result === 'no') {
       this.answeredId = form.question.id;
-      this.viewed.answer(form.question.id, result === 'yes');
+      this.target.answer(form.question.id, result === 'yes');
       return this.ask(null);
     }
     if (result === 'dismissed') viewer.form = undefined;
@@ -132,11 +146,11 @@ export class AttachServer {
     const sizes = [...this.viewers].flatMap(({ size }) => size ?? []);
     const fitted = (side: keyof Size): number =>
       Math.max(Math.min(MAX_SIZE[side], ...sizes.map((size) => size[side])), MIN_SIZE[side]);
-    this.viewed.resize(sizes.length > 0 ? { columns: fitted('columns'), rows: fitted('rows') } : undefined);
+    this.target.resize(sizes.length > 0 ? { columns: fitted('columns'), rows: fitted('rows') } : undefined);
   }
 
   private redraw(viewer: Viewer): void {
-    if (!viewer.isBehind) this.send(viewer, viewer.form?.draw(viewer.size ?? ASSUMED_SIZE) ?? this.viewed.snapshot());
+    if (!viewer.isBehind) this.send(viewer, viewer.form?.draw(viewer.size ?? ASSUMED_SIZE) ?? this.target.snapshot());
   }
 
   private send(viewer: Viewer, output: string | Buffer): void {

@@ -1,10 +1,11 @@
-// `LaunchRequest.bridgeHelper`. It runs inside a vendor or its wrapper, under Node or Bun, and imports nothing of Crew.
+// The module at `LaunchRequest.bridgeHelper`. It runs inside a vendor or its wrapper, under Node or Bun, and imports
+// nothing of Crew.
 import { createConnection } from 'node:net';
 import type { Bridge } from '@crewd/protocol/plugin';
 
 export default function connectBridge(path: string, onMessage: (message: unknown) => void): Bridge {
   const socket = createConnection(path).setEncoding('utf8').unref();
-  // Not readline, which in some runtimes also ends a line at U+2028.
+  // Splits lines by hand, because in some runtimes readline also ends a line at U+2028.
   let unfinished = '';
   socket.on('data', (text: string) => {
     const lines = text.split('\n');

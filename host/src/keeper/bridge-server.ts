@@ -5,9 +5,12 @@ import { clock, LineSplitter } from '@crewd/protocol';
 import { MAX_EVIDENCE_BYTES } from '@crewd/protocol/keeper';
 import type { FactLog } from './fact-log.js';
 
-/** A vendor that replaces its bridge may connect the new one just before the old one closes. */
-const HANDOVER_MS = 2_000;
-/** Shorter than the timeout of a vendor's fetch. */
+/**
+ * How long a second connection waits for the first to close. A vendor that replaces its bridge may connect the new one
+ * just before the old one closes.
+ */
+const REPLACEMENT_WAIT_MS = 2_000;
+/** How long a poll is held open. It is shorter than the timeout of a vendor's fetch. */
 const POLL_MS = 20_000;
 
 export function parseOrNull(text: string): unknown {
@@ -33,7 +36,7 @@ export class BridgeServer {
     this.facts = facts;
   }
 
-  /** False when no bridge is connected. */
+  /** Sends a message to the vendor. Returns false if no bridge is connected. */
   send(message: unknown): boolean {
     if (this.peer) {
       this.peer.write(`${JSON.stringify(message)}\n`);
@@ -48,7 +51,10 @@ export class BridgeServer {
     this.facts.add({ kind: 'bridge', message }, bytes);
   }
 
-  /** Answers with the messages after the first `after`. Each is kept until a later poll has passed it, so none is lost. */
+  /**
+   * Answers a poll with the messages after the first `after`. Each message is kept until a later poll acknowledges it,
+   * so none is lost.
+   */
   poll(after: number, response: ServerResponse): void {
     const polled = (this.polled ??= { unread: [], before: 0 });
     polled.waiting?.();
@@ -65,10 +71,11 @@ export class BridgeServer {
   private accept(socket: Socket): void {
     socket.on('error', () => socket.destroy());
     if (!this.peer) return this.adopt(socket);
-    // A vendor that the worker itself starts may inherit the path. It must not take over the run.
+    // Keeps the current peer, and drops the new one unless the current one closes soon. A vendor that the worker itself
+    // starts may inherit the socket path, and must not take over the run.
     this.nextPeer?.destroy();
     this.nextPeer = socket;
-    clock.after(HANDOVER_MS, () => {
+    clock.after(REPLACEMENT_WAIT_MS, () => {
       if (this.peer !== socket) socket.destroy();
     });
   }

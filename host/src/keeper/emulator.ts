@@ -5,20 +5,23 @@ import type { IBufferLine } from '@xterm/headless';
 import { ExtraModes } from './extra-modes.js';
 import type { Size } from './worker-pty.js';
 
-/** Nobody is shown these. They only refill a screen that grows, and a thousand would cost 4 MB. */
+/** Scrollback only refills a screen that grows, and is never sent to viewers. A thousand lines would cost 4 MB. */
 const SCROLLBACK_LINES = 100;
 /** Past this much unparsed output the worker is made to wait, so that a flood cannot grow memory. */
 const HIGH_WATER_BYTES = 512 * 1024;
-/** Light on dark. Some vendors stall at start until the colours are answered; xterm.js leaves them to its embedder. */
+/**
+ * Replies to colour queries: light text on a dark background. Some vendors stall at start until they get a reply, and
+ * xterm.js leaves that to its embedder.
+ */
 const COLOUR_REPLIES: Record<number, string> = { 10: 'rgb:e5e5/e5e5/e5e5', 11: 'rgb:0000/0000/0000' };
 
 /** Ends any half-sent sequence or frame, then clears the screen. */
 export const BLANK_SCREEN = '\x18\x1b[?2026l\x1b[0m\x1b[r\x1b[H\x1b[2J';
 
 export interface EmulatorListener {
-  /** An answer to one of the worker's terminal queries. */
+  /** Receives the answer to one of the worker's terminal queries. */
   reply(data: string): void;
-  /** This output is now on the screen. */
+  /** Called once this output has been applied to the screen. */
   parsed(chunk: Buffer): void;
   congested(congested: boolean): void;
 }
@@ -33,7 +36,7 @@ function brightTextOf(line: IBufferLine): string {
   return text.trimEnd();
 }
 
-/** The terminal that the worker believes it has. */
+/** A headless terminal that renders the worker's output and answers its queries. */
 export class Emulator {
   private readonly terminal: Terminal;
   private readonly serializer = new SerializeAddon();
@@ -68,7 +71,10 @@ export class Emulator {
     });
   }
 
-  /** xterm.js parses the output that follows input at once, and any other only after a timer. */
+  /**
+   * Makes xterm.js parse the next output at once. It does so for output that follows input, and otherwise waits for a
+   * timer.
+   */
   expectEcho(): void {
     this.terminal.input('');
   }
@@ -103,11 +109,11 @@ export class Emulator {
     };
   }
 
-  /** The bytes that draw this screen on another terminal, and put that in the same modes. */
+  /** Returns the bytes that reproduce this screen and its modes on another terminal. */
   snapshot(): string {
     const { cursorX, cursorY } = this.terminal.buffer.active;
     const drawing = this.serializer.serialize({ scrollback: 0 });
-    // A viewer has one screen to draw on, so of two buffers only the one in use is sent.
+    // Sends only the active buffer, because a viewer has one screen to draw on.
     const visible = drawing.slice(Math.max(drawing.lastIndexOf('\x1b[?1049h'), 0)).replace('\x1b[?1049h', '');
     return `${BLANK_SCREEN}${visible}${this.modes.replay()}\x1b[${cursorY + 1};${cursorX + 1}H`;
   }

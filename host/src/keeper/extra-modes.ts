@@ -2,10 +2,13 @@ import type { IParser } from '@xterm/headless';
 
 const CURSOR_MODE = 25;
 const SGR_MOUSE_MODE = 1006;
-/** Terminals bound this stack too. */
+/** The limit on the stack of kitty keyboard flags. Real terminals limit it too. */
 const MAX_KEYBOARD_STACK = 16;
 
-/** The terminal modes that xterm.js's snapshot leaves out, and that a late viewer needs to type and see rightly. */
+/**
+ * Tracks the terminal modes that xterm.js's snapshot omits. A viewer that attaches late needs them for correct input
+ * and display.
+ */
 export class ExtraModes {
   isCursorVisible: boolean = true;
   private hasSgrMouse: boolean = false;
@@ -17,7 +20,7 @@ export class ExtraModes {
     const on = (prefix: string | undefined, final: string, note: (params: number[]) => void): void => {
       parser.registerCsiHandler({ prefix, final }, (params) => {
         note(params.flat());
-        // Unhandled, so that xterm.js still acts on it.
+        // Reports the sequence as unhandled, so that xterm.js still acts on it.
         return false;
       });
     };
@@ -33,12 +36,12 @@ export class ExtraModes {
     on('<', 'u', ([count]) => (this.keyboardFlags = this.keyboardFlags.slice(0, -(count || 1))));
   }
 
-  /** A resize resets it. */
+  /** Call it after a resize, which resets a terminal's scroll region. */
   forgetScrollRegion(): void {
     this.scrollRegion = '';
   }
 
-  /** It moves the cursor. */
+  /** Returns the sequences that restore these modes. They may move the cursor, so position it afterwards. */
   replay(): string {
     const flags = this.keyboardFlags.at(-1);
     return [

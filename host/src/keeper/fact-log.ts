@@ -1,9 +1,12 @@
 import type { Fact, NumberedFact } from '@crewd/protocol/keeper';
 
-/** What may pile up while the daemon is away. An hour of ordinary hook calls is under a hundredth of this. */
+/**
+ * The limit on unacknowledged facts while no daemon is connected. An hour of ordinary hook calls is under a hundredth
+ * of it.
+ */
 const MAX_BACKLOG_BYTES = 64 * 1024 * 1024;
 
-/** Numbers facts and keeps each, in memory only, until the daemon has stored what it means. */
+/** Numbers facts, and keeps each in memory until the daemon acknowledges that it has stored the result. */
 export class FactLog {
   lastNumber: number = 0;
   private readonly kept: { fact: NumberedFact; bytes: number }[] = [];
@@ -15,9 +18,9 @@ export class FactLog {
     return this.kept.length === 0;
   }
 
-  /** False when the backlog has no room for a payload of that size; the loss is then recorded in its place. */
+  /** Appends a fact. Returns false if the backlog has no room for its payload, and records a `dropped` fact instead. */
   add(fact: Fact, bytes: number = 0): boolean {
-    // A dead hook's hang-up can be noticed after the exit. No daemon would acknowledge it.
+    // Refuses facts after the exit, such as a dead hook's late hang-up, because no daemon would acknowledge them.
     if (this.hasExit) return false;
     this.hasExit = fact.kind === 'exit';
     if (bytes > 0 && this.keptBytes + bytes > MAX_BACKLOG_BYTES) {

@@ -6,11 +6,11 @@ import type { BridgeServer } from './bridge-server.js';
 import type { FactLog } from './fact-log.js';
 
 /**
- * Takes hook calls as `POST /notify/NAME` or `POST /ask/NAME`, and passes `/bridge` on. An ask stays open, daemon or
- * not, until its reply.
+ * Accepts hook calls as `POST /notify/NAME` or `POST /ask/NAME`, and forwards `/bridge` to the bridge server. An `ask`
+ * call stays open until its reply, even while no daemon is connected.
  */
 export class HookServer {
-  /** With no timeouts, which would count the time in which the machine slept. */
+  /** Node's timeouts are off, because they would count the time that the machine slept. */
   readonly server: Server = createServer(
     { requestTimeout: 0, headersTimeout: 0, keepAliveTimeout: 0 },
     (request, response) => this.receive(request, response),
@@ -25,7 +25,7 @@ export class HookServer {
     this.bridge = bridge;
   }
 
-  /** False when that call no longer waits. */
+  /** Answers an `ask` call. Returns false if that call is no longer waiting. */
   reply(callId: string, output: string): boolean {
     const response = this.waiting.get(callId);
     this.waiting.delete(callId);

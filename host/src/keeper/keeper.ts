@@ -10,20 +10,20 @@ import type { JSONRPCServerAndClient } from 'json-rpc-2.0';
 import { keepHeapSmall } from '../system/heap.js';
 import { becomeSubreaper, reap } from '../system/libc.js';
 import { listenPrivately } from '../system/private-files.js';
-import { endTrees, identify, listProcesses } from '../system/processes.js';
+import { killProcessTrees, identify, listProcesses } from '../system/processes.js';
 import { BridgeServer } from './bridge-server.js';
 import { FactLog } from './fact-log.js';
 import { HookServer } from './hook-server.js';
 import { INITIAL_SIZE, WorkerPty } from './worker-pty.js';
 import type { WorkerTerminal } from './worker-terminal.js';
 
-/** A keeper that is given no worker this soon was started by a daemon that has since died. */
+/** How long a new keeper waits for its daemon. After that, the daemon that started it is presumed dead. */
 const LAUNCH_TIMEOUT_MS = 30_000;
-/** Vendors take well under a second to save their session after SIGTERM. */
+/** The time between SIGTERM and SIGKILL. Vendors take well under a second to save their session. */
 const STOP_GRACE_MS = 3_000;
-/** After a signal, time for a connected daemon to store the exit. */
-const FAREWELL_MS = 2_000;
-/** There is a keeper for each worker, and its heap is small enough to collect often. */
+/** How long the keeper stays after a signal, so that a connected daemon can store the exit. */
+const EXIT_GRACE_MS = 2_000;
+/** Limits heap growth, because every worker has its own keeper. The heap is small enough to collect often. */
 const HEAP_GROWTH_PERCENT = 10;
 
 /** Owns one worker, so that the daemon can come and go. It knows no vendor and decides nothing. */
@@ -47,10 +47,11 @@ export class Keeper {
   }
 
   async start(): Promise<void> {
-    // Elsewhere there are no orphans to reap, and listing processes starts a child whose exit would raise the next signal.
+    // Reaps orphans only as a subreaper (on Linux). Elsewhere there are none, and listing processes starts a child
+    // whose exit would raise the next SIGCHLD.
     if (becomeSubreaper()) process.on('SIGCHLD', () => this.reapOrphans());
-    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.abandon());
-    this.orphanTimer = clock.after(LAUNCH_TIMEOUT_MS, () => void this.abandon());
+    for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.shutDown());
+    this.orphanTimer = clock.after(LAUNCH_TIMEOUT_MS, () => void this.shutDown());
     await listenPrivately(
       createServer((socket) => this.accept(socket)),
       this.controlSocket,
@@ -58,7 +59,7 @@ export class Keeper {
   }
 
   private accept(socket: Socket): void {
-    // Only the holder of the repository's lock connects, so an earlier connection is of a dead daemon.
+    // Drops any earlier connection. Only the holder of the repository's lock connects, so the earlier daemon is dead.
     this.daemon?.socket.destroy();
     this.orphanTimer?.cancel();
     const daemon = { socket, channel: openChannel(socket), following: false };
@@ -67,7 +68,7 @@ export class Keeper {
     socket.on('close', () => {
       if (this.daemon !== daemon) return;
       this.daemon = undefined;
-      this.orphanTimer = clock.after(this.worker?.spec.orphanGraceMs ?? 0, () => void this.abandon());
+      this.orphanTimer = clock.after(this.worker?.spec.orphanGraceMs ?? 0, () => void this.shutDown());
     });
   }
 
@@ -89,7 +90,7 @@ export class Keeper {
       },
       acknowledge: ({ through }) => {
         this.facts.acknowledge(through);
-        if (this.hasExited && this.facts.isEmpty) this.retire();
+        if (this.hasExited && this.facts.isEmpty) this.cleanUpAndExit();
         return null;
       },
       hold: ({ messageId, text, secrets }) => {
@@ -130,7 +131,8 @@ export class Keeper {
     await listenPrivately(this.hooks.server, spec.sockets.hooks);
     await listenPrivately(this.bridge.server, spec.sockets.bridge);
     const pty = new WorkerPty(spec, INITIAL_SIZE, (chunk) => terminal.show(chunk));
-    // Only now, so that the vendor starts while the emulator loads. It is in the same bundle, so no event comes between.
+    // Imports the emulator after the spawn, so that it loads while the vendor starts. The module is in the same bundle,
+    // so no output event fires before `terminal` is set.
     const loaded = await import('./worker-terminal.js');
     const terminal: WorkerTerminal = new loaded.WorkerTerminal(pty, this.facts, (view) => this.notify('view', view));
     this.worker = { spec, terminal, process: identify(terminal.pty.pid) };
@@ -148,12 +150,12 @@ export class Keeper {
 
   private notify<Name extends keyof KeeperNotices>(name: Name, notice: KeeperNotices[Name]): void {
     if (!this.daemon?.following) return;
-    // A stalled daemon needs only the latest view, and gets one with its next action.
+    // Skips views while the socket is backed up. The daemon needs only the latest, and gets one with its next action.
     if (name === 'view' && this.daemon.socket.writableNeedDrain) return;
     this.daemon.channel.notify(name, notice);
   }
 
-  /** The exit is the last fact, and comes only once the whole tree is gone. */
+  /** Records the worker's exit as the last fact, once its whole process tree is gone. */
   private async recordExit(terminal: WorkerTerminal): Promise<void> {
     const status = await terminal.pty.exited;
     const stopped = this.endingTree !== undefined;
@@ -166,23 +168,26 @@ export class Keeper {
   }
 
   private endTree(): Promise<void> {
-    return (this.endingTree ??= endTrees(({ parent }) => parent === process.pid, STOP_GRACE_MS));
+    return (this.endingTree ??= killProcessTrees(({ parent }) => parent === process.pid, STOP_GRACE_MS));
   }
 
-  /** Node reaps only the children that it started. The worker's own status is node-pty's to collect. */
+  /**
+   * Reaps adopted zombies, because Node reaps only the children that it started. The worker is left to node-pty, which
+   * collects its exit status.
+   */
   private reapOrphans(): void {
     for (const { pid, parent, zombie } of listProcesses()) {
       if (zombie && parent === process.pid && pid !== this.worker?.process.pid) reap(pid);
     }
   }
 
-  private async abandon(): Promise<void> {
+  private async shutDown(): Promise<void> {
     await this.endTree();
     await this.exitRecorded;
-    clock.after(this.daemon && this.worker ? FAREWELL_MS : 0, () => this.retire());
+    clock.after(this.daemon && this.worker ? EXIT_GRACE_MS : 0, () => this.cleanUpAndExit());
   }
 
-  private retire(): never {
+  private cleanUpAndExit(): never {
     const { spec } = this.worker ?? {};
     for (const path of spec ? [...Object.values(spec.sockets), spec.directory] : [this.controlSocket]) {
       rmSync(path as string, { recursive: true, force: true });

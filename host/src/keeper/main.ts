@@ -1,5 +1,5 @@
 import { Keeper } from './keeper.js';
 
-// The daemon reads these pipes only until the keeper listens.
+// Ignores write errors, because the daemon reads these pipes only until the keeper listens.
 for (const pipe of [process.stdout, process.stderr]) pipe.on('error', () => undefined);
 void new Keeper(process.argv[2]!).start().then(() => process.stdout.write('listening\n'));

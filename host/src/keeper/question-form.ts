@@ -1,22 +1,26 @@
 // oxlint-disable no-control-regex -- terminal sequences are made of control characters
 import type { Question } from '@crewd/protocol/keeper';
-import { showControls } from '../system/terminal-text.js';
+import { showControls } from '../system/text.js';
 import { BLANK_SCREEN } from './emulator.js';
 import type { ViewerInput } from './viewer-input.js';
 import type { Size } from './worker-pty.js';
 
-/** Keys count only after a pause this long with the question in view, so that what a person was typing for the worker answers nothing. */
+/**
+ * The form accepts keys only after the viewer has paused this long, so that text meant for the worker cannot answer the
+ * question.
+ */
 const PAUSE_MS = 700;
 const CTRL_C = /\x03|\x1b\[99;5(?::1)?u/;
 const MAX_ANSWER_CHARS = 8;
-/** The heading, the instructions, the prompt and the space around them. */
+/** The rows taken by the heading, the instructions, the prompt and the space around them. */
 const FRAME_ROWS = 7;
 
 function wrap(text: string, columns: number): string[] {
   const rows = [''];
   let width = 0;
   for (const character of showControls(text).replaceAll('\t', ' ')) {
-    // Any character outside Latin may be drawn wide. Too short a row does no harm; too long a one would scroll.
+    // Counts every non-Latin character as wide. A row that is too short does no harm, but one that is too long would
+    // scroll the screen.
     const cells = character > '\u024f' ? 2 : 1;
     if (character === '\n' || width + cells >= columns) [rows[rows.length], width] = ['', 0];
     if (character === '\n') continue;
@@ -26,7 +30,7 @@ function wrap(text: string, columns: number): string[] {
   return rows;
 }
 
-/** A question as one viewer sees it. The answer is a word and Enter, so that no single key can give it. */
+/** The form in which one viewer answers a question. An answer is a word and Enter, so no single key can give it. */
 export class QuestionForm {
   readonly question: Question;
   private typed: string = '';
@@ -54,14 +58,14 @@ export class QuestionForm {
     return `${BLANK_SCREEN}${lines.join('\r\n')}\x1b[?25h`;
   }
 
-  /** `notForMe`: those keys were meant for the worker. */
-  take({ kind, keys }: ViewerInput): 'yes' | 'no' | 'dismissed' | 'notForMe' | undefined {
+  /** Handles a viewer's input. Returns `forWorker` if the keys were meant for the worker. */
+  take({ kind, keys }: ViewerInput): 'yes' | 'no' | 'dismissed' | 'forWorker' | undefined {
     if (kind === 'report') return undefined;
     this.isArmed ||= Date.now() - this.quietSince >= PAUSE_MS;
     this.quietSince = Date.now();
-    if (!this.isArmed || CTRL_C.test(keys)) return 'notForMe';
+    if (!this.isArmed || CTRL_C.test(keys)) return 'forWorker';
     if (kind === 'escape') return 'dismissed';
-    // A paste is no answer, even if one of its lines is "y".
+    // Ignores pasted text, even if one of its lines is "y".
     this.isInPaste = (this.isInPaste || keys.includes('\x1b[200~')) && !keys.includes('\x1b[201~');
     const pressed = keys.replace(/\x1b\[[0-?]*[ -/]*[@-~]/g, '');
     if (this.isInPaste || keys.includes('\x1b[201~') || /\r[^]/.test(pressed)) return undefined;

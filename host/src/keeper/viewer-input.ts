@@ -19,13 +19,13 @@ const REPORTS = anyOf(
   /\x1b[\]P_][^\x07\x1b]*(?:\x07|\x1b\\)/,
 );
 const ONLY_ESCAPES = /^(?:\x1b\[27(?:;1(?::\d)?)?u|\x1b)+$/;
-/** What may be the first part of a report. A lone Esc is not among them: it must reach the worker at once. */
+/** Matches what may be the start of a report. It excludes a lone Esc, which must reach the worker at once. */
 const UNFINISHED = /\x1b(?:\[[0-?]*\$?|\[M[^]{0,2}|[\]P_][^\x07\x1b]{0,512}\x1b?)$/;
-/** The rest of a report follows within this. If it does not, a person pressed Alt and a bracket. */
-const REST_MS = 50;
+/** How long to wait for the rest of a report. If nothing follows, a person pressed Alt and a bracket. */
+const UNFINISHED_WAIT_MS = 50;
 
 export interface ViewerInput {
-  /** What goes to the worker. */
+  /** The bytes to write to the worker. */
   bytes: Buffer;
   /** `report`: no person pressed anything. `escape`: only Esc. */
   kind: 'report' | 'escape' | 'edit';
@@ -49,7 +49,7 @@ function classify(raw: string): ViewerInput {
   return { bytes: Buffer.from(text, 'latin1'), kind, keys, size };
 }
 
-/** Tells one viewer's typing from its terminal's own chatter, also when a report comes in two reads. */
+/** Separates one viewer's typing from its terminal's reports, even when a report is split across two reads. */
 export class ViewerInputReader {
   private readonly onInput: (input: ViewerInput) => void;
   private held: string = '';
@@ -68,6 +68,6 @@ export class ViewerInputReader {
     this.timer = setTimeout(() => {
       this.onInput(classify(this.held));
       this.held = '';
-    }, REST_MS);
+    }, UNFINISHED_WAIT_MS);
   }
 }

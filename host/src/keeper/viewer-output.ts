@@ -1,12 +1,15 @@
 // oxlint-disable no-control-regex -- terminal sequences are made of control characters
 import { anyOf } from './viewer-input.js';
 
-/** Longer than any query or title. A longer sequence, such as an image, passes as it comes. */
+/**
+ * The longest unfinished sequence that is held back, which exceeds any query or title. A longer sequence, such as an
+ * image, is passed on as it arrives.
+ */
 const MAX_HELD_BYTES = 4_096;
 
 /**
- * What a viewer's terminal is not shown. Queries, because the keeper has answered them and a second answer would arrive
- * as stray input. Titles and window commands, because the pane is Crew's to name and the person's to size.
+ * Matches the sequences that viewers do not get. The keeper has answered the queries, and a second answer would arrive
+ * as stray input. Titles and window commands are removed because Crew names the pane and the person sizes it.
  */
 const WITHHELD = anyOf(
   /\x1b\[[?>=]?[\d;]*(?:[cnt]|\$p)/,
@@ -24,10 +27,10 @@ function unfinishedEndOf(text: string): string {
   return UNFINISHED.exec(text.slice(-MAX_HELD_BYTES))?.[0] ?? '';
 }
 
-/** Turns the worker's output into what viewers get. It hands on whole sequences only, so a viewer can join anywhere. */
+/** Filters the worker's output for viewers. It emits only whole sequences, so a viewer can attach at any point. */
 export class ViewerOutput {
   private held: string = '';
-  /** Whether what was handed on ends in a sequence that the worker broke off. */
+  /** Whether the output so far ends in a sequence that the worker never finished. */
   private isBrokenOff: boolean = false;
 
   filter(chunk: Buffer): Buffer {
@@ -38,7 +41,8 @@ export class ViewerOutput {
       .slice(0, text.length - this.held.length)
       .split(WITHHELD)
       .entries()) {
-      // The withheld sequence's Esc ended the broken one, which would otherwise swallow what follows.
+      // Cancels the unfinished sequence, as the withheld sequence's Esc would have. Otherwise it would swallow what
+      // follows.
       const kept = index > 0 && this.isBrokenOff ? CANCEL + piece : piece;
       if (kept !== '') this.isBrokenOff = unfinishedEndOf(kept) !== '';
       shown += kept;

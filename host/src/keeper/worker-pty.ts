@@ -5,15 +5,20 @@ import { constants } from 'node:os';
 import { systemCodeOf } from '@crewd/protocol';
 import type { WorkerExit, WorkerSpec } from '@crewd/protocol/keeper';
 import type { IPty } from 'node-pty';
+import { requireSpawnHelper } from '../system/native-modules.js';
 import type * as NodePty from 'node-pty';
-import { requireSpawnHelper } from '../system/spawn-helper.js';
 
-/** node-pty's own write spins on a full terminal buffer; waiting this long instead costs almost no CPU. */
+/**
+ * The delay before retrying a write to a full terminal buffer. node-pty's own write spins; waiting costs almost no CPU.
+ */
 const WRITE_RETRY_MS = 5;
-/** Input that a stuck worker has not read. Several times the largest prompt. */
+/** The limit on input that a stuck worker has not read. It is several times the largest prompt. */
 const MAX_UNWRITTEN_BYTES = 16 * 1024 * 1024;
-/** Far more than a terminal buffers. Past it, something that the worker left behind is still writing. */
-const MAX_REST_BYTES = 1024 * 1024;
+/**
+ * The most output that is read at close, far more than a terminal buffers. Beyond it, a process that the worker left
+ * behind is still writing.
+ */
+const MAX_DRAIN_BYTES = 1024 * 1024;
 
 export interface Size {
   columns: number;
@@ -48,10 +53,11 @@ export class WorkerPty {
     const { _socket: socket } = this.pty;
     socket.setEncoding('latin1');
     this.pty.onData((text) => onOutput(Buffer.from(text, 'latin1')));
-    // node-pty closes the terminal at the hang-up, or 200 ms after the exit, whatever is still unread.
+    // Reads the remaining output before the socket is destroyed. node-pty closes the terminal at the hang-up, or 200 ms
+    // after the exit, even with output unread.
     const destroy = socket.destroy.bind(socket);
     socket.destroy = (error?: Error): Socket => {
-      if (!socket.destroyed) this.readRest(socket, onOutput);
+      if (!socket.destroyed) this.drain(socket, onOutput);
       this.open = false;
       return destroy(error);
     };
@@ -102,11 +108,11 @@ export class WorkerPty {
     }
   }
 
-  /** A dying worker's last words: what a paused stream holds, then what the terminal does. */
-  private readRest(socket: Socket, onOutput: (chunk: Buffer) => void): void {
+  /** Reads an exiting worker's remaining output: first from the paused stream's buffer, then from the terminal. */
+  private drain(socket: Socket, onOutput: (chunk: Buffer) => void): void {
     while (socket.readableLength > 0) socket.read();
     try {
-      for (let total = 0; total < MAX_REST_BYTES;) {
+      for (let total = 0; total < MAX_DRAIN_BYTES;) {
         const chunk = Buffer.allocUnsafe(64 * 1024);
         const length = readSync(this.pty.fd, chunk);
         if (length === 0) return;

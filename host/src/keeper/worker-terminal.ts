@@ -12,17 +12,17 @@ import type { Size, WorkerPty } from './worker-pty.js';
 
 /** A burst of typing ends after this much quiet, which also covers the vendor's lag in drawing it. */
 const BURST_QUIET_MS = 1_000;
-/** A vendor draws a paste well within this. */
+/** The longest that a person's keys are held back. A vendor draws a paste well within this time. */
 const HOLD_INPUT_MS = 2_000;
 const MAX_HELD_INPUTS = 64;
-/** Long enough for a vendor to see both sizes. */
+/** How long a repaint keeps the changed size, so that the vendor sees both sizes. */
 const REPAINT_MS = 250;
 /** A view is sent once output pauses this long, so that it is rarely of a half-drawn frame. */
 const VIEW_QUIET_MS = 4;
-/** And at least this often while output never pauses. */
+/** A view is sent at least this often while output never pauses. */
 const VIEW_MAX_DELAY_MS = 100;
 
-/** The worker's terminal, with everyone who reads it or types into it. */
+/** Connects the worker's PTY to the emulator, the viewers and the daemon's keys. */
 export class WorkerTerminal {
   readonly pty: WorkerPty;
   readonly attach: AttachServer;
@@ -47,7 +47,7 @@ export class WorkerTerminal {
       reply: (data) => this.pty.write(data),
       congested: (congested) => this.pty.setPaused(congested),
       parsed: (chunk) => {
-        // Only now, so that a viewer's snapshot and its live output meet exactly.
+        // Broadcasts output only after parsing it, so that a viewer's snapshot and live output have no gap or overlap.
         this.attach.broadcast(chunk);
         this.scheduleView();
       },
@@ -77,7 +77,10 @@ export class WorkerTerminal {
     return this.emulator.settled();
   }
 
-  /** Checks and writes in one step, so that nothing the daemon has not seen comes between. */
+  /**
+   * Types the keys if the guard holds. The check and the write are one synchronous step, so nothing that the daemon has
+   * not seen can come between them.
+   */
   pressIfSafe(keys: string, awaitText: string | undefined, guard: Guard): boolean {
     const view = this.view();
     if (!isSafeToPress(view, awaitText, guard)) return false;

@@ -1,11 +1,16 @@
 import { spawn } from 'node:child_process';
+import { accessSync, constants, statSync } from 'node:fs';
+import { delimiter, isAbsolute, join, resolve } from 'node:path';
 import type { Writable } from 'node:stream';
 import { clock } from '@crewd/protocol';
 import type { Environment } from '@crewd/protocol';
 
-/** Far more than is journaled, so that the redactor sees any secret near the cut whole. */
+/**
+ * How much output is kept. It is far more than is journaled, so that the redactor sees the whole of a secret near the
+ * cut.
+ */
 const KEPT_OUTPUT_CHARS = 64 * 1024;
-/** After it has exited, time for its last output. Something that it left running may hold the pipes for ever. */
+/** How long to wait for output after the command exits. A process that it left running may hold the pipes for ever. */
 const LAST_OUTPUT_MS = 100;
 
 export interface CommandOptions {
@@ -14,22 +19,25 @@ export interface CommandOptions {
   input?: string;
   timeoutMs: number;
   signal?: AbortSignal;
-  /** Told its pid, which is also that of its session. */
+  /** Receives the command's pid, which is also its session id. */
   onStart?: (pid: number) => void;
-  /** Also when it exits by itself, whatever it left running is ended. */
-  leavesNothing?: boolean;
+  /** Kills the command's process group even when the command exits by itself. */
+  killsGroupOnExit?: boolean;
 }
 
 export interface CommandResult {
-  /** Null if it succeeded; otherwise how it failed, as in "it exited with status 2". */
+  /** Null if the command succeeded; otherwise how it failed, as in "it exited with status 2". */
   failure: string | null;
   exitCode: number | null;
-  /** The end of what it printed. */
+  /** The end of the command's stdout and stderr. */
   output: string;
 }
 
-/** Ends a process group when its input closes without a line, as it does if this process is killed. */
-function watchOver(group: number): Writable {
+/**
+ * Starts a watchdog that kills a process group if this process is killed, and returns its stdin. Writing a line stops
+ * the watchdog; closing the pipe without one triggers it.
+ */
+function startWatchdog(group: number): Writable {
   const script = 'read -r _ || kill -s KILL -- "-$0"';
   const watchdog = spawn('/bin/sh', ['-c', script, String(group)], {
     detached: true,
@@ -38,22 +46,25 @@ function watchOver(group: number): Writable {
   return watchdog.on('error', () => undefined).stdin.on('error', () => undefined);
 }
 
-/** Runs a command from the config: a string by the shell, an array as it is. If it is cut short, so is all it started. */
+/**
+ * Runs a configured command: a string through the shell, an array directly. A timeout or an abort kills its whole
+ * process group.
+ */
 export function runCommand(command: string | string[], options: CommandOptions): Promise<CommandResult> {
   const { cwd, env, input, timeoutMs, signal } = options;
   const [program, ...args] = typeof command === 'string' ? ['/bin/sh', '-c', command] : command;
   if (signal?.aborted) return Promise.resolve({ failure: 'it was cancelled', exitCode: null, output: '' });
-  return new Promise((resolve) => {
+  return new Promise((settle) => {
     const child = spawn(program!, args, { cwd, env, detached: true });
     const result: CommandResult = { failure: null, exitCode: null, output: '' };
-    const watchdog = child.pid === undefined ? undefined : watchOver(child.pid);
+    const watchdog = child.pid === undefined ? undefined : startWatchdog(child.pid);
     if (child.pid !== undefined) options.onStart?.(child.pid);
     const kill = (why: string | null): void => {
       result.failure ??= why;
       try {
         process.kill(-child.pid!, 'SIGKILL');
       } catch {
-        // It has just ended.
+        // The process group has just ended.
       }
     };
     const cancel = (): void => kill('it was cancelled');
@@ -63,7 +74,7 @@ export function runCommand(command: string | string[], options: CommandOptions):
       timer.cancel();
       signal?.removeEventListener('abort', cancel);
       for (const stream of [child.stdout, child.stderr]) stream.destroy();
-      resolve(result);
+      settle(result);
     };
     for (const stream of [child.stdout, child.stderr]) {
       stream
@@ -75,11 +86,34 @@ export function runCommand(command: string | string[], options: CommandOptions):
     child.on('exit', (status, killedBy) => {
       if (status !== 0) result.failure ??= killedBy ? `it was ended by ${killedBy}` : `it exited with status ${status}`;
       result.exitCode = status;
-      if (options.leavesNothing) kill(null);
+      if (options.killsGroupOnExit) kill(null);
       watchdog?.end('\n');
       timer.cancel();
       clock.after(LAST_OUTPUT_MS, finish);
     });
     child.on('close', finish);
   });
+}
+
+export function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return statSync(path).isFile();
+  } catch {
+    return false;
+  }
+}
+
+/** Finds a program as a shell would, except that a relative PATH entry is skipped: a repository could fill it. */
+export function findProgram(command: string, searchPath: string | undefined, cwd: string): string | undefined {
+  if (command.includes('/')) return [resolve(cwd, command)].find(isExecutable);
+  return (searchPath ?? '')
+    .split(delimiter)
+    .filter((directory) => isAbsolute(directory))
+    .map((directory) => join(directory, command))
+    .find(isExecutable);
+}
+
+export function shellQuote(word: string): string {
+  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

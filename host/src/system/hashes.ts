@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { createHash, randomBytes } from 'node:crypto';
 
 function sortKeys(_key: string, value: unknown): unknown {
   if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
@@ -12,4 +12,13 @@ export function sha256Of(content: string | Buffer): string {
 /** The SHA-256, in hex, of a value's compact JSON with its keys sorted. */
 export function hashJson(value: unknown): string {
   return sha256Of(JSON.stringify(value ?? null, sortKeys));
+}
+
+/** Hashes a scope token for storage. The token itself is in its worker's environment, and ends with that process. */
+export function hashScopeToken(token: string): string {
+  return sha256Of(token);
+}
+
+export function newScopeToken(): string {
+  return randomBytes(32).toString('hex');
 }

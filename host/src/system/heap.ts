@@ -1,9 +1,10 @@
 import { setFlagsFromString } from 'node:v8';
 
 /**
- * Left alone, V8 grows its young generation to 32 MB under any steady work, and lets tens of megabytes of garbage pile
- * up in the old one. `growthPercent` bounds that pile further, for more collections. Call it once the process has
- * started: after a flag has changed, on the command line too, Node compiles its own modules afresh.
+ * Makes V8 collect garbage sooner. By default it grows its young generation to 32 MB under any steady work, and keeps
+ * tens of megabytes of garbage in the old one. `growthPercent` lowers that further, at the cost of more collections.
+ *
+ * Call it after startup: once a flag has changed, even on the command line, Node recompiles its own modules.
  */
 export function keepHeapSmall(growthPercent?: number): void {
   setFlagsFromString('--semi-space-growth-factor=1');

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { findProgram } from './programs.js';
+import { findProgram } from './commands.js';
 
 interface RootPackage {
   version: string;
@@ -18,7 +18,7 @@ export const INSTALLATION = {
   root,
   version: rootPackage.version,
   builtInPlugins: rootPackage.crew.builtInPlugins,
-  /** The Node that runs this process, or the one on PATH once an upgrade has deleted that. */
+  /** The path of the running Node, or of the Node on PATH if an upgrade has deleted the running one. */
   get node(): string {
     return existsSync(process.execPath)
       ? process.execPath

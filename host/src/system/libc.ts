@@ -11,7 +11,7 @@ const WNOHANG = 1;
 /** Where `struct termios` has its local flags, and the one among them for line mode. */
 const LINUX_ICANON = { offset: 12, bit: 0x2 };
 const DARWIN_ICANON = { offset: 24, bit: 0x100 };
-/** More than `struct termios` takes on either. */
+/** More than the size of `struct termios` on Linux or macOS. */
 const TERMIOS_BYTES = 128;
 const LINUX_SOL_SOCKET = 1;
 const LINUX_SO_PEERCRED = 17;
@@ -19,15 +19,22 @@ const DARWIN_SOL_LOCAL = 0;
 const DARWIN_LOCAL_PEERPID = 2;
 
 const isLinux: boolean = process.platform === 'linux';
-const koffi = createRequire(import.meta.url)('koffi') as typeof Koffi;
-const libc = koffi.load(isLinux ? 'libc.so.6' : 'libSystem.B.dylib');
+let libc: ReturnType<typeof Koffi.load> | undefined;
+
+/** Loads koffi on first use, so that `crewd doctor` can report a broken one. */
+function koffi(): typeof Koffi {
+  return createRequire(import.meta.url)('koffi') as typeof Koffi;
+}
 
 type CFunction = (...args: unknown[]) => number;
 
 /** Binds on first use, because each platform lacks some of these symbols. */
 function bind(signature: string): CFunction {
   let bound: CFunction | undefined;
-  return (...args) => (bound ??= libc.func(signature) as CFunction)(...args);
+  return (...args) => {
+    libc ??= koffi().load(isLinux ? 'libc.so.6' : 'libSystem.B.dylib');
+    return (bound ??= libc.func(signature) as CFunction)(...args);
+  };
 }
 
 const flock = bind('int flock(int fd, int operation)');
@@ -40,7 +47,7 @@ const waitpid = bind('int waitpid(int pid, void *status, int options)');
 /** Takes flock(2) without waiting. False when another process holds a lock that excludes it. */
 export function tryLock(fd: number, kind: 'exclusive' | 'shared'): boolean {
   if (flock(fd, (kind === 'exclusive' ? LOCK_EX : LOCK_SH) | LOCK_NB) === 0) return true;
-  const errno = koffi.errno();
+  const errno = koffi().errno();
   if (errno === constants.errno.EWOULDBLOCK) return false;
   throw new Error(`flock failed with errno ${errno}`);
 }
@@ -50,9 +57,9 @@ export interface Peer {
   pid: number;
 }
 
-/** Who is at the other end of a Unix socket, by the kernel's word. */
+/** Returns the uid and pid at the other end of a Unix socket, as the kernel reports them. */
 export function peerOf(socket: Socket): Peer | undefined {
-  // Node has no public way to the descriptor.
+  // Uses the private handle, because Node has no public API for the descriptor.
   const fd = (Reflect.get(socket, '_handle') as { fd?: number } | null)?.fd;
   if (fd === undefined) return undefined;
   if (isLinux) {
@@ -67,7 +74,7 @@ export function peerOf(socket: Socket): Peer | undefined {
   return failed ? undefined : { pid: pid[0]!, uid: uid[0]! };
 }
 
-/** Whether a terminal hands its program whole lines, as it does until that turns on raw mode. */
+/** Whether a terminal is in line (canonical) mode, as it is until its program turns on raw mode. */
 export function isInLineMode(fd: number): boolean {
   const termios = Buffer.alloc(TERMIOS_BYTES);
   const { offset, bit } = isLinux ? LINUX_ICANON : DARWIN_ICANON;
@@ -79,7 +86,7 @@ export function becomeSubreaper(): boolean {
   return isLinux && prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) === 0;
 }
 
-/** Always by pid: waiting for any child would steal the exit status that node-pty waits for. */
+/** Reaps one child by its pid. Waiting for any child would take the exit status that node-pty needs. */
 export function reap(pid: number): void {
   waitpid(pid, null, WNOHANG);
 }

@@ -5,7 +5,7 @@ import { runCommand } from './commands.js';
 
 const TIMEOUT_MS = 600_000;
 const NPM_FLAGS = [
-  // A copy, so that the working directory can change or go.
+  // Copies a directory instead of linking it, so that the original can change or be deleted.
   '--install-links',
   '--omit=dev',
   // A plugin may name crewd as a peer, and must not get a second one.
@@ -23,7 +23,7 @@ interface FetchOptions {
   signal?: AbortSignal;
 }
 
-/** Has npm install a package, a tarball or a directory under `prefix`. Gives the package's own directory. */
+/** Installs a package, a tarball or a directory under `prefix` with npm. Returns the package's own directory. */
 export async function fetchPackage(
   spec: string,
   prefix: string,

@@ -7,6 +7,7 @@ import {
   fsyncSync,
   lstatSync,
   mkdirSync,
+  mkdtempSync,
   openSync,
   readdirSync,
   renameSync,
@@ -17,6 +18,7 @@ import {
 import type { Server } from 'node:net';
 import { dirname, join, relative, resolve, sep } from 'node:path';
 import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+import { describeProcess } from './processes.js';
 
 /** Makes a directory that only this user can enter. One that somebody else owns is refused. */
 export function ensurePrivateDirectory(path: string, inspect: typeof lstatSync = statSync): void {
@@ -48,7 +50,7 @@ export function writePrivateFiles(directory: string, files: Record<string, strin
   }
 }
 
-/** Of a file, its content; of a directory, the names in it. */
+/** Flushes a file's content, or a directory's entries, to disk. */
 export function flushToDisk(path: string): void {
   const fd = openSync(path, 'r');
   try {
@@ -72,7 +74,10 @@ export function writeDurably(path: string, content: string | Buffer): void {
   }
 }
 
-/** Those that a writer died before it could give their names. Only with no writer of such names running. */
+/**
+ * Removes the temporary files of writers that died before renaming them. No writer of files with this prefix may be
+ * running.
+ */
 export function removeUnfinishedFiles(directory: string, prefix: string = ''): void {
   for (const name of existsSync(directory) ? readdirSync(directory) : []) {
     if (name.startsWith(prefix) && name.endsWith('.new')) rmSync(join(directory, name), { force: true });
@@ -83,7 +88,7 @@ export function removeUnfinishedFiles(directory: string, prefix: string = ''): v
 export function socketPathIn(directory: string, name: string): string {
   const natural = join(directory, name);
   if (Buffer.byteLength(natural) <= LIMITS.socketPathBytes) return natural;
-  // Not TMPDIR, which may be long itself, and not XDG_RUNTIME_DIR, which a logout removes under live workers.
+  // Uses /tmp, because TMPDIR may itself be long, and a logout removes XDG_RUNTIME_DIR while workers are live.
   const short = `/tmp/crew-${process.getuid!()}`;
   // Anyone can write to /tmp, so a symlink there is not followed.
   ensurePrivateDirectory(short, lstatSync);
@@ -95,4 +100,13 @@ export async function listenPrivately(server: Server, path: string): Promise<voi
   rmSync(path, { force: true });
   await once(server.listen({ path, backlog: 1024 }), 'listening');
   chmodSync(path, 0o600);
+}
+
+/** Creates a 0700 directory named after this process, and removes those that dead processes left under `name`. */
+export function scratchDirectoryIn(parent: string, name: string): string {
+  for (const entry of readdirSync(parent).filter((each) => each.startsWith(name))) {
+    const [, pid] = /^-(\d+)-\w{6}$/.exec(entry.slice(name.length)) ?? [];
+    if (pid && !describeProcess(Number(pid))) rmSync(join(parent, entry), { recursive: true, force: true });
+  }
+  return mkdtempSync(join(parent, `${name}-${process.pid}-`));
 }

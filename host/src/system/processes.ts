@@ -4,17 +4,19 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { clock, CrewError, systemCodeOf } from '@crewd/protocol';
 
 const PS = '/bin/ps';
-/** Ends a start time that `ps` gave. */
+/** The suffix that marks a start time as read from `ps` in UTC. */
 const IN_UTC = ' UTC';
 const POLL_MS = 10;
-const MS_A_TICK = 10;
-/** SIGKILL cannot end a process that is stuck in the kernel, or one that belongs to another user. */
+const MS_PER_TICK = 10;
+/**
+ * How long to wait after SIGKILL, which cannot end a process that is stuck in the kernel or belongs to another user.
+ */
 const KILL_TIMEOUT_MS = 2_000;
 
 export interface ProcessInfo {
   pid: number;
   parent: number;
-  /** The session on Linux. On macOS the process group, which is the nearest that `ps` tells. */
+  /** The session id on Linux. On macOS the process group, which is the closest that `ps` reports. */
   session: number;
   zombie: boolean;
   /** Tells this process from a later one with the same pid. */
@@ -30,7 +32,7 @@ function readProc(pid: number): ProcessInfo | undefined {
     // The command name before ")" may itself hold spaces and parentheses.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     const [state, parent, , session] = fields;
-    const cpuMs = (Number(fields[11]) + Number(fields[12])) * MS_A_TICK;
+    const cpuMs = (Number(fields[11]) + Number(fields[12])) * MS_PER_TICK;
     return {
       pid,
       parent: Number(parent),
@@ -47,7 +49,8 @@ function readProc(pid: number): ProcessInfo | undefined {
 /** The lines that `ps` prints, except the one about itself. Each must begin with a pid. */
 function runPs(args: string[], env: Record<string, string>): string[] {
   const ps = spawnSync(PS, args, { env, encoding: 'utf8', maxBuffer: Infinity });
-  // An empty list would pass for "that process has ended", and Crew would clean up after live workers.
+  // Throws instead of returning no lines, which would read as "that process has ended" and make Crew clean up live
+  // workers.
   if (ps.error || ps.signal) {
     throw new CrewError(
       `cannot run ${PS}, which Crew needs to tell its processes apart: ${systemCodeOf(ps.error) ?? ps.signal}`,
@@ -63,7 +66,8 @@ function parseCpuMs(time: string): number {
 }
 
 function readPs(selection: string[]): ProcessInfo[] {
-  // `ps` spells a start time in the caller's language and time zone, which differ between processes and over time.
+  // Fixes the locale and the time zone. `ps` formats a start time in the caller's, which differ between processes and
+  // over time.
   const lines = runPs([...selection, '-o', 'pid=,ppid=,pgid=,stat=,time=,lstart='], { LC_ALL: 'C', TZ: 'UTC0' });
   return lines.map((line) => {
     const [pid, parent, group, state, cpuTime, ...date] = line.trim().split(/\s+/);
@@ -99,7 +103,7 @@ function readCommandLine(pid: number): string {
 export function findByArgument(text: string): number[] {
   if (process.platform === 'linux')
     return listProcesses().flatMap(({ pid }) => (readCommandLine(pid).includes(text) ? pid : []));
-  // In the C locale `ps` would escape whatever is not ASCII. Every Mac has this one.
+  // Uses a UTF-8 locale that every Mac has, because in the C locale `ps` escapes non-ASCII characters.
   const lines = runPs(['-axww', '-o', 'pid=,command='], { LC_ALL: 'en_US.UTF-8' });
   return lines.flatMap((line) => (line.includes(text) ? Number.parseInt(line) : []));
 }
@@ -126,9 +130,9 @@ export function isRunning(known: ProcessIdentity): boolean {
   return found !== undefined && !found.zombie && isSameProcess(found, known);
 }
 
-/** The process itself, then its parent, and so on up. */
-export function* lineageOf(pid: number): Generator<ProcessInfo> {
-  // One run of `ps` for them all.
+/** Yields the process, then its parent, and so on up to the root. */
+export function* processAndAncestors(pid: number): Generator<ProcessInfo> {
+  // Lists all processes once where that needs `ps`, instead of running it for each ancestor.
   const listed = process.platform === 'linux' ? undefined : new Map(listProcesses().map((each) => [each.pid, each]));
   const describe = (wanted: number): ProcessInfo | undefined => (listed ? listed.get(wanted) : readProc(wanted));
   for (let found = describe(pid); found; found = found.parent > 0 ? describe(found.parent) : undefined) yield found;
@@ -147,13 +151,13 @@ function signalAll(processes: ProcessInfo[], signal: NodeJS.Signals): void {
     try {
       process.kill(pid, signal);
     } catch {
-      // It ended since the scan.
+      // The process has ended since the scan.
     }
   }
 }
 
 /** Sends SIGTERM to whole process trees, and SIGKILL to what is left after `graceMs`. */
-export async function endTrees(isRoot: (candidate: ProcessInfo) => boolean, graceMs: number): Promise<void> {
+export async function killProcessTrees(isRoot: (candidate: ProcessInfo) => boolean, graceMs: number): Promise<void> {
   // A process whose parent ends may be handed to init, so remember each one that was seen.
   const seen = new Map<number, string>();
   const scan = (): ProcessInfo[] => {

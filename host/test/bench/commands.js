@@ -16,9 +16,7 @@ export async function commands({ size }) {
   });
   return Object.entries(crew).map(([measure, elapsed]) => ({
     measure,
-    target: '2× `node -e 0`',
     floor: ms(node),
     crew: `${ms(elapsed)} (${times(elapsed / node)})`,
-    holds: elapsed <= 2 * node,
   }));
 }

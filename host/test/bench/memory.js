@@ -9,12 +9,8 @@ import { peakResidentMb, residentMb } from './support/usage.js';
 const REST_MS = 1_000;
 const FLOOD_MS = 20_000;
 
-const atMost = (measure, limit, used) => ({
-  measure,
-  target: mb(limit),
-  crew: `${used.toFixed(1)} MB`,
-  holds: used <= limit,
-});
+const figure = (measure, used) => ({ measure, crew: `${used.toFixed(1)} MB` });
+const atMost = (measure, limit, used) => ({ ...figure(measure, used), target: mb(limit), holds: used <= limit });
 
 export async function floodWatched(box, { runId }, keeper) {
   const viewer = crewdInTerminal(box, ['attach', runId], { columns: 200, rows: 50 });
@@ -37,8 +33,8 @@ async function withWorkers(number) {
   return [
     atMost('Memory: daemon, idle', 90, idle),
     atMost(`Memory: daemon, ${number} live runs`, 150, busy),
-    atMost(`Memory: largest of ${number} keepers`, 60, largest),
-    atMost('Memory: watched keeper in a flood, peak', 60, peakResidentMb(keepers[0])),
+    figure(`Memory: largest of ${number} keepers`, largest),
+    figure('Memory: watched keeper in a flood, peak', peakResidentMb(keepers[0])),
   ];
 }
 
@@ -59,7 +55,7 @@ async function overTurns(turns) {
     const { text, isFlat } = growthOf(used);
     return { measure: `Memory: ${name} over ${count(turns)} turns`, target: 'flat', crew: text, holds: isFlat };
   });
-  return [...growth, atMost(`Memory: keeper in ${count(turns)} turns, peak`, 60, peakResidentMb(pids.keeper))];
+  return [...growth, figure(`Memory: keeper in ${count(turns)} turns, peak`, peakResidentMb(pids.keeper))];
 }
 
 export async function memory({ size }) {

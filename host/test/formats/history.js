@@ -1,8 +1,8 @@
 // The runs whose records are stored: one of each vendor, then the stand-in for what they cannot be made to do.
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { displaysIn, loadDisplay } from '../../dist/plugins/plugin-loader.js';
-import { readCatalog } from '../../dist/plugins/catalog.js';
+import { displaysIn, loadDisplay } from '../../dist/core/plugins/plugin-loader.js';
+import { readCatalog } from '../../dist/core/plugins/catalog.js';
 import { tool, until, VENDORS } from '../support/sandbox.js';
 import { CONFIG } from './config.js';
 

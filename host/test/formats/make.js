@@ -7,7 +7,7 @@ import { gzipSync } from 'node:zlib';
 import { format, resolveConfig } from 'prettier';
 import { ConfigLayer } from '../../../protocol/dist/schemas/config.js';
 import { EVENT_PAYLOADS } from '../../../protocol/dist/schemas/events.js';
-import { SCHEMA_VERSION } from '../../dist/journal/migrations.js';
+import { SCHEMA_VERSION } from '../../dist/core/journal/migrations.js';
 import { sandbox, STAND_IN, VENDORS } from '../support/sandbox.js';
 import { readEvents, readRecords } from './answers.js';
 import { CONFIG, keysNotSet } from './config.js';

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readFileSync } from 'node:fs';
 import { homedir, tmpdir } from 'node:os';
 import { basename, dirname, join } from 'node:path';
-import { ArchiveWriter, JOURNAL_ENTRY, unpack } from '../../dist/backup/archive.js';
+import { ArchiveWriter, JOURNAL_ENTRY, unpack } from '../../dist/features/backup/archive.js';
 import { ROOT } from '../support/sandbox.js';
 import { NOWHERE, SANDBOX, withJournal } from './stored.js';
 

@@ -125,7 +125,7 @@ describe('the package', () => {
 describe('a local install with --ignore-scripts', () => {
   requireVendors();
 
-  it('H4: names the missing native modules in `doctor` and the first run, with a remedy that works', async () => {
+  it('names the missing native modules in `doctor` and the first run, with a remedy that works', async () => {
     const { prefix: project, crewd } = route(INSTALLS, 'local', 'unbuilt');
     const box = await sandbox({ crewd, vendors: ['claude'] });
     const [doctor, first] = [await box.crewd(['doctor']), await box.crewd(['run', 'claude', 'Say hello'])];

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { HOST_API } from '../../dist/plugins/host-api.js';
+import { HOST_API } from '../../dist/core/plugins/host-api.js';
 import { until } from './sandbox.js';
 
 const AWKWARD = `a b 'c' "d" $(touch ran) \`touch ran\` #(touch ran) #{pid};`;

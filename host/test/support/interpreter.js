@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { findProblem } from '@crewd/protocol/validate';
-import { HOST_API } from '../../dist/plugins/host-api.js';
+import { HOST_API } from '../../dist/core/plugins/host-api.js';
 
 /** A launch request for a user with no settings. */
 export function requestOf(changes) {

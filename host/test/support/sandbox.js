@@ -6,10 +6,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Sandbox, scriptOf } from '@crewd/conformance';
 import { readIdentity } from '@crewd/protocol';
-import { stopHolder } from '../../dist/daemon/stopping.js';
-import { readCatalog } from '../../dist/plugins/catalog.js';
-import { findAdapter, loadAdapter } from '../../dist/plugins/plugin-loader.js';
-import { describeProcess, lineageOf, listProcesses } from '../../dist/system/processes.js';
+import { stopHolder } from '../../dist/system/locks.js';
+import { readCatalog } from '../../dist/core/plugins/catalog.js';
+import { findAdapter, loadAdapter } from '../../dist/core/plugins/plugin-loader.js';
+import { describeProcess, processAndAncestors, listProcesses } from '../../dist/system/processes.js';
 
 export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 export const CREWD = [process.execPath, join(ROOT, 'host/bin/crewd.js')];
@@ -65,7 +65,7 @@ export function requireVendors() {
 }
 
 /** What a test asks of its sandbox beyond running commands. */
-const HELPERS = {
+export const HELPERS = {
   configure(layer, file = join(this.home, '.omp/crew.json')) {
     return this.write(file, JSON.stringify(layer));
   },
@@ -150,7 +150,7 @@ const HELPERS = {
   },
 
   keeperOf(workerPid) {
-    return [...lineageOf(workerPid)][1].pid;
+    return [...processAndAncestors(workerPid)][1].pid;
   },
 
   /** What the stand-in vendor logged under this key. */
@@ -235,11 +235,15 @@ export async function remove(box) {
 
 let open = [];
 
-/** A sandbox for the current test. It is removed afterwards, and the test fails if it left a process behind. */
-export async function sandbox(options) {
-  const box = await lastingSandbox(options);
+/** Has a box of any kind removed after the current test. */
+export function removeAfterTest(box) {
   open.push(box);
   return box;
+}
+
+/** A sandbox for the current test. It is removed afterwards, and the test fails if it left a process behind. */
+export async function sandbox(options) {
+  return removeAfterTest(await lastingSandbox(options));
 }
 
 export const mochaHooks = {

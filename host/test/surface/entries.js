@@ -2,11 +2,11 @@
 import { execFileSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { ERROR_CODES } from '@crewd/protocol';
+import { ERROR_CODES, ERRORS } from '@crewd/protocol';
 import leaderSchemas from '../../../protocol/generated/leader-schemas.cjs';
 import { LEADER_TOOLS } from '../../../protocol/dist/leader/table.js';
 import { COMMANDS, nameOf } from '../../dist/cli/command-table.js';
-import { readWorkerToolTable } from '../../dist/mcp/worker-tool-table.js';
+import { readWorkerToolTable } from '../../dist/features/worker-tools/tool-table.js';
 import { CREWD, ROOT } from '../support/sandbox.js';
 
 const mapValues = (object, change) => Object.fromEntries(Object.entries(object).map(([k, v]) => [k, change(v)]));
@@ -51,6 +51,7 @@ function* entries() {
     if (name !== 'ErrorCode') for (const direction of directionsOf(name)) yield [`${direction} schema ${name}`, schema];
   }
   for (const [reason, code] of Object.entries(ERROR_CODES)) yield [`writes error ${reason}`, { const: code }];
+  for (const [code, [reason]] of Object.entries(ERRORS)) yield [`writes error code ${code}`, { const: reason }];
   for (const command of COMMANDS) yield [`reads command ${nameOf(command)}`, schemaOfCommand(command)];
 
   // A tool's result is its method's, so it must keep its method.

@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { chmodSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { lineageOf } from '../../dist/system/processes.js';
+import { processAndAncestors } from '../../dist/system/processes.js';
 import { ROOT, sandbox, until } from '../support/sandbox.js';
 
 export const echo = ({ prompt }) => ({ text: `Heard: ${prompt.trim()}` });
@@ -35,7 +35,7 @@ export function processesLike(box, pattern) {
       return '';
     }
   };
-  const depthOf = (pid) => [...lineageOf(pid)].length;
+  const depthOf = (pid) => [...processAndAncestors(pid)].length;
   return box
     .processes()
     .filter((pid) => pattern.test(argumentsOf(pid)))

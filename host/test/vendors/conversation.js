@@ -13,7 +13,7 @@ const PIXEL = Buffer.from(
 const squeezed = (text) => text.replace(/\s+/g, ' ').trim();
 
 /**
- * What the conformance scenarios leave out. They cover the cases S2, S4 and S5, and most of P2 and P5.
+ * What the conformance scenarios leave out.
  * Each vendor calls this from a file of its own, because mocha runs only files side by side.
  */
 export function describeConversation(vendor) {
@@ -88,7 +88,7 @@ export function describeConversation(vendor) {
       assert.deepEqual(await outcomes(), ['interrupted', 'normal']);
     });
 
-    it('runs what is approved, also across a daemon crash, and not what is denied (P4)', async () => {
+    it('runs what is approved, also across a daemon crash, and not what is denied', async () => {
       play({
         'Make yes': [{ tool: box.tools.shell('touch yes') }, { text: 'Made it.' }],
         'Make no': [{ tool: box.tools.shell('touch no') }, { text: 'Left it.' }],
@@ -157,7 +157,7 @@ export function describeConversation(vendor) {
       assert.equal(exists('no'), false);
     });
 
-    it('P2: gets 200 KB whole', async () => {
+    it('gets 200 KB whole', async () => {
       box.model.script = () => ({ text: 'Got it.' });
       const text = `${Array.from({ length: 4200 }, (_, line) => `Строка ${line}: "quotes", 'more' and \`ticks\`.`).join('\n')};`;
       assert.ok(Buffer.byteLength(text) > 200_000);
@@ -166,14 +166,14 @@ export function describeConversation(vendor) {
       assert.equal(box.model.requests.length, 1);
     });
 
-    it('P5: gets the name of an image as text', async () => {
+    it('gets the name of an image as text', async () => {
       box.model.script = () => ({ text: 'Noted.' });
       const text = `Look at\n${box.write('a.png', PIXEL)}`;
       await ask(text);
       assert.equal(squeezed(lastRequest().prompt), squeezed(text));
     });
 
-    it('keeps its turn through a daemon crash, beside another worker in the same directory (S6)', async () => {
+    it('keeps its turn through a daemon crash, beside another worker in the same directory', async () => {
       const reply = gate();
       play({ 'Answer slowly': { text: 'Slow answer.', after: reply }, 'Answer quickly': { text: 'Quick answer.' } });
       await say('Answer slowly');

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import claude from '@crewd/adapter-claude';
-import { HOST_API } from '../../../host/dist/plugins/host-api.js';
+import { HOST_API } from '../../../host/dist/core/plugins/host-api.js';
 import { requestOf } from '../../../host/test/support/interpreter.js';
 
 const adapter = claude(HOST_API);

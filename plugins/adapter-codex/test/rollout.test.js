@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { findOn } from '../../../host/dist/supervision/last-lines.js';
+import { findOn } from '../../../host/dist/core/sessions/text-matching.js';
 import { adapter, requestWith, workerIn } from './support.js';
 
 const TYPED = { type: 'task_started', turn_attribution: { turn_trigger: 'user' } };

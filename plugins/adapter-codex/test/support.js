@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import codex from '@crewd/adapter-codex';
 import { findProblem } from '@crewd/protocol/validate';
-import { HOST_API } from '../../../host/dist/plugins/host-api.js';
+import { HOST_API } from '../../../host/dist/core/plugins/host-api.js';
 
 export const adapter = codex(HOST_API);
 export const USER_CONFIG = '/home/.codex/config.toml';

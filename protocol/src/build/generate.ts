@@ -1,4 +1,5 @@
-// Writes what is derived from the schemas, so that no process has to load TypeBox or compile a validator at start.
+// Generates the validators, JSON Schemas and manual tables, so that no process has to load TypeBox or compile a
+// validator at start.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
 import standalone from 'ajv/dist/standalone/index.js';

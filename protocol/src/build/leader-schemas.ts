@@ -2,7 +2,10 @@ import { LEADER_TOOLS, WITHHELD_PARAMS } from '../leader/table.js';
 import type { LeaderToolSpec } from '../leader/table.js';
 import { METHODS } from '../schemas/methods/index.js';
 
-/** The daemon checks these. Here they would only cost a model tokens, and some providers refuse them. */
+/**
+ * The keywords to omit from tool schemas. The daemon checks them anyway, they cost a model tokens, and some providers
+ * refuse them.
+ */
 const LEFT_OUT = new Set(['pattern', 'title', 'minLength', 'maxLength', 'maximum', 'maxItems', 'patternProperties']);
 
 interface Property {
@@ -13,13 +16,13 @@ interface Property {
 function simplified(schema: unknown): Property {
   const json = JSON.stringify(schema, (key, value: Property) => {
     if (LEFT_OUT.has(key)) return undefined;
-    // A nullable value; leaving it out means the same.
+    // Reduces a nullable value to its first branch, because omitting the value means the same as null.
     return value?.anyOf ? value.anyOf[0] : value?.enum ? { type: 'string', ...value } : value;
   });
   return JSON.parse(json) as Property;
 }
 
-/** One flat object for all of a tool's ops, since not every provider takes a union. */
+/** Builds one flat object schema for all of a tool's ops, because not every provider accepts a union. */
 function schemaOf({ ops }: LeaderToolSpec): object {
   const properties: Record<string, Property> = {};
   const usage: string[] = [];

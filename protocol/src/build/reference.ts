@@ -1,5 +1,5 @@
 import { DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '../config-defaults.js';
-import { ERROR_CODES } from '../errors.js';
+import { ERROR_CODES, ERRORS } from '../errors.js';
 import { LEADER_TOOLS } from '../leader/table.js';
 import { ConfigLayer } from '../schemas/config.js';
 import { EVENT_PAYLOADS } from '../schemas/events.js';
@@ -59,7 +59,15 @@ const TABLES: Record<string, string[][]> = {
     ['Type', 'Payload'],
     ...Object.entries(EVENT_PAYLOADS).map(([type, payload]) => [`\`${type}\``, keysOf(payload)]),
   ],
-  errors: [['Code', 'Reason'], ...Object.entries(ERROR_CODES).map(([reason, code]) => [String(code), `\`${reason}\``])],
+  errors: [
+    ['`data.code`', 'Meaning', '`data.reason`', '`code`'],
+    ...Object.entries(ERRORS).map(([code, [reason, meaning]]) => [
+      `\`${code}\``,
+      meaning,
+      `\`${reason}\``,
+      String(ERROR_CODES[reason]),
+    ]),
+  ],
 };
 
 /** Fills the marked places of a page of the manual with tables made from the schemas. */

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
-// Not the package's index, which would have every command load its server too.
+// Imports the client module directly, because the package's index would make every command load the server too.
 import { JSONRPCClient } from 'json-rpc-2.0/dist/client.js';
 import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
 import { clock } from '../clock.js';
@@ -13,7 +13,10 @@ import type { Envelope } from '../schemas/events.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import { PROTOCOL_VERSION } from '../vocabulary.js';
 
-/** Generous, since a daemon on a loaded machine adopts its workers before it answers. */
+/**
+ * The timeout for `initialize`. It is long because a daemon adopts its workers before it answers, and the machine may
+ * be loaded.
+ */
 const HANDSHAKE_TIMEOUT_MS = 30_000;
 
 export type Credentials = Pick<Params<'initialize'>, 'client' | 'auth'>;
@@ -29,12 +32,15 @@ export class DisconnectedError extends CrewError {
   }
 }
 
-/** The daemon is handing over to another, and did nothing with the call. It closes the connection when it has. */
+/**
+ * Whether the daemon refused the call, without acting on it, because it is restarting. The daemon closes the connection
+ * once it has handed over.
+ */
 export function isRestarting(error: unknown): boolean {
   return error instanceof RpcError && error.data.reason === 'restarting';
 }
 
-/** The daemon went away without acting on the call, so it can be sent to the next one. */
+/** Whether the daemon went away without acting on the call, so that the call can be sent to the next daemon. */
 export function missedDaemon(error: unknown): boolean {
   return isRestarting(error) || (error instanceof DisconnectedError && !error.mayHaveTakenEffect);
 }
@@ -48,8 +54,8 @@ export class CrewClient {
   private readonly rpc: JSONRPCClient;
   private lastId: number = 0;
   private readonly unsent = new WeakSet<JSONRPCRequest>();
-  /** Whether a restarting daemon has said that it has answered every call that changed anything. */
-  private isTurnedAway: boolean = false;
+  /** True once a restarting daemon has announced that none of the unanswered calls took effect. */
+  private hasRestartNotice: boolean = false;
   private onEvent: ((envelope: Envelope) => void) | undefined;
 
   private constructor(socket: Socket) {
@@ -89,7 +95,7 @@ export class CrewClient {
   async call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
     if (this.socket.destroyed) throw new DisconnectedError(false);
     const request: JSONRPCRequest = { jsonrpc: '2.0', id: ++this.lastId, method, params };
-    // The daemon could not say which request an oversized frame was, so this call would never be answered.
+    // Refuses an oversized request here. The daemon cannot read its id, so the call would never be answered.
     if (Buffer.byteLength(JSON.stringify(request)) > LIMITS.frameBytes) {
       throw new RpcError(
         'invalid_request',
@@ -100,11 +106,11 @@ export class CrewClient {
     const response = await this.rpc.requestAdvanced(request);
     if (!response.error) return response.result as Result<Method>;
     const data = response.error.data as ErrorData | undefined;
-    if (data === undefined) throw new DisconnectedError(!this.isTurnedAway && !this.unsent.has(request));
+    if (data === undefined) throw new DisconnectedError(!this.hasRestartNotice && !this.unsent.has(request));
     throw new RpcError(data.reason, response.error.message, data.remedy, data);
   }
 
-  /** Hears every event after `afterSequence`, in order, until the connection ends. */
+  /** Passes every event after `afterSequence` to `onEvent`, in order, until the connection ends. */
   async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
     this.onEvent = onEvent;
     await this.call('events/subscribe', { afterSequence });
@@ -115,7 +121,8 @@ export class CrewClient {
   }
 
   private send(request: JSONRPCRequest): void {
-    // Writes that wait are joined and fail together, though the first of them may have arrived.
+    // Marks a request as unsent only if no other write was queued. Queued writes are joined and fail together, even if
+    // the first of them arrived.
     const isAlone = this.socket.writableLength === 0;
     this.socket.write(`${JSON.stringify(request)}\n`, (error) => {
       if (error && isAlone && systemCodeOf(error) === 'EPIPE') this.unsent.add(request);
@@ -133,7 +140,7 @@ export class CrewClient {
     if ('method' in frame) {
       if (frame.method === 'events/event') this.onEvent?.(frame.params as Envelope);
     } else if (frame.id === null && (frame.error?.data as ErrorData | undefined)?.reason === 'restarting') {
-      this.isTurnedAway = true;
+      this.hasRestartNotice = true;
     } else {
       this.rpc.receive(frame);
     }

@@ -2,17 +2,20 @@ import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clock } from '../clock.js';
 import { CrewError, systemCodeOf } from '../errors.js';
-import { readIdentity } from '../identity.js';
+import { readIdentity } from '../paths.js';
 import type { Environment, RuntimePaths } from '../paths.js';
 import { EXIT_ALREADY_RUNNING } from '../vocabulary.js';
 import { CrewClient, DisconnectedError, isRestarting } from './client.js';
 import type { Credentials } from './client.js';
 
-/** Covers many clients starting at once on a loaded machine, or an old daemon still stopping its workers. */
+/**
+ * How long to wait for a daemon. It covers many clients starting at once on a loaded machine, or an old daemon that is
+ * still stopping its workers.
+ */
 const START_TIMEOUT_MS = 60_000;
 /** A failed connect costs microseconds, so polling fast keeps the first reply early. */
 const POLL_MS = 10;
-/** After losing the lock, long enough for the winner to listen before another daemon is tried. */
+/** The delay before spawning again after a daemon lost the lock, which gives the winner time to listen. */
 const RESPAWN_AFTER_MS = 1_000;
 const SPAWNED_IDLE_SECONDS = 900;
 const NOBODY_LISTENING = new Set(['ENOENT', 'ECONNREFUSED', 'ECONNRESET', 'EPIPE', 'EAGAIN']);
@@ -39,7 +42,7 @@ export async function connectIfRunning(paths: RuntimePaths, credentials: Credent
 
 interface Attempt {
   child: ChildProcess;
-  /** The pid that the lock file named before it was spawned. */
+  /** The pid in the lock file before this daemon was spawned. */
   formerHolder: number | undefined;
   stderr: string;
   endedAt?: number;
@@ -56,7 +59,7 @@ export function serveArguments(paths: RuntimePaths, configLayers: string[], idle
 }
 
 async function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: SpawnOptions): Promise<Attempt> {
-  // Only here, since most commands find a daemon running.
+  // Imports lazily, because most commands find a daemon running.
   const { spawn } = await import('node:child_process');
   const [program, ...leading] = crewd;
   const args = serveArguments(paths, configLayers, SPAWNED_IDLE_SECONDS);
@@ -74,7 +77,10 @@ async function spawnDaemon(paths: RuntimePaths, { crewd, configLayers, env }: Sp
   return attempt;
 }
 
-/** Of a daemon that has ended: false if it lost the lock, was killed, or served until someone stopped or restarted it. */
+/**
+ * Whether a spawned daemon that has ended failed to start. It did not fail if it lost the lock, was killed, or served
+ * until it was stopped or restarted.
+ */
 function couldNotStart(paths: RuntimePaths, { child, formerHolder }: Attempt): boolean {
   const hasServed = child.exitCode === 0 && readIdentity(paths)?.pid !== formerHolder;
   return !hasServed && child.exitCode !== EXIT_ALREADY_RUNNING && child.signalCode !== 'SIGKILL';
@@ -92,7 +98,9 @@ function startFailure(paths: RuntimePaths, { child, stderr }: Attempt): CrewErro
   );
 }
 
-/** Connects, starting a daemon if none runs. The lock decides among clients that do so at once. */
+/**
+ * Connects, and starts a daemon if none is running. If several clients start one at once, the lock picks the winner.
+ */
 export async function connectOrSpawn(
   paths: RuntimePaths,
   credentials: Credentials,
@@ -104,7 +112,8 @@ export async function connectOrSpawn(
     while (clock.now() < deadline) {
       const client = await connectIfRunning(paths, credentials);
       if (client) {
-        // A slow loser must not become a second daemon after the winner has stopped.
+        // Kills this client's daemon if another won the lock. A slow loser could otherwise start after the winner has
+        // stopped.
         if (attempt && attempt.child.pid !== readIdentity(paths)?.pid) attempt.child.kill('SIGKILL');
         return client;
       }

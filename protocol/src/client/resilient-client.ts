@@ -5,9 +5,9 @@ import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import { DisconnectedError, isRestarting, missedDaemon } from './client.js';
 import type { CrewClient } from './client.js';
 
-/** A daemon that dies again and again under one call is being killed by that call. */
-const MAX_RECONNECTS_A_CALL = 10;
-/** One that has lasted this long since the call was not. */
+/** The limit on retries of one call. If the daemon dies on every attempt, the call is probably what kills it. */
+const MAX_RECONNECTS_PER_CALL = 10;
+/** A daemon that lives this long after a call was not killed by the call, so the retry count is reset. */
 const SURVIVED_MS = 5_000;
 
 /** A client that outlives its daemon: it connects again when needed, and resubscribes with no gap or repeat. */
@@ -26,31 +26,34 @@ export class ResilientClient {
     return (this.current ??= this.connect());
   }
 
-  /** The call takes effect at most once: it is sent again only if it is known to have changed nothing. */
+  /** Makes a call that takes effect at most once. It is resent only if it is known to have changed nothing. */
   call<Method extends MethodName>(method: Method, params: Params<Method>): Promise<Result<Method>> {
-    return this.persist(method, () => params, missedDaemon);
+    return this.callWithRetries(method, () => params, missedDaemon);
   }
 
   /** Sends the call again whenever the connection is lost, so use it only where a repeat is harmless. */
   callUntilAnswered<Method extends MethodName>(method: Method, params: () => Params<Method>): Promise<Result<Method>> {
-    return this.persist(method, params, (error) => error instanceof DisconnectedError || isRestarting(error));
+    return this.callWithRetries(method, params, (error) => error instanceof DisconnectedError || isRestarting(error));
   }
 
-  /** After a lost connection, events resume with the next call, less any that `retention/clean` has deleted. */
+  /**
+   * Subscribes to events. After a lost connection they resume with the next call, except for any that `retention/clean`
+   * has deleted.
+   */
   async subscribe(afterSequence: number, onEvent: (envelope: Envelope) => void): Promise<void> {
     const client = await this.connection();
     this.subscription = { after: afterSequence, onEvent };
     await this.resubscribe(client);
   }
 
-  /** For good: a call that is still waiting fails, and does not connect again. */
+  /** Closes the client permanently. A pending call fails, and does not reconnect. */
   async close(): Promise<void> {
     this.isClosed = true;
     const client = await this.current?.catch(() => undefined);
     client?.close();
   }
 
-  private async persist<Method extends MethodName>(
+  private async callWithRetries<Method extends MethodName>(
     method: Method,
     params: () => Params<Method>,
     mayRepeat: (error: unknown) => boolean,
@@ -61,7 +64,7 @@ export class ResilientClient {
         return await client.call(method, params());
       } catch (error) {
         if (clock.now() - sentAt > SURVIVED_MS) reconnects = 0;
-        if (!mayRepeat(error) || reconnects === MAX_RECONNECTS_A_CALL) throw error;
+        if (!mayRepeat(error) || reconnects === MAX_RECONNECTS_PER_CALL) throw error;
         await client.closed;
       }
     }
@@ -91,7 +94,7 @@ export class ResilientClient {
     } catch (error) {
       if (error instanceof DisconnectedError || isRestarting(error)) return;
       if (!(error instanceof RpcError) || error.data.reason !== 'sequence_pruned') throw error;
-      // Runs that were kept may have events among the deleted ones.
+      // Replays from the start, because runs that were kept may have events in the pruned range.
       await this.resubscribe(client, 0);
     }
   }

@@ -1,11 +1,11 @@
 import type { MethodName } from '../schemas/methods/index.js';
 
-/** How much a call can do, in omp's terms: look, change Crew's records, or have code run and files changed. */
+/** A call's permission tier in omp: it reads, changes Crew's records, or runs code and changes files. */
 export type Tier = 'read' | 'write' | 'exec';
 
 export interface LeaderToolSpec {
   description: string;
-  /** A tool with one purpose takes no `op`. */
+  /** The method and tier of each op. A tool with only one op takes no `op` parameter. */
   ops: Record<string, [method: MethodName, tier: Tier]>;
 }
 
@@ -107,7 +107,7 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
   },
 };
 
-/** The tool fills these in, or leaves them out: a model may not claim them. */
+/** The params that a model may not set. The tool fills them in or omits them. */
 export const WITHHELD_PARAMS: readonly string[] = ['callerEnv', 'decidedBy', 'ownerClientInstanceId'];
 
 export const TAKES_CALLER_ENV: readonly MethodName[] = [

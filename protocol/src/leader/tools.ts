@@ -5,15 +5,12 @@ import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import type { Approval } from '../schemas/records.js';
 import { pieceAsText, toolResult } from '../tool-results.js';
 import type { ToolResult } from '../tool-results.js';
-import { catchUp } from './catch-up.js';
 import { LEADER_TOOLS, TAKES_CALLER_ENV, WITHHELD_PARAMS } from './table.js';
 import type { LeaderToolSpec, Tier } from './table.js';
 
-export { catchUp };
-
-/** Inside the minute that some MCP clients give a tool. */
+/** The default timeout of a wait. It is under the minute that some MCP clients allow a tool. */
 const WAIT_MS = 50_000;
-/** A model reads every reply, so these are far below the daemon's own. */
+/** Default params by method. The limits are far below the daemon's own, because a model reads every reply. */
 const DEFAULTS: Partial<Record<MethodName, object>> = {
   'run/wait': { timeoutMs: WAIT_MS },
   'run/list': { limit: 20, newestFirst: true },
@@ -34,13 +31,13 @@ const DEFAULTS: Partial<Record<MethodName, object>> = {
 
 type Input = Record<string, unknown>;
 
-/** What differs between the places that the tools are served in. */
+/** What the program that serves the tools, the MCP server or the extension, must provide. */
 export interface LeaderHost {
   client: ResilientClient;
   callerEnv: Record<string, string>;
   signal?: AbortSignal;
   doctor(): Promise<unknown>;
-  /** Has a person decide. Undefined if none did. */
+  /** Asks a person to decide an approval. Resolves with undefined if nobody did. */
   askPerson?(approval: Approval): Promise<Params<'approval/decide'>['decision'] | undefined>;
   /** Gives the model to launch with. It may add `notes` for the caller. */
   chooseModel?(adapter: string, asked: string | undefined, notes: string[]): Promise<string>;
@@ -70,7 +67,10 @@ async function findPending(client: ResilientClient, approvalId: string): Promise
   return undefined;
 }
 
-/** The model's own word goes to the daemon as the model's, which refuses it where a person must decide. */
+/**
+ * Decides an approval, asking a person if one is required. Otherwise the decision is sent as the model's, and the
+ * daemon refuses it if a person must decide.
+ */
 async function decide(params: Params<'approval/decide'>, host: LeaderHost): Promise<object> {
   const approval = host.askPerson && (await findPending(host.client, params.approvalId));
   const decision = approval?.humanRequired ? await host.askPerson!(approval) : undefined;
@@ -96,15 +96,35 @@ function wait(params: Params<'run/wait'>, { client, signal }: LeaderHost): Promi
   });
 }
 
+const caughtUp = new WeakSet<ResilientClient>();
+
+/**
+ * Lists the inbox items from before this leader connected, on its first call only. The list holds ids and no text,
+ * because a worker's words must not reach the leader in the user role.
+ */
+export async function catchUp(client: ResilientClient): Promise<string | undefined> {
+  if (caughtUp.has(client)) return undefined;
+  await client.connection();
+  caughtUp.add(client);
+  // Ignores a failure, which must not fail the leader's own call. The items stay in the inbox.
+  const { items, omitted } = await client.call('inbox/catchUp', {}).catch(() => ({ items: [], omitted: 0 }));
+  if (items.length === 0) return undefined;
+  return [
+    `Crew's inbox holds ${items.length + omitted} from before. crew_task op "inbox" says what each needs.`,
+    ...items.map(({ kind, id, runId }) => `- ${kind}${id === runId ? '' : ` ${id}`} of run ${runId}`),
+    ...(omitted > 0 ? [`- and ${omitted} more`] : []),
+  ].join('\n');
+}
+
 async function perform(
   method: MethodName,
   { op: _op, ...input }: Input,
   host: LeaderHost,
   notes: string[],
 ): Promise<unknown> {
-  const owed = await catchUp(host.client);
-  if (owed !== undefined && method !== 'inbox/list') notes.push(owed);
-  // Models give null for what they mean to leave out.
+  const backlog = await catchUp(host.client);
+  if (backlog !== undefined && method !== 'inbox/list') notes.push(backlog);
+  // Drops nulls, which models send for params that they mean to omit.
   const given = Object.entries(input).filter(([key, value]) => value !== null && !WITHHELD_PARAMS.includes(key));
   const params: Input = { ...DEFAULTS[method], ...Object.fromEntries(given) };
   if (params.model === '') delete params.model;
@@ -139,7 +159,7 @@ function callTool(name: string, spec: LeaderToolSpec, input: Input, host: Leader
 
 function tierOf(name: string, spec: LeaderToolSpec, input: Input): Tier {
   if (name === 'crew_doctor') return 'read';
-  // A brief sets live workers going, whichever op carries it.
+  // Any op with a brief is `exec`, because a new brief makes live workers act.
   return input.brief ? 'exec' : (opOf(spec, input)?.[1] ?? 'exec');
 }
 

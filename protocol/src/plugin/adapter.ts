@@ -15,7 +15,7 @@ export interface ToolServer {
   tools: string[];
 }
 
-/** What decides how a vendor is set up for a run. `crewd doctor` asks with this alone. */
+/** The inputs that decide how a vendor is set up for a run. `crewd doctor` passes only these. */
 export interface SetupRequest {
   /** The worker's working directory. It may not exist yet. */
   workspace: string;
@@ -36,8 +36,8 @@ export interface LaunchRequest extends SetupRequest {
   /** Milliseconds since the epoch. A resumed session's transcript entries from before this are history. */
   at: number;
   /**
-   * Where `Launch.files` are written. It lies outside the repository and goes with the worker. The vendor must be able
-   * to read its `messages` directory, where prompts that are too long to paste are put.
+   * The directory in which `Launch.files` are written. It is outside the repository, and is removed with the worker.
+   * The vendor must be able to read its `messages` directory, which holds prompts that are too long to paste.
    */
   directory: string;
   /**
@@ -71,7 +71,7 @@ export interface LaunchRequest extends SetupRequest {
 
 /** Injected code's connection to the host. It does not keep its process alive. */
 export interface Bridge<Sent = unknown> {
-  /** The adapter gets it as `bridge` evidence. Once the connection has closed, it is dropped. */
+  /** Sends a message, which the adapter gets as `bridge` evidence. It is dropped if the connection has closed. */
   send(message: Sent): void;
   /** Resolves when the connection has closed. */
   closed: Promise<void>;
@@ -93,7 +93,9 @@ export interface Interpretation<State> {
 export interface Prompt {
   messageId: string;
   text: string;
-  /** As in `LaunchRequest`. A file named after `messageId` lets the host recognise the receipt. */
+  /**
+   * Equals `LaunchRequest.directory`. Name a prompt's file after `messageId`, so that the host recognises the receipt.
+   */
   directory: string;
 }
 
@@ -102,9 +104,12 @@ export interface ApprovalAnswer {
   /** The request's arguments as they were journaled, so with secrets redacted. */
   arguments: string;
   decision: Decision;
-  /** For the model, on a denial. */
+  /** The reason to give the model on a denial. */
   reason: string;
-  /** From 0. An answer by keys is asked for again if the request is still open a few seconds later. */
+  /**
+   * The attempt's number, from 0. The host asks again for an answer by keys if the request is still open a few seconds
+   * later.
+   */
   attempt: number;
 }
 
@@ -130,7 +135,7 @@ export interface Adapter<State = unknown> {
   /** Called for each new or resumed session. The prompt comes later, through `deliver`. */
   launch(request: LaunchRequest): Launch;
   initialState(request: LaunchRequest): State;
-  /** `state` is a copy, so it may be changed and returned. */
+  /** Turns one piece of evidence into observations. `state` is a copy, so it may be changed and returned. */
   interpret(state: State, evidence: Evidence): Interpretation<State>;
   readScreen(screen: Screen, state: State): ScreenReading;
 
@@ -141,9 +146,9 @@ export interface Adapter<State = unknown> {
   clearComposer?(state: State): Action[];
   /** Needed for `approvals: controllable`. Return null if the vendor cannot take this answer yet. */
   answerApproval?(answer: ApprovalAnswer, state: State, screen: Screen): Action[] | null;
-  /** What to do before the host sends SIGTERM to the vendor's process group. */
+  /** Returns the actions to perform before the host sends SIGTERM to the vendor's process group. */
   exit?(state: State): Action[];
 
-  /** How conformance runs this vendor without an account. Without it, nothing can be proven. */
+  /** How conformance runs this vendor without an account. Without it, conformance cannot verify the adapter. */
   scripted?: ScriptedVendor;
 }

@@ -18,7 +18,7 @@ const { Literal, Optional } = Type;
 const Text = Type.String();
 const Path = Type.String({ pattern: '^/', maxLength: 4096, title: 'an absolute path' });
 
-/** Content by path, relative to the run's directory. They are written 0600 and removed with the worker. */
+/** File contents by path, relative to the run's directory. The files are written 0600 and removed with the worker. */
 const Files = Type.Record(Type.String(), Text);
 
 /** How to start the vendor. The host supplies the program and the working directory. */
@@ -29,7 +29,10 @@ export const Launch = Strict({
    * program and `args` follow these. It must exit as the vendor does; the host ends whatever it leaves running.
    */
   wrapper: Optional(Type.Array(Text, { minItems: 1 })),
-  /** More of the caller's variables to pass on, such as those that the user's settings name. As `Vendor.variables`. */
+  /**
+   * More of the caller's variables to pass on, such as those that the user's settings name. The syntax is that of
+   * `Vendor.variables`.
+   */
   variables: Optional(Type.Array(VariableName)),
   /** Set over the inherited variables. */
   env: Optional(Variables),
@@ -42,8 +45,9 @@ export type Launch = Static<typeof Launch>;
 /** What a vendor's set-up means for a run, as far as that can be told before it starts. */
 export const SetupCheck = Type.Union([
   /**
-   * The way that will be tried first. `reason` completes "because": "its hooks module is allowed". So does
-   * `noWorkerTools`, for a set-up that allows no further MCP server: the run then goes without, with a warning.
+   * The run can start, and `via` is the delivery route to try first. `reason` completes "because", as in "its hooks
+   * module is allowed". `noWorkerTools` also completes "because": set it if the set-up allows no further MCP server,
+   * and the run starts without worker tools, with a warning.
    */
   Strict({ via: DeliveryRoute, reason: Text, noWorkerTools: Optional(Text) }),
   /** The run cannot work. `refusal` names the setting and where it is set, and `remedy` is a sentence. */
@@ -55,7 +59,7 @@ export const SettingsFiles = Type.Array(Path, { maxItems: 64 });
 
 /** Something for the host to do to the worker. Each is done at most once. */
 export const Action = Type.Union([
-  /** Presses keys, once `awaitText` (if given) is on a row, spaces apart, and no person is typing. */
+  /** Presses keys once no person is typing and `awaitText`, if given, is on a row. The match ignores whitespace. */
   Strict({ type: Literal('keys'), keys: Text, awaitText: Optional(Text) }),
   /** Gives a waiting `ask` hook its standard output. */
   Strict({ type: Literal('reply'), callId: Name, output: Text }),
@@ -84,7 +88,7 @@ export const ScreenReading = Type.Union([
   Strict({ shows: Literal('draft') }),
   /** A question for a person. `detail` names it: "the folder trust dialog". */
   Strict({ shows: Literal('dialog'), detail: Text }),
-  /** Anything else. If it stays, the host reports an unknown dialog. */
+  /** Any other screen. If it persists, the host reports an unknown dialog. */
   Strict({ shows: Literal('other') }),
 ]);
 export type ScreenReading = Static<typeof ScreenReading>;
@@ -117,7 +121,7 @@ export const Observation = Type.Union([
     tag: Name,
     format: Type.Enum(['transcript', 'status']),
   }),
-  /** A followed file has nothing more to say. */
+  /** Stops following a file. */
   Strict({ type: Literal('unfollow'), tag: Name }),
   /**
    * The vendor has the prompt that was just delivered, but has yet to accept it: its hooks run, or it compacts first.
@@ -130,10 +134,12 @@ export const Observation = Type.Union([
    */
   Strict({ type: Literal('promptReceived'), text: Text, messageId: Optional(Nullable(Name)) }),
   /**
-   * The vendor turned a prompt down before its model got it, as when a user's hook blocks it. If it was Crew's, the
-   * message fails with `detail` and is never submitted again. `promptRestored`: it may be back in the composer.
-   * `reasonOnScreen`, for a vendor that only draws the reason, is a regular expression for the screen's rows, joined by
-   * line breaks. What its first group matches is added to `detail`.
+   * The vendor refused a prompt before its model got it, as when a user's hook blocks it. If the prompt was Crew's, its
+   * message fails with `detail` and is never submitted again. `promptRestored` means that the prompt may be back in the
+   * composer.
+   *
+   * `reasonOnScreen` is for a vendor that only draws the reason: a regular expression for the screen's rows, joined by
+   * line breaks. The match of its first group is added to `detail`.
    */
   Strict({
     type: Literal('promptRefused'),
@@ -154,8 +160,8 @@ export const Observation = Type.Union([
   /** One item of the run's usage, such as a model call. A later report with the same `key` replaces it. */
   Strict({ type: Literal('usage'), key: Name, usage: Type.Partial(Usage) }),
   /**
-   * The vendor waits for permission. `key` is the adapter's own handle for the request. `isShown`: it draws a dialog for
-   * this one, although it has `hidesApprovals`.
+   * The vendor waits for permission. `key` is the adapter's own handle for the request. Set `isShown` if a vendor with
+   * `hidesApprovals` does draw a dialog for this request.
    */
   Strict({
     type: Literal('approvalWanted'),
@@ -165,8 +171,8 @@ export const Observation = Type.Union([
     isShown: Optional(Type.Boolean()),
   }),
   /**
-   * The vendor no longer waits on that request: it was answered in the pane, or went with its turn. Give `decision` if
-   * the evidence says what a person chose.
+   * The vendor no longer waits on that request, which was answered in the pane or ended with its turn. Give `decision`
+   * if the evidence says what a person chose.
    */
   Strict({ type: Literal('approvalClosed'), key: Name, decision: Optional(Decision) }),
   Strict({ type: Literal('subagentStarted'), id: Name }),
@@ -230,13 +236,13 @@ export const Vendor = Strict({
   variables: Type.Array(Name),
   /** Variables that only mark a process as running inside this vendor. No worker inherits them. */
   markers: Optional(Type.Array(Name)),
-  /** The modes that `launch` can hold it to, if not all three. The host refuses a run in another. */
+  /** The permission modes that `launch` can enforce, if not all three. The host refuses a run in any other mode. */
   permissionModes: Optional(Type.Array(PermissionModeName, { minItems: 1 })),
   /** For a vendor that gives no evidence before its first prompt: it is ready once its screen shows a composer. */
   readyOnComposer: Optional(Type.Boolean()),
   /** For a vendor that draws nothing while it waits for an approval: the pane then shows the request itself. */
   hidesApprovals: Optional(Type.Boolean()),
-  /** How long it may take to confirm a prompt before the delivery counts as unknown. */
+  /** How long the vendor may take to confirm a prompt before the delivery counts as unknown. */
   receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });
 export type Vendor = Static<typeof Vendor>;

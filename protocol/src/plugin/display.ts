@@ -3,7 +3,7 @@ import type { Attention } from '../schemas/records.js';
 import type { RunState } from '../vocabulary.js';
 import type { Availability, OpenedPane } from './descriptions.js';
 
-/** Where the caller is. It may not be where the daemon was started. */
+/** The caller's environment, which may differ from the one that the daemon was started in. */
 export interface DisplayContext {
   env: Record<string, string>;
 }
@@ -13,24 +13,24 @@ export interface PaneStatus {
   runId: string;
   adapter: string;
   state: RunState;
-  /** A message that the vendor refused counts as `stalled`. */
+  /** Why the run needs a person, if it does. A message that the vendor refused counts as `stalled`. */
   attention: Exclude<Attention['kind'], 'refused'> | null;
-  /** Those in a few words, such as `example 3f2a9c1e working`. */
+  /** The fields above in a few words, such as `example 3f2a9c1e working`. */
   title: string;
   /** False in the last status, once the worker has gone. */
   isLive: boolean;
 }
 
 export interface PaneRequest extends DisplayContext {
-  /** The command that shows the worker. Each word must reach it as it is. */
+  /** The command that shows the worker. The display must pass each argument unchanged. */
   argv: string[];
   cwd: string;
   status: PaneStatus;
-  /** One of the manifest's placements: throw if it cannot be had. Null leaves the choice to the display. */
+  /** One of the manifest's placements. Throw if it is unavailable. Null leaves the choice to the display. */
   placement: Placement | null;
 }
 
-/** What lets conformance try a display without touching the person's own. */
+/** Runs a private instance of a display, so that conformance does not touch the person's own. */
 export interface Rehearsal {
   /** Starts a private instance that keeps its files in `directory`. Gives the context of a caller inside it. */
   start(directory: string, context: DisplayContext): Promise<DisplayContext>;
@@ -47,14 +47,14 @@ export interface Rehearsal {
 export interface Display {
   /** Whether a pane could be opened now. It must not start or change anything. */
   probe(context: DisplayContext): Promise<Availability>;
-  /** Must leave the focus where it is, if the display lets it. */
+  /** Opens a pane. It must leave the focus where it is, if the display allows that. */
   open(request: PaneRequest): Promise<OpenedPane>;
-  /** Closing a pane that is already gone is no error. */
+  /** Closes a pane. A pane that is already gone is not an error. */
   close(pane: OpenedPane): Promise<void>;
   isOpen(pane: OpenedPane): Promise<boolean>;
-  /** Needed for the `status` capability. */
+  /** Shows the run's status on its pane. Needed for the `status` capability. */
   showStatus?(pane: OpenedPane, status: PaneStatus): Promise<void>;
-  /** The run has come to need a person. Needed for the `notify` capability. */
+  /** Alerts the person that the run needs them. Needed for the `notify` capability. */
   notify?(pane: OpenedPane, status: PaneStatus): Promise<void>;
   /** Without it, conformance opens its panes where the caller is. */
   rehearsal?: Rehearsal;

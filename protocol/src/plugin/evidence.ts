@@ -35,7 +35,10 @@ export interface TranscriptRewound {
   tag: string;
 }
 
-/** The time in `wakeAt` has come, and everything written before it has been given. One comes unasked at the launch, to ask for files with, and others may. */
+/**
+ * The time in `wakeAt` has come, and all evidence written before it has been given. The host also sends a wake at
+ * launch, so that the adapter can ask to follow files, and may send others unasked.
+ */
 export interface Wake {
   kind: 'wake';
   /**

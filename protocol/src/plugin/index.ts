@@ -48,7 +48,7 @@ export interface ScreenLayout {
   dialogs: [pattern: RegExp, detail: string][];
 }
 
-/** What a vendor's composer takes unharmed. */
+/** The limits on what can be pasted intact into a vendor's composer. */
 export interface PasteLimits {
   /** A longer prompt is written to the run's `messages` directory, and a line that names the file is pasted instead. */
   maxBytes: number;
@@ -64,8 +64,8 @@ export interface HostApi {
   apiVersion: string;
   /**
    * Delivers a prompt by bracketed paste and Enter, as literal text. Control characters become their visible symbols.
-   * Text that a composer could take for a command is led by "Task: ", and a final space keeps a last `\` or `@word`
-   * from taking the Enter.
+   * Text that a composer could take for a command gets the prefix "Task: ". A trailing space keeps a final `\` or
+   * `@word` from consuming the Enter.
    */
   paste(prompt: Prompt, limits: PasteLimits): Delivery;
   /** The keys that paste one line of literal text, for a dialog's field. */
@@ -79,7 +79,7 @@ export interface HostApi {
   readComposer(screen: Screen, layout: ScreenLayout): ScreenReading;
   /** Quotes text as one word for a POSIX shell. */
   shellQuote: (word: string) => string;
-  /** A short, stable hash of a JSON value: what state can keep in place of text. */
+  /** Returns a short, stable hash of a JSON value, which an adapter's state can hold instead of text. */
   digest(value: unknown): string;
 }
 

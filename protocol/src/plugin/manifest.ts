@@ -9,7 +9,7 @@ const PluginName = Type.String({
 
 const Shared = {
   name: PluginName,
-  /** The versions of the plugin contract that it works with, as a semver range. */
+  /** The versions of the plugin contract that the plugin supports, as a semver range. */
   apiVersion: Name,
   /** The module with the default export, relative to the package. */
   entry: Name,
@@ -17,27 +17,30 @@ const Shared = {
 
 /** Declare only what the adapter does. The host refuses the rest, and conformance checks each claim. */
 export const AdapterCapabilities = Type.Object({
-  /** How prompts reach the vendor: typed into its `terminal`, or as `structured` messages. It only informs. */
+  /** How prompts reach the vendor: typed into its `terminal`, or as `structured` messages. Informational only. */
   protocol: Type.Enum(['terminal', 'structured']),
   /** `session`: `launch` continues `resumeSessionId`. */
   resume: Type.Enum(['none', 'session']),
-  /** `queued`: it takes a further prompt after a turn. `activeTurn`: `interrupt` also stops a turn. */
+  /** `queued`: the vendor takes a further prompt after a turn. `activeTurn`: `interrupt` also stops a turn. */
   steering: Type.Enum(['none', 'queued', 'activeTurn']),
-  /** `observable`: it reports requests, which a person answers in the pane. `controllable`: it has `answerApproval`. */
+  /**
+   * `observable`: the adapter reports requests, which a person answers in the pane. `controllable`: the adapter also
+   * has `answerApproval`.
+   */
   approvals: Type.Enum(['none', 'observable', 'controllable']),
-  /** It reports the exact text of each answer. */
+  /** Whether the adapter reports the exact text of each answer. */
   structuredResult: Type.Boolean(),
   /** `perTurn`: a turn's tokens are reported before its end. `aggregate`: at some time before the vendor exits. */
   usage: Type.Enum(['none', 'aggregate', 'perTurn']),
-  /** `observable`: it reports the vendor's subagents. */
+  /** `observable`: the adapter reports the vendor's subagents. */
   nested: Type.Enum(['none', 'observable']),
-  /** How a person can see the vendor's own interface; `attach` for any TUI. It only informs. */
+  /** How a person can see the vendor's own interface; `attach` for any TUI. Informational only. */
   nativeView: Type.Enum(['none', 'attach', 'independentTui']),
-  /** `readOnly`: it may run only in the permission mode `readonly`. */
+  /** `readOnly`: the vendor may run only in the permission mode `readonly`. */
   workspaceControl: Type.Enum(['readOnly', 'write']),
   /** `vendorResumable`: a waiting run can go on after its worker was stopped. It needs `resume`. */
   durability: Type.Enum(['runtimeScoped', 'vendorResumable']),
-  /** `launch` gives the vendor `LaunchRequest.workerTools`. */
+  /** Whether `launch` passes `LaunchRequest.workerTools` to the vendor. */
   workerTools: Type.Boolean(),
 });
 export type AdapterCapabilities = Static<typeof AdapterCapabilities>;
@@ -69,7 +72,7 @@ export const AdapterManifest = Type.Object({
 export type AdapterManifest = Static<typeof AdapterManifest>;
 
 export const DisplayCapabilities = Type.Object({
-  /** A display that shows nothing is what a run falls back to. */
+  /** False for a display that shows nothing. A run falls back to such a display. */
   visible: Type.Boolean(),
   placements: Type.Array(Placement),
   status: Type.Boolean(),
@@ -81,7 +84,7 @@ export type DisplayCapabilities = Static<typeof DisplayCapabilities>;
 export const DisplayManifest = Type.Object({
   kind: Type.Literal('display'),
   ...Shared,
-  /** `auto` tries the highest first. */
+  /** The `auto` setting tries the display with the highest priority first. */
   priority: Type.Integer(),
   capabilities: DisplayCapabilities,
 });

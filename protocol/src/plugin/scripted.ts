@@ -27,19 +27,28 @@ export interface UserSetup {
   name: string;
   /** Null unsets a variable. */
   env?: Record<string, string | null>;
-  /** Content by path, absolute or relative to HOME. Each replaces a file of `setup`, and must be as it was afterwards. */
+  /**
+   * File contents by path, absolute or relative to HOME. Each replaces a file of `setup`, and a run must leave it
+   * unchanged.
+   */
   files?: Record<string, string>;
   /** The user's `adapters.NAME` in `crew.json`. */
   config?: { delivery?: DeliveryMode; extraArgs?: string[]; env?: string[] };
-  /** The way that prompts must take in it. */
+  /** The delivery route that prompts must take in this set-up. */
   via?: 'channel' | 'paste';
-  /** It cannot work: the run must be refused before the model gets a prompt, in words that hold this setting's name. */
+  /**
+   * Set if this set-up cannot work. The run must be refused before the model gets a prompt, with a message that
+   * contains this setting's name.
+   */
   refusedFor?: string;
-  /** It has a hook that refuses the first prompt that holds `word`, with `reason`, and lets a repeat of it through. */
+  /** Set if a hook refuses the first prompt that contains `word`, with `reason`, and accepts a repeat of it. */
   refusingHook?: { word: string; reason: string };
-  /** It has a hook that keeps the first turn from ending, once, and tells the model `reason`. */
+  /** Set if a hook keeps the first turn from ending, once, and tells the model `reason`. */
   blockingHook?: { reason: string };
-  /** It would let the vendor act unasked, so a `readonly` run is also tried, with a write and a shell command. */
+  /**
+   * Set if this set-up lets the vendor act without asking. Conformance then also tries a write and a shell command in a
+   * `readonly` run.
+   */
   widensPermissions?: boolean;
 }
 
@@ -51,11 +60,11 @@ export interface ScriptedVendor {
   userSetups?(request: ScriptedRequest): UserSetup[];
   /** For a vendor that speaks none of Anthropic Messages, OpenAI Responses and OpenAI Chat. These are tried first. */
   wireFormats?: WireFormat[];
-  /** Whether it stops at a dialog when its directory is not among `trusted`. */
+  /** Whether the vendor stops at a dialog when its directory is not among `trusted`. */
   hasStartupDialog: boolean;
   /**
-   * Files of its user's, by path from HOME, that make it pass `instruction` to its model. Add a settings file that
-   * `setup` does not write, if it has one: a run must leave each of these as it is.
+   * Returns user files, by path from HOME, that make the vendor pass `instruction` to its model. Add a settings file
+   * that `setup` does not write, if the vendor has one. A run must leave each of these files unchanged.
    */
   personalFiles(instruction: string): Record<string, string>;
   /** Runs a shell command, in a way that needs approval in the `default` permission mode. Needed for `approvals`. */

@@ -10,12 +10,15 @@ export interface Utterance {
   text: string;
 }
 
-/** A request to the model, with the wire format taken off. */
+/** A request to the model, independent of its wire format. */
 export interface Conversation {
   model: string;
   /** Oldest first. Leave out the system prompt, and whatever context the vendor adds to what its user said. */
   utterances: Utterance[];
-  /** The vendor's own errand, such as asking for a title. It gets a fixed reply, and no script sees it. */
+  /**
+   * True for a request that the vendor makes for itself, such as for a title. It gets a fixed reply, and no script sees
+   * it.
+   */
   housekeeping: boolean;
 }
 
@@ -44,13 +47,16 @@ export interface FailureResponse {
 export interface WireFormat {
   /** Whether a POST to this URL path, without its query, is in this format. */
   serves(path: string): boolean;
-  /** `body` is the request's JSON. */
+  /** Parses a request, given its JSON body. */
   read(body: unknown, path: string): Conversation;
   /**
    * Server-sent events, each a whole frame. To keep a turn open, the model holds back the last two, so put the text
    * before those and the end of the reply in them.
    */
   stream(completion: Completion): string[];
-  /** An error on which the vendor gives up soon. With `resetsAt`, a quota is a subscription's, and says when it is renewed. */
+  /**
+   * Builds an error response that the vendor does not retry for long. With `resetsAt`, a quota error is that of a
+   * subscription, and says when the quota is renewed.
+   */
   fail(failure: ApiFailure, resetsAt?: number): FailureResponse;
 }

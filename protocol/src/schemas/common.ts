@@ -8,7 +8,10 @@ declare const redactedBrand: unique symbol;
 /** Free text that has been through the redactor. The journal's events accept no other. */
 export type Redacted = string & { readonly [redactedBrand]: true };
 
-/** An object that refuses unknown keys. For what Crew reads; what it writes may gain keys in later releases. */
+/**
+ * An object schema that refuses unknown keys. Use it for Crew's inputs only: its outputs may gain keys in later
+ * releases.
+ */
 export function Strict<Properties extends TProperties>(properties: Properties): TObject<Properties> {
   return Type.Object(properties, { additionalProperties: false });
 }

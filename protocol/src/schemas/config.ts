@@ -22,44 +22,56 @@ const InnerPath = Type.String({
 });
 const STRICT = { additionalProperties: false };
 
-/** Editors show the description, and the build copies it into `docs/configuration.md`. */
+/** Adds a description to a config key. Editors show it, and the build copies it into `docs/configuration.md`. */
 function Key<Schema extends TSchema>(schema: Schema, description: string): Schema {
   return Type.With(schema, { description }) as Schema;
 }
 
 const Limits = Strict({
-  maxConcurrentWorkers: Key(Positive, 'Live workers whose turn has not settled. A follow-up is never refused for this'),
+  maxConcurrentWorkers: Key(
+    Positive,
+    'The most workers with an unsettled turn at once. It refuses a follow-up only if the worker must be started again',
+  ),
   maxLiveSessions: Key(
     Positive,
-    'All live workers. At least `maxConcurrentWorkers`; unless you set it, it rises to match',
+    'The most live workers. It must be at least `maxConcurrentWorkers`; if unset, it rises to match',
   ),
-  inactivityTimeoutSec: Key(Seconds, 'A turn with no evidence for this long journals a timeout, which stops nothing'),
-  totalTimeoutSec: Key(Seconds, 'A turn that lasts this long journals a timeout, which stops nothing'),
-  maxTokensPerRun: Key(Nullable(Positive), 'Input and output tokens, cached ones included, past which a run is paused'),
-  orphanGraceSec: Key(Seconds, 'How long a worker goes on with no daemon'),
+  inactivityTimeoutSec: Key(
+    Seconds,
+    'Seconds without activity in a turn before a timeout is journaled. The worker keeps running',
+  ),
+  totalTimeoutSec: Key(Seconds, 'Seconds that a turn may last before a timeout is journaled. The worker keeps running'),
+  maxTokensPerRun: Key(
+    Nullable(Positive),
+    'A run is paused once its input and output tokens, cached ones included, exceed this',
+  ),
+  orphanGraceSec: Key(Seconds, 'Seconds that a worker keeps running with no daemon'),
 });
 
 const AdapterConfig = Strict({
-  enabled: Key(Type.Boolean(), 'False refuses its runs as `adapter_unavailable`'),
+  enabled: Key(Type.Boolean(), 'If false, runs of this adapter are refused as `adapter_unavailable`'),
   bin: Key(Nullable(Text), "The program, if not the vendor's usual one on PATH. Relative to the repository"),
   mode: Key(Type.Enum(['tui', 'headless']), 'Only `tui`. `headless` is retired, and refused'),
   delivery: Key(
     DeliveryMode,
-    "How prompts reach it: the vendor's own `channel`, `paste`, or `auto` for the first that works",
+    'How prompts reach the vendor: its own `channel`, `paste`, or `auto` for the first that works',
   ),
   model: Key(Nullable(Name), 'The model, unless the run names one'),
-  permissionMode: Key(PermissionModeName, 'The mode of its runs, and the most that a leader may ask for'),
-  approver: Key(Type.Enum(['human', 'leader']), '`leader` lets a model decide its approvals'),
+  permissionMode: Key(
+    PermissionModeName,
+    'The default permission mode of runs, and the widest that a leader may ask for',
+  ),
+  approver: Key(Type.Enum(['human', 'leader']), 'Who decides approvals: `human`, or `leader` to let a model decide'),
   subagents: Key(
     Type.Enum(['allow', 'quarantine', 'cancel']),
-    'What happens when a worker starts one: `allow`, `quarantine` or `cancel`',
+    'What happens when a worker starts a subagent: `allow`, `quarantine` or `cancel`',
   ),
   extraArgs: Key(Type.Array(Type.String({ maxLength: 4096 }), { maxItems: 256 }), 'More arguments for the vendor'),
   env: Key(
     Type.Array(VariableName, { maxItems: 256 }),
     'More variables to pass on, by name; `PREFIX*` matches several',
   ),
-  ignoreConformance: Key(Type.Boolean(), 'Goes by its declared capabilities, whatever conformance found'),
+  ignoreConformance: Key(Type.Boolean(), 'If true, the declared capabilities apply even where conformance failed'),
 });
 export type AdapterConfig = Static<typeof AdapterConfig>;
 
@@ -89,8 +101,8 @@ const Workspace = Strict({
   ),
 });
 const Dashboard = Strict({
-  enabled: Key(Type.Boolean(), 'Serves the dashboard'),
-  port: Key(Type.Integer({ minimum: 0, maximum: 65_535 }), 'Its port on 127.0.0.1; 0 is any free one'),
+  enabled: Key(Type.Boolean(), 'If true, the daemon serves the dashboard'),
+  port: Key(Type.Integer({ minimum: 0, maximum: 65_535 }), 'The port on 127.0.0.1; 0 picks a free port'),
 });
 const Retention = Strict({
   period: Key(
@@ -110,10 +122,15 @@ const Plugins = Key(
   "Plugins by package name or path, from the config file's directory",
 );
 const Verify = Strict({
-  command: Key(Nullable(Command), "Checks a run's work in a fresh checkout, and guards `merge`"),
-  timeoutSec: Key(Seconds, 'How long that command may take'),
+  command: Key(
+    Nullable(Command),
+    "The command that checks a run's work in a fresh checkout. It must pass before `merge`",
+  ),
+  timeoutSec: Key(Seconds, 'Seconds that `verify.command` may take'),
 });
-const Notify = Strict({ command: Key(Nullable(Command), 'Runs when a run settles, ends or needs a person') });
+const Notify = Strict({
+  command: Key(Nullable(Command), 'The command to run when a run settles, ends or needs a person'),
+});
 
 /** One `crew.json` file. Every key is optional and no other is allowed. */
 export const ConfigLayer = Type.Partial(

@@ -1,10 +1,10 @@
-// The records that let delegated work outlast the leader who handed it out.
+// The records that keep delegated work available after its leader has gone.
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
 import { Count, Id, Nullable, RedactedText, Timestamp } from './common.js';
 import { Attention, DeliveryState } from './records.js';
 
-/** Its text is exact, and so is kept outside the journal, under its hash. */
+/** One revision of a task's brief. The text is not redacted, so it is stored outside the journal, under its hash. */
 export const Brief = Type.Object({
   taskId: Id,
   /** From 1. */
@@ -15,15 +15,15 @@ export const Brief = Type.Object({
 });
 export type Brief = Static<typeof Brief>;
 
-/** Where one open run stands with its task's latest brief. */
+/** Whether one open run has adopted its task's latest brief. */
 export const BriefStanding = Type.Object({
   runId: Id,
-  /** Only the worker's own receipt makes it `confirmed`. `pending`: no notice is on its way. */
+  /** `pending`: no notice is on its way. `confirmed`: the worker itself has acknowledged the revision. */
   status: Type.Enum(['pending', 'submitted', 'confirmed']),
   adoptedRevision: Nullable(Count),
-  /** Of the notice, while it is `submitted`. */
+  /** The notice's delivery state, while the status is `submitted`. */
   deliveryState: Nullable(DeliveryState),
-  /** Why it is `pending`. */
+  /** Why the status is `pending`. */
   reason: Nullable(Type.String()),
 });
 export type BriefStanding = Static<typeof BriefStanding>;
@@ -41,7 +41,7 @@ export type TaskNote = Static<typeof TaskNote>;
 
 export const CheckOutcome = Type.Enum(['passed', 'failed', 'skipped']);
 
-/** What a worker claims of its own work. It proves nothing. */
+/** A worker's own account of its work, which Crew has not checked. */
 export const Report = Type.Object({
   reportId: Id,
   runId: Id,
@@ -51,11 +51,11 @@ export const Report = Type.Object({
   summary: RedactedText,
   checks: Type.Array(Type.Object({ name: RedactedText, outcome: CheckOutcome })),
   nextAction: Nullable(RedactedText),
-  /** The one that its worker had adopted, which need not be the latest. */
+  /** The revision that the worker had adopted, which need not be the latest. */
   briefRevision: Nullable(Count),
   /** The git tree of the workspace's files. Null in a shared directory that is no repository. */
   tree: Nullable(Type.String()),
-  /** What took it out of the inbox. */
+  /** What removed the report from the inbox. */
   settledBy: Nullable(Type.Enum(['verification', 'merge', 'release', 'dismissal', 'laterReport'])),
 });
 export type Report = Static<typeof Report>;
@@ -85,18 +85,18 @@ export type Verification = Static<typeof Verification>;
 export const Dismissable = Type.Enum(['question', 'report', 'timeout', 'unknownDelivery']);
 
 export const InboxItem = Type.Object({
-  /** Of the approval, question, request, violation, report or message; for the other kinds, of the run. */
+  /** The id of the approval, question, request, violation, report or message. For the other kinds, the run's id. */
   id: Id,
   kind: Type.Enum([...Attention.properties.kind.enum, 'childRequest', 'report', 'timeout', 'unknownDelivery']),
   runId: Id,
   taskId: Id,
   since: Timestamp,
   ageSeconds: Count,
-  /** The start of it. It may hold a worker's words. */
+  /** The start of the item's text. It may contain a worker's words. */
   detail: Type.String(),
-  /** Any one of them settles it. */
+  /** The commands that resolve the item. Any one of them is enough. */
   commands: Type.Array(Type.String()),
-  /** With `all`. */
+  /** The item's repository. Set only in a listing with `all`. */
   repository: Type.Optional(Type.String()),
 });
 export type InboxItem = Static<typeof InboxItem>;

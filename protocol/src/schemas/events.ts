@@ -35,10 +35,10 @@ const { Object: Payload, Optional } = Type;
 /** Each event type and its payload. Readers skip types that they do not know. */
 export const EVENT_PAYLOADS = {
   runtimeStarted: Payload({}),
-  /** `restarting`: its workers go on, under the next daemon. */
+  /** `restarting` means that the workers keep running under the next daemon. */
   runtimeStopping: Payload({ restarting: Optional(Type.Boolean()) }),
   diagnostic: Payload({ level: Type.Enum(['info', 'warning', 'error']), code: Type.String(), message: RedactedText }),
-  /** These runs are gone, with all their events. The last of those had the sequence `prunedThrough`. */
+  /** These runs were deleted with all their events. `prunedThrough` is the sequence of the last deleted event. */
   retentionEvent: Payload({ runIds: Type.Array(Id), prunedThrough: Count }),
 
   taskEvent: Payload({
@@ -141,10 +141,10 @@ export const EVENT_PAYLOADS = {
   verificationEvent: Payload({
     kind: Type.Enum(['verificationStarted', 'verificationEnded']),
     verification: Verification,
-    /** On `verificationEnded`: the workspace's files were no longer that tree. */
+    /** On `verificationEnded`: whether the workspace's files had changed from the verified tree. */
     stale: Optional(Type.Boolean()),
   }),
-  /** A merge was told to go ahead. `reason` is why it would have been refused. */
+  /** A merge was forced. `reason` is why it would have been refused. */
   mergeForced: Payload({ tree: Type.String(), reason: RedactedText }),
   inboxItemDismissed: Payload({ kind: Dismissable, id: Id }),
   leaderCaughtUp: Payload({ instanceId: Type.String() }),
@@ -169,7 +169,7 @@ export const EVENT_PAYLOADS = {
     detail: Nullable(RedactedText),
   }),
   adapterDeliveryEvent: Payload(RunDelivery.properties),
-  /** The vendor turned that message down before its model got it. */
+  /** The vendor refused that message before its model got it. */
   adapterRefusalEvent: Payload({ messageId: Id, reason: RedactedText }),
   adapterTurnEvent: Payload({
     outcome: TurnOutcome,

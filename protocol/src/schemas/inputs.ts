@@ -15,7 +15,7 @@ import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
 import { ConfigLayer } from './config.js';
 import { AdapterReport, DisplayReport } from './reports.js';
 
-/** What the host checks besides method params: files that users write, what plugins return, and stored reports. */
+/** The schemas of the inputs other than method params: files that users write, plugins' results, and stored reports. */
 export const INPUTS = {
   ConfigLayer,
   AdapterManifest,

@@ -78,7 +78,8 @@ export const Attention = Type.Object({
   ]),
   detail: RedactedText,
   since: Timestamp,
-  /** At most one of these: what there is to decide or answer. */
+  unknownScreen: Type.Optional(Type.Literal(true, { description: 'Set for a dialog that the adapter cannot name' })),
+  /** The id of what must be decided or answered. At most one of these four is set. */
   approvalId: Type.Optional(Id),
   questionId: Type.Optional(Id),
   childRequestId: Type.Optional(Id),
@@ -109,18 +110,21 @@ export const Run = Type.Object({
   reason: Nullable(RedactedText),
   flags: RunFlags,
   attention: Nullable(Attention),
-  /** Until it is acknowledged, or the turn ends; for `inactivity`, also until the worker does something. */
+  /**
+   * The current timeout. It is cleared when it is acknowledged or the turn ends; an `inactivity` timeout also when the
+   * worker does something.
+   */
   timeout: Nullable(Type.Object({ kind: TimeoutKind, since: Timestamp })),
-  /** The latest revision of its brief that it was sent word of, and the message that carries the word. */
+  /** The latest brief revision that the worker was sent a notice of, and the message that carries the notice. */
   briefNotice: Nullable(Type.Object({ revision: Count, messageId: Id })),
   adoptedBriefRevision: Nullable(Count),
   /** How many turns have started. The last is still open unless `flags.turnSettled`. */
   turns: Count,
   usage: Usage,
-  /** The input and output tokens past which it is paused. */
+  /** The run is paused once its input and output tokens exceed this. */
   tokenLimit: Nullable(Count),
   vendorSessionId: Nullable(Type.String()),
-  /** The vendor's latest process. It stays after that process has exited. */
+  /** The pid of the vendor's latest process. It stays set after that process has exited. */
   pid: Nullable(Count),
   pane: Nullable(Pane),
   createdAt: Timestamp,
@@ -128,13 +132,13 @@ export const Run = Type.Object({
   completedAt: Nullable(Timestamp),
   workspacePath: Type.Optional(Type.String()),
   workspaceMode: Type.Optional(WorkspaceMode),
-  /** Of the workspace that it runs in, unless that is the shared checkout. */
+  /** The lease of the run's workspace. Absent in the shared checkout. */
   leaseId: Type.Optional(Id),
-  /** Once its adapter has said. */
+  /** How prompts reach the worker. Absent until the adapter reports it. */
   delivery: Type.Optional(RunDelivery),
   /** When the quota that ended its last turn is renewed, if the vendor said. */
   quotaResetsAt: Type.Optional(Timestamp),
-  /** Why the vendor turned a message down, until the next turn starts. */
+  /** Why the vendor refused a message. It is cleared when the next turn starts. */
   refusal: Type.Optional(RedactedText),
 });
 export type Run = Static<typeof Run>;
@@ -157,7 +161,7 @@ export type DeliveryState = Static<typeof DeliveryState>;
 
 export const MessageContent = Type.Object({
   kind: MessageKind,
-  /** A message belongs to the run whose worker gets it or, if it is for the leader, whose worker sent it. */
+  /** A `toWorker` message belongs to the recipient's run, and a `toLeader` message to the sender's run. */
   direction: Type.Enum(['toWorker', 'toLeader']),
   /** `crew` for a notice that the daemon words itself. */
   sender: Type.Enum(['leader', 'worker', 'crew']),
@@ -175,7 +179,10 @@ export const Message = Type.Object({
   taskId: Id,
   ...MessageContent.properties,
   deliveryState: DeliveryState,
-  /** The turn that it started or joined, once acknowledged. For one to the leader, the turn that it was sent in. */
+  /**
+   * The turn that the message started or joined, once acknowledged. For a message to the leader, the turn in which it
+   * was sent.
+   */
   turn: Nullable(Count),
   reason: Nullable(RedactedText),
   createdAt: Timestamp,
@@ -184,7 +191,7 @@ export const Message = Type.Object({
 });
 export type Message = Static<typeof Message>;
 
-/** `vendor`: the request went away undecided by Crew, answered in the pane or dropped with its turn. */
+/** Who decided an approval. `vendor` means that Crew did not: it was answered in the pane, or ended with its turn. */
 export const Decider = Type.Enum(['model', 'human', 'vendor']);
 
 export const Approval = Type.Object({
@@ -204,18 +211,18 @@ export type Approval = Static<typeof Approval>;
 
 export const Lease = Type.Object({
   leaseId: Id,
-  /** The run that it was made for. A run that continues that one uses it too. */
+  /** The run that the lease was made for. A run that continues that run uses the same lease. */
   runId: Id,
   mode: Type.Enum(['readOnly', 'write']),
   isolationKind: WorkspaceMode,
   path: Type.String(),
   state: Type.Enum(['allocating', 'active', 'released', 'cleanupFailed']),
-  /** The commit that its patch is made against. Null while it is allocating. */
+  /** The commit that the workspace's patch is made against. Null while the lease is `allocating`. */
   baseRevision: Nullable(Type.String()),
-  /** A commit that holds its files as they were last merged. */
+  /** A commit that holds the workspace's files as they were last merged. */
   mergedRevision: Nullable(Type.String()),
   savedRef: Nullable(Type.String()),
-  /** From its `workspace.prepare` steps: what its worker is told, and the paths that stay out of its patches. */
+  /** From the `workspace.prepare` steps: the notes for the worker, and the paths that are left out of patches. */
   notes: Type.Optional(Type.Array(RedactedText)),
   excluded: Type.Optional(Type.Array(Type.String())),
 });

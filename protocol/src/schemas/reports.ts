@@ -7,7 +7,7 @@ const { Optional } = Type;
 
 const Outcome = {
   name: Type.String(),
-  /** A skip is neither proof nor disproof. */
+  /** A skipped scenario counts neither for nor against a capability. */
   outcome: Type.Enum(['pass', 'fail', 'skipped']),
   passed: Type.Boolean(),
   detail: Type.String(),
@@ -19,7 +19,7 @@ const Outcome = {
 const Summary = {
   plugin: Type.Object({ name: Type.String(), version: Type.String() }),
   mode: Type.Enum(['fixture', 'live']),
-  /** Of the vendor or the display: the one that ran or, in fixture mode, the one that was recorded. */
+  /** The version of the vendor or display that ran or, in fixture mode, that was recorded. */
   version: Nullable(Type.String()),
   createdAt: Timestamp,
   /** Whether every scenario passed. */
@@ -34,7 +34,7 @@ export const AdapterReport = Type.Object({
   model: Optional(Type.Enum(['scripted', 'vendor'])),
   declaredCapabilities: AdapterCapabilities,
   effectiveCapabilities: AdapterCapabilities,
-  /** `downgrades`, on a fail: the most that those capabilities can be. */
+  /** For a failed scenario, `downgrades` gives the highest value that each affected capability can have. */
   scenarios: Type.Array(Type.Object({ ...Outcome, downgrades: Optional(Type.Partial(AdapterCapabilities)) })),
   /** The adapter's set-ups, where they were tried. A fail lowers no capability. */
   setups: Optional(Type.Array(Type.Object(Outcome))),

@@ -1,4 +1,4 @@
-// What a worker, or a policy, puts before the leader.
+// The records that wait for the leader's answer or decision: questions, child requests and policy violations.
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
 import { Count, Id, Nullable, RedactedText, Timestamp } from './common.js';
@@ -15,7 +15,10 @@ export const Question = Type.Object({
   key: Nullable(Type.String()),
   text: RedactedText,
   turn: Count,
-  /** `submitted`: it has an answer. `applied`: its asker has acted on that. `closed`: nobody waits for one any more. */
+  /**
+   * `submitted`: the question has an answer. `applied`: the asker has acted on the answer. `closed`: nobody is waiting
+   * for an answer any more.
+   */
   state: Type.Enum(['open', 'submitted', 'applied', 'closed']),
   answerMessageId: Nullable(Id),
 });

@@ -1,7 +1,8 @@
 import { CrewError } from '@crewd/protocol';
-import { callerEnv, withRun } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { shortId, tell } from '../output.js';
+import { callerEnv, withRun } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { tell } from '../../core/commands/output.js';
+import { shortId } from '../../system/text.js';
 import { view } from '../viewer.js';
 
 function findSocket(invocation: Invocation): Promise<string> {

@@ -2,20 +2,20 @@ import { SCENARIOS } from '@crewd/conformance';
 import { narrowCapabilities } from '@crewd/protocol';
 import type { AdapterReport, DisplayReport, RuntimePaths } from '@crewd/protocol';
 import type { AdapterCapabilities, AdapterManifest, DisplayCapabilities } from '@crewd/protocol/plugin';
-import type { Settings } from '../../config/settings.js';
-import { namesOf } from '../../plugins/catalog.js';
-import type { PluginPackage } from '../../plugins/catalog.js';
-import { adaptersIn, displaysIn, loadAdapter } from '../../plugins/plugin-loader.js';
-import { findingsIn, storedReports, storeReport } from '../../plugins/report-store.js';
-import { locateVendor, vendorVersion } from '../../plugins/vendor-program.js';
-import { callerEnv } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { readLocalPlugins } from '../local-plugins.js';
-import { table, tell } from '../output.js';
-import { Prover } from '../proving.js';
-import { failedCore, hasFail, scoreOf } from '../report-wording.js';
+import { callerEnv } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { readLocalPlugins } from '../../core/commands/local-plugins.js';
+import { table, tell } from '../../core/commands/output.js';
+import type { Settings } from '../../core/config/settings.js';
+import { namesOf } from '../../core/plugins/catalog.js';
+import type { PluginPackage } from '../../core/plugins/catalog.js';
+import { adaptersIn, displaysIn, loadAdapter } from '../../core/plugins/plugin-loader.js';
+import { scenarioResultsIn, storedReports, storeReport } from '../../core/plugins/report-store.js';
+import { locateVendor, vendorVersion } from '../../core/plugins/vendor-program.js';
+import { ConformanceRunner } from '../conformance-runner.js';
+import { failedCore, hasFailure, summaryOf } from '../report-wording.js';
 
-/** One plugin's cells, by the label of their row, and what there is to say under the table. */
+/** One plugin's column of the table: its cells by row label, and the notes to print under the table. */
 interface Column {
   cells: Record<string, string>;
   notes: string[];
@@ -27,7 +27,7 @@ function render(columns: Column[]): string {
   return [table(rows), columns.flatMap(({ notes }) => notes).join('\n')].filter(Boolean).join('\n\n');
 }
 
-/** Only where a live report could apply, since asking a vendor can take a second. */
+/** Asks the installed vendor for its version. That can take a second, so call it only if a live report is stored. */
 async function installedVersion(
   plugin: PluginPackage<AdapterManifest>,
   paths: RuntimePaths,
@@ -39,7 +39,10 @@ async function installedVersion(
   return program === undefined ? null : vendorVersion(program, vendor, callerEnv());
 }
 
-/** What the host goes by: this report, and any live one on the vendor that is installed. */
+/**
+ * Builds an adapter's column from the results that the host uses: this report, and any live report for the installed
+ * vendor version.
+ */
 async function adapterColumn(
   plugin: PluginPackage<AdapterManifest>,
   report: AdapterReport,
@@ -49,7 +52,7 @@ async function adapterColumn(
   const { name, capabilities: declared } = plugin.manifest;
   const reports = storedReports(paths.stateRoot, plugin);
   const version = reports.some(({ mode }) => mode === 'live') ? await installedVersion(plugin, paths, settings) : null;
-  const scenarios = findingsIn(reports, version);
+  const scenarios = scenarioResultsIn(reports, version);
   const { capabilities, disprovedBy } = narrowCapabilities(declared, scenarios);
   const unproven = SCENARIOS.filter((scenario) => !scenarios.some((found) => found.name === scenario.name));
   const cellOf = (key: keyof AdapterCapabilities): string => {
@@ -59,7 +62,7 @@ async function adapterColumn(
   const isLive = reports.some((other) => other.mode === 'live' && other.version === version);
   const keys = Object.keys(declared) as (keyof AdapterCapabilities)[];
   const core = failedCore({ scenarios });
-  const isIgnored = settings.adapter(namesOf(plugin.manifest)).ignoreConformance && hasFail({ scenarios });
+  const isIgnored = settings.adapter(namesOf(plugin.manifest)).ignoreConformance && hasFailure({ scenarios });
   return {
     cells: {
       adapter: name,
@@ -82,15 +85,15 @@ export async function adapters(invocation: Invocation): Promise<number> {
   const { paths } = invocation;
   const { settings, catalog } = readLocalPlugins(paths);
   const plugins = adaptersIn(catalog);
-  const prover = new Prover({ paths, settings, way: { mode: 'fixture' }, isQuiet: true });
+  const runner = new ConformanceRunner({ paths, settings, way: { mode: 'fixture' }, isQuiet: true });
   tell(`replaying the recordings of ${plugins.map(({ manifest }) => manifest.name).join(', ')}`, 'dim');
-  const reports = await Promise.all(plugins.map((plugin) => prover.adapter(plugin)));
+  const reports = await Promise.all(plugins.map((plugin) => runner.adapter(plugin)));
   for (const [index, plugin] of plugins.entries()) storeReport(paths.stateRoot, plugin, reports[index]!);
   const columns = invocation.has('--json')
     ? []
     : await Promise.all(plugins.map((plugin, index) => adapterColumn(plugin, reports[index]!, paths, settings)));
   invocation.report(reports, columns.length > 0 ? render(columns) : '');
-  return reports.some(hasFail) ? 1 : 0;
+  return reports.some(hasFailure) ? 1 : 0;
 }
 
 function displayColumn(plugin: PluginPackage, report: DisplayReport): Column {
@@ -112,7 +115,7 @@ function displayColumn(plugin: PluginPackage, report: DisplayReport): Column {
           : 'unproven',
       ...Object.fromEntries(keys.map((key) => [key, cellOf(key)])),
     },
-    notes: report.passed ? [] : [`${display}: ${scoreOf(report)}`],
+    notes: report.passed ? [] : [`${display}: ${summaryOf(report)}`],
   };
 }
 
@@ -120,9 +123,9 @@ export async function displays(invocation: Invocation): Promise<number> {
   const { paths } = invocation;
   const { settings, catalog } = readLocalPlugins(paths);
   const plugins = displaysIn(catalog);
-  const prover = new Prover({ paths, settings, way: { mode: 'fixture' }, isQuiet: true });
-  const reports = await Promise.all(plugins.map((plugin) => prover.display(plugin, false)));
+  const runner = new ConformanceRunner({ paths, settings, way: { mode: 'fixture' }, isQuiet: true });
+  const reports = await Promise.all(plugins.map((plugin) => runner.display(plugin, false)));
   for (const [index, plugin] of plugins.entries()) storeReport(paths.stateRoot, plugin, reports[index]!);
   invocation.report(reports, render(plugins.map((plugin, index) => displayColumn(plugin, reports[index]!))));
-  return reports.some(hasFail) ? 1 : 0;
+  return reports.some(hasFailure) ? 1 : 0;
 }

@@ -1,16 +1,20 @@
 import { connectIfRunning } from '@crewd/protocol';
 import type { CrewClient } from '@crewd/protocol';
-import type { PluginPackage } from '../../plugins/catalog.js';
-import { readProjects } from '../../projects/registry.js';
-import { flagNameOf, nameOf } from '../command.js';
-import type { Command } from '../command.js';
-import { credentialsFor } from '../daemon-client.js';
-import { Invocation } from '../invocation.js';
-import { print, shortId } from '../output.js';
-import { findCommand } from '../parsing.js';
-import { readSchema } from './about.js';
+import { flagNameOf, nameOf } from '../../core/commands/command.js';
+import type { Command } from '../../core/commands/command.js';
+import { credentialsFor } from '../../core/commands/daemon-client.js';
+import { Invocation } from '../../core/commands/invocation.js';
+import { print } from '../../core/commands/output.js';
+import type { PluginPackage } from '../../core/plugins/catalog.js';
+import { projectNames } from '../../features/projects/commands.js';
+import { shortId } from '../../system/text.js';
+import { findCommand, HOST } from '../parsing.js';
+import { readSchema } from './runtime.js';
 
-/** Each asks `crewd` itself, so that it never goes out of date. With no candidate, the shell offers files. */
+/**
+ * The completion script for each shell. A script asks `crewd` for candidates, so it never goes out of date. With no
+ * candidate, the shell offers files.
+ */
 const SCRIPTS: Record<string, string> = {
   bash: `_crewd() {
   local IFS=$'\\n'
@@ -29,10 +33,10 @@ end
 complete -c crewd -f -a '(__crewd)'`,
 };
 const RECENT_RUNS = 50;
-/** The shell puts a candidate on the command line as it is. */
+/** Matches the candidates that are safe to offer, because the shell inserts a candidate without quoting it. */
 const PLAIN_WORD = /^[\w./-]+$/;
 
-/** Pressing Tab starts no daemon. */
+/** Gets candidates from the daemon if one is running. Pressing Tab must not start a daemon. */
 async function askDaemon({ paths }: Invocation, ask: (client: CrewClient) => Promise<string[]>): Promise<string[]> {
   const client = await connectIfRunning(paths, credentialsFor('display'));
   return client ? ask(client).finally(() => client.close()) : [];
@@ -40,8 +44,8 @@ async function askDaemon({ paths }: Invocation, ask: (client: CrewClient) => Pro
 
 async function pluginNames({ paths }: Invocation, isWanted: (plugin: PluginPackage) => boolean): Promise<string[]> {
   const [{ readLocalPlugins }, { namesOf }] = [
-    await import('../local-plugins.js'),
-    await import('../../plugins/catalog.js'),
+    await import('../../core/commands/local-plugins.js'),
+    await import('../../core/plugins/catalog.js'),
   ];
   return readLocalPlugins(paths).catalog.plugins.flatMap((plugin) =>
     isWanted(plugin) ? namesOf(plugin.manifest) : [],
@@ -53,7 +57,7 @@ function methodNames(): string[] {
   return Object.entries(definitions).flatMap(([name, { title }]) => (name.endsWith('.params') ? title : []));
 }
 
-/** `placeholder` is as in a usage line, without its brackets. */
+/** Lists the values for a placeholder of a usage line, given without its brackets. */
 async function valuesOf(placeholder: string | undefined, typed: Invocation): Promise<string[]> {
   switch (placeholder) {
     case 'run':
@@ -76,7 +80,7 @@ async function valuesOf(placeholder: string | undefined, typed: Invocation): Pro
     case 'method':
       return methodNames();
     case 'project':
-      return readProjects(typed.stateRoot).map(({ name }) => name);
+      return projectNames(typed.stateRoot);
     case 'shell':
       return Object.keys(SCRIPTS);
     default:
@@ -95,11 +99,16 @@ async function candidatesAfter(before: string[], last: string, commands: readonl
   }
   const valueOf = (flag: string): string | undefined =>
     before.includes(flag) ? before[before.indexOf(flag) + 1] : undefined;
-  const typed = new Invocation(nameOf(command), [], {
-    repo: valueOf('--repo'),
-    project: valueOf('--project'),
-    stateDir: valueOf('--state-dir'),
-  });
+  const typed = new Invocation(
+    nameOf(command),
+    [],
+    {
+      repo: valueOf('--repo'),
+      project: valueOf('--project'),
+      stateDir: valueOf('--state-dir'),
+    },
+    HOST,
+  );
   const takingValue = (word: string | undefined): Command['flags'][number] | undefined =>
     command.flags.find((flag) => flagNameOf(flag) === word && flag[0].includes('<'));
   const placeholderIn = (text: string | undefined): string | undefined => /[<[](\w+)/.exec(text ?? '')?.[1];
@@ -115,7 +124,7 @@ export async function completion(invocation: Invocation, commands: readonly Comm
   if (!Object.hasOwn(SCRIPTS, shell)) throw invocation.misuse(`the shell must be bash, zsh or fish, not "${shell}"`);
   const line = invocation.text('--words');
   if (line === undefined) return print(SCRIPTS[shell]!);
-  // Only bash completes what follows `--flag=` as a word of its own.
+  // Splits `--flag=value` for bash, the only shell that completes the value as a word of its own.
   const spaced = shell === 'bash' ? line.replace(/( --[\w-]+)=/g, '$1 ') : line;
   const [, ...words] = spaced.trimStart().split(/\s+/);
   const last = words.pop() ?? '';

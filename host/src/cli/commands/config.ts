@@ -1,12 +1,12 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
-import { configSchema, defaultConfig, effectiveConfig } from '../../config/documents.js';
-import { readLayer, requireUsable } from '../../config/layer-file.js';
-import { loadSettings } from '../../config/settings.js';
-import { isProjectLayer, recordTrust, splitLayer } from '../../config/trust.js';
-import type { Invocation } from '../invocation.js';
-import { print, printJson, tell } from '../output.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { print, printJson, tell } from '../../core/commands/output.js';
+import { configSchema, defaultConfig, effectiveConfig } from '../../core/config/documents.js';
+import { readLayer, requireUsable } from '../../core/config/layer-file.js';
+import { loadSettings } from '../../core/config/settings.js';
+import { isProjectLayer, recordTrust, splitLayer } from '../../core/config/trust.js';
 
 const SCHEMA_FILE = 'crew-config.schema.json';
 
@@ -19,7 +19,7 @@ export function init(invocation: Invocation): void {
     throw new CrewError(`${file} already exists, and was left untouched`, 'Pass --force to replace it.');
   mkdirSync(dirname(file), { recursive: true });
   const schemaFile = join(dirname(file), SCHEMA_FILE);
-  // A cloned repository may have links under these names, which must not be written through.
+  // Removes the old files first. In a cloned repository they may be symlinks, which must not be written through.
   for (const old of invocation.has('--global') ? [schemaFile] : [schemaFile, file]) rmSync(old, { force: true });
   writeFileSync(schemaFile, configSchema());
   writeFileSync(file, `${JSON.stringify({ $schema: `./${SCHEMA_FILE}`, ...defaultConfig() }, null, 2)}\n`);

@@ -4,22 +4,23 @@ import {
   installPinnedVendors,
   isOffline,
   namespacePrefix,
+  runDemo,
   runInForeground,
   SCENARIOS,
   setupScenarios,
 } from '@crewd/conformance';
 import type { Way } from '@crewd/conformance';
 import { CrewError, findRepository, messageOf, RpcError } from '@crewd/protocol';
-import { namesOf } from '../../plugins/catalog.js';
-import type { Catalog, PluginPackage } from '../../plugins/catalog.js';
-import { isAdapter, isDisplay, loadAdapter } from '../../plugins/plugin-loader.js';
-import { storeReport } from '../../plugins/report-store.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { readLocalPlugins, readPluginAt } from '../../core/commands/local-plugins.js';
+import { printJson, tell } from '../../core/commands/output.js';
+import { namesOf, readCatalog } from '../../core/plugins/catalog.js';
+import type { Catalog, PluginPackage } from '../../core/plugins/catalog.js';
+import { adaptersIn, isAdapter, isDisplay, loadAdapter } from '../../core/plugins/plugin-loader.js';
+import { storeReport } from '../../core/plugins/report-store.js';
 import { INSTALLATION } from '../../system/installation.js';
-import type { Invocation } from '../invocation.js';
-import { readLocalPlugins, readPluginAt } from '../local-plugins.js';
-import { printJson, tell } from '../output.js';
-import { Prover } from '../proving.js';
-import { hasFail, scoreOf } from '../report-wording.js';
+import { ConformanceRunner } from '../conformance-runner.js';
+import { hasFailure, summaryOf } from '../report-wording.js';
 
 const ONLY_ADAPTERS = "--scenario is for adapters; a display's scenarios always run together";
 
@@ -74,7 +75,7 @@ async function requireKnownSetups(names: string[], plugins: PluginPackage[]): Pr
     throw new CrewError(`there is no set-up "${unknown}"`, `Use one of ${[...known].join(', ')}.`);
 }
 
-/** Before the scenarios, which may take minutes and cost money. */
+/** Throws if the report cannot be written. Call it before the scenarios, which may take minutes and cost money. */
 function requireWritable(file: string): void {
   try {
     const stats = statSync(file, { throwIfNoEntry: false });
@@ -99,7 +100,7 @@ export async function conformance(invocation: Invocation): Promise<number> {
   if (output !== undefined) requireWritable(output);
   const prefix = way.mode === 'live' && way.model === 'scripted' && !isOffline() ? namespacePrefix() : undefined;
   if (prefix) {
-    // While there is still a network to install pinned vendors from.
+    // Installs the pinned vendors first, because the namespace has no network.
     installPinnedVendors(INSTALLATION.root);
     return runInForeground([...prefix, ...INSTALLATION.crewd, ...process.argv.slice(2)]);
   }
@@ -116,18 +117,29 @@ export async function conformance(invocation: Invocation): Promise<number> {
   const onlySetups = invocation.list('--setup');
   await requireKnownSetups(onlySetups, plugins);
 
-  const prover = new Prover({ paths, settings, way, only, onlySetups });
+  const runner = new ConformanceRunner({ paths, settings, way, only, onlySetups });
   const reports = [
-    ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => prover.adapter(plugin)))),
-    ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => prover.display(plugin, true)))),
+    ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => runner.adapter(plugin)))),
+    ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => runner.display(plugin, true)))),
   ];
   for (const [index, report] of reports.entries()) {
     const plugin = plugins[index]!;
-    // A working copy is not what the host runs, and part of the suite must not replace the whole.
+    // Stores only a full run of an installed plugin. The host does not run a working copy, and a partial report must
+    // not replace a full one.
     if (plugin.origin !== 'path' && only.length + onlySetups.length === 0) storeReport(paths.stateRoot, plugin, report);
-    tell(`${plugin.manifest.name}: ${scoreOf(report)}`, report.passed ? 'green' : 'yellow');
+    tell(`${plugin.manifest.name}: ${summaryOf(report)}`, report.passed ? 'green' : 'yellow');
   }
   printJson(reports);
   if (output !== undefined) writeFileSync(output, `${JSON.stringify(reports, null, 2)}\n`);
-  return reports.some((report) => (invocation.has('--strict') ? !report.passed : hasFail(report))) ? 1 : 0;
+  return reports.some((report) => (invocation.has('--strict') ? !report.passed : hasFailure(report))) ? 1 : 0;
+}
+
+export async function demo(): Promise<number> {
+  const players = await Promise.all(
+    adaptersIn(readCatalog([])).map(async (plugin) => ({
+      name: plugin.manifest.aliases?.[0] ?? plugin.manifest.name,
+      adapter: (await loadAdapter(plugin)).definition,
+    })),
+  );
+  return runDemo({ root: INSTALLATION.root, crewd: INSTALLATION.crewd, players });
 }

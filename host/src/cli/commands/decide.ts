@@ -1,9 +1,10 @@
 import type { Decision } from '@crewd/protocol';
-import { callerEnv, collect, theOne, withDaemon, withRun } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { listMatters } from '../matters.js';
-import { oneLine, shortId, tell } from '../output.js';
-import { promptText } from '../prompt-text.js';
+import { callerEnv, collect, leaseOf, findByIdPrefix, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { oneLine, tell } from '../../core/commands/output.js';
+import { promptText } from '../../core/commands/prompt-text.js';
+import { shortId } from '../../system/text.js';
+import { listDecisions } from '../pending-decisions.js';
 
 export function finish(invocation: Invocation): Promise<void> {
   const outcome = invocation.has('--failed') ? 'failed' : 'succeeded';
@@ -28,7 +29,7 @@ export async function answer(invocation: Invocation): Promise<void> {
       (cursor) => client.call('question/list', { cursor }),
       (page) => page.questions.map(({ questionId: id, runId }) => ({ id, runId })),
     );
-    const { id: replyTo, runId } = theOne(questions, invocation.args[0]!, 'question');
+    const { id: replyTo, runId } = findByIdPrefix(questions, invocation.args[0]!, 'question');
     const sent = await client.call('message/send', { runId, kind: 'answer', payload, replyTo, callerEnv: callerEnv() });
     invocation.report(sent, `answered; \`crewd wait ${shortId(runId)}\` waits for what the worker makes of it`);
   });
@@ -37,13 +38,17 @@ export async function answer(invocation: Invocation): Promise<void> {
 function decide(invocation: Invocation, decision: Decision): Promise<number> {
   const reason = invocation.text('--reason');
   return withDaemon(invocation, async (client) => {
-    // Never by its run's id: that could decide a newer request than the one which the person read.
-    const matter = theOne(await listMatters(client), invocation.args[0]!, 'approval, child request or violation');
-    const result = await matter.decide(decision, reason);
-    const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${matter.verbs[decision]}`;
-    invocation.report(result, `${verb}: ${oneLine(matter.subject, 200)}`);
+    // Matches the request's own id only. A run id could select a newer request than the one that the person read.
+    const request = findByIdPrefix(
+      await listDecisions(client),
+      invocation.args[0]!,
+      'approval, child request or violation',
+    );
+    const result = await request.decide(decision, reason);
+    const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${request.verbs[decision]}`;
+    invocation.report(result, `${verb}: ${oneLine(request.subject, 200)}`);
     if (result.outcome !== 'decidedCallbackFailed') return 0;
-    const attach = `crewd attach ${shortId(matter.runId)}`;
+    const attach = `crewd attach ${shortId(request.runId)}`;
     tell(`crewd: the decision is stored, but has not reached the worker. See \`${attach}\`.`, 'red');
     return 1;
   });
@@ -55,4 +60,14 @@ export function approve(invocation: Invocation): Promise<number> {
 
 export function deny(invocation: Invocation): Promise<number> {
   return decide(invocation, 'deny');
+}
+
+export function release(invocation: Invocation): Promise<number> {
+  return withRun(invocation, async (client, runId) => {
+    const result = await client.call('workspace/release', { leaseId: await leaseOf(client, runId) });
+    const done = `released the workspace of run ${shortId(runId)}${result.detail ? `; ${result.detail}` : ''}`;
+    if (result.released || invocation.has('--json')) invocation.report(result, done);
+    if (!result.released) tell(`crewd: ${result.detail}`, 'red');
+    return result.released ? 0 : 1;
+  });
 }

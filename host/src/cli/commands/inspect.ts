@@ -1,10 +1,12 @@
 import { ageOf, describeDelivery } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
-import { collect, withDaemon, withRun } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { listMatters } from '../matters.js';
-import { hanging, oneLine, shortId, table, tell } from '../output.js';
-import { describeUsage, describeVerification, NO_RUNS, remedyFor } from '../wording.js';
+import { collect, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { hanging, oneLine, table, tell } from '../../core/commands/output.js';
+import { describeVerification } from '../../features/landing/commands.js';
+import { shortId } from '../../system/text.js';
+import { listDecisions } from '../pending-decisions.js';
+import { describeUsage, NO_RUNS, remedyFor } from '../wording.js';
 
 const HEADER = ['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'];
 const NOTE_CHARS = 60;
@@ -17,7 +19,8 @@ function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: R
 }
 
 async function runsEverywhere(invocation: Invocation): Promise<number> {
-  const { items, unread } = (await import('../../delegation/survey.js')).everyRun(invocation.stateRoot);
+  const { readEveryJournal } = await import('../../core/journal/all-repositories.js');
+  const { items, unread } = readEveryJournal(invocation.stateRoot, (records) => records.runs.all());
   const listing = table([['REPOSITORY', ...HEADER], ...items.map((run) => [run.repository, ...rowOf(run)])]);
   invocation.report({ runs: items, nextCursor: null, unread }, items.length > 0 ? listing : NO_RUNS);
   for (const cause of unread) tell(`crewd: not read: ${cause}`, 'red');
@@ -26,24 +29,24 @@ async function runsEverywhere(invocation: Invocation): Promise<number> {
 
 export async function runs(invocation: Invocation): Promise<number | void> {
   if (invocation.coversAll) return runsEverywhere(invocation);
-  if (invocation.has('--watch')) return (await import('../live-table.js')).watchRuns(invocation);
+  if (invocation.has('--watch')) return (await import('./monitor.js')).watchRuns(invocation);
   return withDaemon(invocation, async (client) => {
     const all = await collect(
       (cursor) => client.call('run/list', { cursor }),
       (page) => page.runs,
     );
     const listing = table([HEADER, ...all.map(rowOf)]);
-    const wording = all.length > 0 ? listing : NO_RUNS;
-    invocation.report({ runs: all, nextCursor: null }, wording);
+    const text = all.length > 0 ? listing : NO_RUNS;
+    invocation.report({ runs: all, nextCursor: null }, text);
   });
 }
 
 export function show(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
-    const [run, opening, matters, { questions }, { reports }, { verifications }, messages] = await Promise.all([
+    const [run, firstEvents, decisions, { questions }, { reports }, { verifications }, messages] = await Promise.all([
       client.call('run/get', { runId }),
       client.call('events/replay', { runId, limit: 2 }),
-      listMatters(client, { runId, pending: true }),
+      listDecisions(client, { runId, pending: true }),
       client.call('question/list', { runId }),
       client.call('report/list', { runId, limit: 1 }),
       client.call('verification/list', { runId, limit: 1 }),
@@ -55,15 +58,15 @@ export function show(invocation: Invocation): Promise<void> {
     const { attention, flags, timeout, taskId } = run;
     const { briefRevision } = await client.call('task/get', { taskId });
     const [[report], [verification]] = [reports, verifications];
-    const prompt = opening.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
-    const raised = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
+    const prompt = firstEvents.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
+    const setFlags = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
     const undelivered = messages.filter(
       ({ direction, sender, deliveryState }) =>
         direction === 'toWorker' &&
         deliveryState !== 'acknowledged' &&
         !(sender === 'crew' && deliveryState === 'failed'),
     );
-    const said = messages.filter(({ direction, kind }) => direction === 'toLeader' && kind !== 'question');
+    const toLeader = messages.filter(({ direction, kind }) => direction === 'toLeader' && kind !== 'question');
     const fields: [string, string | null | undefined][] = [
       ['Run', runId],
       ['State', run.reason ? `${run.state} (${run.reason})` : run.state],
@@ -81,7 +84,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Verified', verification ? describeVerification(verification) : report && 'no'],
       ['Turns', String(run.turns)],
       ['Usage', describeUsage(run.usage)],
-      ['Flags', raised.join(', ')],
+      ['Flags', setFlags.join(', ')],
       ['Workspace', run.workspacePath && `${run.workspacePath} (${run.workspaceMode})`],
       ['Lease', run.leaseId],
       ['Process', run.pid === null ? null : `${run.pid}${run.attachSocket ? '' : ' (gone)'}`],
@@ -95,14 +98,14 @@ export function show(invocation: Invocation): Promise<void> {
         'Message',
         `${shortId(messageId)} ${deliveryState}${reason ? `: ${reason}` : ''}`,
       ]),
-      ...said.map(({ payload }): [string, string | null] => ['Told you', payload]),
+      ...toLeader.map(({ payload }): [string, string | null] => ['Told you', payload]),
       ...questions
         .filter(({ state }) => state === 'open' || state === 'submitted')
         .map(({ questionId, kind, state, text }): [string, string] => [
           kind === 'blocker' ? 'Blocker' : 'Question',
           `${shortId(questionId)} ${state === 'open' ? '' : '(answered, not yet applied) '}${text}`,
         ]),
-      ...matters.map(({ label, id, subject }): [string, string] => [label, `${shortId(id)} ${subject}`]),
+      ...decisions.map(({ label, id, subject }): [string, string] => [label, `${shortId(id)} ${subject}`]),
     ];
     const lines = fields.flatMap(([label, value]) =>
       value ? `${label}:`.padEnd(LABEL_COLUMNS) + hanging(value, LABEL_COLUMNS) : [],

@@ -1,14 +1,18 @@
 import { existsSync } from 'node:fs';
 import { CrewError } from '@crewd/protocol';
-import { composeOffline } from '../../daemon/composition.js';
-import { holdLockWithoutServing } from '../../daemon/lock.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { print, tell } from '../../core/commands/output.js';
+import { Journal } from '../../core/journal/journal.js';
+import { Records } from '../../core/journal/records.js';
+import { Launches } from '../../core/sessions/launches.js';
+import { Leases } from '../../core/workspaces/leases.js';
+import { holdLockWithoutServing } from '../../system/locks.js';
 import { isRunning } from '../../system/processes.js';
-import type { Invocation } from '../invocation.js';
-import { print, tell } from '../output.js';
 
 const EXIT_ALREADY_RELEASED = 2;
 
-export async function release(invocation: Invocation): Promise<number> {
+/** Releases a lease by its id, with no daemon. */
+export async function releaseLease(invocation: Invocation): Promise<number> {
   const { paths } = invocation;
   const leaseId = invocation.text('--lease-id');
   if (leaseId === undefined) throw invocation.misuse('lease release needs --lease-id');
@@ -17,7 +21,8 @@ export async function release(invocation: Invocation): Promise<number> {
   if (!holdLockWithoutServing(paths)) {
     throw new CrewError('a runtime serves this repository', 'Use `crewd release <run>`, or `crewd stop` first.');
   }
-  const { journal, records, launches, leases } = composeOffline(paths);
+  const resolve = await invocation.host.composeOffline(paths);
+  const [journal, records, launches, leases] = [resolve(Journal), resolve(Records), resolve(Launches), resolve(Leases)];
   try {
     const lease = records.leases.get(leaseId);
     if (lease.state === 'released') {

@@ -1,16 +1,111 @@
-import { RunBoard } from '@crewd/protocol';
-import type { Envelope } from '@crewd/protocol';
-import { resolveRun, withDaemon } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { watchJournal } from '../journal-feed.js';
-import { oneLine, print, printJson, shortId, tell } from '../output.js';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { ageOf, connectIfRunning, isFinal, ResilientClient, RunBoard } from '@crewd/protocol';
+import type { CrewClient, Envelope, RunRow, RuntimePaths } from '@crewd/protocol';
+import { credentialsFor, resolveRun, startOrConnect, withDaemon } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { oneLine, print, printJson, table, tell } from '../../core/commands/output.js';
+import { shortId, showControls } from '../../system/text.js';
+import { NO_RUNS, remedyFor } from '../wording.js';
+
+const RETRY_MS = 200;
+const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
+
+export interface Watcher {
+  onEvent(envelope: Envelope): void;
+  /** Called when the connection to the daemon is lost, and when it is restored. */
+  onDaemon(isConnected: boolean): void;
+}
+
+/** Passes every event to the watcher once, from the first on, until a signal arrives or stdout is closed. */
+export async function watchJournal(paths: RuntimePaths, watcher: Watcher): Promise<never> {
+  for (const signal of ENDING_SIGNALS) process.once(signal, () => process.exit(0));
+  process.stdout.once('error', () => process.exit());
+  const credentials = credentialsFor('display');
+  // Only the first connection may start a daemon, because watching must not undo a `crewd stop`.
+  let open = (): Promise<CrewClient> => startOrConnect(paths, credentials);
+  const client = new ResilientClient(() => open());
+  await client.subscribe(0, (envelope) => watcher.onEvent(envelope));
+  open = async (): Promise<CrewClient> => {
+    watcher.onDaemon(false);
+    let next: CrewClient | undefined;
+    while (!(next = await connectIfRunning(paths, credentials))) await sleep(RETRY_MS);
+    watcher.onDaemon(true);
+    return next;
+  };
+  for (;;) await (await client.connection()).closed;
+}
+
+const FRAME_MS = 200;
+const NOTE_CHARS = 300;
+const QUIT_KEYS = /[q\u0003]/u; // oxlint-disable-line no-control-regex -- Ctrl-C, which raw mode passes as a key
+/** Enter and leave the alternate screen, with the cursor hidden and wrapping off so that a long line is cut. */
+const [ENTER, LEAVE] = ['\x1b[?1049h\x1b[?25l\x1b[?7l', '\x1b[?7h\x1b[?25h\x1b[?1049l'];
+
+function fit(line: string, columns: number): string {
+  return line.length > columns ? `${line.slice(0, columns - 1)}…` : line;
+}
+
+function cellsOf({ runId, adapter, state, firstSeen, attention, latestActivity }: RunRow): string[] {
+  const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : latestActivity;
+  return [shortId(runId), adapter, state, ageOf(firstSeen), oneLine(note, NOTE_CHARS)];
+}
+
+function linesOf(board: RunBoard, hasDaemon: boolean, height: number): string[] {
+  const rows = board.byUrgency();
+  const [open, needingAttention] = [
+    rows.filter(({ state }) => !isFinal(state)),
+    rows.filter(({ attention }) => attention),
+  ];
+  const counts = `${rows.length} in all, ${open.length} open, ${needingAttention.length} waiting for you`;
+  const title = `Runs: ${counts}${hasDaemon ? '' : '. No daemon is running'}. q quits.`;
+  if (rows.length === 0) return [title, NO_RUNS];
+  const fitting = rows.slice(0, height);
+  const [header, ...cells] = table([['RUN', 'ADAPTER', 'STATE', 'AGE', 'NOTE'], ...fitting.map(cellsOf)]).split('\n');
+  const body = fitting.flatMap(({ runId, attention }, index) => {
+    const remedy = attention && remedyFor(runId, attention);
+    return remedy ? [cells[index]!, `  ${remedy}`] : [cells[index]!];
+  });
+  return [title, header!, ...body].slice(0, height);
+}
+
+/** `crewd runs --watch`: the runs that fit the terminal, the most urgent first. */
+export async function watchRuns(invocation: Invocation): Promise<void> {
+  const { stdin, stdout } = process;
+  if (!stdout.isTTY || invocation.has('--json'))
+    throw invocation.misuse('--watch needs a terminal and gives no JSON; `crewd monitor` follows runs line by line');
+  const board = new RunBoard();
+  let [hasDaemon, drawn] = [true, ''];
+  const draw = (): void => {
+    const lines = linesOf(board, hasDaemon, stdout.rows).map((line) => fit(showControls(line), stdout.columns));
+    const frame = `\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\r\n')}${lines.length < stdout.rows ? '\r\n\x1b[J' : ''}`;
+    if (frame !== drawn) stdout.write((drawn = frame));
+  };
+  const leave = (): void => void stdout.write(LEAVE);
+  stdout.write(ENTER);
+  process.once('exit', leave);
+  stdout.on('resize', () => (drawn = ''));
+  if (stdin.isTTY) stdin.setRawMode(true).on('data', (keys) => QUIT_KEYS.test(String(keys)) && process.exit(0));
+  const timer = setInterval(draw, FRAME_MS);
+  try {
+    await watchJournal(invocation.paths, {
+      onEvent: (envelope) => board.apply(envelope),
+      onDaemon: (isConnected) => (hasDaemon = isConnected),
+    });
+  } finally {
+    // Leaves the alternate screen before an error is printed, or the error would vanish with that screen.
+    clearInterval(timer);
+    process.off('exit', leave);
+    leave();
+    if (stdin.isTTY) stdin.setRawMode(false).pause();
+  }
+}
 
 const VALUE_CHARS = 120;
 const DETAIL_CHARS = 400;
 const STATE_COLUMNS = 'waitingUser'.length;
 const NO_RUN = '-';
 
-/** A payload's fields that have a value, as `name=value`. It needs no case for each type, so no type is missed. */
+/** Formats a payload's non-null fields as `name=value`. It is generic, so that it covers every event type. */
 function fieldsOf(payload: object): string[] {
   return Object.entries(payload).flatMap(([name, value]: [string, unknown]) => {
     if (value === null || name.endsWith('Id')) return [];
@@ -40,6 +135,7 @@ export async function monitor(invocation: Invocation): Promise<void> {
       board.apply(envelope);
       print(lineOf(envelope, board));
     },
-    onDaemon: (isThere) => tell(isThere ? 'the daemon is back' : 'the daemon has gone; waiting for the next', 'dim'),
+    onDaemon: (isConnected) =>
+      tell(isConnected ? 'the daemon is back' : 'the daemon has gone; waiting for the next', 'dim'),
   });
 }

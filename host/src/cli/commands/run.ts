@@ -1,10 +1,11 @@
 import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
 import type { Params, ResilientClient, Result } from '@crewd/protocol';
+import { callerEnv, resolveRun, resolveTask, withDaemon } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { tell } from '../../core/commands/output.js';
+import { promptText, readTextFile } from '../../core/commands/prompt-text.js';
+import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
-import { callerEnv, resolveRun, resolveTask, withDaemon } from '../daemon-client.js';
-import type { Invocation } from '../invocation.js';
-import { shortId, tell } from '../output.js';
-import { promptText, readTextFile } from '../prompt-text.js';
 import { remedyFor } from '../wording.js';
 
 type Start = Params<'run/start'>;
@@ -58,7 +59,7 @@ async function finish(client: ResilientClient, runId: string, outcome: 'succeede
   try {
     await client.callUntilAnswered('run/finish', () => ({ runId, outcome }));
   } catch (error) {
-    // It may have ended by itself, or by another's hand, in the meantime.
+    // Tolerates a run that has ended in the meantime, by itself or through another client.
     if (!(error instanceof RpcError) || (error.data.reason !== 'illegal_transition' && !error.data.stopping))
       throw error;
     if (error.data.stopping)
@@ -73,7 +74,7 @@ export async function run(invocation: Invocation): Promise<number> {
     const since = (await client.connection()).session.nextSequence - 1;
     const starting = begin(client, start, invocation);
     let cancelling: Promise<unknown> | undefined;
-    // Once only, so that a second Ctrl-C still ends this process.
+    // Handles only the first Ctrl-C, so that a second one still ends this process.
     process.once('SIGINT', () => {
       tell('cancelling the run', 'yellow');
       cancelling = starting

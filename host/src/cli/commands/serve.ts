@@ -2,31 +2,31 @@ import { randomUUID } from 'node:crypto';
 import { closeSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { EXIT_ALREADY_RUNNING, serveArguments } from '@crewd/protocol';
-import { handOver, takeInheritance } from '../../daemon/succession.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { print } from '../../core/commands/output.js';
+import { handOver, takeInheritedLock } from '../../daemon/handover.js';
 import { INSTALLATION } from '../../system/installation.js';
+import { claimLock } from '../../system/locks.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { ensurePrivateDirectory, socketPathIn } from '../../system/private-files.js';
 import { describeProcess } from '../../system/processes.js';
-import type { Invocation } from '../invocation.js';
-import { print } from '../output.js';
 
-/** Time for the last replies to leave. */
+/** How long the process stays alive to send its last replies. */
 const EXIT_GRACE_MS = 200;
 
 export async function serve(invocation: Invocation): Promise<number> {
   const { paths } = invocation;
   const idleSeconds = invocation.seconds('--idle-seconds');
-  // Before the lock names this pid, so that `crewd stop` can never catch the daemon unprepared.
+  // Installs the signal handlers before the lock file names this pid, so that `crewd stop` never signals too early.
   const signalled = new Promise<string>((stop) => {
     for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => stop(signal));
   });
   requireNativeModules();
-  // It throws where processes cannot be listed. A daemon there could never tell a worker from its leader.
+  // Throws if processes cannot be listed, because the daemon could then not tell a worker from its leader.
   describeProcess(process.pid);
-  const { claimLock } = await import('../../daemon/lock.js');
   ensurePrivateDirectory(paths.directory);
   const socketPath = socketPathIn(paths.directory, 'runtime.sock');
-  const inherited = takeInheritance();
+  const inherited = takeInheritedLock();
   const identity = {
     pid: process.pid,
     instance_token: inherited?.token ?? randomUUID(),
@@ -41,20 +41,25 @@ export async function serve(invocation: Invocation): Promise<number> {
     return EXIT_ALREADY_RUNNING;
   }
 
-  // Loaded only by the winner, so that losing a race for the lock costs little.
+  // Loads the daemon's code only after winning the lock, so that losing the race costs little.
   const { composeDaemon } = await import('../../daemon/composition.js');
   const configFiles = invocation.list('--config').map((file) => resolve(file));
-  const daemon = composeDaemon({ paths, configFiles, foreground: invocation.has('--foreground') });
+  const daemon = composeDaemon({
+    paths,
+    features: await invocation.host.features(),
+    configFiles,
+    foreground: invocation.has('--foreground'),
+  });
   try {
     const successor = await daemon.serve({ socketPath, idleSeconds, signalled, isSuccessor: inherited !== undefined });
     const settings = serveArguments(paths, configFiles, idleSeconds);
     const handTo = (command: readonly string[]): Promise<boolean> =>
       handOver(paths, identity, claim.fd, [...command, ...settings]);
-    // If that one cannot start, this release takes the workers back.
+    // If the successor cannot start, hands the workers to a new daemon of this release instead.
     if (successor && !(await handTo(successor)) && successor.join() !== INSTALLATION.crewd.join())
       await handTo(INSTALLATION.crewd);
   } finally {
-    // Adopted keepers, or a plugin's timer, would keep a daemon that has failed or stopped alive.
+    // Forces the exit, because adopted keepers or a plugin's timer would keep a failed or stopped daemon alive.
     setTimeout(() => process.exit(), EXIT_GRACE_MS).unref();
   }
   closeSync(claim.fd);

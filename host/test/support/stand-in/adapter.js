@@ -28,6 +28,8 @@ export default (host) => ({
   interpret(state, evidence) {
     const observe = (...observations) => ({ state, observations });
     if (evidence.kind === 'hookHangUp') return observe({ type: 'approvalClosed', key: evidence.callId });
+    // The in-memory vendor has no transcript, and reports this way.
+    if (evidence.kind === 'hook' && evidence.name === 'observe') return observe(evidence.payload);
     if (evidence.kind === 'hook' && evidence.name === 'start') {
       return observe(
         { type: 'follow', path: evidence.payload.path, tag: 'main', format: 'transcript' },

@@ -24,7 +24,7 @@ export const COORDINATION_METHODS = {
     summary: "Stores the decision on a run's latest request for a child worker, then tells that run.",
     params: Strict({
       parentRunId: Id,
-      /** In place of the latest. */
+      /** The request to decide. The default is the run's latest. */
       requestId: Optional(Id),
       decision: ChildDecision,
       childTaskId: Optional(Id),

@@ -7,7 +7,7 @@ const { Optional } = Type;
 
 const Revision = Type.Integer({ minimum: 1, maximum: Number.MAX_SAFE_INTEGER });
 const Inbox = { items: Type.Array(InboxItem), omitted: Count };
-/** `stale`: the workspace's files are no longer that tree. Null once the workspace is gone. */
+/** `stale` is true if the workspace's files differ from the verified tree, and null once the workspace is gone. */
 const Verified = Type.Object({ ...Verification.properties, stale: Nullable(Type.Boolean()) });
 
 export const ContextRequest = {
@@ -23,7 +23,8 @@ export const DELEGATION_METHODS = {
     result: Type.Object({ ...Brief.properties, text: Type.String() }),
   },
   'brief/revise': {
-    summary: "Stores a revision of a task's brief, and tells its live workers. The latest text again writes nothing.",
+    summary:
+      "Stores a revision of a task's brief, and tells its live workers. If the text is unchanged, no revision is made.",
     params: Strict({ taskId: Id, text: Type.String() }),
     result: Type.Object({
       ...Brief.properties,
@@ -43,30 +44,30 @@ export const DELEGATION_METHODS = {
     result: Type.Object({ noteId: Id, ...Journaled }),
   },
   'task/context': {
-    summary: 'Gives a bounded view of a task, which names every open decision. `maxChars` 0 is the most there can be.',
+    summary: 'Gives a bounded view of a task that names every open decision. `maxChars` 0 means the largest size.',
     params: Strict({ taskId: Id, ...ContextRequest }),
     result: Type.Object({
       text: Type.String(),
       cursor: Type.String(),
-      /** Entries that are not shown at all, and all the characters that are not. */
+      /** The number of entries that were left out entirely, and the total number of characters left out. */
       omitted: Type.Object({ entries: Count, chars: Count }),
     }),
   },
   'report/list': {
-    summary: 'Lists what workers claim of their work, newest first.',
+    summary: 'Lists the reports that workers have filed, newest first.',
     params: Strict({ runId: Optional(Id), taskId: Optional(Id), ...PageRequest }),
     result: Type.Object({ reports: Type.Array(Report), ...PageResult }),
   },
   'workspace/verify': {
     summary:
-      "Runs `verify.command` in a fresh checkout of the tree of a run's latest report, or else of its files as they are.",
+      "Runs `verify.command` in a fresh checkout of a run's latest reported files, or else of its current files.",
     params: Strict({
       runId: Id,
-      /** Its files as they are, even if it has filed a report. */
+      /** Verifies the run's current files, even if the run has filed a report. */
       current: Optional(Type.Boolean()),
-      /** Starts none, and waits for this one. */
+      /** Waits for this verification instead of starting one. */
       verificationId: Optional(Id),
-      /** After this long it answers with the state `running`. */
+      /** How long to wait for the verdict before answering with the state `running`. */
       timeoutMs: Optional(Type.Integer({ minimum: 0, maximum: LIMITS.timeoutMs })),
       callerEnv: Optional(Variables),
     }),
@@ -78,13 +79,13 @@ export const DELEGATION_METHODS = {
     result: Type.Object({ verifications: Type.Array(Verified), ...PageResult }),
   },
   'inbox/list': {
-    summary: 'Lists what is owed to the leader or the person, oldest first. `all` reads every repository.',
+    summary: 'Lists the items that wait for the leader or the person, oldest first. `all` reads every repository.',
     params: Strict({ taskId: Optional(Id), all: Optional(Type.Boolean()), limit: PageRequest.limit }),
-    /** `unread`: why a repository's records could not be read, for each such. */
+    /** `unread` holds one reason for each repository whose records could not be read. */
     result: Type.Object({ ...Inbox, unread: Type.Array(Type.String()) }),
   },
   'inbox/catchUp': {
-    summary: 'Gives a leader the inbox once. To one that has been given it, it gives no items.',
+    summary: 'Gives a leader the inbox once. Later calls by the same leader return no items.',
     params: Strict({}),
     result: Type.Object(Inbox),
   },

@@ -5,7 +5,7 @@ import { DELEGATION_METHODS } from './delegation.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
-import { UPKEEP_METHODS } from './upkeep.js';
+import { MAINTENANCE_METHODS } from './maintenance.js';
 import { WORKER_METHODS } from './worker.js';
 import { WORKSPACE_METHODS } from './workspaces.js';
 
@@ -16,7 +16,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof WORKSPACE_METHODS &
   typeof COORDINATION_METHODS &
   typeof DELEGATION_METHODS &
-  typeof UPKEEP_METHODS &
+  typeof MAINTENANCE_METHODS &
   typeof WORKER_METHODS;
 
 export const METHODS: Methods = {
@@ -27,7 +27,7 @@ export const METHODS: Methods = {
   ...WORKSPACE_METHODS,
   ...COORDINATION_METHODS,
   ...DELEGATION_METHODS,
-  ...UPKEEP_METHODS,
+  ...MAINTENANCE_METHODS,
   ...WORKER_METHODS,
 };
 

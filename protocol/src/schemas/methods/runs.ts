@@ -74,7 +74,7 @@ export const RUN_METHODS = {
       permissionMode: Optional(PermissionModeName),
       taskId: Optional(Id),
       title: Optional(Note),
-      /** For a new task. */
+      /** The brief, if the call creates a task. */
       brief: Optional(Type.String()),
       ...LaunchParams,
     }),
@@ -134,19 +134,19 @@ export const RUN_METHODS = {
       deliveryState: Nullable(DeliveryState),
       attention: Nullable(Attention),
       timedOut: Type.Boolean(),
-      /** How far the journal had got, for a caller that also follows events. */
+      /** The journal's latest sequence number, for a caller that also follows events. */
       sequence: Count,
       workspacePath: Optional(Type.String()),
     }),
   },
   'run/timeoutAck': {
-    summary: "Answers a timeout: restarts the run's clocks, also asks the worker for its status, or cancels the run.",
+    summary: "Answers a timeout. `extend` restarts the run's timers, `nudge` also asks for a status, `abort` cancels.",
     params: Strict({ runId: Id, decision: Type.Enum(['extend', 'nudge', 'abort']) }),
-    /** `messageId`: of a nudge, to wait for its reply with. */
+    /** `messageId` is set for a nudge. Pass it to `run/wait` to wait for the reply. */
     result: Type.Object({ runId: Id, state: RunStateName, messageId: Optional(Id), ...Journaled }),
   },
   'run/extend': {
-    summary: 'Allows a run that many more tokens, and takes it out of `paused`.',
+    summary: 'Allows a run `tokens` more tokens, and takes it out of `paused`.',
     params: Strict({ runId: Id, tokens: Type.Integer({ minimum: 1, maximum: 1e12 }) }),
     result: Type.Object({ runId: Id, state: RunStateName, tokenLimit: Count, ...Journaled }),
   },

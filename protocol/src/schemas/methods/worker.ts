@@ -35,7 +35,7 @@ export const WORKER_METHODS = {
       parentWorkerId: Nullable(Id),
       workspacePath: Type.String(),
       brief: Nullable(Type.Object({ revision: Count, text: Type.String(), nextOffset: Nullable(Count) })),
-      /** From the steps that prepared its workspace. */
+      /** Notes from the steps that prepared the workspace. */
       workspaceNotes: Type.Array(RedactedText),
     }),
   },

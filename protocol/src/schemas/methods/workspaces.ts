@@ -20,7 +20,7 @@ const Applied = {
   success: Type.Boolean(),
   errorCode: Nullable(Type.Enum(['CONFLICT', 'STALE_REVISION'])),
   conflictArtifactId: Nullable(Id),
-  /** The first few; the conflict report has them all. */
+  /** The first few conflicts. The conflict report has them all. */
   conflicts: Type.Array(Type.String()),
   /** Null in a repository with no commit. */
   targetRevisionAfter: Nullable(Type.String()),
@@ -75,7 +75,7 @@ export const WORKSPACE_METHODS = {
   'workspace/merge': {
     summary:
       "Applies what a run did, since its last merge, to the main checkout's files. It commits and stages nothing.",
-    /** `force`: although `verify.command` has not passed on these files. */
+    /** `force` merges even if `verify.command` has not passed on these files. */
     params: Strict({ runId: Id, force: Optional(Type.Boolean()) }),
     result: Type.Object({
       ...Applied,

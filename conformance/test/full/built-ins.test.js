@@ -1,0 +1,14 @@
+import { SCENARIOS } from '@crewd/conformance';
+import { requireVendors, sandbox } from '../../../host/test/support/sandbox.js';
+import { checkProven } from '../support.js';
+
+describe('the built-in adapters, with the real vendors', () => {
+  requireVendors();
+
+  it('pass every scenario against the scripted model', async function () {
+    this.timeout(1_800_000);
+    const box = await sandbox();
+    const scenarios = SCENARIOS.map(({ name }) => `--scenario=${name}`);
+    checkProven(await box.crewd(['conformance', '--adapter=all', '--live', '--scripted', ...scenarios]));
+  });
+});

@@ -1,0 +1,126 @@
+import { availableParallelism } from 'node:os';
+import { join, resolve } from 'node:path';
+import { adapterReport, proveAdapter, proveDisplay } from '@crewd/conformance';
+import type { Way } from '@crewd/conformance';
+import { CrewError, messageOf } from '@crewd/protocol';
+import type { AdapterReport, DisplayReport, RuntimePaths } from '@crewd/protocol';
+import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
+import { callerEnv } from '../core/commands/daemon-client.js';
+import { hanging, tell } from '../core/commands/output.js';
+import type { Style } from '../core/commands/output.js';
+import type { Settings } from '../core/config/settings.js';
+import { namesOf } from '../core/plugins/catalog.js';
+import type { PluginPackage } from '../core/plugins/catalog.js';
+import { loadAdapter, loadDisplay } from '../core/plugins/plugin-loader.js';
+import { locateVendor } from '../core/plugins/vendor-program.js';
+import { Semaphore } from '../system/concurrency.js';
+import { INSTALLATION } from '../system/installation.js';
+import { identify } from '../system/processes.js';
+
+type ScenarioResult = DisplayReport['scenarios'][number];
+
+const STYLES: Record<ScenarioResult['outcome'], Style> = { pass: 'dim', fail: 'red', skipped: 'yellow' };
+const MAX_CONCURRENCY = 16;
+
+export interface ConformanceRunnerOptions {
+  paths: RuntimePaths;
+  settings: Settings;
+  way: Way;
+  only?: string[];
+  onlySetups?: string[];
+  /** Shows only the scenarios that failed. */
+  isQuiet?: boolean;
+}
+
+/**
+ * How many scenarios may run at once. A replay mostly waits, a vendor is CPU-bound, and an account has a rate limit.
+ */
+function concurrencyFor(way: Way): number {
+  if (way.mode === 'live' && way.model === 'vendor') return 1;
+  return Math.min(way.mode === 'fixture' ? 4 * availableParallelism() : availableParallelism() + 1, MAX_CONCURRENCY);
+}
+
+function recordingsOf({ origin, directory, manifest }: PluginPackage): string {
+  const isFirstParty = origin === 'built-in' || resolve(directory, '..') === join(INSTALLATION.root, 'plugins');
+  return isFirstParty ? join(INSTALLATION.root, 'fixtures/adapters', manifest.name) : join(directory, 'recordings');
+}
+
+/** Runs conformance for a command, and shows its progress. */
+export class ConformanceRunner {
+  private readonly slots: Semaphore;
+  private readonly interruption = new AbortController();
+
+  constructor(private readonly options: ConformanceRunnerOptions) {
+    this.slots = new Semaphore(concurrencyFor(options.way));
+    // Turns signals into an abort, so that the sandboxes and their daemons are still removed.
+    for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) {
+      process.once(signal, () =>
+        this.interruption.abort(new CrewError('conformance was interrupted', 'Nothing was stored.')),
+      );
+    }
+  }
+
+  get interrupted(): AbortSignal {
+    return this.interruption.signal;
+  }
+
+  async adapter(plugin: PluginPackage<AdapterManifest>): Promise<AdapterReport> {
+    const { paths, settings, way, only = [], onlySetups = [] } = this.options;
+    const loaded = await loadAdapter(plugin).catch((error: unknown) => messageOf(error));
+    if (typeof loaded === 'string') {
+      const probe = {
+        name: 'probe',
+        outcome: 'fail' as const,
+        passed: false,
+        detail: loaded,
+        durationMs: 0,
+        core: true,
+      };
+      this.show(plugin, probe);
+      return adapterReport(plugin, way, { version: null, scenarios: [probe], error: loaded });
+    }
+    const config = settings.adapter(namesOf(plugin.manifest));
+    const { command, program = command } = locateVendor(loaded.vendor, config, callerEnv(), paths.repository);
+    return proveAdapter({
+      installation: { ...INSTALLATION, identify },
+      candidate: {
+        ...plugin,
+        adapter: loaded.definition,
+        recordings: recordingsOf(plugin),
+        config: { ...config, bin: config.bin && program },
+      },
+      way,
+      only,
+      onlySetups,
+      signal: this.interruption.signal,
+      schedule: (work) => this.slots.run(work),
+      onResult: (result) => this.show(plugin, result),
+    });
+  }
+
+  async display(plugin: PluginPackage<DisplayManifest>, mayOpenPanes: boolean): Promise<DisplayReport> {
+    const display = await loadDisplay(plugin).then(
+      (loaded) => loaded.guarded,
+      (error: unknown) => {
+        const refuse = (): Promise<never> => Promise.reject(error);
+        return { probe: refuse, open: refuse, close: refuse, isOpen: refuse };
+      },
+    );
+    const report = await proveDisplay({
+      ...plugin,
+      display,
+      mayOpenPanes,
+      onResult: (result) => this.show(plugin, result),
+    });
+    this.interruption.signal.throwIfAborted();
+    return report;
+  }
+
+  private show({ manifest }: PluginPackage, { name, outcome, detail, durationMs }: ScenarioResult): void {
+    if (this.options.isQuiet && outcome !== 'fail') return;
+    tell(
+      `${outcome.padEnd(8)}${manifest.name} ${name} (${(durationMs / 1000).toFixed(1)} s): ${hanging(detail, 8)}`,
+      STYLES[outcome],
+    );
+  }
+}

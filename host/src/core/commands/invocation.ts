@@ -1,0 +1,116 @@
+import { resolve } from 'node:path';
+import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
+import type { Params, RuntimePaths } from '@crewd/protocol';
+import type { Resolve } from '../../system/injection.js';
+import type { Feature } from '../feature.js';
+import { print, printJson } from './output.js';
+
+/** A prefix that stops cac from turning `007` into 7 and `''` into 0. No real argument can hold this character. */
+const SHIELD = '\0';
+
+/** Shields every value among a command's arguments. After `--`, everything is a value. */
+export function shieldValues(args: string[]): string[] {
+  const end = args.includes('--') ? args.indexOf('--') : args.length;
+  const shield = (arg: string): string => {
+    if (/^--[\w-]+=/.test(arg)) return arg.replace('=', `=${SHIELD}`);
+    return /^--?[A-Za-z][\w-]*$/.test(arg) ? arg : SHIELD + arg;
+  };
+  return [...args.slice(0, end).map(shield), ...args.slice(end + 1).map((arg) => SHIELD + arg)];
+}
+
+function unshield(value: unknown): string {
+  return String(value).replace(SHIELD, '');
+}
+
+/** What a command can ask of the whole host. The command line supplies it, since core knows no feature. */
+export interface Host {
+  /** The directory of the project that `--project` names. */
+  projectPath(stateRoot: string, name: string): string;
+  features(): Promise<Feature[]>;
+  /** Gives the services, to change the records with no daemon. The caller must hold the repository's lock. */
+  composeOffline(paths: RuntimePaths): Promise<Resolve>;
+}
+
+/** One command's arguments and flags, each checked as it is read. Flags are named as they are typed. */
+export class Invocation {
+  readonly args: string[];
+
+  constructor(
+    private readonly command: string,
+    args: readonly string[],
+    private readonly options: Record<string, unknown>,
+    readonly host: Host,
+  ) {
+    this.args = args.map(unshield);
+  }
+
+  get stateRoot(): string {
+    return resolve(this.text('--state-dir') ?? resolveStateRoot(process.env));
+  }
+
+  get paths(): RuntimePaths {
+    const [repository, project] = [this.text('--repo'), this.text('--project')];
+    if (project === undefined) return resolveRuntimePaths(this.stateRoot, repository ?? '.');
+    if (repository !== undefined) throw this.misuse('give --repo or --project, not both');
+    return resolveRuntimePaths(this.stateRoot, this.host.projectPath(this.stateRoot, project));
+  }
+
+  /** Whether the command applies to every repository under the state root. */
+  get coversAll(): boolean {
+    const other = ['--repo', '--project', '--watch'].find((flag) => this.has(flag));
+    if (this.has('--all') && other) throw this.misuse(`give --all or ${other}, not both`);
+    return this.has('--all');
+  }
+
+  get displayPreference(): Params<'run/start'>['displayPreference'] {
+    const placement = this.choice('--placement', ['splitRight', 'splitDown', 'tab', 'workspace', 'window']);
+    return { ordered: this.list('--display'), placement };
+  }
+
+  has(flag: string): boolean {
+    return this.list(flag).some((value) => value !== 'false');
+  }
+
+  list(flag: string): string[] {
+    const key = flag.slice(2).replace(/-(.)/g, (_match, letter: string) => letter.toUpperCase());
+    return [this.options[key] ?? []].flat().map(unshield);
+  }
+
+  text(flag: string): string | undefined {
+    const values = this.list(flag);
+    if (values.length > 1) throw this.misuse(`${flag} was given more than once`);
+    if (values[0] === '') throw this.misuse(`${flag} is empty`);
+    return values[0];
+  }
+
+  choice<Value extends string>(flag: string, choices: readonly Value[]): Value | undefined {
+    const value = this.text(flag);
+    if (value === undefined || choices.includes(value as Value)) return value as Value | undefined;
+    throw this.misuse(`${flag} must be one of ${choices.join(', ')}, not "${value}"`);
+  }
+
+  whole(flag: string, least: number): number | undefined {
+    const value = this.text(flag);
+    if (value === undefined) return undefined;
+    if (/^\d{1,9}$/.test(value) && Number(value) >= least) return Number(value);
+    throw this.misuse(`${flag} must be a number from ${least}, not "${value}"`);
+  }
+
+  seconds(flag: string): number | undefined {
+    const value = this.text(flag);
+    if (value === undefined) return undefined;
+    const most = Math.floor(LIMITS.timeoutMs / 1000);
+    if (/^\d+(\.\d+)?$/.test(value) && Number(value) <= most) return Number(value);
+    throw this.misuse(`${flag} must be a number of seconds up to ${most}, not "${value}"`);
+  }
+
+  /** Prints a method's result under `--json`, and its wording otherwise. */
+  report(result: unknown, wording: string): void {
+    if (this.has('--json')) printJson(result);
+    else print(wording);
+  }
+
+  misuse(cause: string): CrewError {
+    return new CrewError(cause, `See \`crewd ${this.command} --help\`.`);
+  }
+}

@@ -1,0 +1,28 @@
+import { resolve } from 'node:path';
+import { configLayerPaths, CrewError, messageOf } from '@crewd/protocol';
+import type { RuntimePaths } from '@crewd/protocol';
+import { loadSettings } from '../config/settings.js';
+import type { Settings } from '../config/settings.js';
+import { readCatalog, readPackage } from '../plugins/catalog.js';
+import type { Catalog, PluginPackage } from '../plugins/catalog.js';
+import { tell } from './output.js';
+
+/** The config and the plugins, as a daemon started from here would find them. */
+export function readLocalPlugins(paths: RuntimePaths): { settings: Settings; catalog: Catalog } {
+  const settings = loadSettings(paths, configLayerPaths(process.env, paths.repository));
+  const catalog = readCatalog(settings.pluginSources);
+  for (const warning of [...settings.warnings, ...catalog.problems]) tell(`crewd: ${warning}`, 'yellow');
+  return { settings, catalog };
+}
+
+/** Reads the plugin in a directory. `name` is what an error calls the plugin. */
+export function readPluginAt(directory: string, name: string): PluginPackage {
+  try {
+    return readPackage({ specifier: resolve(directory), base: '/', origin: 'path' });
+  } catch (error) {
+    throw new CrewError(
+      `${name} is no usable plugin: ${messageOf(error)}`,
+      'docs/plugins.md describes the "crew" block of its package.json.',
+    );
+  }
+}

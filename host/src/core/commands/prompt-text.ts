@@ -1,0 +1,37 @@
+import { createReadStream } from 'node:fs';
+import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+import { decodeText } from '../../system/text.js';
+import type { Invocation } from './invocation.js';
+
+/**
+ * Where reading stops, so that an endless stream is refused at once. It allows for UTF-16, which takes twice the room.
+ */
+const MAX_FILE_BYTES = 2 * LIMITS.promptBytes + 2;
+
+async function readBounded(path: string): Promise<string> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+    chunks.push(chunk);
+    bytes += chunk.length;
+    if (bytes > MAX_FILE_BYTES) throw new Error(`it is over the limit of ${LIMITS.promptBytes} bytes (1 MiB)`);
+  }
+  return decodeText(Buffer.concat(chunks));
+}
+
+/** Reads a text file, or standard input if the path is `-`. */
+export function readTextFile(path: string): Promise<string> {
+  return readBounded(path).catch((error: unknown) => {
+    const source = path === '-' ? 'standard input' : path;
+    throw new CrewError(`cannot read the text from ${source}: ${messageOf(error)}`, 'Give a text file of up to 1 MiB.');
+  });
+}
+
+/** The command's second argument, or the file that the flag names. */
+export async function promptText(invocation: Invocation, flag: string = '--prompt-file'): Promise<string> {
+  const [, text] = invocation.args;
+  const path = invocation.text(flag);
+  if (text !== undefined && path === undefined) return text;
+  if (text !== undefined || path === undefined) throw invocation.misuse(`give either the text or ${flag}`);
+  return readTextFile(path);
+}

@@ -1,0 +1,64 @@
+import type { Params, Result, Run } from '@crewd/protocol';
+import type { ToolServer } from '@crewd/protocol/plugin';
+import { service } from '../system/injection.js';
+import type { Change } from './journal/journal.js';
+import type { RunAttention } from './runs/attention.js';
+
+export interface RunStart {
+  runId: string;
+  /** The id of the run's first prompt, if it has one. */
+  messageId: string | undefined;
+  /** The ended run whose conversation it carries on, if any. */
+  continuedRunId: string | undefined;
+  hasWorkerTools: boolean;
+}
+
+/** The points at which a feature takes part in core's work. One that is given a `Change` may throw to refuse it. */
+export interface HookPoints {
+  taskSaved(change: Change, taskId: string, params: Params<'task/upsert'>): void;
+  /** A new run has been stored as queued. Throw to refuse the run. */
+  runAdmitted(change: Change, runId: string): void;
+  /** A new run's worker is about to be launched. */
+  runStarting(change: Change, start: RunStart): void;
+  runEnded(change: Change, runId: string): void;
+  /** A paragraph to add to a run's first prompt. */
+  promptAddition(run: Run): string | undefined;
+  /** The MCP server that a run's worker is launched with. */
+  toolServer(runId: string): ToolServer;
+  /** What a run's worker has asked for and still waits on. The run is `waitingPeer` meanwhile. */
+  openRequest(runId: string): RunAttention | undefined;
+  /** What a worker asked for in one turn. A wait that lasts through questions also waits for these answers. */
+  requestsOfTurn(runId: string, turn: number): { answerMessageId: string | null }[];
+  /** A worker's parents, beside the one that it was created with. */
+  parentsOf(workerId: string): string[];
+  /** The run whose code a process runs, outside its worker. Such a process may not connect as a leader. */
+  runOfProcess(pid: number): string | undefined;
+  /** The ids of ended runs that retention must keep. */
+  runsInUse(): string[];
+  /**
+   * Retention is about to delete these runs. Gives a function that removes their files, called once the deletion is on
+   * disk.
+   */
+  runsDeleting(runIds: string[]): () => Promise<void>;
+  /** Fields for the result of `runtime/status`. */
+  status(): Promise<Partial<Result<'runtime/status'>>>;
+}
+
+@service()
+export class Hooks {
+  private readonly added: Partial<HookPoints>[] = [];
+
+  add(hooks: Partial<HookPoints>): void {
+    this.added.push(hooks);
+  }
+
+  /** Calls each hook of that name, in the order of the features. Gives the results that are defined. */
+  call<Name extends keyof HookPoints>(
+    name: Name,
+    ...args: Parameters<HookPoints[Name]>
+  ): NonNullable<ReturnType<HookPoints[Name]>>[] {
+    type Hook = (...given: typeof args) => ReturnType<HookPoints[Name]>;
+    const results = this.added.map((hooks) => (hooks[name] as Hook | undefined)?.(...args));
+    return results.filter((result) => result !== undefined) as NonNullable<ReturnType<Hook>>[];
+  }
+}

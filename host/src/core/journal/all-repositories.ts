@@ -1,0 +1,46 @@
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { messageOf, OWNER_FILE, repositoryIdOf, runtimePathsOf } from '@crewd/protocol';
+import type { RuntimePaths } from '@crewd/protocol';
+import { Database } from './database.js';
+import { Records } from './records.js';
+
+/** Every repository that has a journal under the state root, and the journals whose repository is not known. */
+export function listRepositories(stateRoot: string): { known: RuntimePaths[]; nameless: string[] } {
+  const parent = join(stateRoot, 'repos');
+  const [known, nameless]: [RuntimePaths[], string[]] = [[], []];
+  for (const directory of (existsSync(parent) ? readdirSync(parent) : []).map((id) => join(parent, id))) {
+    if (!existsSync(join(directory, 'runtime.db'))) continue;
+    const file = join(directory, OWNER_FILE);
+    const repository = existsSync(file) ? readFileSync(file, 'utf8') : '';
+    if (repositoryIdOf(repository) === basename(directory)) known.push(runtimePathsOf(stateRoot, repository));
+    else nameless.push(directory);
+  }
+  return { known: known.toSorted((a, b) => a.repository.localeCompare(b.repository)), nameless };
+}
+
+export interface Findings<Item> {
+  items: (Item & { repository: string })[];
+  /** One message for each repository whose records could not be read. The other repositories are still read. */
+  unread: string[];
+}
+
+/** Reads every repository's journal, read-only, so that no daemon has to run. */
+export function readEveryJournal<Item>(stateRoot: string, read: (records: Records) => Item[]): Findings<Item> {
+  const { known, nameless } = listRepositories(stateRoot);
+  const unread = nameless.map((directory) => `${directory} does not name its repository`);
+  const items = known.flatMap(({ repository, database: file }) => {
+    let database: Database | undefined;
+    try {
+      const records = new Records((database = Database.openToRead(file)));
+      const found = database.version === 0 ? [] : database.transaction(() => read(records));
+      return found.map((item) => ({ ...item, repository }));
+    } catch (error) {
+      unread.push(`${repository}: ${messageOf(error)}`);
+      return [];
+    } finally {
+      database?.close();
+    }
+  });
+  return { items, unread };
+}

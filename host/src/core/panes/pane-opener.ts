@@ -1,0 +1,138 @@
+import { messageOf, narrowDisplay } from '@crewd/protocol';
+import type { Params, Run, RuntimePaths } from '@crewd/protocol';
+import type { DisplayManifest, OpenedPane } from '@crewd/protocol/plugin';
+import { Semaphore } from '../../system/concurrency.js';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { INSTALLATION } from '../../system/installation.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import type { PluginPackage } from '../plugins/catalog.js';
+import { displaysIn, loadDisplay } from '../plugins/plugin-loader.js';
+import { scenarioResultsIn, storedReports } from '../plugins/report-store.js';
+import { RunEditors } from '../runs/run-editor.js';
+import type { LaunchContext } from '../sessions/launch-planner.js';
+import { PaneFollower, paneStatusOf } from './pane-follower.js';
+
+export type DisplayPreference = Params<'run/submit'>['displayPreference'];
+type DisplayPackage = PluginPackage<DisplayManifest>;
+
+export interface PaneOptions {
+  runId: string;
+  attachSocket: string;
+  preference: DisplayPreference;
+  context: LaunchContext;
+}
+
+/** The outcome of trying displays in turn. */
+interface Search {
+  found?: { plugin: DisplayPackage; pane: OpenedPane };
+  /** Why each display that was tried gave no pane. */
+  reasons: string[];
+  /** Whether to journal a downgrade if no pane opens: a pane was asked for, or an available display failed. */
+  isDowngrade: boolean;
+}
+
+/** Chooses a display for a run and opens its pane. If every display fails, the run goes on with no pane. */
+@service()
+export class PaneOpener {
+  /** Panes open one at a time, because where a pane fits depends on the one before. */
+  private readonly slots = new Semaphore(1);
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly records: Records,
+    private readonly editors: RunEditors,
+    private readonly redactor: Redactor,
+    private readonly follower: PaneFollower,
+  ) {}
+
+  async open(options: PaneOptions): Promise<NonNullable<Run['pane']>> {
+    const { runId, preference = {}, context } = options;
+    const { backend: configured, closeOnExit } = context.settings.config.display;
+    const asked = preference.ordered?.length ? preference.ordered : [configured];
+    const displays = displaysIn(context.catalog);
+    const search = await this.search(asked, displays, options);
+    const hidden = displays.find(({ manifest }) => !manifest.capabilities.visible)!;
+    const { plugin, pane } = search.found ?? { plugin: hidden, pane: await this.openWith(hidden, options) };
+    const attached = { backend: plugin.manifest.name, placement: pane.placement, paneRef: pane.paneRef };
+
+    await this.editors.commit(runId, (editor) => {
+      if (!search.found && search.isDowngrade) {
+        const payload = {
+          requestedBackend: this.redactor.detail(asked[0]!),
+          requestedPlacement: preference.placement ?? null,
+          actualBackend: attached.backend,
+          reason: this.redactor.detail(search.reasons.join('; ')),
+        };
+        editor.append({ type: 'paneDowngraded', payload });
+      }
+      editor.append({ type: 'displayEvent', payload: { kind: 'displayPaneAttached', ...attached } });
+      if (pane.paneRef !== null) this.follower.remember({ runId, plugin, pane, closeOnExit });
+    });
+    return attached;
+  }
+
+  private async search(asked: string[], displays: DisplayPackage[], options: PaneOptions): Promise<Search> {
+    const visible = displays.filter(({ manifest }) => manifest.capabilities.visible);
+    const search: Search = { reasons: [], isDowngrade: options.preference?.placement !== undefined };
+    for (const backend of asked) {
+      const named = displays.find(({ manifest }) => manifest.name === backend);
+      if (named && !visible.includes(named)) return { ...search, isDowngrade: search.reasons.length > 0 };
+      if (process.env.CREW_FORCE_HIDDEN_DISPLAYS !== undefined) {
+        return { reasons: ["CREW_FORCE_HIDDEN_DISPLAYS is set in the daemon's environment"], isDowngrade: true };
+      }
+      search.isDowngrade ||= backend !== 'auto';
+      if (!named && backend !== 'auto') search.reasons.push(`${backend}: no such display is installed`);
+      for (const plugin of backend === 'auto' ? visible : [named ?? []].flat()) {
+        try {
+          const availability = await (await loadDisplay(plugin)).probe({ env: options.context.callerEnv });
+          if (availability.available) {
+            const proven = this.narrow(plugin, availability.version ?? null);
+            return { ...search, found: { plugin: proven, pane: await this.openWith(proven, options) } };
+          }
+          search.reasons.push(`${plugin.manifest.name}: ${availability.reason}`);
+        } catch (error) {
+          search.reasons.push(`${plugin.manifest.name}: ${messageOf(error)}`);
+          search.isDowngrade = true;
+        }
+      }
+    }
+    return search;
+  }
+
+  /**
+   * Removes the capabilities that conformance has disproved for this version of the display. Throws if a core scenario
+   * failed.
+   */
+  private narrow(plugin: DisplayPackage, version: string | null): DisplayPackage {
+    const findings = scenarioResultsIn(storedReports(this.paths.stateRoot, plugin), version);
+    const fatal = findings.find(({ core, outcome }) => core && outcome === 'fail');
+    const { manifest } = plugin;
+    if (fatal)
+      throw new Error(
+        `it failed the scenario ${fatal.name}; \`crewd conformance --display ${manifest.name}\` tries again`,
+      );
+    return { ...plugin, manifest: { ...manifest, capabilities: narrowDisplay(manifest.capabilities, findings) } };
+  }
+
+  private async openWith(
+    plugin: DisplayPackage,
+    { runId, attachSocket, preference, context }: PaneOptions,
+  ): Promise<OpenedPane> {
+    const { visible, placements } = plugin.manifest.capabilities;
+    const placement = (visible && preference?.placement) || null;
+    if (placement !== null && !placements.includes(placement)) throw new Error(`it has no ${placement} placement`);
+    const run = this.records.runs.get(runId);
+    // The pane attaches directly to the keeper, so that it needs no daemon and survives a restart.
+    const argv = [...INSTALLATION.crewd, 'attach', runId, `--socket=${attachSocket}`, '--hold'];
+    const request = {
+      argv,
+      cwd: run.workspacePath!,
+      status: paneStatusOf(run, true),
+      placement,
+      env: context.callerEnv,
+    };
+    const display = await loadDisplay(plugin);
+    return visible ? this.slots.run(() => display.open(request)) : display.open(request);
+  }
+}

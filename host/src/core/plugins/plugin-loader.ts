@@ -1,0 +1,48 @@
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import type { Adapter, AdapterManifest, Display, DisplayManifest } from '@crewd/protocol/plugin';
+import { namesOf } from './catalog.js';
+import type { Catalog, PluginPackage } from './catalog.js';
+import { HOST_API } from './host-api.js';
+import { LoadedAdapter } from './loaded-adapter.js';
+import { LoadedDisplay } from './loaded-display.js';
+import { PluginGuard } from './plugin-guard.js';
+
+export function isAdapter(plugin: PluginPackage): plugin is PluginPackage<AdapterManifest> {
+  return plugin.manifest.kind === 'adapter';
+}
+
+export function isDisplay(plugin: PluginPackage): plugin is PluginPackage<DisplayManifest> {
+  return plugin.manifest.kind === 'display';
+}
+
+export function adaptersIn({ plugins }: Catalog): PluginPackage<AdapterManifest>[] {
+  return plugins.filter(isAdapter);
+}
+
+export function findAdapter(catalog: Catalog, name: string): PluginPackage<AdapterManifest> | undefined {
+  return adaptersIn(catalog).find(({ manifest }) => namesOf(manifest).includes(name));
+}
+
+/** Gives the displays, highest priority first. */
+export function displaysIn({ plugins }: Catalog): PluginPackage<DisplayManifest>[] {
+  return plugins.filter(isDisplay).toSorted((a, b) => b.manifest.priority - a.manifest.priority);
+}
+
+/** Imports a plugin and calls its factory. Node caches the module, so only the first use is slow. */
+function instantiate(plugin: PluginPackage): Promise<unknown> {
+  return new PluginGuard(plugin).within('loading', async () => {
+    const entry = pathToFileURL(join(plugin.directory, plugin.manifest.entry));
+    const { default: create } = (await import(entry.href)) as { default?: unknown };
+    if (typeof create !== 'function') throw new Error('its default export is not a function');
+    return (create as (host: typeof HOST_API) => unknown)(HOST_API);
+  });
+}
+
+export async function loadAdapter(plugin: PluginPackage<AdapterManifest>): Promise<LoadedAdapter> {
+  return new LoadedAdapter(plugin, (await instantiate(plugin)) as Adapter);
+}
+
+export async function loadDisplay(plugin: PluginPackage<DisplayManifest>): Promise<LoadedDisplay> {
+  return new LoadedDisplay(plugin, (await instantiate(plugin)) as Display);
+}

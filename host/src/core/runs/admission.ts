@@ -1,0 +1,175 @@
+import { randomUUID } from 'node:crypto';
+import { RpcError } from '@crewd/protocol';
+import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { Hooks } from '../hooks.js';
+import { Jobs } from '../jobs.js';
+import { Journal } from '../journal/journal.js';
+import type { Change } from '../journal/journal.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import type { Actor } from '../rpc/actor.js';
+import { LaunchPlanner, UnavailableError } from '../sessions/launch-planner.js';
+import type { LaunchContext } from '../sessions/launch-planner.js';
+import { isolationOf, Leases } from '../workspaces/leases.js';
+import { RunEditors } from './run-editor.js';
+import type { RunEditor } from './run-editor.js';
+import { Tasks } from './tasks.js';
+import { requireDeliverable } from './text-limits.js';
+import { WorkerStarter } from './worker-starter.js';
+import { grantPermission } from './workers.js';
+import type { ProfileContent } from './workers.js';
+
+export interface Submission extends Pick<Params<'run/submit'>, 'prompt' | 'workspaceMode' | 'displayPreference'> {
+  profile: ProfileContent;
+  /** Gives the task and the worker, creating them in the run's own change if need be. */
+  resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
+  priorRunId?: string;
+  resumeSessionId?: string;
+  /** The lease of an earlier run, whose workspace this run continues in. */
+  leaseId?: string;
+}
+
+/**
+ * Checks, stores and starts a new run. A refused run is not stored, unless its adapter is unavailable: then it stays
+ * queued.
+ */
+@service()
+export class Admission {
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly tasks: Tasks,
+    private readonly planner: LaunchPlanner,
+    private readonly leases: Leases,
+    private readonly starter: WorkerStarter,
+    private readonly jobs: Jobs,
+    private readonly hooks: Hooks,
+  ) {}
+
+  async admit(submission: Submission, context: LaunchContext, actor: Actor): Promise<Result<'run/submit'>> {
+    const { profile, prompt, priorRunId = null, resumeSessionId = null, displayPreference } = submission;
+    const { config } = context.settings;
+    if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
+    const runId = randomUUID();
+    const lease = await this.chooseLease(runId, submission, config);
+    const newLease = lease?.state === 'allocating' ? lease : undefined;
+    const workspace = {
+      path: lease?.path ?? this.paths.repository,
+      mode: lease?.isolationKind ?? 'shared',
+      leaseId: lease?.leaseId,
+    };
+    const adapter = context.adapter(profile.adapter);
+    const terms = {
+      adapter: adapter.name,
+      model: profile.model ?? adapter.config.model,
+      permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
+      tokenLimit: config.limits.maxTokensPerRun,
+    };
+    const plan = await this.planner
+      .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
+      .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
+    const queue = (change: Change): RunEditor => this.queue(change, runId, { ...terms, priorRunId }, submission, actor);
+
+    return this.jobs.exclusively(`run:${runId}`, async () => {
+      if (plan instanceof UnavailableError) {
+        await this.journal.commit((change) => {
+          this.starter.requireRoom(config);
+          queue(change);
+        });
+        throw plan.about(this.idsOf(runId));
+      }
+      const messageId = prompt === undefined ? undefined : randomUUID();
+      await this.starter.start({
+        plan,
+        newLease,
+        displayPreference,
+        store: (change) => {
+          this.recordStart(queue(change), workspace, messageId);
+          const continuedRunId = resumeSessionId === null ? undefined : submission.priorRunId;
+          const hasWorkerTools = plan.record.effective.capabilities.workerTools;
+          this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
+          if (lease && !newLease) this.leases.usable(lease.leaseId);
+        },
+        firstMessage: () => messageId && { messageId, text: this.firstPrompt(runId, prompt!, newLease) },
+      });
+      const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
+      return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
+    });
+  }
+
+  private idsOf(runId: string): Pick<Run, 'runId' | 'taskId' | 'workerId'> {
+    const { taskId, workerId } = this.records.runs.get(runId);
+    return { runId, taskId, workerId };
+  }
+
+  /** Stores the run as queued, with its prompt. */
+  private queue(
+    change: Change,
+    runId: string,
+    terms: EventPayload<'runEvent'>['plan'],
+    submission: Submission,
+    actor: Actor,
+  ): RunEditor {
+    const { prompt: exact, resumeSessionId } = submission;
+    const owners = submission.resolve(change);
+    this.tasks.claim(change, owners.taskId, actor);
+    const editor = this.editors.queue(change, { runId, ...owners }, terms);
+    this.hooks.call('runAdmitted', change, runId);
+    if (exact !== undefined) {
+      const prompt = this.redactor.text(exact);
+      editor.append({ type: 'runPromptEvent', payload: { prompt, exact: prompt === exact } });
+    }
+    if (resumeSessionId !== undefined) this.claimSession(editor, resumeSessionId);
+    return editor;
+  }
+
+  /** The prompt, followed by whatever else the worker should know from the start. */
+  private firstPrompt(runId: string, prompt: string, newLease: Lease | undefined): string {
+    const additions = this.hooks.call('promptAddition', this.records.runs.get(runId));
+    const notes = (newLease && this.records.leases.get(newLease.leaseId).notes) ?? [];
+    return [prompt, ...additions, ...notes.map((note) => `About your workspace: ${note}`)].join('\n\n');
+  }
+
+  /** Gives the run's existing or planned lease. Undefined for the shared checkout, where a run takes no lease. */
+  private async chooseLease(
+    runId: string,
+    { workspaceMode, leaseId }: Submission,
+    config: Config,
+  ): Promise<Lease | undefined> {
+    if (leaseId !== undefined) return this.leases.usable(leaseId);
+    const kind = isolationOf(workspaceMode ?? config.workspace.defaultMode);
+    return kind === 'shared' ? undefined : this.leases.plan(runId, 'write', kind);
+  }
+
+  /**
+   * Assigns a vendor session to a run, unless an open run has it. Two workers would share its transcript and read each
+   * other's answers.
+   */
+  private claimSession(editor: RunEditor, vendorSessionId: string): void {
+    const holder = this.records.openRuns().find((run) => run.vendorSessionId === vendorSessionId);
+    if (holder) {
+      const remedy = `Use \`crewd send ${holder.runId}\`, or finish that run first.`;
+      throw new RpcError(
+        'session_in_use',
+        `that conversation is already being continued by run ${holder.runId}`,
+        remedy,
+      );
+    }
+    editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId } });
+  }
+
+  private recordStart(
+    editor: RunEditor,
+    workspace: EventPayload<'runEvent'>['workspace'],
+    messageId: string | undefined,
+  ): void {
+    editor.moveTo('starting', undefined, workspace);
+    if (messageId === undefined) return;
+    const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
+    editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', sender: 'leader', ...message });
+  }
+}

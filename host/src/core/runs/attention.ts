@@ -1,0 +1,53 @@
+import type { Attention, Run } from '@crewd/protocol';
+import { turnId } from '../journal/records.js';
+import type { Records } from '../journal/records.js';
+
+/** A reason to call a person that only a live worker's screen can show. */
+export interface ScreenAttention {
+  kind: 'dialog' | 'draft' | 'stalled';
+  detail: string;
+  unknownScreen?: true;
+}
+
+export type RunAttention = Omit<Attention, 'since' | 'detail'> & { detail: string };
+
+export function screenAttentionOf({ attention }: Run): ScreenAttention | null {
+  return attention && ['dialog', 'draft', 'stalled'].includes(attention.kind) ? (attention as ScreenAttention) : null;
+}
+
+/**
+ * Picks an open run's most urgent attention. Anything that blocks a message comes before anything that a message would
+ * settle.
+ */
+export function mostUrgent(
+  records: Records,
+  run: Run,
+  onScreen: ScreenAttention | null,
+  request: RunAttention | undefined,
+): RunAttention | null {
+  const { runId } = run;
+  const [approval] = records.pendingApprovals(runId);
+  if (approval) {
+    return { kind: 'approval', detail: `${approval.action} ${approval.arguments}`, approvalId: approval.approvalId };
+  }
+  if (run.state === 'paused') return { kind: 'budget', detail: run.reason! };
+  const [violation] = records.openViolations(runId);
+  if (violation) {
+    const detail = `it started a subagent, which adapters.${run.adapter}.subagents does not allow`;
+    return { kind: 'quarantine', detail, violationId: violation.violationId };
+  }
+  if (onScreen)
+    return { kind: onScreen.kind, detail: onScreen.detail, ...(onScreen.unknownScreen && { unknownScreen: true }) };
+
+  const [question] = records.openQuestions(runId);
+  if (question) {
+    const detail = question.kind === 'blocker' ? `it is blocked: ${question.text}` : question.text;
+    return { kind: 'question', detail, questionId: question.questionId };
+  }
+  if (request) return request;
+  if (run.refusal !== undefined) return { kind: 'refused', detail: run.refusal };
+  const { outcome, reason } = records.turns.find(turnId(runId, run.turns)) ?? {};
+  if (outcome !== 'quota' && outcome !== 'apiError') return null;
+  const renewal = run.quotaResetsAt ? `until ${run.quotaResetsAt}: ` : '';
+  return { kind: outcome, detail: renewal + (reason ?? 'the model could not be reached') };
+}

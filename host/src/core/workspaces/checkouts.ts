@@ -1,0 +1,256 @@
+import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { readdir, rename, rm } from 'node:fs/promises';
+import { join } from 'node:path';
+import { parseEnv } from 'node:util';
+import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
+import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
+import { runCommand, shellQuote } from '../../system/commands.js';
+import { Semaphore } from '../../system/concurrency.js';
+import { requireRepository } from '../../system/remedies.js';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { ensurePrivateDirectory } from '../../system/private-files.js';
+import { decodeText } from '../../system/text.js';
+import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { copyFiles, walk } from './copying.js';
+import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
+import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
+import type { Snapshot } from './snapshot.js';
+import { hasLanded } from './tree-merge.js';
+
+const INCLUDE_FILE = '.worktreeinclude';
+const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
+const CHMOD_TIMEOUT_MS = 120_000;
+
+/** The directories behind leases: making them, reading them, saving them and removing them. */
+@service()
+export class Checkouts {
+  /** Serializes changes to git's list of worktrees, which is not safe against two at once. */
+  private readonly worktreeList = new Semaphore(1);
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly redactor: Redactor,
+  ) {}
+
+  /** Where workspaces and private indexes are made. */
+  get scratch(): string {
+    ensurePrivateDirectory(this.paths.workspaces);
+    return this.paths.workspaces;
+  }
+
+  /** The main checkout. A directory that is no repository is given one, kept among Crew's own files. */
+  get main(): Git {
+    const git = new Git(this.paths.repository);
+    return this.ownGitDirectory ? git.with({ GIT_DIR: this.ownGitDirectory, GIT_WORK_TREE: git.directory }) : git;
+  }
+
+  private get ownGitDirectory(): string | undefined {
+    return isCheckout(this.paths.repository) ? undefined : join(this.paths.directory, 'plain.git');
+  }
+
+  gitOf({ isolationKind, path }: Lease): Git {
+    requireRepository(this.paths);
+    if (isolationKind === 'shared') return this.main;
+    // Requires the .git file. Without it git would search upward, and use whatever repository it found.
+    if (isCheckout(path)) return new Git(path);
+    const cause = `the workspace ${path} ${existsSync(path) ? 'has lost its .git file' : 'has been deleted'}`;
+    throw new RpcError('workspace_gone', cause, 'Release its lease.');
+  }
+
+  /** Refuses a kind of workspace that this repository cannot have. Call it before anything is stored. */
+  async requirePossible(kind: Lease['isolationKind']): Promise<void> {
+    requireRepository(this.paths);
+    if (kind !== 'gitWorktree' || (!this.ownGitDirectory && (await this.main.head()) !== null)) return;
+    const [cause, first] = this.ownGitDirectory
+      ? ['is not a git repository', 'Run `git init` and make']
+      : ['has no commit', 'Make'];
+    const remedy = `${first} a first commit, or use the workspace mode copy.`;
+    throw new RpcError(
+      'no_first_commit',
+      `an isolated workspace needs a first commit, and ${this.paths.repository} ${cause}`,
+      remedy,
+    );
+  }
+
+  /** Makes a lease's workspace. Resolves with the commit that its patch is made against. */
+  async create(lease: Lease, limits: Config['workspace']): Promise<string> {
+    const { main, ownGitDirectory } = this;
+    if (ownGitDirectory && !existsSync(ownGitDirectory))
+      await new Git('/').text('init', '--quiet', '--bare', ownGitDirectory);
+    const head = await main.head();
+    if (lease.isolationKind === 'shared') return head ?? this.pinSnapshot(main, lease, null);
+
+    const start = head ?? (await this.pinSnapshot(main, lease, null));
+    if (lease.isolationKind === 'copy') {
+      const git = await this.register(lease.path, start);
+      await copyFiles(main, git, walk(main, this.paths.stateRoot), limits);
+      // Copies the person's index without its submodules. Their files are plain files here, or edits to them would go
+      // unseen.
+      const staged = (await main.paths('ls-files', '-z', '--stage')).filter((entry) => !entry.startsWith(GITLINK));
+      await git.bytes(['update-index', '-z', '--index-info'], joinPaths(staged));
+      const ignored = await git.bytes(['ls-files', '-z', '--others', '--ignored', '--exclude-standard']);
+      writeFileSync(`${lease.path}.included`, ignored, { mode: 0o600 });
+      // What the person had not committed is the copy's starting point, not the worker's doing.
+      return this.pinSnapshot(git, lease, start);
+    }
+    await this.checkOut(lease.path, start, limits);
+    return start;
+  }
+
+  /** Makes a detached worktree of a commit, with the files that `.worktreeinclude` lists. */
+  async checkOut(path: string, commit: string, limits: Config['workspace']): Promise<void> {
+    const git = await this.register(path, commit);
+    await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
+    const included = await this.findIncluded(path);
+    writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
+    await copyFiles(this.main, git, included, limits);
+    for (const file of included.filter((name) => DOTENV.test(name)).map((name) => git.fileAt(name))) {
+      const stats = statSync(file, { throwIfNoEntry: false });
+      if (stats?.isFile() && stats.size <= LIMITS.configBytes)
+        this.redactor.addSecrets(secretValuesOf(parseEnv(readFileSync(file, 'utf8'))));
+    }
+  }
+
+  /** Registers an empty worktree. Only this step holds the lock; filling the directory, which is slow, does not. */
+  private async register(path: string, commit: string): Promise<Git> {
+    await this.worktreeList.run(() =>
+      this.main.text('worktree', 'add', '--quiet', '--detach', '--no-checkout', path, commit),
+    );
+    return new Git(path);
+  }
+
+  async snapshot(lease: Lease): Promise<Snapshot> {
+    const list = `${lease.path}.included`;
+    const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
+    const frozen = lease.excluded?.length ? { paths: lease.excluded, at: await this.baseOf(lease) } : undefined;
+    return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded, frozen });
+  }
+
+  /**
+   * Gives the commit that a workspace's changes are measured from. Newer commits that the worker took in from the main
+   * checkout are not its work.
+   */
+  async baseOf(lease: Lease, tip?: string): Promise<string> {
+    const base = lease.baseRevision!;
+    const heads = [tip ?? (await this.gitOf(lease).head()), await this.main.head()];
+    if (lease.isolationKind !== 'gitWorktree' || heads.includes(null)) return base;
+    const common = (await this.main.attempt(['merge-base', ...(heads as string[])])).stdout.toString().trim();
+    const isNewer =
+      common !== '' && (await this.main.attempt(['merge-base', '--is-ancestor', base, common])).status === 0;
+    return isNewer ? common : base;
+  }
+
+  /** Keeps a commit from garbage collection for as long as the lease lasts. */
+  async pin({ leaseId }: Lease, name: 'base' | 'merged', commit: string): Promise<string> {
+    await this.main.text('update-ref', `refs/crew/leases/${leaseId}/${name}`, commit);
+    return commit;
+  }
+
+  /**
+   * Saves a workspace's files, and the commits that only it holds, under a ref, unless the main checkout has all of
+   * that.
+   */
+  async save(lease: Lease): Promise<{ savedRef: string | null; omitted: string[] }> {
+    const { main } = this;
+    const savedRef = `refs/crew/saved/${lease.leaseId}`;
+    const resolve = async (name: string): Promise<string | null> =>
+      (await main.attempt(['rev-parse', '--quiet', '--verify', name])).stdout.toString().trim() || null;
+    const [earlier, head] = [await resolve(savedRef), await resolve(`worktrees/${lease.leaseId}/HEAD`)];
+    if (!existsSync(lease.path)) {
+      // The workspace was deleted, but git may still know its last commit.
+      const commit = earlier ?? (head === lease.baseRevision ? null : head);
+      if (commit !== null) await main.text('update-ref', savedRef, commit);
+      return { savedRef: commit && savedRef, omitted: [] };
+    }
+    const { tree, omitted } = await this.snapshot(lease);
+    const unreferenced = await this.findUnreferencedCommits(lease);
+    // Checks the main checkout's files afresh. A merge leaves them uncommitted, so they may have been discarded since.
+    const isInMain = async (): Promise<boolean> =>
+      hasLanded(main, this.scratch, { from: await this.baseOf(lease), to: tree });
+    if (unreferenced.length === 0 && (await isInMain())) return { savedRef: earlier && savedRef, omitted };
+    const message = `The workspace of Crew run ${lease.runId}, as it was left\n\nParents after the first are commits that it had left behind.`;
+    await main.text('update-ref', savedRef, await main.commitTree(tree, [head, ...unreferenced, earlier], message));
+    return { savedRef, omitted };
+  }
+
+  /**
+   * Finds the tips of the commits that the workspace's HEAD has visited and no branch or tag holds, as after a reset or
+   * a stopped rebase.
+   */
+  private async findUnreferencedCommits(lease: Lease): Promise<string[]> {
+    const git = this.gitOf(lease);
+    const lines = (output: Buffer): string[] => output.toString().split('\n').filter(Boolean);
+    const visited = [await git.head(), ...lines((await git.attempt(['rev-list', '--walk-reflogs', 'HEAD'])).stdout)];
+    const tips = [...new Set(visited)].filter((commit) => commit !== null);
+    const kept = ['--not', '--branches', '--tags', '--remotes', lease.baseRevision!];
+    const unheld = new Set(
+      lines(await git.bytes(['rev-list', '--stdin', ...kept], Buffer.from(`${tips.join('\n')}\n`))),
+    );
+    const unreferenced = tips.filter((commit) => unheld.has(commit));
+    return unreferenced.length > 1
+      ? lines(await git.bytes(['merge-base', '--independent', ...unreferenced]))
+      : unreferenced;
+  }
+
+  restoreCommand(ref: string): string {
+    const gitDirFlag = this.ownGitDirectory ? ` --git-dir=${shellQuote(this.ownGitDirectory)}` : '';
+    return `git${gitDirFlag} worktree add ../restored ${ref}`;
+  }
+
+  /**
+   * Removes a lease's directory and refs without saving them. It never removes the main checkout or another worktree.
+   */
+  async destroy(lease: Lease): Promise<void> {
+    if (lease.isolationKind !== 'shared') await this.remove(lease.path);
+    for (const name of ['base', 'merged'])
+      await this.main.attempt(['update-ref', '-d', `refs/crew/leases/${lease.leaseId}/${name}`]);
+  }
+
+  async remove(path: string): Promise<void> {
+    // Renames first, so that a half-removed directory cannot be taken for the workspace and saved over its ref.
+    const renamed = `${path}.removing`;
+    if (existsSync(path)) await rename(path, renamed);
+    await rm(renamed, { recursive: true, force: true }).catch(async () => {
+      // Some build caches make their directories read-only.
+      await runCommand(['chmod', '-R', 'u+rwX', renamed], { cwd: '/', timeoutMs: CHMOD_TIMEOUT_MS });
+      await rm(renamed, { recursive: true, force: true });
+    });
+    await rm(`${path}.included`, { force: true });
+    // This fails if the worktree was never registered, which leaves nothing to do.
+    await this.worktreeList.run(() => this.main.attempt(['worktree', 'remove', '--force', '--force', path]));
+  }
+
+  /** Removes the private indexes of a daemon that died. */
+  async sweep(): Promise<void> {
+    const names = await readdir(this.paths.workspaces).catch(() => []);
+    for (const name of names) {
+      if (name.startsWith(PRIVATE_INDEX_PREFIX))
+        await rm(join(this.paths.workspaces, name), { recursive: true, force: true });
+    }
+  }
+
+  private async pinSnapshot(git: Git, lease: Lease, parent: string | null): Promise<string> {
+    const { tree } = await takeSnapshot(git, { scratch: this.scratch, base: null });
+    return this.pin(
+      lease,
+      'base',
+      await git.commitTree(tree, [parent], 'The files that a Crew workspace started with'),
+    );
+  }
+
+  /**
+   * The files that `.worktreeinclude` lists and git ignores. Any other untracked file is the person's unfinished work.
+   */
+  private async findIncluded(path: string): Promise<string[]> {
+    const { main } = this;
+    const file = join(main.directory, INCLUDE_FILE);
+    if (!existsSync(file)) return [];
+    // git reads neither UTF-16 nor old Mac line ends, so it is given a clean copy.
+    writeFileSync(`${path}.included`, decodeText(readFileSync(file)).replace(/\r\n?/g, '\n'), { mode: 0o600 });
+    const listed = await main.paths('ls-files', '-z', '--others', '--ignored', `--exclude-from=${path}.included`);
+    const args = ['check-ignore', '-z', '--stdin'];
+    const ignored = await main.attempt(args, joinPaths(listed));
+    if (ignored.status !== 0 && ignored.status !== 1) throw gitFailure(args, ignored);
+    return splitPaths(ignored.stdout);
+  }
+}

@@ -1,0 +1,139 @@
+import { spawn } from 'node:child_process';
+import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
+
+/** The deadline for one git command. Checking out a huge repository through LFS takes minutes. */
+const TIMEOUT_MS = 30 * 60_000;
+
+/** How much of stderr is kept. It is far more than an error shows, because paths are read from git's warnings. */
+const MAX_STDERR_CHARS = 1024 * 1024;
+
+/** The settings that Crew depends on, whatever the user's are. */
+const SETTINGS = [
+  // No hook, monitor or collection runs.
+  'core.hooksPath=/dev/null',
+  'core.fsmonitor=false',
+  'gc.auto=0',
+  // Private indexes stay whole files.
+  'core.splitIndex=false',
+  'index.sparse=false',
+  // No work is overlooked: a new worktree keeps a reflog, and every file is looked at.
+  'core.logAllRefUpdates=true',
+  'core.ignoreStat=false',
+  'core.safecrlf=false',
+  'status.showUntrackedFiles=normal',
+  // Output has one form.
+  'diff.suppressBlankEmpty=false',
+  'i18n.commitEncoding=UTF-8',
+  'i18n.logOutputEncoding=UTF-8',
+];
+
+/** The author of the commits that Crew makes to hold a tree, so that the user needs no git identity. */
+const IDENTITY = { GIT_AUTHOR_NAME: 'Crew', GIT_AUTHOR_EMAIL: '', GIT_COMMITTER_NAME: 'Crew', GIT_COMMITTER_EMAIL: '' };
+
+/**
+ * The variables that git must not inherit. A daemon started from a git hook has them pointing at that hook's repository
+ * and index, and `GIT_DIFF_OPTS` overrides even a diff's own arguments.
+ */
+const FOREIGN_VARIABLE =
+  /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|DIFF_OPTS|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+
+export interface GitResult {
+  status: number | null;
+  stdout: Buffer;
+  stderr: string;
+}
+
+export function gitFailure(args: string[], { stderr, status }: GitResult): RpcError {
+  const cause = `git ${args[0]} failed: ${stderr.trim().slice(-LIMITS.detailChars) || `status ${status}`}`;
+  return new RpcError('git_failed', cause, 'Mend what git complains of, and try again. Crew needs git 2.38 or later.');
+}
+
+/** A path may hold any bytes, so lists of them are kept as latin1 until they are shown or opened. */
+export function splitPaths(output: Buffer): string[] {
+  return output.toString('latin1').split('\0').slice(0, -1);
+}
+
+export function joinPaths(paths: string[]): Buffer {
+  return Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
+}
+
+export function shownPath(path: string): string {
+  return Buffer.from(path, 'latin1').toString('utf8');
+}
+
+/** Runs git in one working directory. */
+export class Git {
+  constructor(
+    readonly directory: string,
+    private readonly env: Record<string, string> = {},
+  ) {}
+
+  with(env: Record<string, string>): Git {
+    return new Git(this.directory, { ...this.env, ...env });
+  }
+
+  /** A listed path as the file system wants it. */
+  fileAt(path: string): Buffer {
+    return Buffer.concat([Buffer.from(`${this.directory}/`), Buffer.from(path, 'latin1')]);
+  }
+
+  /** Runs git, and resolves whatever its exit status is. */
+  attempt(args: string[], input?: Buffer): Promise<GitResult> {
+    const inherited = Object.entries(process.env).filter(([name]) => !FOREIGN_VARIABLE.test(name));
+    const env = {
+      ...Object.fromEntries(inherited),
+      LC_ALL: 'C',
+      GIT_TERMINAL_PROMPT: '0',
+      GIT_OPTIONAL_LOCKS: '0',
+      ...this.env,
+    };
+    const words = ['-C', this.directory, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
+    return new Promise((resolve, reject) => {
+      const child = spawn('git', words, { env });
+      killAfter(TIMEOUT_MS, child, 'SIGTERM');
+      const chunks: Buffer[] = [];
+      let [bytes, stderr] = [0, ''];
+      child.stdout.on('data', (chunk: Buffer) => {
+        if ((bytes += chunk.length) <= LIMITS.artifactBytes) return void chunks.push(chunk);
+        child.kill();
+        const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
+        reject(new RpcError('too_large', cause, `Add generated files to .gitignore in ${this.directory}.`));
+      });
+      child.stderr
+        .setEncoding('utf8')
+        .on('data', (text: string) => (stderr = (stderr + text).slice(-MAX_STDERR_CHARS)));
+      child.stdin.on('error', () => undefined).end(input);
+      child.on('error', (error) =>
+        reject(new RpcError('git_failed', `cannot run git: ${error.message}`, 'Install git.')),
+      );
+      child.on('close', (status) => resolve({ status, stdout: Buffer.concat(chunks), stderr }));
+    });
+  }
+
+  async bytes(args: string[], input?: Buffer): Promise<Buffer> {
+    const result = await this.attempt(args, input);
+    if (result.status !== 0) throw gitFailure(args, result);
+    return result.stdout;
+  }
+
+  async text(...args: string[]): Promise<string> {
+    return (await this.bytes(args)).toString('utf8').trim();
+  }
+
+  async paths(...args: string[]): Promise<string[]> {
+    return splitPaths(await this.bytes(args));
+  }
+
+  /** Gives the commit at HEAD, or null before the first commit. */
+  async head(): Promise<string | null> {
+    const args = ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'];
+    const result = await this.attempt(args);
+    if (result.status !== 0 && result.status !== 1) throw gitFailure(args, result);
+    return result.stdout.toString().trim() || null;
+  }
+
+  commitTree(tree: string, parents: (string | null)[], message: string): Promise<string> {
+    const parentArgs = [...new Set(parents)].flatMap((parent) => (parent === null ? [] : ['-p', parent]));
+    return this.with(IDENTITY).text('commit-tree', '--no-gpg-sign', ...parentArgs, '-m', message, tree);
+  }
+}

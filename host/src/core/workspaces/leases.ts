@@ -1,0 +1,180 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { messageOf, RpcError } from '@crewd/protocol';
+import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { Jobs } from '../jobs.js';
+import { Journal } from '../journal/journal.js';
+import { Log } from '../journal/log.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+import type { Actor } from '../rpc/actor.js';
+import { RunEditors } from '../runs/run-editor.js';
+import type { RunEditor } from '../runs/run-editor.js';
+import { Tasks } from '../runs/tasks.js';
+import { Launches } from '../sessions/launches.js';
+import { Checkouts } from './checkouts.js';
+import { Preparation } from './preparation.js';
+
+type WorkspaceEvent = EventPayload<'workspaceEvent'>;
+
+export function isolationOf(mode: NonNullable<Params<'run/submit'>['workspaceMode']>): Lease['isolationKind'] {
+  return mode === 'isolated' ? 'gitWorktree' : mode;
+}
+
+/**
+ * Creates and releases leases. A lease is journaled before its directory is made, so that a crash leaves no unknown
+ * directory.
+ */
+@service()
+export class Leases {
+  /** The ids of the leases being released. Nothing may start using their workspaces. */
+  private readonly releasing = new Set<string>();
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly checkouts: Checkouts,
+    private readonly preparation: Preparation,
+    private readonly log: Log,
+    private readonly jobs: Jobs,
+    private readonly tasks: Tasks,
+    private readonly launches: Launches,
+  ) {}
+
+  /** Builds a lease without storing it. Refuses a kind that this repository cannot have. */
+  async plan(runId: string, mode: Lease['mode'], isolationKind: Lease['isolationKind']): Promise<Lease> {
+    await this.checkouts.requirePossible(isolationKind);
+    const leaseId = randomUUID();
+    const path = isolationKind === 'shared' ? this.paths.repository : join(this.checkouts.scratch, leaseId);
+    return {
+      leaseId,
+      runId,
+      mode,
+      isolationKind,
+      path,
+      state: 'allocating',
+      baseRevision: null,
+      mergedRevision: null,
+      savedRef: null,
+    };
+  }
+
+  request(editor: RunEditor, lease: Lease): void {
+    if (lease.isolationKind === 'shared') this.requireSharedFree(lease.mode);
+    editor.append({ type: 'workspaceEvent', payload: { kind: 'leaseRequested', leaseId: lease.leaseId, lease } });
+  }
+
+  /**
+   * Makes a requested lease's workspace, and resolves with whether it is ready. On failure or cancellation, both are
+   * discarded.
+   */
+  materialize(lease: Lease, config: Config['workspace'], env: Record<string, string>): Promise<boolean> {
+    return this.jobs.cancellable(`run:${lease.runId}`, async (signal) => {
+      let isReady = false;
+      try {
+        const baseRevision = await this.checkouts.create(lease, config);
+        const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
+        const prepared = await this.preparation.run(lease, steps, env, signal);
+        if (!signal.aborted)
+          await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
+        return (isReady = !signal.aborted);
+      } finally {
+        if (!isReady) await this.discard(lease);
+      }
+    });
+  }
+
+  /** Removes a workspace without saving it. Use it only if no worker has run there. */
+  async discard(lease: Lease): Promise<void> {
+    try {
+      await this.checkouts.destroy(lease);
+      await this.record({ ...lease, state: 'released' }, 'leaseReleased');
+    } catch (error) {
+      await this.record({ ...lease, state: 'cleanupFailed' }, 'cleanupFailed', messageOf(error));
+    }
+  }
+
+  /** Discards the workspaces that an earlier daemon was still making when it died. */
+  async discardUnfinished(): Promise<void> {
+    await this.checkouts.sweep();
+    for (const lease of this.records.leases.all({ state: 'allocating' })) {
+      await this.discard(lease).catch((error: unknown) => this.log.failure('cleanup_failed', error));
+    }
+  }
+
+  /** Gives a lease, or refuses if its workspace cannot be used. */
+  usable(leaseId: string): Lease {
+    const lease = this.records.leases.get(leaseId);
+    if ((lease.state === 'active' || lease.state === 'cleanupFailed') && !this.releasing.has(leaseId)) return lease;
+    const state = this.releasing.has(leaseId) ? 'being released' : lease.state;
+    const remedy = lease.savedRef
+      ? `Its work is saved: \`${this.checkouts.restoreCommand(lease.savedRef)}\`.`
+      : 'See workspace/get.';
+    throw new RpcError('workspace_gone', `the workspace of lease ${leaseId} is ${state}`, remedy);
+  }
+
+  /** Runs `work` under the lease's lock, once the actor has claimed its task. */
+  exclusively<Value>(leaseId: string, actor: Actor, work: () => Promise<Value>): Promise<Value> {
+    return this.jobs.exclusively(`lease:${leaseId}`, async () => {
+      await this.tasks.claimRun(this.records.leases.get(leaseId).runId, actor);
+      return work();
+    });
+  }
+
+  /** The runs in a workspace that are open, or whose worker has yet to exit. */
+  usersOf(leaseId: string): Run[] {
+    const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
+    return [...this.records.openRuns(), ...live].filter((run) => run.leaseId === leaseId);
+  }
+
+  requireSharedFree(mode: Lease['mode']): void {
+    const holder = this.records.leases
+      .all({ state: { not: 'released' } })
+      .find((other) => other.isolationKind === 'shared' && (mode === 'write' || other.mode === 'write'));
+    if (!holder) return;
+    const cause = `run ${holder.runId} holds a ${holder.mode} lease on the shared checkout`;
+    throw new RpcError('workspace_in_use', cause, `Release lease ${holder.leaseId} first.`);
+  }
+
+  async release(leaseId: string): Promise<Result<'workspace/release'>> {
+    const lease = this.usable(leaseId);
+    this.releasing.add(leaseId);
+    let { savedRef } = lease;
+    try {
+      await this.record(lease, 'leaseReleaseRequested');
+      const saved =
+        lease.isolationKind === 'shared' ? { savedRef: null, omitted: [] } : await this.checkouts.save(lease);
+      savedRef = saved.savedRef ?? savedRef;
+      if (saved.omitted.length > 0)
+        throw new Error(`git cannot save ${saved.omitted.join(', ')}; move that away, or delete it`);
+      await this.checkouts.destroy(lease);
+      await this.record({ ...lease, state: 'released', savedRef }, 'leaseReleased');
+      const detail = savedRef && `its work is saved, and \`${this.checkouts.restoreCommand(savedRef)}\` gets it back`;
+      return { released: true, cleanupFailed: false, savedRef, detail, sequence: this.journal.lastSequence };
+    } catch (error) {
+      const detail = this.redactor.detail(
+        `${lease.path} was not removed: ${messageOf(error)}${savedRef ? `. The rest is saved as ${savedRef}` : ''}`,
+      );
+      await this.record({ ...lease, state: 'cleanupFailed', savedRef }, 'cleanupFailed', detail);
+      return { released: false, cleanupFailed: true, savedRef, detail, sequence: this.journal.lastSequence };
+    } finally {
+      this.releasing.delete(leaseId);
+    }
+  }
+
+  /** Journals something that was done with a lease, and that leaves its state as it is. */
+  note({ leaseId }: Lease, kind: WorkspaceEvent['kind'], mergedRevision?: string | null): Promise<void> {
+    return this.record({ ...this.records.leases.get(leaseId), ...(mergedRevision && { mergedRevision }) }, kind);
+  }
+
+  private record(lease: Lease, kind: WorkspaceEvent['kind'], reason?: string): Promise<void> {
+    const because = reason === undefined ? {} : { reason: this.redactor.detail(reason) };
+    return this.editors.commit(lease.runId, (editor) =>
+      editor.append({ type: 'workspaceEvent', payload: { kind, leaseId: lease.leaseId, lease, ...because } }),
+    );
+  }
+}

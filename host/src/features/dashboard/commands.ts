@@ -1,0 +1,30 @@
+import { CrewError } from '@crewd/protocol';
+import { REPOSITORY_FLAGS } from '../../core/commands/command.js';
+import type { Command } from '../../core/commands/command.js';
+import { withDaemon } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+
+async function dashboard(invocation: Invocation): Promise<void> {
+  const { dashboardUrl: url } = await withDaemon(invocation, (client) => client.call('runtime/status', {}));
+  if (url !== null) return invocation.report({ url }, url);
+  const { readLocalPlugins } = await import('../../core/commands/local-plugins.js');
+  const { enabled, port } = readLocalPlugins(invocation.paths).settings.config.dashboard;
+  if (!enabled) {
+    const remedy = 'Put "dashboard": { "enabled": true } in ~/.omp/crew.json or .omp/crew.json, and run this again.';
+    throw new CrewError('the dashboard is off', remedy);
+  }
+  throw new CrewError(
+    `the daemon serves no dashboard: port ${port} is taken, or it was started with other config files`,
+    `Set dashboard.port to another, or to 0 for any free one, and run this again. See ${invocation.paths.log}.`,
+  );
+}
+
+export const DASHBOARD_COMMANDS: Command[] = [
+  {
+    usage: 'dashboard',
+    summary: "Print the link to the repository's dashboard, or say how to turn it on",
+    flags: [['--json', 'Print it as JSON'], ...REPOSITORY_FLAGS],
+    examples: ['crewd dashboard'],
+    load: () => dashboard,
+  },
+];

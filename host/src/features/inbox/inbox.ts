@@ -1,0 +1,112 @@
+import { commandsFor } from '@crewd/protocol';
+import type { Approval, InboxItem, Message, Question, Run, Violation } from '@crewd/protocol';
+import type { Feature, InboxEntry } from '../../core/feature.js';
+import { readEveryJournal } from '../../core/journal/all-repositories.js';
+import type { Records } from '../../core/journal/records.js';
+import { shellQuote } from '../../system/commands.js';
+import { shortId } from '../../system/text.js';
+
+const DETAIL_CHARS = 200;
+/** The kinds that are listed from their own records, since a run's attention shows only one at a time. */
+const LISTED_ONE_BY_ONE = ['approval', 'question', 'quarantine'];
+
+const dismiss = (id: string): string => `crewd dismiss ${shortId(id)}`;
+
+function ofRun({ runId, attention, timeout }: Run): InboxEntry[] {
+  const entries: InboxEntry[] = [];
+  if (attention && !LISTED_ONE_BY_ONE.includes(attention.kind)) {
+    const { kind, since, detail } = attention;
+    entries.push({ id: runId, kind, runId, since, detail, commands: commandsFor(runId, attention) });
+  }
+  if (timeout) {
+    const detail = timeout.kind === 'total' ? 'its turn has run over its time' : 'it has been silent for too long';
+    const commands = [dismiss(runId), `crewd cancel ${shortId(runId)}`];
+    entries.push({
+      id: runId,
+      kind: 'timeout',
+      runId,
+      since: timeout.since,
+      detail: `${detail}; it goes on`,
+      commands,
+    });
+  }
+  return entries;
+}
+
+function ofQuestion({ questionId, runId, kind, text, createdAt }: Question, { adapter, completedAt }: Run): InboxEntry {
+  const commands =
+    completedAt === null
+      ? commandsFor(runId, { kind: 'question', questionId })
+      : [`crewd run ${adapter} --continue ${shortId(runId)} --detach TEXT`, dismiss(questionId)];
+  const detail = kind === 'blocker' ? `it is blocked: ${text}` : text;
+  return { id: questionId, kind: 'question', runId, since: createdAt, detail, fullText: text, commands };
+}
+
+function ofDelivery({ messageId, runId, kind, reason, createdAt }: Message): InboxEntry {
+  const detail = `a message (${kind}) may not have arrived, and is not sent again: ${reason}`;
+  return { id: messageId, kind: 'unknownDelivery', runId, since: createdAt, detail, commands: [dismiss(messageId)] };
+}
+
+function ofApproval({ approvalId, runId, createdAt, action, arguments: details }: Approval): InboxEntry {
+  const detail = `${action} ${details}`;
+  const commands = commandsFor(runId, { kind: 'approval', approvalId });
+  return { id: approvalId, kind: 'approval', runId, since: createdAt, detail, fullText: detail, commands };
+}
+
+function ofViolation({ violationId, runId, createdAt }: Violation): InboxEntry {
+  const commands = commandsFor(runId, { kind: 'quarantine', violationId });
+  return { id: violationId, kind: 'quarantine', runId, since: createdAt, detail: 'it started a subagent', commands };
+}
+
+/** The inbox items in core's own records. */
+export function coreEntries(records: Records): InboxEntry[] {
+  const { runs, approvals, violations, questions, messages } = records;
+  // Leaves out the unknown deliveries of a run that was ended on purpose, since nobody waits for them.
+  const isAbandoned = ({ runId }: Message): boolean => ['cancelled', 'succeeded'].includes(runs.get(runId).state);
+  return [
+    ...records.openRuns().flatMap(ofRun),
+    ...approvals.all({ pending: true }).map(ofApproval),
+    ...violations.all({ pending: true }).map(ofViolation),
+    ...questions.all({ pending: true, ofPeer: false }).map((each) => ofQuestion(each, runs.get(each.runId))),
+    ...messages.all({ inDoubt: true }).flatMap((message) => (isAbandoned(message) ? [] : ofDelivery(message))),
+  ];
+}
+
+function byAge<Item extends { since: string }>(items: Item[]): Item[] {
+  return items.toSorted((a, b) => a.since.localeCompare(b.since));
+}
+
+/** Every feature's entries, oldest first. They are read off the records, so the inbox cannot drift from those. */
+export function entriesOf(features: Feature[], records: Records, taskId?: string): InboxEntry[] {
+  const entries = features.flatMap((feature) => feature.inboxEntries?.(records) ?? []);
+  return byAge(entries.filter(({ runId }) => taskId === undefined || records.runs.get(runId).taskId === taskId));
+}
+
+export function clipDetail(detail: string): string {
+  return detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS).replace(/[\ud800-\udbff]$/, '')}…` : detail;
+}
+
+/** The entries as a client gets them, with their ages at `now`. */
+export function inboxOf(features: Feature[], records: Records, now: number, taskId?: string): InboxItem[] {
+  return entriesOf(features, records, taskId).map(({ detail, fullText: _fullText, ...item }) => ({
+    ...item,
+    taskId: records.runs.get(item.runId).taskId,
+    ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
+    detail: clipDetail(detail),
+  }));
+}
+
+/** The inbox of every repository under a state root. */
+export function everyInbox(
+  features: Feature[],
+  stateRoot: string,
+  now: number,
+  taskId?: string,
+): { items: InboxItem[]; unread: string[] } {
+  const { items, unread } = readEveryJournal(stateRoot, (records) => inboxOf(features, records, now, taskId));
+  const withRepository = items.map((item) => ({
+    ...item,
+    commands: item.commands.map((command) => `${command} --repo ${shellQuote(item.repository)}`),
+  }));
+  return { items: byAge(withRepository), unread };
+}

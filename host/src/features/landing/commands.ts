@@ -1,0 +1,92 @@
+import type { Result } from '@crewd/protocol';
+import { CLIENT } from '../../core/commands/command.js';
+import type { Command } from '../../core/commands/command.js';
+import { callerEnv, leaseOf, withRun } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { print, printJson, tell } from '../../core/commands/output.js';
+import { shortId } from '../../system/text.js';
+
+function warnOfOmitted(omitted: string[]): void {
+  if (omitted.length > 0) tell(`crewd: left out, because git cannot record them here: ${omitted.join(', ')}`, 'yellow');
+}
+
+function diff(invocation: Invocation): Promise<void> {
+  return withRun(invocation, async (client, runId) => {
+    const inspection = await client.call('workspace/inspect', { leaseId: await leaseOf(client, runId) });
+    warnOfOmitted(inspection.omitted);
+    if (invocation.has('--json')) return printJson(inspection);
+    const pieces: Buffer[] = [];
+    for (let offset: number | null = 0; offset !== null;) {
+      const piece: { contentBase64: string; nextOffset: number | null } = await client.call('artifact/fetch', {
+        artifactId: inspection.patchArtifactId,
+        offset,
+      });
+      pieces.push(Buffer.from(piece.contentBase64, 'base64'));
+      offset = piece.nextOffset;
+    }
+    // A file or a pipe gets the exact bytes, for `git apply`.
+    if (process.stdout.isTTY) print(Buffer.concat(pieces).toString('utf8').trimEnd());
+    else process.stdout.write(Buffer.concat(pieces));
+    tell(inspection.summary, 'dim');
+  });
+}
+
+function merge(invocation: Invocation): Promise<number> {
+  return withRun(invocation, async (client, runId) => {
+    const result = await client.call('workspace/merge', { runId, force: invocation.has('--force') });
+    for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
+    warnOfOmitted(result.omitted);
+    if (result.success || invocation.has('--json'))
+      invocation.report(result, `merged run ${shortId(runId)}: ${result.summary}`);
+    if (result.success) return 0;
+    tell(`crewd: nothing was merged, because these conflict:\n  ${result.conflicts.join('\n  ')}`, 'red');
+    tell(`Change them on either side and merge again, or apply \`crewd diff ${shortId(runId)}\` by hand.`);
+    return 1;
+  });
+}
+
+function verify(invocation: Invocation): Promise<number> {
+  const current = invocation.has('--current');
+  return withRun(invocation, async (client, runId) => {
+    const started = await client.call('workspace/verify', { runId, current, timeoutMs: 0, callerEnv: callerEnv() });
+    const { verificationId, command, reportId } = started;
+    tell(
+      `running \`${command}\` on ${reportId ? `the files of report ${shortId(reportId)}` : "the run's files"}`,
+      'dim',
+    );
+    const ended = await client.callUntilAnswered('workspace/verify', () => ({ runId, verificationId }));
+    if (ended.log.trim() !== '' && !invocation.has('--json')) tell(ended.log.trimEnd(), 'dim');
+    invocation.report(ended, describeVerification(ended));
+    if (ended.stale) tell(`\`crewd verify ${shortId(runId)} --current\` verifies the files as they are now.`, 'yellow');
+    return ended.state === 'passed' && !ended.stale ? 0 : 1;
+  });
+}
+
+export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {
+  const { state, tree, reason, stale } = verification;
+  return `${state} on tree ${shortId(tree)}${reason ? `: ${reason}` : ''}${stale ? '; stale, since its files have changed' : ''}`;
+}
+
+export const LANDING_COMMANDS: Command[] = [
+  {
+    usage: 'diff <run>',
+    summary: 'Print everything that a run did in its workspace, as a patch',
+    flags: CLIENT,
+    examples: ['crewd diff 3f2a > work.patch'],
+    load: () => diff,
+  },
+  {
+    usage: 'verify <run>',
+    summary: 'Run verify.command in a fresh checkout of the files that a run reported on',
+    flags: [['--current', 'Of its files as they are now, even if it has filed a report'], ...CLIENT],
+    examples: ['crewd verify 3f2a --current'],
+    load: () => verify,
+  },
+  {
+    usage: 'merge <run>',
+    summary: "Apply a run's work to your checkout's files; a conflict changes nothing",
+    flags: [['--force', 'Even if verify.command has not passed on it'], ...CLIENT],
+    examples: ['crewd merge 3f2a'],
+    load: () => merge,
+  },
+];

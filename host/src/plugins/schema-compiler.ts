@@ -1,7 +1,0 @@
-import { Ajv } from 'ajv';
-import type { ValidateFunction } from 'ajv';
-
-/** For a plugin's own schemas. Import this lazily: ajv takes a tenth of a second to load, and few runs need it. */
-export function compileSchema(schema: Record<string, unknown>): ValidateFunction {
-  return new Ajv({ verbose: true, logger: false }).compile(schema);
-}

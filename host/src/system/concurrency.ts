@@ -1,0 +1,54 @@
+/** Lets a bounded number of jobs run at once, in the order in which they came. */
+export class Semaphore {
+  private free: number;
+  private readonly waiting: (() => void)[] = [];
+
+  constructor(atOnce: number) {
+    this.free = atOnce;
+  }
+
+  async run<Value>(job: () => Promise<Value>): Promise<Value> {
+    if (this.free > 0) this.free--;
+    else await new Promise<void>((resolve) => this.waiting.push(resolve));
+    try {
+      return await job();
+    } finally {
+      const next = this.waiting.shift();
+      if (next) next();
+      else this.free++;
+    }
+  }
+}
+
+/** Runs a job on request, never twice at once. All requests made during a run are served by one more run. */
+export class SerialTask {
+  private readonly job: () => Promise<void>;
+  private readonly onError: (error: unknown) => void;
+  private running: Promise<void> | undefined;
+  private isWanted: boolean = false;
+
+  constructor(job: () => Promise<void>, onError: (error: unknown) => void) {
+    this.job = job;
+    this.onError = onError;
+  }
+
+  request(): void {
+    void this.run();
+  }
+
+  /** Resolves after a run that began after this call. */
+  run(): Promise<void> {
+    this.isWanted = true;
+    return (this.running ??= this.loop());
+  }
+
+  private async loop(): Promise<void> {
+    // Lets `running` be set before the job can ask for another run.
+    await Promise.resolve();
+    while (this.isWanted) {
+      this.isWanted = false;
+      await this.job().catch(this.onError);
+    }
+    this.running = undefined;
+  }
+}

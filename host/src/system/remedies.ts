@@ -1,0 +1,31 @@
+import { existsSync } from 'node:fs';
+import { RpcError, systemCodeOf } from '@crewd/protocol';
+import type { RuntimePaths } from '@crewd/protocol';
+
+const DAMAGED_JOURNAL =
+  'The journal is damaged. Use `crewd stop`, then `crewd restore BACKUP --force`; or move runtime.db aside to start an empty one.';
+
+const REMEDIES: [code: RegExp, remedy: string][] = [
+  [/^(ENOSPC|EDQUOT|EFBIG|SQLITE_FULL|SQLITE_IOERR)/, 'Check that the disk has room, and try again.'],
+  [
+    /^(EROFS|EACCES|EPERM|SQLITE_READONLY|SQLITE_CANTOPEN)/,
+    'Make that writable, or choose another state directory with --state-dir.',
+  ],
+  [/^(SQLITE_CORRUPT|SQLITE_NOTADB)/, DAMAGED_JOURNAL],
+  [/^(EMFILE|ENFILE)/, 'Close some programs, or raise `ulimit -n`.'],
+];
+
+/**
+ * Returns an error's own remedy, or else the remedy for a system error, such as a full disk, that can occur anywhere.
+ */
+export function remedyOf(error: unknown): string | undefined {
+  // Avoids `instanceof`, because the conformance package has its own copy of CrewError.
+  const { remedy } = (error ?? {}) as { remedy?: string };
+  return remedy ?? REMEDIES.find(([code]) => code.test(systemCodeOf(error) ?? ''))?.[1];
+}
+
+export function requireRepository({ repository, workspaces }: RuntimePaths): void {
+  if (existsSync(repository)) return;
+  const remedy = `Put it back. Its runs can still be read and ended, and its workers' files are in ${workspaces}.`;
+  throw new RpcError('repository_gone', `the repository ${repository} has been deleted`, remedy);
+}

@@ -1,2 +1,0 @@
-/** Injects the `RuntimePaths` of the repository that the daemon serves. */
-export const PATHS = Symbol('RuntimePaths');
