@@ -1,24 +1,23 @@
 import { execFileSync } from 'node:child_process';
 import { CrewError, messageOf } from '@crewd/protocol';
 import { scriptOf } from '../model/script.js';
-import { isOffline, namespacePrefix, runInForeground } from '../offline/namespace.js';
-import { Sandbox } from '../sandbox/sandbox.js';
+import { isOffline, namespacePrefix, runInForeground } from '../offline/network-isolation.js';
+import { findVendorDirectories, Sandbox } from '../sandbox/sandbox.js';
 import type { SandboxOptions } from '../sandbox/sandbox.js';
-import { findVendorDirectories } from '../sandbox/vendor-directories.js';
-import { Story } from './story.js';
-import type { Player } from './story.js';
+import { Walkthrough } from './walkthrough.js';
+import type { DemoAdapter } from './walkthrough.js';
 
 /** What the demo needs of the host, which this package may not import. */
 export interface DemoHost {
   /** The directory of the `crewd` package. */
   root: string;
   crewd: SandboxOptions['crewd'];
-  /** The built-in adapters. Those whose vendor is installed share the parts. */
-  players: Player[];
+  /** The built-in adapters. The demo's workers are spread over those whose vendor is installed. */
+  players: DemoAdapter[];
 }
 
-function introduce({ env, repository: cwd }: Sandbox, players: Player[]): void {
-  const products = players.map(({ adapter: { vendor } }) => {
+function printIntroduction({ env, repository: cwd }: Sandbox, adapters: DemoAdapter[]): void {
+  const products = adapters.map(({ adapter: { vendor } }) => {
     const printed = execFileSync(vendor.command, vendor.versionArgs, { env, cwd }).toString();
     return `${vendor.title} ${/\d+(\.\d+)+/.exec(printed)?.[0]}`;
   });
@@ -28,12 +27,12 @@ function introduce({ env, repository: cwd }: Sandbox, players: Player[]): void {
 }
 
 /** Resolves with the exit status. */
-export async function runDemo({ root, crewd, players: known }: DemoHost): Promise<number> {
-  // While there is still a network to install them from.
-  const directories = known.map(({ adapter }) => findVendorDirectories(root, adapter.vendor));
-  const players = known.filter((_player, index) => directories[index]!.length > 0);
-  if (players.length === 0) {
-    const commands = known.map(({ adapter }) => `\`${adapter.vendor.install}\``);
+export async function runDemo({ root, crewd, players: builtIn }: DemoHost): Promise<number> {
+  // Find the vendors before going offline, because installing the pinned ones needs the network.
+  const directories = builtIn.map(({ adapter }) => findVendorDirectories(root, adapter.vendor));
+  const adapters = builtIn.filter((_adapter, index) => directories[index]!.length > 0);
+  if (adapters.length === 0) {
+    const commands = builtIn.map(({ adapter }) => `\`${adapter.vendor.install}\``);
     throw new CrewError('the demo needs a vendor CLI, and found none', `Install one: ${commands.join(', ')}.`);
   }
   const prefix = isOffline() ? undefined : namespacePrefix();
@@ -42,15 +41,15 @@ export async function runDemo({ root, crewd, players: known }: DemoHost): Promis
   const sandbox = await Sandbox.create({
     crewd,
     vendorDirectories: [...new Set(directories.flat())],
-    adapters: players.map(({ adapter }) => adapter),
+    adapters: adapters.map(({ adapter }) => adapter),
     script: scriptOf({}),
   });
-  // Ctrl-C also reaches the commands in progress, which ends the story; the sandbox must still be removed.
+  // Ignore Ctrl-C so that the sandbox is still removed. The running commands get it too, which ends the walkthrough.
   process.on('SIGINT', () => undefined);
   try {
-    introduce(sandbox, players);
-    await new Story(sandbox, players).tell();
-    console.log(`\nWith your own account: crewd run ${players[0]!.name} "Explain this repository"`);
+    printIntroduction(sandbox, adapters);
+    await new Walkthrough(sandbox, adapters).run();
+    console.log(`\nWith your own account: crewd run ${adapters[0]!.name} "Explain this repository"`);
     return 0;
   } catch (error) {
     console.error(`The demo did not finish. ${messageOf(error)}`);

@@ -37,7 +37,7 @@ export interface Reply {
   tool?: ScriptedToolCall | ScriptedToolCall[];
   /** Answers with an API error instead. */
   failure?: ApiFailure;
-  /** With the failure `quota`: when it is renewed, in milliseconds since the epoch. */
+  /** With the failure `quota`: when the quota resets, in milliseconds since the epoch. */
   resetsAt?: number;
   usage?: Completion['usage'];
   delayMs?: number;
@@ -47,15 +47,18 @@ export interface Reply {
   finishAfter?: Promise<unknown>;
 }
 
+/** A promise that never settles, for a reply that the model never gives or never finishes. */
+export const NEVER: Promise<never> = new Promise(() => undefined);
+
 export type Script = (request: ModelRequest) => Reply;
 
 /**
- * A script from a table. The first key that occurs in the prompt picks the row, whose replies are played one per
+ * Builds a script from a table. The first key that occurs in the prompt picks the row, whose replies are played one per
  * request of that turn; the last one repeats.
  */
 export function scriptOf(table: Record<string, Reply | Reply[]>): Script {
   return ({ prompt, step }: ModelRequest): Reply => {
-    const replies = [Object.entries(table).find(([cue]) => prompt.includes(cue))?.[1] ?? []].flat();
+    const replies = [Object.entries(table).find(([key]) => prompt.includes(key))?.[1] ?? []].flat();
     return replies[step] ?? replies.at(-1) ?? { text: 'The script has no reply to that prompt.' };
   };
 }

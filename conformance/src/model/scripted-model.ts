@@ -7,13 +7,12 @@ import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Completion, WireFormat } from '@crewd/protocol/plugin';
 import { anthropicMessages } from './anthropic-messages.js';
-import { openAiChat } from './openai-chat.js';
-import { openAiResponses } from './openai-responses.js';
+import { openAiChat, openAiResponses } from './openai.js';
 import { requestOf } from './script.js';
 import type { ModelRequest, Reply, Script } from './script.js';
 
 const WIRE_FORMATS: WireFormat[] = [anthropicMessages, openAiResponses, openAiChat];
-/** As in real use: each call sends the system prompt and the tools again, nearly all from the cache. */
+/** Realistic counts: each call sends the system prompt and the tools again, nearly all from the cache. */
 export const DEFAULT_USAGE: Completion['usage'] = { inputTokens: 24_000, cachedInputTokens: 22_500, outputTokens: 180 };
 const HOUSEKEEPING_REPLY: Reply = {
   text: '{"title":"Scripted session"}',
@@ -24,7 +23,7 @@ const CLOSING_FRAMES = 2;
 
 /** A loopback server that stands in for a model provider: it plays a script and records what it was sent. */
 export class ScriptedModel {
-  /** What the script was asked, oldest first. */
+  /** The requests that reached the script, oldest first. */
   readonly requests: ModelRequest[] = [];
   script: Script;
   private readonly formats: WireFormat[];
@@ -40,7 +39,7 @@ export class ScriptedModel {
     this.formats = formats;
   }
 
-  /** `formats` are those that plugins add. */
+  /** Starts the server on a free port. `formats` are the wire formats that plugins add. */
   static async start(script: Script, formats: WireFormat[] = []): Promise<ScriptedModel> {
     const model = new ScriptedModel(script, [...formats, ...WIRE_FORMATS]);
     await once(model.server.listen(0, '127.0.0.1'), 'listening');

@@ -1,5 +1,5 @@
-// Runs a command with loopback as its only network: the tests, and with them every vendor that they start.
-import { namespacePrefix, runInForeground } from './namespace.js';
+// Runs a command with loopback as its only network. The tests run under it, and so does every vendor that they start.
+import { namespacePrefix, runInForeground } from './network-isolation.js';
 
 const prefix = namespacePrefix();
 if (!prefix)

@@ -4,32 +4,31 @@ import { fileURLToPath } from 'node:url';
 import { isDeepStrictEqual } from 'node:util';
 import type { RuntimePaths } from '@crewd/protocol';
 import type { Action, Screen } from '@crewd/protocol/plugin';
+import type { FakeKeeper } from './fake-keeper.js';
+import { createScreenDecoder } from './format.js';
 import type { RecordedLaunch, Step } from './format.js';
-import { comparable, mapStrings } from './placeholders.js';
-import type { Ids, Paths } from './placeholders.js';
+import { comparable, mapStrings, ReplayClock } from './placeholders.js';
+import type { IdPlaceholders, Paths } from './placeholders.js';
 import { pathsOf } from './recorder.js';
-import { viewer } from './screens.js';
-import type { StandInKeeper } from './stand-in-keeper.js';
-import { ReplayClock } from './times.js';
-import type { Launched, TraceFile, TraceLine } from './trace-file.js';
+import type { LaunchLine, TraceFile, TraceLine } from './trace-file.js';
 
-/** A file watch is only a hint to look sooner. */
-const LOOK_EVERY_MS = 100;
+/** How often the trace file is polled. The file watcher is only a hint to read it sooner. */
+const POLL_MS = 100;
 const SHOWN_CHARS = 160;
 const WORKER_CALL: string = fileURLToPath(new URL('worker-call.js', import.meta.url));
 
-export interface Playhouse {
+export interface ReplayEnvironment {
   /** Nothing is written outside this directory, whatever a recording says. */
   root: string;
   paths: Paths;
   runtime: RuntimePaths;
-  ids: Ids;
-  meet(name: string): Promise<void>;
+  ids: IdPlaceholders;
+  syncPoint(name: string): Promise<void>;
   fail(cause: string): void;
 }
 
-/** Both values, from a little before the place where they part. */
-function contrast(actual: unknown, recorded: unknown): string {
+/** Shows both values as JSON, starting shortly before their first difference. */
+function describeDifference(actual: unknown, recorded: unknown): string {
   const [got, wanted] = [JSON.stringify(actual), JSON.stringify(recorded ?? 'nothing more')];
   const from = Math.max(Array.from(got).findIndex((_character, index) => got[index] !== wanted[index]) - 40, 0);
   const cut = (text: string): string => `${from > 0 ? '…' : ''}${text.slice(from, from + SHOWN_CHARS)}`;
@@ -37,26 +36,26 @@ function contrast(actual: unknown, recorded: unknown): string {
 }
 
 /**
- * Plays one launch. It takes each step only once the daemon has met the one before, so a replay has
- * one order on any machine, and it goes on only if the adapter does what the real vendor was seen to answer.
+ * Replays one recorded launch. Each step waits until the daemon has processed the previous one, so the order is the
+ * same on any machine. The replay fails if the adapter's actions differ from the recorded ones.
  */
 export class LaunchPlayer {
-  /** What it waits for, to explain a timeout. */
+  /** What the player is waiting for, to explain a timeout. */
   waitingFor: string | undefined;
-  private readonly house: Playhouse;
+  private readonly environment: ReplayEnvironment;
   private readonly recorded: RecordedLaunch;
   private readonly trace: TraceFile;
-  private readonly keeper: StandInKeeper;
-  private readonly screenOf = viewer();
+  private readonly keeper: FakeKeeper;
+  private readonly decodeScreen = createScreenDecoder();
   private readonly expected: unknown[];
-  private readonly met = { evidence: 0, actions: 0, calls: 0, screen: undefined as Screen | undefined };
+  private readonly seen = { evidence: 0, actions: 0, calls: 0, screen: undefined as Screen | undefined };
   private readonly played = { evidence: 0, actions: 0, calls: 0 };
   private paths!: Paths;
   private lastAction: unknown;
-  private onNews: () => void = () => undefined;
+  private wake: () => void = () => undefined;
 
-  constructor(house: Playhouse, recorded: RecordedLaunch, trace: TraceFile, keeper: StandInKeeper) {
-    this.house = house;
+  constructor(environment: ReplayEnvironment, recorded: RecordedLaunch, trace: TraceFile, keeper: FakeKeeper) {
+    this.environment = environment;
     this.recorded = recorded;
     this.trace = trace;
     this.keeper = keeper;
@@ -65,51 +64,55 @@ export class LaunchPlayer {
 
   async play(): Promise<void> {
     const [first, ...rest] = this.trace.read();
-    const launched = first as Launched;
+    const launched = first as LaunchLine;
     const { launch, freshId, steps } = this.recorded;
-    this.paths = pathsOf(launched, this.house.paths);
-    this.house.ids.bind(freshId, launched.request.freshId);
+    this.paths = pathsOf(launched, this.environment.paths);
+    this.environment.ids.bind(freshId, launched.request.freshId);
     const asked = comparable(launched.standard, this.paths);
-    if (!this.house.ids.matches(launch, asked))
-      throw new Error(`it launches its vendor with ${contrast(asked, launch)}`);
-    for (const line of rest) this.note(line);
-    this.keeper.on('action', (action) => this.compare(action));
+    if (!this.environment.ids.matches(launch, asked))
+      throw new Error(`it launches its vendor with ${describeDifference(asked, launch)}`);
+    for (const line of rest) this.count(line);
+    this.keeper.on('action', (action) => this.checkAction(action));
     this.watch();
     for (const file of new Set(steps.flatMap((step) => this.fileOf(step) ?? []))) {
-      // A resumed session's history is in the recording again.
+      // Remove the old file, because the recording of a resumed session repeats its history.
       rmSync(file, { force: true });
       mkdirSync(dirname(file), { recursive: true });
     }
     const clock = new ReplayClock(steps, launched.request.at);
     for (const [index, step] of steps.entries()) {
       if ('at' in step) await clock.reach(step.at);
-      await this.take(step, clock);
+      await this.playStep(step, clock);
       const isRunOfLines = 'append' in step && Reflect.get(steps[index + 1] ?? {}, 'append') === step.append;
       if (!isRunOfLines)
-        await this.until('the daemon to read its evidence', () => this.met.evidence >= this.played.evidence);
+        await this.until('the daemon to read its evidence', () => this.seen.evidence >= this.played.evidence);
     }
   }
 
-  private async take(step: Step, clock: ReplayClock): Promise<void> {
-    const { met, played, keeper } = this;
-    if ('meet' in step) return this.house.meet(step.meet);
+  private async playStep(step: Step, clock: ReplayClock): Promise<void> {
+    const { seen, played, keeper } = this;
+    if ('meet' in step) return this.environment.syncPoint(step.meet);
     if ('expect' in step) {
       const count = ++played.actions;
       return this.until(
         `the adapter to do ${JSON.stringify(step.expect).slice(0, SHOWN_CHARS)}`,
-        () => met.actions >= count,
+        () => seen.actions >= count,
       );
     }
     if ('draw' in step) {
-      const screen = this.screenOf(step.draw);
+      const screen = this.decodeScreen(step.draw);
       keeper.show(screen);
-      return this.until('the adapter to read its screen', () => isDeepStrictEqual(met.screen, screen));
+      return this.until('the adapter to read its screen', () => isDeepStrictEqual(seen.screen, screen));
     }
     const filled = mapStrings(clock.fill(step), (text) => this.fill(text)) as typeof step;
     if ('call' in filled) {
       const count = ++played.calls;
-      keeper.run([process.execPath, WORKER_CALL, JSON.stringify([filled.call, filled.params, this.house.runtime])]);
-      return this.until("the daemon to take a worker tool's call", () => met.calls >= count);
+      keeper.run([
+        process.execPath,
+        WORKER_CALL,
+        JSON.stringify([filled.call, filled.params, this.environment.runtime]),
+      ]);
+      return this.until("the daemon to take a worker tool's call", () => seen.calls >= count);
     }
     played.evidence++;
     const file = this.fileOf(step)!;
@@ -125,46 +128,48 @@ export class LaunchPlayer {
   private fileOf(step: Step): string | undefined {
     if (!('append' in step) && !('replace' in step)) return undefined;
     const file = resolve(this.fill('append' in step ? step.append : step.replace));
-    if (file.startsWith(`${this.house.root}/`)) return file;
+    if (file.startsWith(`${this.environment.root}/`)) return file;
     throw new Error(`the recording writes ${file}, which lies outside the sandbox`);
   }
 
   private fill(text: string): string {
-    return this.house.ids.fill(text).replace(/\{\{([a-z]+)\}\}/gi, (whole, name: string) => this.paths[name] ?? whole);
+    return this.environment.ids
+      .fill(text)
+      .replace(/\{\{([a-z]+)\}\}/gi, (whole, name: string) => this.paths[name] ?? whole);
   }
 
   private watch(): void {
-    const look = (): void => {
-      for (const line of this.trace.read()) this.note(line);
-      this.onNews();
+    const readTrace = (): void => {
+      for (const line of this.trace.read()) this.count(line);
+      this.wake();
     };
-    const [watcher, timer] = [watch(this.trace.path, look), setInterval(look, LOOK_EVERY_MS)];
+    const [watcher, timer] = [watch(this.trace.path, readTrace), setInterval(readTrace, POLL_MS)];
     this.keeper.once('end', () => {
       watcher.close();
       clearInterval(timer);
     });
-    look();
+    readTrace();
   }
 
-  private note(line: TraceLine): void {
-    if (line.kind === 'screen') this.met.screen = line.screen;
-    if (line.kind === 'evidence') this.met.evidence++;
-    if (line.kind === 'call') this.met.calls++;
+  private count(line: TraceLine): void {
+    if (line.kind === 'screen') this.seen.screen = line.screen;
+    if (line.kind === 'evidence') this.seen.evidence++;
+    if (line.kind === 'call') this.seen.calls++;
   }
 
-  private compare(action: Action): void {
-    // The host is trying again.
+  private checkAction(action: Action): void {
+    // Ignore a repeated action, which is a retry by the host.
     if (isDeepStrictEqual(action, this.lastAction)) return;
     this.lastAction = action;
-    const [done, wanted] = [comparable(action, this.paths), this.expected[this.met.actions]];
-    if (wanted !== undefined && this.house.ids.matches(wanted, done)) this.met.actions++;
-    else this.house.fail(`it sent its vendor ${contrast(done, wanted)}`);
-    this.onNews();
+    const [done, wanted] = [comparable(action, this.paths), this.expected[this.seen.actions]];
+    if (wanted !== undefined && this.environment.ids.matches(wanted, done)) this.seen.actions++;
+    else this.environment.fail(`it sent its vendor ${describeDifference(done, wanted)}`);
+    this.wake();
   }
 
-  private async until(what: string, holds: () => boolean): Promise<void> {
+  private async until(what: string, condition: () => boolean): Promise<void> {
     this.waitingFor = what;
-    while (!holds()) await new Promise<void>((wake) => (this.onNews = wake));
+    while (!condition()) await new Promise<void>((wake) => (this.wake = wake));
     this.waitingFor = undefined;
   }
 }

@@ -1,30 +1,29 @@
 import { isDeepStrictEqual } from 'node:util';
+import { createScreenEncoder } from './format.js';
 import type { RecordedLaunch, Step } from './format.js';
-import { comparable, Ids, mapStrings } from './placeholders.js';
+import { comparable, IdPlaceholders, mapStrings, withRelativeTimes } from './placeholders.js';
 import type { Paths } from './placeholders.js';
-import { drawer } from './screens.js';
 import { Scrubber } from './scrubber.js';
-import type { Surroundings } from './scrubber.js';
-import { withRelativeTimes } from './times.js';
+import type { ScrubberOptions } from './scrubber.js';
 import { TraceFile } from './trace-file.js';
-import type { Launched, TraceLine } from './trace-file.js';
+import type { LaunchLine, TraceLine } from './trace-file.js';
 
-type Of<Kind extends TraceLine['kind']> = Extract<TraceLine, { kind: Kind }>;
+type LineOf<Kind extends TraceLine['kind']> = Extract<TraceLine, { kind: Kind }>;
 
-/** The names that a launch adds to those of its scenario. */
-export function pathsOf({ request }: Launched, paths: Paths): Paths {
+/** Adds a launch's own directory and workspace to its scenario's paths. */
+export function pathsOf({ request }: LaunchLine, paths: Paths): Paths {
   return { ...paths, launch: request.directory, workspace: request.workspace };
 }
 
 /**
- * Keeps the screens that read differently from the one before, and those that were acted on. Each goes ahead of the
- * evidence that the daemon took in with it, since it acted on neither without the other.
+ * Selects the trace lines to record. A screen is kept if the adapter read it differently from the previous one, or if
+ * keys were pressed on it. It goes before the evidence of the same batch, because the daemon acted on both together.
  */
-function essentials(trace: TraceLine[]): TraceLine[] {
+function selectLines(trace: TraceLine[]): TraceLine[] {
   const kept: TraceLine[] = [];
   let batchStart = 0;
-  let lastSeen: Of<'screen'> | undefined;
-  let lastKept: Of<'screen'> | undefined;
+  let lastSeen: LineOf<'screen'> | undefined;
+  let lastKept: LineOf<'screen'> | undefined;
   let lastAction: unknown;
   const stop = trace.findIndex(({ kind }) => kind === 'stop');
   for (const line of trace.slice(1, stop === -1 ? undefined : stop)) {
@@ -34,7 +33,7 @@ function essentials(trace: TraceLine[]): TraceLine[] {
     } else if (line.kind !== 'action') {
       kept.push(line);
     } else if (!isDeepStrictEqual(line.action, lastAction)) {
-      // The same action again is the host trying again, which it does only as often as it must.
+      // Repeats of an action are left out: they are retries by the host, and their number varies.
       const isNew = line.action.type === 'keys' && !isDeepStrictEqual(line.screen, lastKept?.screen);
       if (isNew && lastSeen) kept.push((lastKept = { ...lastSeen, screen: line.screen }));
       kept.push(line);
@@ -45,7 +44,7 @@ function essentials(trace: TraceLine[]): TraceLine[] {
   return kept;
 }
 
-function evidenceStep({ evidence, file }: Of<'evidence'>, launchedAt: number): Step {
+function evidenceStep({ evidence, file }: LineOf<'evidence'>, launchedAt: number): Step {
   const at = evidence.at - launchedAt;
   if (evidence.kind === 'bridge') return { bridge: evidence.message, at };
   if (evidence.kind === 'hookHangUp') return { hangUp: evidence.callId };
@@ -58,17 +57,22 @@ function evidenceStep({ evidence, file }: Of<'evidence'>, launchedAt: number): S
   return { hook: evidence.name, callId: evidence.callId, payload: evidence.payload, at };
 }
 
-function recordLaunch(trace: TraceLine[], scenarioPaths: Paths, scrubber: Scrubber, ids: Ids): RecordedLaunch {
-  const launched = trace[0] as Launched;
+function recordLaunch(
+  trace: TraceLine[],
+  scenarioPaths: Paths,
+  scrubber: Scrubber,
+  ids: IdPlaceholders,
+): RecordedLaunch {
+  const launched = trace[0] as LaunchLine;
   const { at, freshId } = launched.request;
   const paths = pathsOf(launched, scenarioPaths);
-  const draw = drawer((text) => scrubber.screenText(text, paths));
+  const encodeScreen = createScreenEncoder((text) => scrubber.screenText(text, paths));
   const expected = (value: unknown): unknown => mapStrings(comparable(value, paths), (text) => ids.hide(text));
   const head = { launch: expected(launched.standard), freshId: ids.hide(freshId) };
-  const steps = essentials(trace).flatMap((line): Step | Step[] => {
-    if (line.kind === 'screen') return { draw: draw(line.screen) };
+  const steps = selectLines(trace).flatMap((line): Step | Step[] => {
+    if (line.kind === 'screen') return { draw: encodeScreen(line.screen) };
     if (line.kind === 'action') return { expect: expected(line.action) };
-    if (line.kind === 'meet') return { meet: line.name };
+    if (line.kind === 'syncPoint') return { meet: line.name };
     if (line.kind === 'call') return { call: line.method, params: scrubber.evidence(line.params, paths) };
     return line.kind === 'evidence'
       ? (scrubber.evidence(withRelativeTimes(evidenceStep(line, at), at), paths) as Step)
@@ -79,15 +83,15 @@ function recordLaunch(trace: TraceLine[], scenarioPaths: Paths, scrubber: Scrubb
 
 /** The traces of a scenario's launches, oldest first. */
 export function readTraces(directory: string): { file: TraceFile; lines: TraceLine[] }[] {
-  const launchedAt = ({ lines }: { lines: TraceLine[] }): number => (lines[0] as Launched).request.at;
+  const launchedAt = ({ lines }: { lines: TraceLine[] }): number => (lines[0] as LaunchLine).request.at;
   return TraceFile.allIn(directory)
     .map((file) => ({ file, lines: file.read() }))
     .filter(({ lines }) => lines.length > 1)
     .toSorted((a, b) => launchedAt(a) - launchedAt(b));
 }
 
-export function recordLaunches(traceDirectory: string, paths: Paths, surroundings: Surroundings): RecordedLaunch[] {
-  const ids = new Ids();
-  const scrubber = new Scrubber(surroundings, ids);
+export function recordLaunches(traceDirectory: string, paths: Paths, options: ScrubberOptions): RecordedLaunch[] {
+  const ids = new IdPlaceholders();
+  const scrubber = new Scrubber(options, ids);
   return readTraces(traceDirectory).map(({ lines }) => recordLaunch(lines, paths, scrubber, ids));
 }

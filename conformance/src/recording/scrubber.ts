@@ -2,24 +2,26 @@ import { hostname, release } from 'node:os';
 import { basename } from 'node:path';
 import type { ModelRequest } from '../model/script.js';
 import { mapStrings, withoutPaths } from './placeholders.js';
-import type { Ids, Paths } from './placeholders.js';
+import type { IdPlaceholders, Paths } from './placeholders.js';
 
 const REMOVED = '[removed]';
-/** No marker that an adapter looks for is this long, so such a text is kept only if it holds the scenario's own words. */
+/**
+ * A longer text is kept only if it contains the scenario's own words. No marker that an adapter looks for is this long.
+ */
 const FOREIGN_CHARS = 300;
-/** Of a longer text of the scenario's own, the start is enough to recognise it by. */
+/** A longer text of the scenario's own is cut to this length, which is enough to recognise it. */
 const OWN_CHARS = 2_000;
-/** A longer list or table in evidence, with none of the scenario's words, is the vendor's catalogue of something. */
+/** A longer array or object is emptied unless it contains the scenario's words, because it is a vendor's catalogue. */
 const FOREIGN_JSON_CHARS = 3_000;
 const RECOGNISED_CHARS = 24;
 const SENTENCE = /\S+ +\S+ +\S+ +\S+/;
 
-export interface Surroundings {
+export interface ScrubberOptions {
   /** The sandbox's directory. */
   root: string;
   modelUrl: string;
   requests: ModelRequest[];
-  /** What the scenario and its script said. */
+  /** The texts that the scenario and its script sent. */
   ownTexts: string[];
 }
 
@@ -29,37 +31,41 @@ function stringsIn(value: unknown): string[] {
   return found;
 }
 
-/** Takes out of evidence what is this machine's, and what is the vendor's own writing. */
+/** Removes machine-specific details and the vendor's own text, such as its system prompt, from evidence. */
 export class Scrubber {
-  private readonly surroundings: Surroundings;
-  private readonly ids: Ids;
+  private readonly options: ScrubberOptions;
+  private readonly ids: IdPlaceholders;
   private readonly ownStarts: string[];
   /** All that the vendor sent its model before any reply: its system prompt, and its tools' descriptions. */
   private readonly boilerplate: string;
 
-  constructor(surroundings: Surroundings, ids: Ids) {
-    this.surroundings = surroundings;
+  constructor(options: ScrubberOptions, ids: IdPlaceholders) {
+    this.options = options;
     this.ids = ids;
-    const openings = surroundings.requests.filter(({ step, prompts }) => step === 0 && prompts.length === 1);
-    const sent = stringsIn(openings.map(({ body }) => body));
+    const firstRequests = options.requests.filter(({ step, prompts }) => step === 0 && prompts.length === 1);
+    const sent = stringsIn(firstRequests.map(({ body }) => body));
     this.boilerplate = sent.join('\n');
-    // A short line of the scenario's, such as "exit", may also stand in the vendor's writing, and then marks nothing.
+    // Ignore a short line, such as "exit", that also occurs in the vendor's instructions: it cannot identify a text as
+    // the scenario's.
     const instructions = sent.filter((text) => text.length > FOREIGN_CHARS).join('\n');
-    this.ownStarts = surroundings.ownTexts
+    this.ownStarts = options.ownTexts
       .flatMap((text) => text.split('\n', 4))
       .map((line) => line.trim().slice(0, RECOGNISED_CHARS))
       .filter((start) => start.length === RECOGNISED_CHARS || (start.length > 3 && !instructions.includes(start)));
   }
 
   evidence(value: unknown, paths: Paths): unknown {
-    const worded = mapStrings(value, (text) => this.name(this.unprompt(text), paths));
-    return this.prune(worded ?? null, 0);
+    const scrubbed = mapStrings(value, (text) => this.hidePathsAndIds(this.removeVendorText(text), paths));
+    return this.prune(scrubbed ?? null, 0);
   }
 
-  /** Paths and ids only. Vendors also name directories after a path, with its slashes changed. */
-  name(text: string, paths: Paths): string {
-    const { root, modelUrl } = this.surroundings;
-    const unplaced = withoutPaths(text, paths)
+  /**
+   * Hides paths, ids and the machine's names. That includes the sandbox's path with its slashes replaced, because
+   * vendors name directories that way.
+   */
+  hidePathsAndIds(text: string, paths: Paths): string {
+    const { root, modelUrl } = this.options;
+    const anonymous = withoutPaths(text, paths)
       .replaceAll(root.replace(/[^A-Za-z0-9]/g, '-'), '-sandbox')
       .replaceAll(basename(root), 'sandbox')
       .replaceAll(release(), 'release')
@@ -67,19 +73,22 @@ export class Scrubber {
       .replace(new RegExp(`\\b${hostname().replace(/\W/g, '\\$&')}\\b`, 'g'), (name) =>
         name.length > 5 ? 'host' : name,
       );
-    return this.ids.hideShort(this.ids.hide(unplaced));
+    return this.ids.hideShort(this.ids.hide(anonymous));
   }
 
-  /** Nothing on a screen is filled in again, so it gets plain words. */
+  /**
+   * Scrubs screen text, writing `<name>` for each placeholder, because a replay does not fill in placeholders on
+   * screens.
+   */
   screenText(text: string, paths: Paths): string {
-    return this.name(text, paths).replace(/\{\{([a-z]+)[\d:]*\}\}/gi, '<$1>');
+    return this.hidePathsAndIds(text, paths).replace(/\{\{([a-z]+)[\d:]*\}\}/gi, '<$1>');
   }
 
   private isOwn(text: string): boolean {
     return this.ownStarts.some((start) => text.includes(start));
   }
 
-  private unprompt(text: string): string {
+  private removeVendorText(text: string): string {
     if (text.length > FOREIGN_CHARS && /\s/.test(text) && !this.isOwn(text)) return REMOVED;
     const lines = text.slice(0, OWN_CHARS).split('\n');
     const isVendors = (line: string): boolean =>

@@ -1,4 +1,4 @@
-// Runs inside the daemon, around the adapter under test.
+// Wraps the adapter under test, inside the daemon, and writes a trace file for each launch.
 import { subscribe } from 'node:diagnostics_channel';
 import { realpathSync } from 'node:fs';
 import { basename } from 'node:path';
@@ -9,10 +9,10 @@ import { mapStrings, withoutPaths } from './placeholders.js';
 import { TraceFile } from './trace-file.js';
 
 /**
- * The same request with nothing in it of this machine or this run. Recordings hold the answers to it, so it must
- * gain only keys that an older adapter ignores.
+ * Returns the request with fixed values for everything specific to this machine or run. Recordings hold the adapter's
+ * result for it, so add only keys that an older adapter ignores.
  */
-function standardOf({ workerTools, resumeSessionId, model, permissionMode }: LaunchRequest): LaunchRequest {
+function standardRequest({ workerTools, resumeSessionId, model, permissionMode }: LaunchRequest): LaunchRequest {
   const server = {
     name: 'crew_worker',
     command: '/bin/crewd',
@@ -43,12 +43,12 @@ function standardOf({ workerTools, resumeSessionId, model, permissionMode }: Lau
 }
 
 export function shim(plugin: AdapterPlugin, traceDirectory: string, pluginDirectory: string): AdapterPlugin {
-  // A wrapper is named by these two, which differ from one installation to the next.
+  // Hide these two paths, which appear in a wrapper's command and differ between installations.
   const installed = { node: process.execPath, plugin: realpathSync(pluginDirectory) };
   const lastScreens = new Map<string, string>();
   subscribe(WORKER_TRACE_CHANNEL, (message) => {
     const { directory, ...line } = message as WorkerTraceMessage;
-    // The daemon reads the screen many times over, and only a change or the first reading after evidence tells.
+    // Write a screen only if it changed or is the first after another line, because the daemon reads it many times.
     const screen = line.kind === 'screen' ? JSON.stringify(line) : '';
     if (screen === '' || screen !== lastScreens.get(directory))
       new TraceFile(traceDirectory, basename(directory)).append(line);
@@ -59,7 +59,7 @@ export function shim(plugin: AdapterPlugin, traceDirectory: string, pluginDirect
     const adapter = plugin(host);
     const launch = (request: LaunchRequest): Launch => {
       const { at, freshId, directory, workspace } = request;
-      const standard = mapStrings(adapter.launch(standardOf(request)), (text) => withoutPaths(text, installed));
+      const standard = mapStrings(adapter.launch(standardRequest(request)), (text) => withoutPaths(text, installed));
       new TraceFile(traceDirectory, freshId).append({
         kind: 'launch',
         request: { at, freshId, directory, workspace },

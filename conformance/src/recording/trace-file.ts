@@ -7,23 +7,25 @@ import type { LaunchRequest } from '@crewd/protocol/plugin';
 const CHUNK_BYTES = 64 * 1024;
 
 /** The first line of each trace. */
-export interface Launched {
+export interface LaunchLine {
   kind: 'launch';
   request: Pick<LaunchRequest, 'at' | 'freshId' | 'directory' | 'workspace'>;
-  /** What the adapter answers to a standard request of the same kind. */
+  /** What the adapter's `launch` returns for the standard form of the request. */
   standard: unknown;
 }
 
-export type TraceLine = Launched | WorkerTrace | { kind: 'meet'; name: string };
+export type TraceLine = LaunchLine | WorkerTrace | { kind: 'syncPoint'; name: string };
 
-/** What the daemon has met of one launch. The daemon appends to it, and the scenario's process reads it. */
+/**
+ * The log of what the daemon saw and did in one launch. The daemon appends to it, and the scenario's process reads it.
+ */
 export class TraceFile {
   readonly path: string;
   private offset: number = 0;
   private readonly lines: TraceLine[] = [];
   private readonly places = new Set<string>();
   private readonly splitter = new LineSplitter(Infinity, {
-    line: (text) => this.take(JSON.parse(text) as TraceLine),
+    line: (text) => this.addLine(JSON.parse(text) as TraceLine),
     overflow: () => undefined,
   });
 
@@ -39,7 +41,7 @@ export class TraceFile {
     appendFileSync(this.path, `${JSON.stringify(line)}\n`);
   }
 
-  /** The lines since the last reading. */
+  /** Returns the lines appended since the last call. */
   read(): TraceLine[] {
     const fd = openSync(this.path, 'r');
     for (let length = CHUNK_BYTES; length === CHUNK_BYTES; this.offset += length) {
@@ -51,8 +53,8 @@ export class TraceFile {
     return this.lines.splice(0);
   }
 
-  /** A daemon that has restarted reads some evidence again, and that counts once. */
-  private take(line: TraceLine): void {
+  /** Queues a line unless it repeats earlier evidence. A restarted daemon reads some evidence again. */
+  private addLine(line: TraceLine): void {
     if (line.kind === 'evidence' && line.file?.format !== 'status') {
       if (this.places.has(line.place)) return;
       this.places.add(line.place);

@@ -1,48 +1,52 @@
 import { messageOf, narrowCapabilities } from '@crewd/protocol';
 import type { AdapterReport } from '@crewd/protocol';
+import { Skip, SkipAll } from '../context/checks.js';
+import type { Scenario } from '../context/scenario-context.js';
+import type { Candidate } from '../context/test-daemon.js';
 import { SCENARIOS } from '../scenarios/index.js';
-import type { Scenario } from '../scenarios/scenario.js';
 import { setupScenarios } from '../scenarios/user-setup.js';
-import type { Candidate } from '../stage/candidate.js';
-import { Skip, Wall } from '../stage/verdicts.js';
-import { Account } from './account.js';
-import type { Method, Setting } from './method.js';
-import { Replay } from './replay.js';
-import { Scripted } from './scripted.js';
-import { judge } from './trial.js';
-import type { ScenarioResult } from './trial.js';
+import { AccountRunner, ScriptedRunner } from './live-runners.js';
+import { ReplayRunner } from './replay-runner.js';
+import { scoreScenario } from './scenario-runner.js';
+import type { RunnerOptions, ScenarioResult, ScenarioRunner } from './scenario-runner.js';
 
-export type Way =
+/** What the scenarios run on: recordings, the real vendor with the scripted model, or the user's own account. */
+export type RunMode =
   | { mode: 'fixture' }
   | { mode: 'live'; model: 'scripted'; records: boolean }
   | { mode: 'live'; model: 'vendor'; directory: string };
 
-export interface ProofOptions extends Setting {
-  way: Way;
-  /** The names of the scenarios to run, and of the set-ups or `all`. With neither, everything runs that `way` allows. */
+export interface ProveAdapterOptions extends RunnerOptions {
+  way: RunMode;
+  /**
+   * `only` names the scenarios to run, and `onlySetups` the set-ups or `all`. If both are empty, everything runs that
+   * the run mode allows.
+   */
   only: string[];
   onlySetups: string[];
-  /** Runs a scenario when there is room for it. */
+  /** Runs `work` when the caller's concurrency limit allows. */
   schedule: <Value>(work: () => Promise<Value>) => Promise<Value>;
   onResult(result: ScenarioResult): void;
 }
 
-function methodFor({ way, ...setting }: ProofOptions): Method {
-  if (way.mode === 'fixture') return new Replay(setting);
-  return way.model === 'scripted' ? new Scripted(setting, way.records) : new Account(setting, way.directory);
+function createRunner({ way: runMode, ...options }: ProveAdapterOptions): ScenarioRunner {
+  if (runMode.mode === 'fixture') return new ReplayRunner(options);
+  return runMode.model === 'scripted'
+    ? new ScriptedRunner(options, runMode.records)
+    : new AccountRunner(options, runMode.directory);
 }
 
-/** The report on some results. `error` is what kept the others from running. */
+/** Builds an adapter's report from its results. `error` is the reason why the remaining scenarios did not run. */
 export function adapterReport(
   { packageName, version: pluginVersion, manifest }: Pick<Candidate, 'packageName' | 'version' | 'manifest'>,
-  way: Way,
+  runMode: RunMode,
   { version, scenarios, setups, error }: Pick<AdapterReport, 'version' | 'scenarios' | 'setups' | 'error'>,
 ): AdapterReport {
   return {
     adapter: `${manifest.name}-tui`,
     plugin: { name: packageName, version: pluginVersion },
-    mode: way.mode,
-    ...(way.mode === 'live' && { model: way.model }),
+    mode: runMode.mode,
+    ...(runMode.mode === 'live' && { model: runMode.model }),
     version,
     createdAt: new Date().toISOString(),
     declaredCapabilities: manifest.capabilities,
@@ -54,40 +58,40 @@ export function adapterReport(
   };
 }
 
-export async function proveAdapter(options: ProofOptions): Promise<AdapterReport> {
-  const { candidate, way, only, onlySetups, schedule, signal } = options;
-  const method = methodFor(options);
+export async function proveAdapter(options: ProveAdapterOptions): Promise<AdapterReport> {
+  const { candidate, way: runMode, only, onlySetups, schedule, signal } = options;
+  const runner = createRunner(options);
   let error: string | undefined;
   const version = await schedule(async () => {
-    if (way.mode === 'live' && process.env.CREW_DISABLE_VENDOR_CLI === '1')
+    if (runMode.mode === 'live' && process.env.CREW_DISABLE_VENDOR_CLI === '1')
       throw new Skip('CREW_DISABLE_VENDOR_CLI is 1');
-    return method.prepare();
+    return runner.prepare();
   }).catch((cause: unknown) => {
     error = messageOf(cause);
     return null;
   });
   const run = async (scenario: Scenario): Promise<ScenarioResult> => {
-    const result = await judge(scenario, async () => {
+    const result = await scoreScenario(scenario, async () => {
       if (error !== undefined) throw new Skip(error);
-      return method.attempt(scenario).catch((cause: unknown) => {
-        if (cause instanceof Wall) error = cause.message;
+      return runner.run(scenario).catch((cause: unknown) => {
+        if (cause instanceof SkipAll) error = cause.message;
         throw cause;
       });
     });
     if (!signal.aborted) options.onResult(result);
     return result;
   };
-  const isWhole = only.length === 0 && onlySetups.length === 0;
-  const chosen = SCENARIOS.filter(({ name }) => isWhole || only.includes(name));
-  const canTrySetups = way.mode === 'live' && way.model === 'scripted' && !way.records;
+  const runsAll = only.length === 0 && onlySetups.length === 0;
+  const chosen = SCENARIOS.filter(({ name }) => runsAll || only.includes(name));
+  const canTrySetups = runMode.mode === 'live' && runMode.model === 'scripted' && !runMode.records;
   const chosenSetups = (canTrySetups ? setupScenarios(candidate.adapter) : []).filter(
-    ({ name }) => isWhole || onlySetups.includes('all') || onlySetups.includes(name),
+    ({ name }) => runsAll || onlySetups.includes('all') || onlySetups.includes(name),
   );
-  const alone = new Map<Scenario, ScenarioResult>();
+  const exclusiveResults = new Map<Scenario, ScenarioResult>();
   for (const scenario of chosen.filter(({ endsDaemon }) => endsDaemon))
-    alone.set(scenario, await schedule(() => run(scenario)));
+    exclusiveResults.set(scenario, await schedule(() => run(scenario)));
   const scenarios = await Promise.all(
-    chosen.map(async (scenario) => alone.get(scenario) ?? schedule(() => run(scenario))),
+    chosen.map(async (scenario) => exclusiveResults.get(scenario) ?? schedule(() => run(scenario))),
   );
   const setups = await Promise.all(
     chosenSetups.map(async (scenario) => {
@@ -95,7 +99,7 @@ export async function proveAdapter(options: ProofOptions): Promise<AdapterReport
       return result;
     }),
   );
-  await method.dispose();
+  await runner.dispose();
   signal.throwIfAborted();
-  return adapterReport(candidate, way, { version, scenarios, setups, error });
+  return adapterReport(candidate, runMode, { version, scenarios, setups, error });
 }

@@ -1,13 +1,14 @@
-import { execFileSync } from 'node:child_process';
-import { mkdirSync } from 'node:fs';
-import { delimiter, dirname, join, resolve } from 'node:path';
-import type { Adapter, UserSetup } from '@crewd/protocol/plugin';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { existsSync, mkdirSync } from 'node:fs';
+import { delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
+import { CrewError } from '@crewd/protocol';
+import type { Adapter, UserSetup, Vendor } from '@crewd/protocol/plugin';
 import type { Script } from '../model/script.js';
 import { ScriptedModel } from '../model/scripted-model.js';
-import { startRefusingProxy } from '../offline/refusing-proxy.js';
-import type { RefusingProxy } from '../offline/refusing-proxy.js';
-import { scratchDirectory, Site } from './site.js';
-import type { Crewd } from './site.js';
+import { startRefusingProxy } from '../offline/network-isolation.js';
+import type { RefusingProxy } from '../offline/network-isolation.js';
+import { scratchDirectory, TestProject } from './test-project.js';
+import type { Crewd } from './test-project.js';
 
 export interface SandboxOptions {
   crewd: Crewd;
@@ -16,22 +17,22 @@ export interface SandboxOptions {
   /** The adapters whose vendors are pointed at the scripted model. */
   adapters: Adapter[];
   script: Script;
-  /** False leaves the vendors to ask about the repository. */
+  /** If false, the repository is not marked as trusted, so the vendors show their trust dialogs. */
   trusted?: boolean;
   /** The name of one of the adapters' `userSetups`, to apply over their defaults. */
   setup?: string;
 }
 
-/** What most terminals set, and what changes how vendors draw. */
+/** Variables that most terminals set. They change how vendors draw. */
 const MODERN_TERMINAL = { LANG: 'C.UTF-8', COLORTERM: 'truecolor' };
 const GIT_IDENTITY =
   '[user]\n\tname = Crew sandbox\n\temail = sandbox@example.invalid\n[init]\n\tdefaultBranch = main\n';
 
 /** A scratch repository, a throwaway HOME and a scripted model, in which a real `crewd` runs real vendors. */
-export class Sandbox extends Site {
+export class Sandbox extends TestProject {
   readonly home: string;
   readonly model: ScriptedModel;
-  /** The set-up that was asked for. Its `config` is the caller's to write. */
+  /** The set-up that `options.setup` named. The caller must write its `config` to Crew's config file. */
   userSetup: UserSetup | undefined;
   private readonly proxy: RefusingProxy;
 
@@ -91,4 +92,32 @@ export class Sandbox extends Site {
     for (const [name, content] of Object.entries({ ...files, ...changes?.files }))
       this.write(resolve(home, name), content);
   }
+}
+
+/**
+ * Installs the pinned vendors if they are missing or stale, and returns the directory of their commands. Returns
+ * undefined outside a checkout of Crew.
+ */
+export function installPinnedVendors(root: string): string | undefined {
+  const pinned = join(root, 'fixtures/vendors');
+  if (!existsSync(pinned)) return undefined;
+  const { status } = spawnSync(process.execPath, [join(root, 'host/scripts/install-if-stale.js'), pinned], {
+    stdio: ['ignore', 2, 2],
+  });
+  if (status !== 0) throw new CrewError('the pinned vendors could not be installed', 'Run `npm run setup`.');
+  return join(pinned, 'node_modules/.bin');
+}
+
+/**
+ * Returns the PATH directories for running a vendor against the scripted model: the pinned install if it has the
+ * vendor, otherwise the user's PATH. Empty if neither has the vendor.
+ */
+export function findVendorDirectories(root: string, { command }: Vendor): string[] {
+  const pinned = installPinnedVendors(root);
+  if (pinned !== undefined && existsSync(join(pinned, command))) return [pinned];
+  const directories = (process.env.PATH ?? '').split(delimiter).filter((directory) => isAbsolute(directory));
+  const isFound = isAbsolute(command)
+    ? existsSync(command)
+    : directories.some((directory) => existsSync(join(directory, command)));
+  return isFound ? directories : [];
 }

@@ -1,26 +1,13 @@
-import { apiError } from './api-error.js';
-import { approval } from './approval.js';
-import { cancellationScope } from './cancellation-scope.js';
-import { dialogDetection } from './dialog-detection.js';
-import { followUp } from './follow-up.js';
-import { isolatedWrite } from './isolated-write.js';
-import { largePrompt } from './large-prompt.js';
-import { literalPrompt } from './literal-prompt.js';
-import { managedNestingRejection } from './managed-nesting-rejection.js';
-import { nativeDiscovery } from './native-discovery.js';
-import { probe } from './probe.js';
-import { readOnlyStartAndProgress } from './read-only-start-and-progress.js';
-import { redaction } from './redaction.js';
-import { resultUsageArtifacts } from './result-usage-artifacts.js';
-import { runtimeRestart } from './runtime-restart.js';
-import { sessionResume } from './session-resume.js';
-import { steer } from './steer.js';
-import { unexpectedChildObservation } from './unexpected-child-observation.js';
-import { vendorReconnect } from './vendor-reconnect.js';
-import { workerTools } from './worker-tools.js';
-import type { Scenario } from './scenario.js';
+import type { Scenario } from '../context/scenario-context.js';
+import { cancellationScope } from './cancellation.js';
+import { largePrompt, literalPrompt, redaction } from './prompts.js';
+import { runtimeRestart, sessionResume, vendorReconnect } from './resuming.js';
+import { dialogDetection, nativeDiscovery, probe, readOnlyStartAndProgress } from './startup.js';
+import { managedNestingRejection, unexpectedChildObservation } from './subagents.js';
+import { approval, isolatedWrite, workerTools } from './tools.js';
+import { apiError, followUp, resultUsageArtifacts, steer } from './turns.js';
 
-/** In the order of a report. */
+/** The adapter scenarios, in the order of a report. */
 export const SCENARIOS: Scenario[] = [
   probe,
   readOnlyStartAndProgress,

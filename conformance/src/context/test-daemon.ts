@@ -1,0 +1,124 @@
+import { execFile } from 'node:child_process';
+import { mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
+import { killAfter, readIdentity, ResilientClient } from '@crewd/protocol';
+import type { AdapterConfig, ConfigLayer } from '@crewd/protocol';
+import type { Adapter, AdapterManifest } from '@crewd/protocol/plugin';
+import type { Identify } from '../recording/fake-keeper.js';
+import type { Paths } from '../recording/placeholders.js';
+import type { Crewd, TestProject } from '../sandbox/test-project.js';
+
+const TIMEOUT_MS = 30_000;
+
+/**
+ * The adapter under test, as the host loaded it. The host passes it in because this package may not import the host.
+ */
+export interface Candidate {
+  packageName: string;
+  version: string;
+  directory: string;
+  manifest: AdapterManifest;
+  adapter: Adapter;
+  /** The directory of the adapter's recordings. */
+  recordings: string;
+  /** The user's settings for the adapter. */
+  config: AdapterConfig;
+}
+
+export interface Installation {
+  /** The directory of the `crewd` package. */
+  root: string;
+  crewd: Crewd;
+  identify: Identify;
+}
+
+/** The name that the candidate is installed under, so that it cannot clash with an installed version of itself. */
+export const CANDIDATE_NAME = 'candidate';
+/** A second name for the candidate, configured with `subagents` set to `cancel`. */
+export const NO_SUBAGENTS_NAME = 'candidate-alone';
+
+export interface TestDaemonOptions {
+  installation: Installation;
+  candidate: Candidate;
+  config: Partial<AdapterConfig>;
+  /** Whether to write all traffic between the daemon and its workers to trace files, unredacted. */
+  isTraced: boolean;
+}
+
+/** The daemon of a test project, configured with the candidate installed. */
+export class TestDaemon {
+  readonly project: TestProject;
+  readonly client: ResilientClient;
+  readonly traceDirectory: string;
+  /** The machine-specific paths that a recording replaces with placeholders. */
+  readonly paths: Paths;
+  readonly versionCommand: [string, ...string[]];
+
+  constructor(project: TestProject, options: TestDaemonOptions) {
+    const { installation, candidate, config } = options;
+    this.project = project;
+    this.client = new ResilientClient(() => project.connect());
+    const { command, versionArgs } = candidate.adapter.vendor;
+    this.versionCommand = [config.bin ?? command, ...versionArgs];
+    this.traceDirectory = join(project.root, 'traces');
+    mkdirSync(this.traceDirectory);
+    const { root, repository, env, paths } = project;
+    const programs = { crewd: installation.root, plugin: candidate.directory, node: process.execPath };
+    this.paths = { ...programs, root, repository, home: env.HOME!, runtime: paths.directory };
+    const layer: ConfigLayer = {
+      plugins: this.install(options),
+      adapters: { [CANDIDATE_NAME]: config, [NO_SUBAGENTS_NAME]: { ...config, subagents: 'cancel' } },
+      limits: { maxConcurrentWorkers: 64, orphanGraceSec: 60 },
+    };
+    env.CREW_FORCE_HIDDEN_DISPLAYS = '1';
+    project.configFile = project.write(join(root, 'crew.json'), JSON.stringify(layer));
+  }
+
+  /**
+   * Ends the daemon; the client's next call starts a new one. `stop` also ends the workers, and `crash` leaves them
+   * running.
+   */
+  async endDaemon(how: 'stop' | 'crash'): Promise<void> {
+    const connection = await this.client.connection();
+    process.kill(readIdentity(this.project.paths)!.pid, how === 'stop' ? 'SIGTERM' : 'SIGKILL');
+    await connection.closed;
+  }
+
+  async dispose(): Promise<void> {
+    await this.client.close();
+    await this.project.dispose();
+  }
+
+  /**
+   * Writes a plugin package for each of the candidate's two names, and returns their directories. Both re-export one
+   * module, so Node loads the adapter once.
+   */
+  private install({ candidate, isTraced }: TestDaemonOptions): string[] {
+    const { packageName: name, version, directory, manifest } = candidate;
+    const urls = [pathToFileURL(join(directory, manifest.entry)), new URL('../recording/shim.js', import.meta.url)];
+    const [entry, shim] = urls.map((url) => JSON.stringify(url));
+    const shimmed = `import { shim } from ${shim};\nexport default shim(plugin, ${JSON.stringify(this.traceDirectory)}, ${JSON.stringify(directory)});`;
+    const { root } = this.project;
+    this.project.write(
+      join(root, 'plugin.mjs'),
+      `import plugin from ${entry};\n${isTraced ? shimmed : 'export default plugin;'}\n`,
+    );
+    return [CANDIDATE_NAME, NO_SUBAGENTS_NAME].map((alias) => {
+      const crew = { ...manifest, name: alias, aliases: [], entry: 'index.mjs' };
+      this.project.write(join(root, alias, 'package.json'), JSON.stringify({ name, version, crew }));
+      this.project.write(join(root, alias, 'index.mjs'), "export { default } from '../plugin.mjs';\n");
+      return join(root, alias);
+    });
+  }
+}
+
+/** Returns what the vendor prints for its `versionArgs`, or an empty string if the command fails. */
+export function readVersionOutput({ project, versionCommand: [program, ...args] }: TestDaemon): Promise<string> {
+  const options = { cwd: project.repository, env: project.env };
+  return new Promise((resolve) => {
+    const child = execFile(program, args, options, (error, stdout) => resolve(error ? '' : stdout));
+    child.stdin?.end();
+    killAfter(TIMEOUT_MS, child);
+  });
+}
