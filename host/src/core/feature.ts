@@ -47,8 +47,10 @@ export interface Service {
   start?(startup: { isSuccessor: boolean }): void | Promise<void>;
   /** Ends its work, in reverse order. It can still change the records. */
   stop?(ending: ShutdownRequest): void | Promise<void>;
-  /** Runs in reverse order, after the last event has been journaled. It can still read the records. */
-  close?(ending: ShutdownRequest): void | Promise<void>;
+  /** Waits briefly for what follows from the stops, such as notices that runs have ended. All services wait at once. */
+  drain?(): Promise<void>;
+  /** Runs in reverse order, after the last event. It is synchronous, so that no client's change can come after it. */
+  close?(ending: ShutdownRequest): void;
 }
 
 /** Something that waits for the leader or the person. */
@@ -66,7 +68,7 @@ export interface Feature {
    * the events.
    */
   tables?: TableSpec[];
-  /** How events update its tables. */
+  /** How events update its tables. They run before those of earlier features, and see core's records unchanged. */
   projections?: Projections;
   /** Reads its inbox items off the records. It may be called with no daemon. */
   inboxEntries?(records: Records): InboxEntry[];

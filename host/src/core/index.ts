@@ -25,8 +25,8 @@ import { Artifacts } from './workspaces/artifacts.js';
 import { WorkspaceMethods } from './workspaces/workspace-methods.js';
 
 /**
- * The services and tables that running a worker needs. Panes come before sessions, so that they stop later and show how
- * each run ended.
+ * The services and tables that running a worker needs. Panes start after recovery, so that none shows the state of a
+ * worker that has died.
  */
 export const CORE: Feature = {
   name: 'core',
@@ -48,9 +48,9 @@ export const CORE: Feature = {
     WorkspaceMethods,
     Artifacts,
     AdapterMethods,
-    PaneFollower,
     Supervisor,
     Recovery,
+    PaneFollower,
   ],
   tables: [...CORE_TABLES, LAUNCHES, PANES, USAGE_ITEMS],
   projections: CORE_PROJECTIONS,

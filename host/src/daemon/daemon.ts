@@ -102,6 +102,7 @@ export class Daemon {
     if (successor) await this.clock.waitAtMost(RESTART_WAIT_MS, this.router.drain());
     await this.jobs.stop();
     for (const each of this.services.toReversed()) await each.stop?.(ending);
+    await Promise.all(this.services.flatMap((each) => each.drain?.() ?? []));
 
     await this.journal
       .commit((change) =>
@@ -110,7 +111,7 @@ export class Daemon {
       .catch((error: unknown) => this.log.failure('stop_not_journaled', error));
     // Yields once, so that subscribers are sent that event before their connections close.
     await new Promise(setImmediate);
-    for (const each of this.services.toReversed()) await each.close?.(ending);
+    for (const each of this.services.toReversed()) each.close?.(ending);
     this.server.closeConnections();
     // Yields once, so that aborted waits finish before the database closes.
     await new Promise(setImmediate);

@@ -30,12 +30,22 @@ describe('core', () => {
       class {
         start = () => void steps.push(`start ${name}`);
         stop = () => void steps.push(`stop ${name}`);
+        drain = async () => void steps.push(`drain ${name}`);
         close = () => void steps.push(`close ${name}`);
       };
     const box = inProcess({ features: [CORE, { name: 'mine', services: ['a', 'b'].map(serviceNamed) }] });
     await box.call('runtime/status');
     await box.stopDaemon();
-    assert.deepEqual(steps, ['start a', 'start b', 'stop b', 'stop a', 'close b', 'close a']);
+    assert.deepEqual(steps, ['start a', 'start b', 'stop b', 'stop a', 'drain a', 'drain b', 'close b', 'close a']);
+  });
+
+  it('journals its stop last, although a notice fails after the workers have stopped', async () => {
+    const box = inProcess();
+    box.useStandIn({}, { notify: { command: 'sleep 0.2; exit 1' } });
+    await box.startStandIn([{ until: 'never' }]);
+    await box.stopDaemon();
+    const types = (await box.events()).map(({ event }) => event.type);
+    assert.deepEqual(types.slice(-3), ['diagnostic', 'runtimeStopping', 'runtimeStarted']);
   });
 
   it('answers a change although a listener throws', async () => {

@@ -104,7 +104,7 @@ export class PaneFollower implements Service {
   }
 
   /** Lets each pane show how its run has ended. */
-  async stop(): Promise<void> {
+  async drain(): Promise<void> {
     await this.clock.waitAtMost(
       LAST_UPDATE_MS,
       Promise.all([...this.following.values()].map(({ task }) => task.run())),

@@ -50,9 +50,9 @@ export class Dashboard implements Service {
     });
   }
 
-  async close(): Promise<void> {
+  close(): void {
     this.isStopped = true;
-    await this.followConfig();
+    void this.followConfig();
   }
 
   private configuredPort(): number | undefined {

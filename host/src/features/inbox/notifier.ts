@@ -46,7 +46,7 @@ export class Notifier implements Service {
     this.journal.onCommit((envelopes) => envelopes.forEach((envelope) => this.consider(envelope)));
   }
 
-  close(): Promise<void> {
+  drain(): Promise<void> {
     return this.clock.waitAtMost(LAST_NOTICES_MS, this.queue);
   }
 
