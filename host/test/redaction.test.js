@@ -1,8 +1,6 @@
 import assert from 'node:assert/strict';
 import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
-import * as fc from 'fast-check';
-import { Redactor, secretValuesOf } from '../dist/core/journal/redactor.js';
 import { requireVendors, sandbox, until } from './support/sandbox.js';
 
 const MADE_UP = 'q7Zx2Lm9Vb4Nc8Kd1Rf6Tg3Yh5Uj0Wp7Es2Aq';
@@ -22,66 +20,34 @@ async function assertNowhere(box, secrets, ...texts) {
 }
 
 describe('redaction', () => {
-  const redactor = new Redactor();
-  const SECRETS = {
-    api_key: [`sk-${MADE_UP}`, `sk-ant-api03-${MADE_UP}`, `sk-proj-${MADE_UP}_x-y`],
-    github_token: [
-      ...['ghp', 'gho', 'ghu', 'ghs', 'ghr'].map((prefix) => `${prefix}_${MADE_UP}`),
-      `github_pat_11A_${MADE_UP}`,
-    ],
-    aws_access_key: [`AKIA${'Q7'.repeat(8)}`, `ASIA${'Q7'.repeat(8)}`],
-    jwt: [`eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiIxIn0.${MADE_UP}`],
-    private_key: [`-----BEGIN OPENSSH PRIVATE KEY-----\n${MADE_UP}\n-----END OPENSSH PRIVATE KEY-----`],
-  };
-
-  it('blanks each kind of secret wherever it stands', () => {
-    const cases = Object.entries(SECRETS).flatMap(([rule, secrets]) => secrets.map((secret) => [rule, secret]));
-    const prose = fc.stringMatching(/^[a-z ,.\n]{0,20}$/);
-    const [before, after] = [fc.constantFrom(' ', '"', '=', '\n', '\\n', '('), fc.constantFrom(' ', '"', '\n', ')')];
-    fc.assert(
-      fc.property(fc.constantFrom(...cases), prose, before, after, prose, ([rule, secret], a, b, c, d) => {
-        assert.equal(redactor.text(a + b + secret + c + d), `${a}${b}[REDACTED:${rule}]${c}${d}`);
-      }),
-      { seed: 1, numRuns: 500 },
-    );
+  it('shows the whole of a command that only mentions a private key, and says when an answer was changed', async () => {
+    const box = await sandbox();
+    box.useStandIn();
+    const command = `echo ${'long '.repeat(500)}; grep -rl -e '-----BEGIN PRIVATE KEY-----' . | xargs rm`;
+    const answer = `Use ghp_${MADE_UP} or DB_PASSWORD=hunter2hunter2`;
+    const running = box.crewd(['run', 'standIn', JSON.stringify([{ ask: command }, { say: answer }])]);
+    const pending = async () => existsSync(box.paths.log) && (await box.call('approval/list')).approvals[0];
+    const { approvalId, runId } = await until('it asks', pending);
+    assert.ok((await box.crewd(['show', runId])).stdout.includes(command));
+    assert.match((await box.crewd(['inbox'])).stdout, /read all of it with `crewd show/);
+    await box.json('deny', approvalId);
+    const { status, stdout, stderr } = await running;
+    assert.deepEqual([status, stdout], [0, 'Use [REDACTED:github_token] or DB_PASSWORD=[REDACTED:assigned_secret]\n']);
+    assert.ok(stderr.includes(command));
+    assert.match(stderr, /2 secrets were redacted from this answer/);
+    assert.equal((await box.json('result', runId)).redactions, 2);
+    assert.doesNotMatch((await box.crewd(['run', 'standIn', 'hello'])).stderr, /redacted/);
   });
 
-  it('blanks secrets that only their surroundings give away', () => {
-    assert.equal(redactor.text(`Authorization: Bearer ${MADE_UP}==`), 'Authorization: Bearer [REDACTED:bearer_token]');
-    assert.equal(
-      redactor.text('postgres://app:p@ss!w0rd@db:5432/x'),
-      'postgres://app:[REDACTED:url_password]@db:5432/x',
-    );
-    assert.equal(
-      redactor.text(`AWS_SECRET_ACCESS_KEY=${MADE_UP}/+a`),
-      'AWS_SECRET_ACCESS_KEY=[REDACTED:aws_secret_key]',
-    );
-    assert.equal(redactor.text(`a\n-----BEGIN PRIVATE KEY-----\n${MADE_UP}`), 'a\n[REDACTED:private_key]');
-  });
-
-  it('leaves ordinary text alone', () => {
-    const text = 'disk-space-check-failed, task-management-system-v2, bearer authentication, http://localhost:3000/a@b';
-    assert.equal(redactor.text(text), text);
-  });
-
-  it('knows secret variables by name', () => {
-    const secret = { OPENAI_API_KEY: 'value-one', GH_TOKEN: 'value-two', PGPASSWORD: 'value-three' };
-    const plain = { SSH_AUTH_SOCK: '/tmp/agent.1', TOKEN_FILE: '/etc/token', MAX_TOKENS: '10000000', A_KEY: 'short' };
-    assert.deepEqual(secretValuesOf({ ...secret, ...plain, PATH: '/usr/local/bin' }), Object.values(secret));
-  });
-
-  it('leaves no part of secrets that overlap, are escaped, or straddle a cut', () => {
-    const knowing = new Redactor();
-    knowing.addSecrets(['abcdefgh', 'efghijkl', 'say "no"\\ever']);
-    assert.equal(knowing.text('abcdefghijkl.'), '[REDACTED:environment_secret].');
-    assert.equal(knowing.text(JSON.stringify(['say "no"\\ever'])), '["[REDACTED:environment_secret]"]');
-    assert.doesNotMatch(knowing.detail(`${' '.repeat(1990)}sk-${MADE_UP}`), /sk-/);
-  });
-
-  it('keeps hostile text within a frame', () => {
-    for (const unit of ['eyJ', 'sk-', '://a:', 'bearer ', '-----BEGIN ', '\x01']) {
-      assert.ok(Buffer.byteLength(JSON.stringify(redactor.text(unit.repeat(1e6 / unit.length)))) < 3 * 1024 * 1024);
-    }
+  it('lets commands work while a pattern matches ids, and drops that pattern once it is removed', async () => {
+    const box = await sandbox();
+    const id = '3b241101-e2bb-4255-8caf-4136c566a962';
+    box.useStandIn({}, { security: { patterns: ['[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}'] } });
+    const { runId, resultText } = await box.json('run', 'standIn', id);
+    assert.equal(resultText, 'echo: [REDACTED:configured_pattern]');
+    assert.ok((await box.refusal('send', runId, 'more')).includes(`--continue ${runId}`));
+    box.useStandIn();
+    assert.equal((await box.json('run', 'standIn', id)).resultText, `echo: ${id}`);
   });
 
   it('keeps a token that is split over two writes, or two parts of a message, off the disk', async () => {

@@ -8,9 +8,13 @@ describe('runs', () => {
     box.useStandIn();
   });
 
-  it('stay queued on an adapter that is not installed, and the command lists those that are', async () => {
-    const stderr = await box.refusal('run', 'fake', 'hello');
-    assert.match(stderr, /adapter_unavailable: no adapter named "fake".*stays queued\nUse one of claude/);
+  it('fail on an adapter that is not installed, and the command lists those that are', async () => {
+    const stderr = await box.refusal('run', 'cluade', 'hello');
+    assert.match(stderr, /adapter_unavailable: no adapter named "cluade".*\nDid you mean claude\? Use one of claude/);
+    assert.deepEqual(
+      (await box.json('runs')).runs.map(({ state }) => state),
+      ['failed'],
+    );
   });
 
   it('name the install command of a vendor that is missing', async () => {

@@ -84,7 +84,7 @@ describe('verification', () => {
     box.useStandIn();
     box.configure({ verify: { command: 'false' } }, '.omp/crew.json');
     const { runId } = await box.idleRun({ workspaceMode: 'isolated', brief: 'Unread' });
-    assert.match(await box.refusal('verify', runId), /no verify.command is set[^]*crewd config trust/);
+    assert.match(await box.refusal('verify', runId), /verify.command in .* is not trusted\n.*crewd config trust/);
     assert.match(await box.refusal('merge', runId), /not trusted.*\n.*crewd config trust/);
     assert.match(
       (await box.json('merge', runId, '--force')).warnings.join(),

@@ -21,7 +21,7 @@ export const ERROR_CODES = {
 
 export type ErrorReason = keyof typeof ERROR_CODES;
 
-/** The catalogue: every `data.code` that the daemon answers with, its reason and its meaning. A code never changes. */
+/** The catalogue: every `data.code` that the daemon or a command gives, its reason and its meaning. A code never changes. */
 export const ERRORS = {
   parse_error: ['parse_error', 'The line is not JSON'],
   invalid_request: ['invalid_request', 'The frame is no JSON-RPC request, or is too large'],
@@ -50,6 +50,7 @@ export const ERRORS = {
   inside_worker: ['invalid_params', "A worker's process tried to connect in another role"],
   bad_token: ['invalid_params', "The scope token is missing, or is not that of the caller's live worker"],
   bad_config: ['invalid_params', 'A config layer cannot be used'],
+  config_untrusted: ['invalid_params', "The key is in the project's config, which is not trusted"],
   not_configured: ['invalid_params', 'The config lacks a key that the method needs'],
   run_busy: ['invalid_params', "The run's turn is still open"],
   run_ended: [
@@ -98,6 +99,24 @@ export const ERRORS = {
   file_damaged: ['internal_error', 'A stored artifact or brief is missing, or does not match its hash'],
   journal_unwritable: ['internal_error', 'The journal could not be written, so nothing was changed'],
   internal_error: ['internal_error', 'Any other failure'],
+  bad_usage: ['invalid_params', 'Of a command: it, a flag or an argument is unknown or wrong'],
+  no_daemon: ['internal_error', 'Of a command: no daemon runs, and this command starts none'],
+  daemon_not_started: ['internal_error', 'Of a command: the daemon could not start'],
+  daemon_unresponsive: ['internal_error', 'Of a command: the daemon runs, but does not answer'],
+  connection_lost: ['internal_error', 'Of a command: the daemon went away before it answered'],
+  timed_out: ['internal_error', 'Of a command: `--timeout` ran out'],
+  not_delivered: [
+    'internal_error',
+    'Of a command: the message or the decision did not reach the worker, or may not have',
+  ],
+  turn_interrupted: ['internal_error', 'Of a command: the turn was interrupted'],
+  turn_unreadable: ['internal_error', "Of a command: the adapter could not read the turn's answer"],
+  api_error: ['internal_error', "Of a command: the turn ended in an error of the vendor's API"],
+  quota_exhausted: ['internal_error', 'Of a command: the turn ended because a quota ran out'],
+  merge_conflict: ['internal_error', 'Of a command: the work conflicts with the checkout'],
+  cleanup_failed: ['internal_error', 'Of a command: the workspace could not be saved or removed'],
+  records_unread: ['internal_error', "Of a command: some repository's records could not be read"],
+  command_failed: ['internal_error', 'Of a command: any other failure that has a remedy'],
 } as const satisfies Record<string, readonly [ErrorReason, string]>;
 
 export type ErrorCode = keyof typeof ERRORS;
@@ -116,9 +135,12 @@ export interface ErrorData {
 export class CrewError extends Error {
   override readonly name: string = 'CrewError';
   readonly remedy: string;
+  /** The catalogue's code, for a command's JSON output. */
+  readonly catalogueCode: ErrorCode | undefined;
 
-  constructor(message: string, remedy: string, options?: ErrorOptions) {
+  constructor(message: string, remedy: string, options?: ErrorOptions & { code?: ErrorCode }) {
     super(message, options);
+    this.catalogueCode = options?.code;
     this.remedy = remedy;
   }
 }

@@ -1,5 +1,13 @@
 // Schemas are exported as types only: loading TypeBox would cost every command a quarter of a second.
-export type { Decision, DeliveryMode, Placement, Redacted, TurnOutcome, Usage } from './schemas/common.js';
+export type {
+  Decision,
+  DeliveryMode,
+  Placement,
+  Redacted,
+  SettledOutcome,
+  TurnOutcome,
+  Usage,
+} from './schemas/common.js';
 export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
 export type { Brief, BriefStanding, InboxItem, Project, Report, TaskNote, Verification } from './schemas/delegation.js';
 export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';

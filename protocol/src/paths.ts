@@ -78,7 +78,9 @@ export function findRepository(path: string): string {
     start = realpathSync.native(path);
     if (!statSync(start).isDirectory()) throw new Error('it is not a directory');
   } catch (error) {
-    throw new CrewError(`cannot use "${path}" as the repository: ${messageOf(error)}`, 'Pass a directory to --repo.');
+    throw new CrewError(`cannot use "${path}" as the repository: ${messageOf(error)}`, 'Pass a directory to --repo.', {
+      code: 'file_unusable',
+    });
   }
   for (let directory = start; ; directory = dirname(directory)) {
     if (isCheckout(directory)) return ownerOf(directory) ?? directory;

@@ -1,3 +1,4 @@
+import type { SettledOutcome } from './schemas/common.js';
 import type { Attention } from './schemas/records.js';
 
 const AGE_UNITS: [unit: string, seconds: number][] = [
@@ -10,6 +11,23 @@ export function ageOf(timestamp: string): string {
   const seconds = Math.max((Date.now() - Date.parse(timestamp)) / 1000, 0);
   const [unit, size] = AGE_UNITS.find(([, length]) => seconds >= length) ?? ['s', 1];
   return `${Math.floor(seconds / size)}${unit}`;
+}
+
+/** Says why a turn has no answer, or that it has no text. */
+export function describeOutcome(turn: {
+  outcome: SettledOutcome;
+  reason: string | null;
+  quotaResetsAt?: string;
+}): string {
+  const { outcome, reason, quotaResetsAt } = turn;
+  const what = {
+    interrupted: 'the turn was interrupted',
+    apiError: 'the turn ended in an API error',
+    quota: 'the turn ended because a quota ran out',
+    unreadable: "the turn's answer could not be read",
+    normal: 'the turn ended without any text',
+  }[outcome];
+  return `${what}${quotaResetsAt ? `, until ${quotaResetsAt}` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
 export function describeDelivery({ via, reason }: { via: 'channel' | 'paste'; reason: string }): string {

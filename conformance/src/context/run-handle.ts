@@ -9,7 +9,7 @@ import type {
   Params,
   Result,
   Run,
-  TurnOutcome,
+  SettledOutcome,
 } from '@crewd/protocol';
 import type { AdapterCapabilities } from '@crewd/protocol/plugin';
 import { check, isUnknownScreen, SkipAll } from './checks.js';
@@ -120,7 +120,7 @@ export class RunHandle {
   }
 
   /** Finishes the run and returns the outcome of each turn. Finishing first ensures that no late turn end is missed. */
-  async finish(): Promise<TurnOutcome[]> {
+  async finish(): Promise<SettledOutcome[]> {
     await this.context.call('run/finish', { runId: this.runId });
     return (await this.payloads('adapterTurnEvent')).map(({ outcome }) => outcome);
   }

@@ -2,7 +2,7 @@ import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
-import { callerEnv } from '../core/commands/daemon-client.js';
+import { callerEnv, collect } from '../core/commands/daemon-client.js';
 import { hanging, tell } from '../core/commands/output.js';
 import { shortId } from '../system/text.js';
 import { view } from './viewer.js';
@@ -41,11 +41,15 @@ export class AttentionPrompt {
     // Stays attached for a new dialog, because one dialog often leads to the next.
     if (this.isAttached && attention.kind === 'dialog') return;
     await this.withdraw();
-    const { kind, detail, approvalId } = attention;
+    const { kind, approvalId } = attention;
+    const detail = (approvalId && (await this.wholeRequest(approvalId))) ?? attention.detail;
     tell(`run ${shortId(this.runId)} needs you (${kind}): ${hanging(detail, 4)}`, 'yellow');
     tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
     if (approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(detail)) {
-      tell(`  part of this request is not shown; see \`crewd show ${shortId(this.runId)}\`, or attach`, 'yellow');
+      tell(
+        `  part of this request is redacted or cut; see the worker's own dialog with \`crewd attach ${shortId(this.runId)}\``,
+        'yellow',
+      );
     }
     if (!process.stdin.isTTY || !process.stderr.isTTY) return;
     const controller = new AbortController();
@@ -55,6 +59,16 @@ export class AttentionPrompt {
       controller,
       done: responding.catch((error: unknown) => tell(signal.aborted ? '' : messageOf(error))),
     };
+  }
+
+  /** Fetches a request, since an attention holds only the start of a long one. */
+  private async wholeRequest(id: string): Promise<string | undefined> {
+    const approvals = await collect(
+      (cursor) => this.client.callUntilAnswered('approval/list', () => ({ runId: this.runId, pending: true, cursor })),
+      (page) => page.approvals,
+    );
+    const approval = approvals.find(({ approvalId }) => approvalId === id);
+    return approval && `${approval.action} ${approval.arguments}`;
   }
 
   /** Cancels the open prompt or detaches. Resolves once the command may use the terminal again. */

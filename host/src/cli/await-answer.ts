@@ -1,13 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { clock, isFinal } from '@crewd/protocol';
+import { clock, describeOutcome, isFinal, RpcError } from '@crewd/protocol';
 import type { Envelope, ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from '../core/commands/invocation.js';
 import { print, printJson, tell } from '../core/commands/output.js';
 import { shortId } from '../system/text.js';
 import { AttentionPrompt } from './attention-prompt.js';
-import { describeEvent, describeUsage, explainNoAnswer } from './wording.js';
+import { describeEvent, describeUsage } from './wording.js';
+import { EXIT_TIMED_OUT, timedOut } from './time-limit.js';
+import type { TimeLimit } from './time-limit.js';
 
-const EXIT_TIMED_OUT = 124;
 const FEED_LAG_MS = 500;
 
 export interface AwaitOptions {
@@ -15,7 +16,7 @@ export interface AwaitOptions {
   messageId?: string;
   /** Progress is shown for the events after this sequence number. */
   since: number;
-  timeoutSeconds: number | undefined;
+  limit: TimeLimit;
 }
 
 /**
@@ -23,8 +24,9 @@ export interface AwaitOptions {
  * daemon crash.
  */
 export async function awaitAnswer(client: ResilientClient, options: AwaitOptions): Promise<Result<'run/wait'>> {
-  const { runId, since, timeoutSeconds } = options;
-  const deadline = timeoutSeconds === undefined ? undefined : clock.now() + timeoutSeconds * 1000;
+  const { runId, since, limit } = options;
+  const { deadline } = limit;
+  await limit.enter('waiting', runId);
   const prompt = new AttentionPrompt(client, runId);
   let { messageId } = options;
   let isWaiting = true;
@@ -46,10 +48,13 @@ export async function awaitAnswer(client: ResilientClient, options: AwaitOptions
         timeoutMs: deadline === undefined ? undefined : Math.max(Math.ceil(deadline - clock.now()), 0),
       }));
       // Waits briefly for the events that led to the answer, which can arrive after it, so that the output is in order.
-      for (const limit = clock.now() + FEED_LAG_MS; lastSequence < result.sequence && clock.now() < limit;)
+      for (const until = clock.now() + FEED_LAG_MS; lastSequence < result.sequence && clock.now() < until;)
         await sleep(1);
       const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
-      if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) return result;
+      if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) {
+        await limit.enter(result.timedOut ? 'waiting' : 'answered', runId);
+        return result;
+      }
       messageId ??= result.messageId ?? undefined;
       if (result.attention) await prompt.raise(result.attention);
     }
@@ -59,17 +64,46 @@ export async function awaitAnswer(client: ResilientClient, options: AwaitOptions
   }
 }
 
-/** Prints an answer, or why there is none. Returns the exit status. */
-export function reportAnswer(invocation: Invocation, result: Result<'run/result'> & { timedOut?: boolean }): number {
-  const { runId, resultText, outcome, usage, timedOut } = result;
-  if (invocation.has('--json')) printJson(result);
-  else if (resultText !== null) print(resultText);
+type Answer = Result<'run/result'> & Partial<Pick<Result<'run/wait'>, 'timedOut' | 'deliveryState'>>;
 
-  if (timedOut) {
-    tell(`crewd: no answer in time. The run goes on: \`crewd wait ${shortId(runId)}\` waits again.`, 'yellow');
+const OUTCOME_CODES = {
+  interrupted: 'turn_interrupted',
+  apiError: 'api_error',
+  quota: 'quota_exhausted',
+  unreadable: 'turn_unreadable',
+} as const;
+
+function noAnswer(answer: Answer): RpcError {
+  const { runId, state, outcome, reason, deliveryState } = answer;
+  const remedy = `\`crewd show ${shortId(runId)}\` says where the run stands.`;
+  if (outcome !== null && outcome !== 'normal')
+    return new RpcError(OUTCOME_CODES[outcome], describeOutcome({ ...answer, outcome }), remedy, { runId });
+  const cause = `run ${shortId(runId)} has no answer (state: ${state})${reason ? `: ${reason}` : ''}`;
+  const isUndelivered = !isFinal(state) && (deliveryState === 'failed' || deliveryState === 'unknown');
+  return new RpcError(isUndelivered ? 'not_delivered' : 'run_ended', cause, remedy, { runId });
+}
+
+/** Prints an answer, or why there is none. Returns the exit status. */
+export function reportAnswer(invocation: Invocation, answer: Answer): number {
+  const { runId, resultText, outcome, usage, redactions = 0 } = answer;
+  if (answer.timedOut) {
+    invocation.reportFailure(answer, timedOut({ name: 'waiting', runId }));
     return EXIT_TIMED_OUT;
   }
-  if (outcome !== 'normal') tell(`crewd: ${explainNoAnswer(result)}`, 'red');
-  else tell(`  ${resultText === null ? explainNoAnswer(result) : 'answered'}; usage: ${describeUsage(usage)}`, 'dim');
-  return outcome === 'normal' ? 0 : 1;
+  if (outcome !== 'normal') return invocation.reportFailure(answer, noAnswer(answer));
+
+  if (invocation.has('--json')) printJson(answer);
+  else if (resultText !== null) print(resultText);
+  const original = "the worker's own transcript has the original";
+  if (redactions > 0)
+    tell(
+      `crewd: ${redactions} ${redactions === 1 ? 'secret was' : 'secrets were'} redacted from this answer; ${original}`,
+      'yellow',
+    );
+  if (answer.isCut) tell(`crewd: this answer was too long to keep, and its end was cut; ${original}`, 'yellow');
+  tell(
+    `  ${resultText === null ? describeOutcome({ ...answer, outcome }) : 'answered'}; usage: ${describeUsage(usage)}`,
+    'dim',
+  );
+  return 0;
 }

@@ -2,13 +2,14 @@ import { Console } from 'node:console';
 import { inspect } from 'node:util';
 import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import { shieldValues } from '../core/commands/invocation.js';
-import { hanging, print, printJson, tell } from '../core/commands/output.js';
+import { errorJson, hanging, output, print, printJson, tell } from '../core/commands/output.js';
 import { isSuccessor } from '../daemon/handover.js';
 import { forward } from '../features/releases/commands.js';
 import { remedyOf } from '../system/remedies.js';
 import { COMMANDS, GROUPS, nameOf } from './command-table.js';
 import { helpFor, listing, overview, withPluginNames } from './help.js';
 import { findCommand, parse, unknownCommand } from './parsing.js';
+import { EXIT_TIMED_OUT } from './time-limit.js';
 
 /** Sends plugins' console output to stderr, and keeps their unhandled errors from ending the command. */
 function containPlugins(): void {
@@ -19,13 +20,15 @@ function containPlugins(): void {
   process.on('unhandledRejection', report).on('uncaughtException', report);
 }
 
-/** Flushes the output and exits, because a plugin's timer or socket would keep the process alive. */
+/** Flushes the output and exits, because a plugin's timer, or a call that has timed out, would keep the process alive. */
 async function exitOnceFlushed(): Promise<never> {
   await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
   process.exit();
 }
 
 const HELP_FLAGS = ['--help', '-h'];
+/** What a shell reports for a program that SIGPIPE ended. */
+const EXIT_OUTPUT_CLOSED = 141;
 
 let hasRunPlugins = false;
 
@@ -47,30 +50,47 @@ async function dispatch(words: string[]): Promise<number | void> {
   const invocation = parse(command, args);
   hasRunPlugins = command.runsPlugins ?? false;
   if (hasRunPlugins) containPlugins();
-  try {
-    const action = await command.load();
-    return await action(invocation, COMMANDS);
-  } catch (error) {
-    if (error instanceof RpcError && (invocation.has('--json') || first === 'rpc' || first === 'conformance')) {
-      printJson({ error: { code: error.code, message: error.message, data: error.data } });
-    }
-    throw error;
-  }
+  const action = await command.load();
+  return action(invocation, COMMANDS);
 }
 
-// Ignores EPIPE, so that a reader that quits early, such as `head`, does not keep a run from being finished.
-for (const stream of [process.stdout, process.stderr]) {
-  stream.on('error', (error) => {
-    if (systemCodeOf(error) !== 'EPIPE') process.exitCode = 1;
+/** Whether a failure is to be printed as JSON too. It is read from the words, since they may not parse. */
+function wantsJson(words: string[], error: unknown): boolean {
+  const flags = words.includes('--') ? words.slice(0, words.indexOf('--')) : words;
+  return flags.includes('--json') || (error instanceof RpcError && ['rpc', 'conformance'].includes(words[0]!));
+}
+
+/**
+ * Makes the command fail if its output could not be written. The command still goes on to its end, so that a reader
+ * which quits early, such as `head`, does not keep a run from being finished.
+ */
+function watchOutput(): void {
+  const isClosed = (): boolean => systemCodeOf(output.failure) === 'EPIPE';
+  process.stderr.on('error', () => undefined);
+  process.stdout.on('error', (error: Error) => {
+    const isFirst = output.failure === undefined;
+    output.failure ??= error;
+    if (isFirst && !isClosed()) tell(`crewd: its output could not be written: ${messageOf(error)}`, 'red');
+  });
+  process.on('exit', (status) => {
+    if (status !== 0 || !output.failure || (isClosed() && output.mayBeClosed)) return;
+    process.exitCode = isClosed() ? EXIT_OUTPUT_CLOSED : 1;
   });
 }
 
+const commandLine: string[] = process.argv.slice(2);
 try {
-  const words = process.argv.slice(2);
-  if (!(await forward(words, isSuccessor()))) process.exitCode = (await dispatch(words)) ?? 0;
+  if (!(await forward(commandLine, isSuccessor()))) {
+    watchOutput();
+    process.exitCode = (await dispatch(commandLine)) ?? 0;
+  }
 } catch (error) {
+  // A stream of events ends with the error on a line of its own. Any other command prints one document.
+  const isStream = commandLine[0] === 'monitor';
+  if (wantsJson(commandLine, error) && (isStream || !output.hasJson))
+    printJson({ error: errorJson(error) }, isStream ? 0 : 2);
   tell(`crewd: ${messageOf(error)}`, 'red');
   tell(remedyOf(error) ?? `This is unexpected; please report it.\n${(error as Error).stack}`);
   process.exitCode = 1;
 }
-if (hasRunPlugins) await exitOnceFlushed();
+if (hasRunPlugins || process.exitCode === EXIT_TIMED_OUT) await exitOnceFlushed();

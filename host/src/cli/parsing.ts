@@ -1,14 +1,11 @@
 import { CrewError } from '@crewd/protocol';
 import { cac } from 'cac';
-import { distance } from 'fastest-levenshtein';
 import { flagNameOf, nameOf } from '../core/commands/command.js';
 import type { Command } from '../core/commands/command.js';
 import { Invocation } from '../core/commands/invocation.js';
 import type { Host } from '../core/commands/invocation.js';
 import { projectPath } from '../features/projects/commands.js';
-
-/** The largest edit distance for a suggestion. Two swapped letters count as two edits. */
-const MAX_EDITS = 2;
+import { nearest } from '../system/spelling.js';
 
 const TEXT_ARGUMENTS = ['prompt', 'text', 'json'];
 
@@ -25,20 +22,6 @@ export const HOST: Host = {
     (await import('../daemon/composition.js')).compose({ paths, features: await HOST.features() }),
 };
 
-/**
- * Finds the known word closest to a mistyped one, if any is close. Only suggest the result: running a guess could
- * cancel a run.
- */
-function nearest(given: string, known: string[]): string | undefined {
-  const editsTo = (word: string): number => distance(given.toLowerCase(), word);
-  const isNear = (word: string): boolean => editsTo(word) <= Math.min(MAX_EDITS, given.length - 1);
-  const bySimilarity = (a: string, b: string): number =>
-    editsTo(a) - editsTo(b) || Math.abs(a.length - given.length) - Math.abs(b.length - given.length);
-  return (
-    known.filter(isNear).toSorted(bySimilarity)[0] ?? known.find((word) => given.length > 3 && word.startsWith(given))
-  );
-}
-
 export function findCommand(commands: readonly Command[], words: string[]): Command | undefined {
   return commands.find((command) =>
     nameOf(command)
@@ -49,13 +32,16 @@ export function findCommand(commands: readonly Command[], words: string[]): Comm
 
 export function unknownCommand(commands: readonly Command[], [first = '', second]: string[]): CrewError {
   if (first.startsWith('-'))
-    return new CrewError(`${first} comes before any command`, 'Flags follow the command. See `crewd --help`.');
+    return new CrewError(`${first} comes before any command`, 'Flags follow the command. See `crewd --help`.', {
+      code: 'bad_usage',
+    });
   const names = commands.map(nameOf);
   const firstWords = names.map((name) => name.split(' ')[0]!);
   const head = firstWords.includes(first) ? first : (SYNONYMS.get(first) ?? nearest(first, firstWords));
   const family = names.filter((name) => name.startsWith(`${head} `));
   const choices = `Use \`crewd ${family.join('`, `crewd ')}\`.`;
-  if (head === first && (second ?? '-').startsWith('-')) return new CrewError(`${first} needs a second word`, choices);
+  if (head === first && (second ?? '-').startsWith('-'))
+    return new CrewError(`${first} needs a second word`, choices, { code: 'bad_usage' });
 
   const isPair = family.length > 0 && second !== undefined;
   const suggestion = family.length === 0 ? head : isPair ? nearest(`${head} ${second}`, family) : undefined;
@@ -63,6 +49,7 @@ export function unknownCommand(commands: readonly Command[], [first = '', second
   return new CrewError(
     `there is no command "${isPair ? `${first} ${second}` : first}"`,
     suggestion === undefined ? otherwise : `Did you mean \`crewd ${suggestion}\`?`,
+    { code: 'bad_usage' },
   );
 }
 

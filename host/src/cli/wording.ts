@@ -1,7 +1,6 @@
 import { commandsFor, needsNewMessage } from '@crewd/protocol';
-import type { Attention, Envelope, Result, Usage } from '@crewd/protocol';
+import type { Attention, Envelope, Usage } from '@crewd/protocol';
 import { hanging, oneLine } from '../core/commands/output.js';
-import { shortId } from '../system/text.js';
 
 const DETAIL_CHARS = 100;
 
@@ -18,17 +17,6 @@ export function remedyFor(runId: string, attention: Attention): string {
     .map((command) => `\`${command}\``)
     .join(' or ');
   return needsNewMessage(attention) ? `${commands} tries again` : commands;
-}
-
-export function explainNoAnswer({ runId, state, outcome, reason, quotaResetsAt }: Result<'run/result'>): string {
-  const what = {
-    interrupted: 'the turn was interrupted',
-    apiError: 'the turn ended in an API error',
-    quota: 'the turn ended because a quota ran out',
-    normal: 'the turn ended without any text',
-    none: `run ${shortId(runId)} has no answer (state: ${state})`,
-  }[outcome ?? 'none'];
-  return `${what}${quotaResetsAt ? `, until ${quotaResetsAt}` : ''}${reason ? `: ${reason}` : ''}`;
 }
 
 /** Formats an event as a progress line. Returns undefined for an event that is not shown. */

@@ -22,8 +22,21 @@ export interface CheckContext {
 /** One check of `crewd doctor`. It resolves with what it found, or rejects with the fault and its remedy. */
 export type Check = (context: CheckContext) => string | Promise<string>;
 
-export function demand(holds: unknown, fault: string, remedy: string): asserts holds {
-  if (!holds) throw new CrewError(fault, remedy);
+/** What a failed check means: work cannot be done, something is only not there, or something needs tidying. */
+export type Impact = 'stopsWork' | 'absent' | 'untidy';
+
+export class CheckFailure extends CrewError {
+  constructor(
+    fault: string,
+    remedy: string,
+    readonly impact: Impact,
+  ) {
+    super(fault, remedy);
+  }
+}
+
+export function demand(holds: unknown, fault: string, remedy: string, impact: Impact = 'stopsWork'): asserts holds {
+  if (!holds) throw new CheckFailure(fault, remedy, impact);
 }
 
 /** How a daemon's life ends. */

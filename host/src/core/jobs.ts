@@ -5,6 +5,8 @@ import { service } from '../system/injection.js';
 /** Names what a job works on, such as `run:ID`. */
 export type JobKey = `${string}:${string}`;
 
+const STOPPED = 'the daemon was stopped';
+
 /** Tracks the daemon's work in progress, with its locks and cancellation. Emits `change` when a job starts or ends. */
 @service()
 export class Jobs extends EventEmitter<{ change: [] }> {
@@ -43,7 +45,7 @@ export class Jobs extends EventEmitter<{ change: [] }> {
   /** Runs `work` with a signal that `cancel` aborts, as does the daemon's stop. */
   async cancellable<Value>(key: JobKey, work: (signal: AbortSignal) => Promise<Value>): Promise<Value> {
     const canceller = new AbortController();
-    if (this.isStopping) canceller.abort();
+    if (this.isStopping) canceller.abort(STOPPED);
     this.cancellers.set(key, canceller);
     this.emit('change');
     try {
@@ -54,8 +56,14 @@ export class Jobs extends EventEmitter<{ change: [] }> {
     }
   }
 
-  cancel(key: JobKey): void {
-    this.cancellers.get(key)?.abort();
+  /** Whether cancellable work is running under this key. */
+  isRunning(key: JobKey): boolean {
+    return this.cancellers.has(key);
+  }
+
+  /** Aborts the work under this key. `reason` becomes the signal's, and says why in words. */
+  cancel(key: JobKey, reason: string): void {
+    this.cancellers.get(key)?.abort(reason);
   }
 
   /**
@@ -74,7 +82,7 @@ export class Jobs extends EventEmitter<{ change: [] }> {
   /** Cancels what can be cancelled, and waits for all exclusive work. */
   async stop(): Promise<void> {
     this.isStopping = true;
-    for (const canceller of this.cancellers.values()) canceller.abort();
+    for (const canceller of this.cancellers.values()) canceller.abort(STOPPED);
     await Promise.all(this.queues.values());
   }
 }

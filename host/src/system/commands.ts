@@ -12,6 +12,8 @@ import type { Environment } from '@crewd/protocol';
 const KEPT_OUTPUT_CHARS = 64 * 1024;
 /** How long to wait for output after the command exits. A process that it left running may hold the pipes for ever. */
 const LAST_OUTPUT_MS = 100;
+/** Far more than removing a million files takes. */
+const REMOVAL_TIMEOUT_MS = 30 * 60_000;
 
 export interface CommandOptions {
   cwd: string;
@@ -93,6 +95,17 @@ export function runCommand(command: string | string[], options: CommandOptions):
     });
     child.on('close', finish);
   });
+}
+
+/** Removes a directory in another process. Node's own `rm` queues a callback for each file, which stalls the event loop. */
+export async function removeTree(path: string): Promise<void> {
+  // Some build caches make their directories read-only.
+  const script = 'rm -rf -- "$0" 2>/dev/null || { chmod -R u+rwX "$0"; rm -rf -- "$0"; }';
+  const { failure, output } = await runCommand(['/bin/sh', '-c', script, path], {
+    cwd: '/',
+    timeoutMs: REMOVAL_TIMEOUT_MS,
+  });
+  if (failure !== null) throw new Error(output.trim().split('\n').at(-1) || `rm failed: ${failure}`);
 }
 
 export function isExecutable(path: string): boolean {

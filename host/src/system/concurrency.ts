@@ -52,3 +52,26 @@ export class SerialTask {
     this.running = undefined;
   }
 }
+
+/** Gives the work's result, or undefined as soon as the signal aborts. The work itself goes on, and its failure is dropped. */
+export function unlessAborted<Value>(signal: AbortSignal, work: Promise<Value>): Promise<Value | undefined> {
+  return new Promise((resolve, reject) => {
+    const giveUp = (): void => resolve(undefined);
+    if (signal.aborted) giveUp();
+    signal.addEventListener('abort', giveUp);
+    work.then(resolve, reject).finally(() => signal.removeEventListener('abort', giveUp));
+  });
+}
+
+/** How many items get one turn of the event loop: a few milliseconds' worth of file system calls. */
+const ITEMS_A_SLICE = 500;
+
+/** Filters a long list, and lets the event loop run between slices of it. */
+export async function filterInSlices<Item>(items: readonly Item[], keeps: (item: Item) => boolean): Promise<Item[]> {
+  const kept: Item[] = [];
+  for (let start = 0; start < items.length; start += ITEMS_A_SLICE) {
+    if (start > 0) await new Promise(setImmediate);
+    kept.push(...items.slice(start, start + ITEMS_A_SLICE).filter(keeps));
+  }
+  return kept;
+}

@@ -31,6 +31,7 @@ export function ensurePrivateDirectory(path: string, inspect: typeof lstatSync =
     throw new CrewError(
       `cannot use ${path}: ${messageOf(error)}`,
       'Make it a writable directory of your own, or choose another state directory with --state-dir.',
+      { code: 'file_unusable' },
     );
   }
 }

@@ -13,8 +13,9 @@ import { scale } from './scale.js';
 import { cleanUpAll, scoped } from './support/cleanup.js';
 import { describeMachine, tableOf, writeToDocs } from './support/report.js';
 import { turnEnds } from './turn-ends.js';
+import { upkeep } from './upkeep.js';
 
-const ROWS = { latency, turnEnds, launch, commands, daemonStart, journal, echo, memory, idle, scale, extras };
+const ROWS = { latency, turnEnds, launch, commands, daemonStart, journal, echo, memory, idle, scale, upkeep, extras };
 
 function refuse(cause) {
   console.error(

@@ -114,7 +114,7 @@ export class Workload {
   }
 
   async collect(client, runId, made, ending = 'run/finish') {
-    const ended = await this.insist(client, ending, { runId }, /cannot go from/);
+    const ended = await this.insist(client, ending, { runId }, /cannot go from|has already/);
     if (ended) this.acknowledged.push({ type: 'end', runId, state: ended.state });
     const { leaseId } = await this.insist(client, 'run/get', { runId });
     const merged = made.length > 0 && (await this.insist(client, 'workspace/merge', { runId }));

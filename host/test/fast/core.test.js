@@ -67,6 +67,19 @@ describe('core', () => {
   });
 
   describe('starting a worker', () => {
+    it('resumes only one of three stopped runs under a limit of one live worker', async () => {
+      const box = inProcess();
+      const runs = [await box.idleRun(), await box.idleRun(), await box.idleRun()];
+      await box.stopDaemon();
+      box.useStandIn({}, { limits: { maxConcurrentWorkers: 1, maxLiveSessions: 1 } });
+      const sent = await Promise.allSettled(runs.map(({ runId }) => box.send(runId, 'more')));
+      assert.deepEqual(
+        sent.flatMap(({ reason }) => reason?.code ?? []),
+        [-32102, -32102],
+      );
+      assert.equal((await box.call('runtime/status')).activeRuns, 1);
+    });
+
     it('counts a resumed worker against the limits, and stores nothing when it refuses one', async () => {
       const box = inProcess();
       box.useStandIn({}, { limits: { maxConcurrentWorkers: 1, maxLiveSessions: 1 } });

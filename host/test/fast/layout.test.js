@@ -69,7 +69,10 @@ describe("the host's layout", () => {
   });
 
   it('raises every code of the catalogue, and never a bare reason that the catalogue divides', () => {
-    const source = FILES.map(([, text]) => text).join('\n');
+    const client = ['client', 'connect'].map((name) =>
+      readFileSync(join(ROOT, `protocol/src/client/${name}.ts`), 'utf8'),
+    );
+    const source = [...FILES.map(([, text]) => text), ...client].join('\n');
     assert.deepEqual(
       Object.keys(ERRORS).filter((code) => !source.includes(`'${code}'`)),
       [],

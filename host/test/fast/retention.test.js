@@ -2,6 +2,8 @@ import assert from 'node:assert/strict';
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import Sqlite from 'better-sqlite3';
+import { Database } from '../../dist/core/journal/database.js';
+import { Records } from '../../dist/core/journal/records.js';
 import { inProcess } from '../support/in-process.js';
 import { tool, until } from '../support/sandbox.js';
 
@@ -28,6 +30,22 @@ describe('retention', () => {
   const clean = async () => (await box.call('retention/clean')).runsPruned;
   const kept = async () => (await box.call('run/list')).runs.map(({ runId }) => runId);
   const idsOf = (...runs) => runs.map(({ runId }) => runId);
+
+  it('reads no whole table for each run or batch that it deletes, so that its time is linear', async () => {
+    const { runId } = await ended([{ run: 'touch made' }, tool('crew_publish_artifact', { artifactRef: 'made' })]);
+    for (let count = 0; count < 201; count++)
+      await box.call('run/start', { adapter: 'fake', prompt: runId }).catch(() => undefined);
+    const database = await box.service(Database);
+    const [statement, uses] = [database.statement.bind(database), new Set()];
+    database.statement = (sql) => (uses.add(sql), statement(sql));
+    const { runs } = await box.service(Records);
+    const [all, listings] = [runs.all.bind(runs), []];
+    runs.all = (filter) => (listings.push(filter.ended), all(filter));
+    assert.equal(await clean(), 201);
+    const planOf = (sql) => statement(`EXPLAIN QUERY PLAN ${sql.replace(/\?|@runId/g, "'a'")}`).all();
+    const scans = [...uses].filter((sql) => planOf(sql).some(({ detail }) => /^SCAN (?!sqlite_)/.test(detail)));
+    assert.deepEqual([scans, listings.filter(Boolean).length], [[], 1]);
+  });
 
   it('goes by the period, and keeps an open run and its ended peers at any age', async () => {
     box.useStandIn({}, { retention: { period: '2d' } });

@@ -137,6 +137,20 @@ describe('a session', () => {
       assert.deepEqual([await deliveries(), (await run()).turns], [['sent'], 1]);
     });
 
+    for (const text of ['?', 'ok']) {
+      it(`does not take a person's prompt for the receipt of "${text}", but takes its own`, async () => {
+        box.faults.swallowsPrompts = true;
+        await start(text);
+        box.faults.swallowsPrompts = false;
+        keeper.type('look at the parser?\r');
+        await box.settle();
+        assert.deepEqual(await deliveries(), ['sent']);
+        keeper.vendor.emit({ type: 'promptReceived', text: `${text}\n` });
+        await box.settle();
+        assert.deepEqual(await deliveries(), ['acknowledged']);
+      });
+    }
+
     it('fails a message that the vendor refuses, with its reason', async () => {
       box.faults.swallowsPrompts = true;
       await start('hello');

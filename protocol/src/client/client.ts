@@ -17,7 +17,7 @@ import { PROTOCOL_VERSION } from '../vocabulary.js';
  * The timeout for `initialize`. It is long because a daemon adopts its workers before it answers, and the machine may
  * be loaded.
  */
-const HANDSHAKE_TIMEOUT_MS = 30_000;
+const HANDSHAKE_TIMEOUT_MS = 20_000;
 
 export type Credentials = Pick<Params<'initialize'>, 'client' | 'auth'>;
 
@@ -27,7 +27,11 @@ export class DisconnectedError extends CrewError {
   readonly mayHaveTakenEffect: boolean;
 
   constructor(mayHaveTakenEffect: boolean = true) {
-    super('the connection to the daemon was lost', 'Run the command again; live workers are unaffected.');
+    super(
+      'the connection to the daemon was lost',
+      `${mayHaveTakenEffect ? 'The request may have taken effect: see `crewd runs`' : 'Run the command again'}. Live workers are unaffected.`,
+      { code: 'connection_lost' },
+    );
     this.mayHaveTakenEffect = mayHaveTakenEffect;
   }
 }
@@ -79,14 +83,23 @@ export class CrewClient {
     const socket = createConnection(socketPath);
     await once(socket, 'connect');
     const client = new CrewClient(socket);
-    const deadline = clock.after(HANDSHAKE_TIMEOUT_MS, () => client.close());
+    let isOverdue = false;
+    const deadline = clock.after(HANDSHAKE_TIMEOUT_MS, () => {
+      isOverdue = true;
+      client.close();
+    });
     try {
       const supported = { min: PROTOCOL_VERSION, max: PROTOCOL_VERSION };
       client.session = await client.call('initialize', { ...credentials, supported });
       return client;
     } catch (error) {
       client.close();
-      throw error;
+      if (!isOverdue) throw error;
+      throw new CrewError(
+        `the daemon is there, but has not answered for ${HANDSHAKE_TIMEOUT_MS / 1000} s`,
+        `It may be suspended. Its pid is in runtime.lock: \`kill -CONT\` resumes it, and \`kill -9\` ends it and keeps its workers.`,
+        { code: 'daemon_unresponsive' },
+      );
     } finally {
       deadline.cancel();
     }

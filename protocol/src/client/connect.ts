@@ -95,6 +95,7 @@ function startFailure(paths: RuntimePaths, { child, stderr }: Attempt): CrewErro
   return new CrewError(
     `the daemon could not start: ${cause || silence}`,
     advice.join('\n').trim() || `See ${paths.log}.`,
+    { code: 'daemon_not_started' },
   );
 }
 
@@ -127,5 +128,7 @@ export async function connectOrSpawn(
     attempt?.child.stderr?.destroy();
     attempt?.child.unref();
   }
-  throw new CrewError(`the daemon did not answer within ${START_TIMEOUT_MS / 1000} s`, `See ${paths.log}.`);
+  throw new CrewError(`the daemon did not answer within ${START_TIMEOUT_MS / 1000} s`, `See ${paths.log}.`, {
+    code: 'daemon_unresponsive',
+  });
 }

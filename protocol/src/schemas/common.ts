@@ -51,6 +51,18 @@ export type Placement = Static<typeof Placement>;
 export const TurnOutcome = Type.Enum(['normal', 'interrupted', 'apiError', 'quota']);
 export type TurnOutcome = Static<typeof TurnOutcome>;
 
+/** How a turn settled: as its adapter reported, or `unreadable` if the adapter failed to read its answer or its end. */
+export const SettledOutcome = Type.Enum([...TurnOutcome.enum, 'unreadable']);
+export type SettledOutcome = Static<typeof SettledOutcome>;
+
+/** How a journaled answer differs from what the worker said. Each key is absent if there is nothing to tell. */
+export const AnswerChanges = {
+  /** How many secrets were replaced. */
+  redactions: Type.Optional(Count),
+  /** Whether its end was cut, to fit the journal's limit. */
+  isCut: Type.Optional(Type.Boolean()),
+};
+
 /** How prompts are to reach a vendor. `auto` prefers its channel, and falls back to pasting. */
 export const DeliveryMode = Type.Enum(['auto', 'channel', 'paste']);
 export type DeliveryMode = Static<typeof DeliveryMode>;

@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
 import {
+  AnswerChanges,
   Count,
   Decision,
   Id,
@@ -10,7 +11,7 @@ import {
   RedactedText,
   RunStateName,
   Timestamp,
-  TurnOutcome,
+  SettledOutcome,
   Usage,
   WorkspaceMode,
 } from './common.js';
@@ -110,7 +111,9 @@ export const EVENT_PAYLOADS = {
     approvalId: Id,
     action: RedactedText,
     /** On `approvalRequested`. */
-    request: Optional(Type.Object({ arguments: RedactedText, humanRequired: Type.Boolean() })),
+    request: Optional(
+      Type.Object({ arguments: RedactedText, humanRequired: Type.Boolean(), isCut: Optional(Type.Boolean()) }),
+    ),
     decision: Nullable(Decision),
     decidedBy: Nullable(Decider),
     reason: Optional(RedactedText),
@@ -160,6 +163,7 @@ export const EVENT_PAYLOADS = {
     kind: Type.Literal('adapterMessageFinal'),
     role: Type.Literal('assistant'),
     text: RedactedText,
+    ...AnswerChanges,
   }),
   adapterToolEvent: Payload({
     kind: Type.Enum(['adapterToolStarted', 'adapterToolResult']),
@@ -172,7 +176,7 @@ export const EVENT_PAYLOADS = {
   /** The vendor refused that message before its model got it. */
   adapterRefusalEvent: Payload({ messageId: Id, reason: RedactedText }),
   adapterTurnEvent: Payload({
-    outcome: TurnOutcome,
+    outcome: SettledOutcome,
     turn: Count,
     reason: Optional(RedactedText),
     quotaResetsAt: Optional(Timestamp),

@@ -200,6 +200,8 @@ export const Approval = Type.Object({
   taskId: Id,
   action: RedactedText,
   arguments: RedactedText,
+  /** Set if `arguments` was too long to journal whole. Crew then takes only a denial. */
+  isCut: Type.Optional(Type.Boolean()),
   humanRequired: Type.Boolean(),
   createdAt: Timestamp,
   decidedAt: Nullable(Timestamp),

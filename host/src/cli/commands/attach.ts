@@ -10,7 +10,7 @@ function findSocket(invocation: Invocation): Promise<string> {
     const { attachSocket, state } = await client.call('run/get', { runId });
     if (attachSocket !== null) return attachSocket;
     const cause = `run ${shortId(runId)} has no live worker (state: ${state})`;
-    throw new CrewError(cause, `\`crewd show ${shortId(runId)}\` says what became of it.`);
+    throw new CrewError(cause, `\`crewd show ${shortId(runId)}\` says what became of it.`, { code: 'no_live_worker' });
   });
 }
 

@@ -2,11 +2,11 @@ import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, tell } from '../../core/commands/output.js';
+import { print, printJson, tell, write } from '../../core/commands/output.js';
 import { configSchema, defaultConfig, effectiveConfig } from '../../core/config/documents.js';
 import { readLayer, requireUsable } from '../../core/config/layer-file.js';
 import { loadSettings } from '../../core/config/settings.js';
-import { isProjectLayer, recordTrust, splitLayer } from '../../core/config/trust.js';
+import { isProjectLayer, recordTrust } from '../../core/config/trust.js';
 
 const SCHEMA_FILE = 'crew-config.schema.json';
 
@@ -33,7 +33,7 @@ export function init(invocation: Invocation): void {
 export function show(invocation: Invocation): void {
   const chosen = ['--defaults', '--schema', '--effective'].filter((flag) => invocation.has(flag));
   if (chosen.length > 1) throw invocation.misuse(`give one of ${chosen.join(' and ')}`);
-  if (chosen[0] === '--schema') return void process.stdout.write(configSchema());
+  if (chosen[0] === '--schema') return write(configSchema());
   if (chosen[0] === '--defaults') return printJson(defaultConfig());
   const { paths } = invocation;
   const settings = loadSettings(paths, configLayerPaths(process.env, paths.repository), 'show');
@@ -58,9 +58,7 @@ export function trust(invocation: Invocation): void {
   for (const file of files) {
     const layer = readLayer(file);
     requireUsable(file, layer);
-    const { guarded } = splitLayer(layer);
-    const lines = Object.entries(guarded).map(([path, value]) => `  ${path} = ${JSON.stringify(value)}`);
-    recordTrust(paths, file, guarded);
+    const lines = recordTrust(paths, file, layer).map(({ path, value }) => `  ${path} = ${JSON.stringify(value)}`);
     print(lines.length > 0 ? `trusted in ${file}:\n${lines.join('\n')}` : `nothing in ${file} needs trust`);
   }
 }

@@ -33,7 +33,7 @@ function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[
   const chosen = installed.filter(({ manifest }) => name === 'all' || namesOf(manifest).includes(name));
   if (chosen.length > 0) return chosen;
   const names = installed.map(({ manifest }) => manifest.name).join(', ');
-  throw new CrewError(`no ${kind} named "${name}" is installed`, `Use all, or one of ${names}.`);
+  throw new CrewError(`no ${kind} named "${name}" is installed`, `Use all, or one of ${names}.`, { code: 'not_found' });
 }
 
 function chooseWay(invocation: Invocation): Way {
@@ -54,12 +54,16 @@ function chooseWay(invocation: Invocation): Way {
     );
   }
   if (isScripted) return { mode: 'live', model: 'scripted', records: records! };
+  // No vendor is started then, so every scenario is skipped and no directory is used.
+  if (process.env.CREW_DISABLE_VENDOR_CLI === '1')
+    return { mode: 'live', model: 'vendor', directory: invocation.paths.repository };
   const directory = process.env.CREW_LIVE_CWD;
   if (directory && statSync(directory, { throwIfNoEntry: false })?.isDirectory())
     return { mode: 'live', model: 'vendor', directory: findRepository(directory) };
   throw new CrewError(
     `--live uses your own account, and needs CREW_LIVE_CWD${directory ? `, but ${directory} is no directory` : ''}`,
     'Set it to a scratch directory that your vendors trust, or add --scripted, which needs no account.',
+    { code: 'not_configured' },
   );
 }
 
@@ -72,7 +76,9 @@ async function requireKnownSetups(names: string[], plugins: PluginPackage[]): Pr
   ]);
   const unknown = names.find((name) => !known.has(name));
   if (unknown !== undefined)
-    throw new CrewError(`there is no set-up "${unknown}"`, `Use one of ${[...known].join(', ')}.`);
+    throw new CrewError(`there is no set-up "${unknown}"`, `Use one of ${[...known].join(', ')}.`, {
+      code: 'not_found',
+    });
 }
 
 /** Throws if the report cannot be written. Call it before the scenarios, which may take minutes and cost money. */
@@ -82,7 +88,9 @@ function requireWritable(file: string): void {
     if (stats?.isDirectory()) throw new Error('it is a directory');
     accessSync(stats ? file : dirname(file), constants.W_OK);
   } catch (error) {
-    throw new CrewError(`cannot write the report to ${file}: ${messageOf(error)}`, 'Give another --output.');
+    throw new CrewError(`cannot write the report to ${file}: ${messageOf(error)}`, 'Give another --output.', {
+      code: 'file_unusable',
+    });
   }
 }
 
@@ -95,6 +103,7 @@ export async function conformance(invocation: Invocation): Promise<number> {
     throw new CrewError(
       `there is no scenario "${unknown}"`,
       `Use one of ${SCENARIOS.map(({ name }) => name).join(', ')}.`,
+      { code: 'not_found' },
     );
   }
   if (output !== undefined) requireWritable(output);

@@ -1,7 +1,8 @@
+import { RpcError } from '@crewd/protocol';
 import type { Decision } from '@crewd/protocol';
 import { callerEnv, collect, leaseOf, findByIdPrefix, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { oneLine, tell } from '../../core/commands/output.js';
+import { oneLine } from '../../core/commands/output.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { listDecisions } from '../pending-decisions.js';
@@ -46,11 +47,17 @@ function decide(invocation: Invocation, decision: Decision): Promise<number> {
     );
     const result = await request.decide(decision, reason);
     const verb = `${result.outcome === 'alreadyDecided' ? 'already ' : ''}${request.verbs[decision]}`;
-    invocation.report(result, `${verb}: ${oneLine(request.subject, 200)}`);
-    if (result.outcome !== 'decidedCallbackFailed') return 0;
-    const attach = `crewd attach ${shortId(request.runId)}`;
-    tell(`crewd: the decision is stored, but has not reached the worker. See \`${attach}\`.`, 'red');
-    return 1;
+    const wording = `${verb}: ${oneLine(request.subject, 200)}`;
+    if (result.outcome === 'decidedCallbackFailed') {
+      const cause = 'the decision is stored, but has not reached the worker';
+      return invocation.reportFailure(
+        result,
+        new RpcError('not_delivered', cause, `See \`crewd attach ${shortId(request.runId)}\`.`),
+        wording,
+      );
+    }
+    invocation.report(result, wording);
+    return 0;
   });
 }
 
@@ -65,9 +72,15 @@ export function deny(invocation: Invocation): Promise<number> {
 export function release(invocation: Invocation): Promise<number> {
   return withRun(invocation, async (client, runId) => {
     const result = await client.call('workspace/release', { leaseId: await leaseOf(client, runId) });
-    const done = `released the workspace of run ${shortId(runId)}${result.detail ? `; ${result.detail}` : ''}`;
-    if (result.released || invocation.has('--json')) invocation.report(result, done);
-    if (!result.released) tell(`crewd: ${result.detail}`, 'red');
-    return result.released ? 0 : 1;
+    if (!result.released)
+      return invocation.reportFailure(
+        result,
+        new RpcError('cleanup_failed', result.detail!, 'Mend that, and release it again.'),
+      );
+    invocation.report(
+      result,
+      `released the workspace of run ${shortId(runId)}${result.detail ? `; ${result.detail}` : ''}`,
+    );
+    return 0;
   });
 }

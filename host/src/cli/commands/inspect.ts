@@ -2,7 +2,7 @@ import { ageOf, describeDelivery } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { collect, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { hanging, oneLine, table, tell } from '../../core/commands/output.js';
+import { hanging, oneLine, table } from '../../core/commands/output.js';
 import { describeVerification } from '../../features/landing/commands.js';
 import { shortId } from '../../system/text.js';
 import { listDecisions } from '../pending-decisions.js';
@@ -22,9 +22,8 @@ async function runsEverywhere(invocation: Invocation): Promise<number> {
   const { readEveryJournal } = await import('../../core/journal/all-repositories.js');
   const { items, unread } = readEveryJournal(invocation.stateRoot, (records) => records.runs.all());
   const listing = table([['REPOSITORY', ...HEADER], ...items.map((run) => [run.repository, ...rowOf(run)])]);
-  invocation.report({ runs: items, nextCursor: null, unread }, items.length > 0 ? listing : NO_RUNS);
-  for (const cause of unread) tell(`crewd: not read: ${cause}`, 'red');
-  return unread.length > 0 ? 1 : 0;
+  const result = { runs: items, nextCursor: null, unread };
+  return invocation.reportAll(result, items.length > 0 ? listing : NO_RUNS);
 }
 
 export async function runs(invocation: Invocation): Promise<number | void> {

@@ -3,34 +3,46 @@ import type { Invocation } from '../../core/commands/invocation.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
+import { tell } from '../../core/commands/output.js';
+import { TimeLimit } from '../time-limit.js';
 
-export async function send(invocation: Invocation): Promise<number> {
-  const timeoutSeconds = invocation.seconds('--timeout');
-  if (timeoutSeconds !== undefined && !invocation.has('--wait')) throw invocation.misuse('--timeout goes with --wait');
-  const payload = await promptText(invocation);
+export function send(invocation: Invocation): Promise<number> {
+  const limit = new TimeLimit(invocation);
+  if (limit.deadline !== undefined && !invocation.has('--wait')) throw invocation.misuse('--timeout goes with --wait');
   const kind = invocation.has('--steer') ? 'steer' : 'followUp';
-  return withRun(invocation, async (client, runId) => {
-    const sent = await client.call('message/send', { runId, kind, payload, callerEnv: callerEnv() });
-    const { messageId, sequence: since } = sent;
-    if (invocation.has('--wait')) {
-      return reportAnswer(invocation, await awaitAnswer(client, { runId, messageId, since, timeoutSeconds }));
-    }
-    invocation.report(sent, `message ${shortId(messageId)} ${sent.deliveryState}`);
-    return 0;
+  return limit.run(async () => {
+    const payload = await promptText(invocation);
+    return withRun(invocation, async (client, runId) => {
+      await limit.enter('sent', runId);
+      const sent = await client.call('message/send', { runId, kind, payload, callerEnv: callerEnv() });
+      const { messageId, sequence: since } = sent;
+      if (invocation.has('--wait'))
+        return reportAnswer(invocation, await awaitAnswer(client, { runId, messageId, since, limit }));
+      invocation.report(sent, `message ${shortId(messageId)} ${sent.deliveryState}`);
+      return 0;
+    });
   });
 }
 
 export function wait(invocation: Invocation): Promise<number> {
-  const timeoutSeconds = invocation.seconds('--timeout');
-  return withRun(invocation, async (client, runId) => {
-    const since = (await client.connection()).session.nextSequence - 1;
-    return reportAnswer(invocation, await awaitAnswer(client, { runId, since, timeoutSeconds }));
-  });
+  const limit = new TimeLimit(invocation);
+  return limit.run(() =>
+    withRun(invocation, async (client, runId) => {
+      const since = (await client.connection()).session.nextSequence - 1;
+      return reportAnswer(invocation, await awaitAnswer(client, { runId, since, limit }));
+    }),
+  );
 }
 
 export function result(invocation: Invocation): Promise<number> {
   const turn = invocation.whole('--turn', 1);
-  return withRun(invocation, async (client, runId) =>
-    reportAnswer(invocation, await client.call('run/result', { runId, turn })),
-  );
+  return withRun(invocation, async (client, runId) => {
+    const [answer, run] = await Promise.all([
+      client.call('run/result', { runId, turn }),
+      client.call('run/get', { runId }),
+    ]);
+    if (turn === undefined && answer.turn !== null && answer.turn < run.turns)
+      tell(`crewd: this is turn ${answer.turn}. Turn ${run.turns} never settled: ${run.reason ?? run.state}`, 'yellow');
+    return reportAnswer(invocation, answer);
+  });
 }

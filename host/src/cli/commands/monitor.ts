@@ -3,7 +3,7 @@ import { ageOf, connectIfRunning, isFinal, ResilientClient, RunBoard } from '@cr
 import type { CrewClient, Envelope, RunRow, RuntimePaths } from '@crewd/protocol';
 import { credentialsFor, resolveRun, startOrConnect, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { oneLine, print, printJson, table, tell } from '../../core/commands/output.js';
+import { oneLine, output, print, printJson, table, tell } from '../../core/commands/output.js';
 import { shortId, showControls } from '../../system/text.js';
 import { NO_RUNS, remedyFor } from '../wording.js';
 
@@ -19,6 +19,7 @@ export interface Watcher {
 /** Passes every event to the watcher once, from the first on, until a signal arrives or stdout is closed. */
 export async function watchJournal(paths: RuntimePaths, watcher: Watcher): Promise<never> {
   for (const signal of ENDING_SIGNALS) process.once(signal, () => process.exit(0));
+  output.mayBeClosed = true;
   process.stdout.once('error', () => process.exit());
   const credentials = credentialsFor('display');
   // Only the first connection may start a daemon, because watching must not undo a `crewd stop`.

@@ -96,7 +96,7 @@ export async function probe(invocation: Invocation): Promise<void> {
   const plugin = displays.find(({ manifest }) => manifest.name === backend);
   if (!plugin) {
     const names = displays.map(({ manifest }) => manifest.name).join(', ');
-    throw new CrewError(`no display named "${backend}" is installed`, `Use one of ${names}.`);
+    throw new CrewError(`no display named "${backend}" is installed`, `Use one of ${names}.`, { code: 'not_found' });
   }
   const found = await (await loadDisplay(plugin)).probe({ env: callerEnv() });
   const report = { backend, active: false, version: null, dimensions: null, reason: null, ...found };

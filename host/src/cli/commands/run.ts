@@ -1,4 +1,5 @@
-import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
+import { randomUUID } from 'node:crypto';
+import { clock, DisconnectedError, isFinal, messageOf, PERMISSION_MODES, RpcError } from '@crewd/protocol';
 import type { Params, ResilientClient, Result } from '@crewd/protocol';
 import { callerEnv, resolveRun, resolveTask, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -7,8 +8,13 @@ import { promptText, readTextFile } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
 import { remedyFor } from '../wording.js';
+import { TimeLimit } from '../time-limit.js';
 
 type Start = Params<'run/start'>;
+type Started = Result<'run/start'>;
+
+/** How long a start may take before the run's id is shown, so that another terminal can watch or cancel it. */
+const SLOW_START_MS = 1_000;
 
 async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
@@ -35,31 +41,94 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   };
 }
 
-async function begin(client: ResilientClient, start: Start, invocation: Invocation): Promise<Result<'run/start'>> {
+/** Resolves the ids that the flags give, and returns the call that starts the run. */
+async function prepareStart(
+  client: ResilientClient,
+  start: Start,
+  invocation: Invocation,
+): Promise<() => Promise<Started>> {
   const [continued, peer, task] = ['--continue', '--with', '--task'].map((flag) => invocation.text(flag));
-  if (peer !== undefined) {
-    const { taskId } = await client.call('run/get', { runId: await resolveRun(client, peer) });
-    return client.call('run/start', { ...start, taskId });
+  if (continued !== undefined) {
+    const { adapter, prompt, displayPreference, newRunId } = start;
+    const priorRunId = await resolveRun(client, continued);
+    const retry = {
+      priorRunId,
+      adapter,
+      prompt,
+      displayPreference,
+      newRunId,
+      resume: true,
+      callerEnv: start.callerEnv,
+    };
+    return () => client.call('run/retry', retry);
   }
-  if (continued === undefined)
-    return client.call('run/start', { ...start, taskId: task && (await resolveTask(client, task)) });
-  const { adapter, prompt, displayPreference } = start;
-  const priorRunId = await resolveRun(client, continued);
-  return client.call('run/retry', {
-    priorRunId,
-    adapter,
-    prompt,
-    displayPreference,
-    resume: true,
-    callerEnv: start.callerEnv,
-  });
+  const taskId =
+    peer === undefined
+      ? task && (await resolveTask(client, task))
+      : (await client.call('run/get', { runId: await resolveRun(client, peer) })).taskId;
+  return () => client.call('run/start', { ...start, taskId });
+}
+
+/** Starts the run. If the daemon dies meanwhile, the next one says by the run's id whether it was started. */
+async function startOnce(
+  client: ResilientClient,
+  send: () => Promise<Started>,
+  runId: string | undefined,
+): Promise<Started> {
+  try {
+    return await send();
+  } catch (error) {
+    if (!(error instanceof DisconnectedError) || runId === undefined) throw error;
+    const { runs } = await client.callUntilAnswered('run/list', () => ({ idPrefix: runId }));
+    if (!runs[0]) throw new DisconnectedError(false);
+    if (!isFinal(runs[0].state)) return { ...runs[0], warnings: [], sequence: 0 };
+    throw new RpcError('run_ended', `run ${shortId(runId)} did not start: ${runs[0].reason}`, 'Start another run.', {
+      runId,
+    });
+  }
+}
+
+/** Cancels the run on the first Ctrl-C, and ends this process on the second. */
+class Cancellation {
+  /** Set once a cancel has been asked for. It resolves when the daemon has answered. */
+  done: Promise<void> | undefined;
+  private isConfirmed: boolean = false;
+
+  constructor(
+    private readonly client: ResilientClient,
+    private readonly runId: Promise<string>,
+  ) {
+    process.on('SIGINT', () => {
+      if (this.done) this.quit();
+      else this.done = this.cancel();
+    });
+  }
+
+  private async cancel(): Promise<void> {
+    tell('cancelling the run', 'yellow');
+    try {
+      const runId = await this.runId;
+      await this.client.callUntilAnswered('run/cancel', () => ({ runId }));
+    } catch (error) {
+      const isOver = error instanceof RpcError && ['illegal_transition', 'invalid_params'].includes(error.data.reason);
+      if (!isOver) return tell(`crewd: the run was not cancelled: ${messageOf(error)}`, 'red');
+    }
+    this.isConfirmed = true;
+  }
+
+  private quit(): void {
+    if (!this.isConfirmed)
+      tell('the daemon has not confirmed the cancel yet; `crewd runs` shows the outcome', 'yellow');
+    // Yields once, so that the cancel is written before the signal ends the process.
+    setImmediate(() => process.removeAllListeners('SIGINT').kill(process.pid, 'SIGINT'));
+  }
 }
 
 async function finish(client: ResilientClient, runId: string, outcome: 'succeeded' | 'failed'): Promise<void> {
   try {
     await client.callUntilAnswered('run/finish', () => ({ runId, outcome }));
   } catch (error) {
-    // Tolerates a run that has ended in the meantime, by itself or through another client.
+    // The run may have ended by itself in the meantime, or someone else may have ended it.
     if (!(error instanceof RpcError) || (error.data.reason !== 'illegal_transition' && !error.data.stopping))
       throw error;
     if (error.data.stopping)
@@ -67,55 +136,67 @@ async function finish(client: ResilientClient, runId: string, outcome: 'succeede
   }
 }
 
-export async function run(invocation: Invocation): Promise<number> {
-  const timeoutSeconds = invocation.seconds('--timeout');
-  const start = await describeStart(invocation);
-  return withDaemon(invocation, async (client) => {
-    const since = (await client.connection()).session.nextSequence - 1;
-    const starting = begin(client, start, invocation);
-    let cancelling: Promise<unknown> | undefined;
-    // Handles only the first Ctrl-C, so that a second one still ends this process.
-    process.once('SIGINT', () => {
-      tell('cancelling the run', 'yellow');
-      cancelling = starting
-        .then(({ runId }) => client.callUntilAnswered('run/cancel', () => ({ runId })))
-        .catch(() => undefined);
-    });
+/** Says why a run that has answered is not finished, if it is to stay open. */
+function whyOpen({ runId, attention }: Result<'run/wait'>, keeps: boolean): string | undefined {
+  if (attention?.kind === 'budget' || attention?.kind === 'quarantine')
+    return `, because ${attention.detail}: ${remedyFor(runId, attention)}`;
+  if (attention?.kind === 'question') return `, because it has asked you something: ${remedyFor(runId, attention)}`;
+  return keeps ? `: \`crewd send ${shortId(runId)} TEXT\`, then \`crewd finish ${shortId(runId)}\`` : undefined;
+}
 
-    const started = await starting;
-    const { runId } = started;
-    for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
-    if (invocation.has('--detach') && !cancelling) {
-      invocation.report(started, runId);
-      return 0;
-    }
-    tell(`run ${shortId(runId)}: ${start.adapter} in ${started.workspacePath}`, 'dim');
-    const result = await awaitAnswer(client, { runId, since, timeoutSeconds });
-    const status = reportAnswer(invocation, result);
-    await cancelling;
-    if (started.leaseId !== undefined) {
-      const [diff, merge, release] = ['diff', 'merge', 'release'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
-      tell(`  its work is in its own workspace: ${diff}, ${merge}, then ${release}`, 'dim');
-    }
+async function runToAnswer(
+  invocation: Invocation,
+  client: ResilientClient,
+  start: Start,
+  limit: TimeLimit,
+): Promise<number> {
+  const { nextSequence, takesNewRunId } = (await client.connection()).session;
+  // A daemon of the first release chooses the id itself.
+  const newRunId = takesNewRunId ? randomUUID() : undefined;
+  const send = await prepareStart(client, { ...start, newRunId }, invocation);
+  if (newRunId) await limit.enter('sent', newRunId);
+  const starting = startOnce(client, send, newRunId);
+  const cancellation = new Cancellation(
+    client,
+    newRunId
+      ? Promise.resolve(newRunId)
+      : starting.then(
+          ({ runId }) => runId,
+          () => '',
+        ),
+  );
+  const slow = clock.after(SLOW_START_MS, () => newRunId && tell(`run ${shortId(newRunId)} is starting`, 'dim'));
+  const started = await starting.finally(() => slow.cancel());
+  const { runId } = started;
+  for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
+  if (invocation.has('--detach') && !cancellation.done) {
+    await limit.enter('answered', runId);
+    invocation.report(started, runId);
+    return 0;
+  }
 
-    if (isFinal(result.state) || result.timedOut || cancelling) return status;
-    const { attention } = result;
-    if (attention?.kind === 'budget' || attention?.kind === 'quarantine') {
-      tell(`  the run stays open, because ${attention.detail}: ${remedyFor(runId, attention)}`, 'yellow');
-      return status;
-    }
-    if (attention?.kind === 'question') {
-      tell(`  the run stays open, because it has asked you something: ${remedyFor(runId, attention)}`, 'yellow');
-      return status;
-    }
-    if (invocation.has('--keep')) {
-      tell(
-        `  the run stays open: \`crewd send ${shortId(runId)} TEXT\`, then \`crewd finish ${shortId(runId)}\``,
-        'dim',
-      );
-      return status;
-    }
-    await finish(client, runId, status === 0 ? 'succeeded' : 'failed');
-    return status;
+  tell(`run ${shortId(runId)}: ${start.adapter} in ${started.workspacePath}`, 'dim');
+  const result = await awaitAnswer(client, { runId, since: nextSequence - 1, limit });
+  const status = reportAnswer(invocation, result);
+  await cancellation.done;
+  if (started.leaseId !== undefined) {
+    const [diff, merge, release] = ['diff', 'merge', 'release'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
+    tell(`  its work is in its own workspace: ${diff}, ${merge}, then ${release}`, 'dim');
+  }
+  if (isFinal(result.state) || result.timedOut || cancellation.done) return status;
+
+  const why = whyOpen(result, invocation.has('--keep'));
+  if (why !== undefined) tell(`  the run stays open${why}`, result.attention ? 'yellow' : 'dim');
+  else await finish(client, runId, status === 0 ? 'succeeded' : 'failed');
+  if (why === undefined && result.outcome !== null && status !== 0)
+    tell(`  \`crewd run ${start.adapter} --continue ${shortId(runId)} TEXT\` goes on from there`, 'dim');
+  return status;
+}
+
+export function run(invocation: Invocation): Promise<number> {
+  const limit = new TimeLimit(invocation);
+  return limit.run(async () => {
+    const start = await describeStart(invocation);
+    return withDaemon(invocation, (client) => runToAnswer(invocation, client, start, limit));
   });
 }

@@ -6,7 +6,7 @@ import { clock, connectIfRunning, CrewError, TAKES_CALLER_ENV } from '@crewd/pro
 import type { MethodName } from '@crewd/protocol';
 import { callerEnv, credentialsFor, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, tell } from '../../core/commands/output.js';
+import { print, printJson, tell, write } from '../../core/commands/output.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { stopHolder } from '../../system/locks.js';
 
@@ -23,7 +23,7 @@ export function readSchema(): string {
 }
 
 export function schema(): void {
-  process.stdout.write(readSchema());
+  write(readSchema());
 }
 
 const RETRY_MS = 20;
@@ -38,7 +38,7 @@ export async function status(invocation: Invocation): Promise<void> {
   }
   if (!client) {
     const remedy = `\`crewd run\` or \`crewd serve\` starts one. The state root in use is ${paths.stateRoot}.`;
-    throw new CrewError('no runtime running for this repository', remedy);
+    throw new CrewError('no runtime running for this repository', remedy, { code: 'no_daemon' });
   }
   try {
     printJson(await client.call('runtime/status', {}));

@@ -50,6 +50,10 @@ export class ApprovalMethods implements Service {
           const remedy = `Ask the person to run \`crewd approve ${approvalId}\` or \`crewd deny ${approvalId}\`.`;
           throw new RpcError('person_required', `approval ${approvalId} must be decided by a person`, remedy);
         }
+        if (approval.isCut && decision === 'approve') {
+          const remedy = `Deny it, or read it and answer in the worker's own dialog: \`crewd attach ${runId}\`.`;
+          throw new RpcError('not_allowed', `approval ${approvalId} is too long to be shown whole`, remedy);
+        }
         this.tasks.claim(editor.change, taskId, actor);
         editor.closeApproval(approval, { decision, decidedBy, reason });
         return true;

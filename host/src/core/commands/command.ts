@@ -39,7 +39,7 @@ export const ALL: Flag = ['--all', 'Of every repository under the state root, as
 export const TEXT_FILE: Flag = ['--file <path>', 'Read the text from a file, or from standard input with -'];
 export const JSON_OUTPUT: Flag = ['--json', 'Print the result as JSON'];
 export const CLIENT: Flag[] = [JSON_OUTPUT, ...REPOSITORY_FLAGS];
-export const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 after this long; the run goes on'];
+export const TIMEOUT: Flag = ['--timeout <seconds>', 'Exit 124 this long after the command began; the run goes on'];
 export const PROMPT_FILE: Flag = ['--prompt-file <path>', 'Read the text from a file, or from standard input with -'];
 export const PANE: Flag[] = [
   ['--display <display>', 'The display to open its pane in (default: display.backend)'],

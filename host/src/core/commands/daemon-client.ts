@@ -59,9 +59,12 @@ async function resolveId(given: string, what: string, find: (idPrefix: string) =
   const idPrefix = given.toLowerCase();
   const ids = /^[0-9a-f-]{1,36}$/.test(idPrefix) ? [...new Set(await find(idPrefix))] : [];
   if (ids.length === 1) return ids[0]!;
-  if (ids.length === 0) throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.');
+  if (ids.length === 0)
+    throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.', {
+      code: 'not_found',
+    });
   const cause = `"${given}" is the start of several ${what} ids: ${ids.map(shortId).join(', ')}`;
-  throw new CrewError(cause, 'Give more of the id.');
+  throw new CrewError(cause, 'Give more of the id.', { code: 'ambiguous' });
 }
 
 export function resolveRun(client: ResilientClient, given: string): Promise<string> {
@@ -83,8 +86,11 @@ export function resolveTask(client: ResilientClient, given: string): Promise<str
 export function findByIdPrefix<Item extends { id: string }>(items: Item[], given: string, what: string): Item {
   const matches = items.filter(({ id }) => given !== '' && id.startsWith(given.toLowerCase()));
   if (new Set(matches.map(({ id }) => id)).size === 1) return matches[0]!;
-  if (matches.length > 1) throw new CrewError(`"${given}" is the start of several ids`, 'Give more of the id.');
-  throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd inbox` lists what is open.');
+  if (matches.length > 1)
+    throw new CrewError(`"${given}" is the start of several ids`, 'Give more of the id.', { code: 'ambiguous' });
+  throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd inbox` lists what is open.', {
+    code: 'not_found',
+  });
 }
 
 /** Every item of a paged list. */
@@ -105,5 +111,6 @@ export async function leaseOf(client: ResilientClient, runId: string): Promise<s
   throw new CrewError(
     `run ${shortId(runId)} has no workspace of its own`,
     'What it did is in the checkout: see `git status`.',
+    { code: 'no_workspace' },
   );
 }

@@ -1,9 +1,9 @@
 import { resolve } from 'node:path';
-import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot } from '@crewd/protocol';
+import { CrewError, LIMITS, resolveRuntimePaths, resolveStateRoot, RpcError } from '@crewd/protocol';
 import type { Params, RuntimePaths } from '@crewd/protocol';
 import type { Resolve } from '../../system/injection.js';
 import type { Feature } from '../feature.js';
-import { print, printJson } from './output.js';
+import { errorJson, print, printJson, tell } from './output.js';
 
 /** A prefix that stops cac from turning `007` into 7 and `''` into 0. No real argument can hold this character. */
 const SHIELD = '\0';
@@ -110,7 +110,28 @@ export class Invocation {
     else print(wording);
   }
 
+  /**
+   * Reports a result that means failure, and gives the exit status. Under `--json` the result is printed with the error
+   * added. `wording` is printed otherwise, if there is any.
+   */
+  reportFailure(result: object, error: RpcError, wording?: string): number {
+    if (this.has('--json')) printJson({ ...result, error: errorJson(error) });
+    else if (wording !== undefined) print(wording);
+    tell(`crewd: ${error.message}`, 'red');
+    tell(error.remedy);
+    return 1;
+  }
+
+  /** Reports what `--all` found. It is a failure if some repository's records could not be read. */
+  reportAll(result: { unread: string[] }, wording: string): number {
+    const causes = result.unread.map((cause) => `not read: ${cause}`).join('\n');
+    const remedy = 'Run `crewd doctor` in that repository.';
+    if (causes) return this.reportFailure(result, new RpcError('records_unread', causes, remedy), wording);
+    this.report(result, wording);
+    return 0;
+  }
+
   misuse(cause: string): CrewError {
-    return new CrewError(cause, `See \`crewd ${this.command} --help\`.`);
+    return new CrewError(cause, `See \`crewd ${this.command} --help\`.`, { code: 'bad_usage' });
   }
 }

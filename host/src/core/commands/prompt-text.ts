@@ -23,7 +23,11 @@ async function readBounded(path: string): Promise<string> {
 export function readTextFile(path: string): Promise<string> {
   return readBounded(path).catch((error: unknown) => {
     const source = path === '-' ? 'standard input' : path;
-    throw new CrewError(`cannot read the text from ${source}: ${messageOf(error)}`, 'Give a text file of up to 1 MiB.');
+    throw new CrewError(
+      `cannot read the text from ${source}: ${messageOf(error)}`,
+      'Give a text file of up to 1 MiB.',
+      { code: 'file_unusable' },
+    );
   });
 }
 

@@ -19,7 +19,7 @@ export function defaultConfig({ pluginSources }: Pick<Settings, 'pluginSources'>
     config: DEFAULT_CONFIG,
     pluginSources,
     adapter: () => DEFAULT_ADAPTER_CONFIG,
-    untrustedKeys: [],
+    untrusted: () => undefined,
     warnings: [],
   });
 }

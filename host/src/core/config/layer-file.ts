@@ -8,7 +8,7 @@ import { decodeText } from '../../system/text.js';
 import { findRunaway } from '../journal/user-patterns.js';
 
 function invalid(file: string, cause: string, remedy: string = 'Correct the file.'): CrewError {
-  return new CrewError(`${file}: ${cause}`, remedy);
+  return new CrewError(`${file}: ${cause}`, remedy, { code: 'bad_config' });
 }
 
 /**

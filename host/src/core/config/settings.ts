@@ -1,10 +1,13 @@
 import { dirname, resolve } from 'node:path';
 import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
-import type { PluginSource } from '../plugins/catalog.js';
+import { namesOf, readCatalog } from '../plugins/catalog.js';
+import type { Catalog, PluginSource } from '../plugins/catalog.js';
 import { installedPlugins } from '../plugins/installed.js';
 import { readLayer, requireUsable } from './layer-file.js';
-import { isNotable, isProjectLayer, isTrusted, splitLayer } from './trust.js';
+import { isSafe } from './safe-keys.js';
+import type { Setting } from './safe-keys.js';
+import { isProjectLayer, untrustedSettings } from './trust.js';
 
 /** The config layers as they were at one moment. */
 export interface Settings {
@@ -12,8 +15,8 @@ export interface Settings {
   pluginSources: PluginSource[];
   /** An adapter's settings, under any of its names. */
   adapter: (names: readonly string[]) => AdapterConfig;
-  /** The JSON paths of the values that were skipped, because their layer is not trusted. */
-  untrustedKeys: string[];
+  /** Says so in words if a value at one of these JSON paths was skipped, because its layer is not trusted. */
+  untrusted: (...paths: string[]) => string | undefined;
   warnings: string[];
 }
 
@@ -35,16 +38,50 @@ function merge(config: Config, layer: ConfigLayer): Config {
 interface ReadLayer {
   layer: ConfigLayer;
   base: string;
-  isUntrusted?: boolean;
 }
 
-function mergeAdapter(
-  below: AdapterConfig,
-  names: readonly string[],
-  { layer, isUntrusted }: ReadLayer,
-): AdapterConfig {
-  const merged: AdapterConfig = Object.assign({ ...below }, ...names.map((name) => layer.adapters?.[name]));
-  return isUntrusted && below.permissionMode === 'readonly' ? { ...merged, permissionMode: 'readonly' } : merged;
+function pluginSourcesOf(paths: RuntimePaths, read: ReadLayer[]): PluginSource[] {
+  return [
+    ...installedPlugins(paths.stateRoot).map(({ directory }): PluginSource => ({
+      specifier: directory,
+      base: '/',
+      origin: 'installed',
+    })),
+    ...read.flatMap(({ layer, base }) =>
+      (layer.plugins ?? []).map((specifier): PluginSource => ({ specifier, base, origin: 'config' })),
+    ),
+  ];
+}
+
+function valueAt(holder: unknown, keys: string[]): unknown {
+  return keys.reduce((inner, key) => (inner as Record<string, unknown> | undefined)?.[key], holder);
+}
+
+/** Finds the settings of a project's layer that need a trust which they lack, given the layers below it. */
+function findUnsafe(paths: RuntimePaths, file: string, { layer, base }: ReadLayer, below: ReadLayer[]): Setting[] {
+  let catalog: Catalog | undefined;
+  // An adapter may be set under one of its names below, and under another here.
+  const namesFor = (name: string): readonly string[] => {
+    const plugins = untrusted.some(({ kind }) => kind === 'plugins') ? [] : layer.plugins;
+    catalog ??= readCatalog(pluginSourcesOf(paths, [...below, { layer: { plugins }, base }]));
+    const allNames = catalog.plugins.flatMap(({ manifest }) =>
+      manifest.kind === 'adapter' ? [namesOf(manifest)] : [],
+    );
+    return allNames.find((names) => names.includes(name)) ?? [name];
+  };
+  const untrusted = untrustedSettings(paths, file, layer);
+  return untrusted.filter((setting) => {
+    const [section, name, key] = setting.keys;
+    const isAdapter = section === 'adapters';
+    const places = isAdapter ? namesFor(name!).map((each) => [section, each, key!]) : [setting.keys];
+    const set = below.flatMap((each) => places.map((keys) => ({ value: valueAt(each.layer, keys) })));
+    const byDefault = isAdapter ? valueAt(DEFAULT_ADAPTER_CONFIG, [key!]) : valueAt(DEFAULT_CONFIG, setting.keys);
+    return !isSafe(
+      setting,
+      set.findLast(({ value }) => value !== undefined),
+      byDefault,
+    );
+  });
 }
 
 function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
@@ -56,41 +93,40 @@ function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
   throw new CrewError(
     `$.limits.maxLiveSessions (${maxLiveSessions}) is below $.limits.maxConcurrentWorkers (${maxConcurrentWorkers})`,
     'Raise the first or lower the second in crew.json.',
+    { code: 'bad_config' },
   );
 }
 
 /** Reads the layers, lowest precedence first. Settings that are only to be shown need not be usable. */
 export function loadSettings(paths: RuntimePaths, files: readonly string[], purpose: 'use' | 'show' = 'use'): Settings {
-  const [warnings, untrustedKeys]: [string[], string[]] = [[], []];
-  const read = files.map((file): ReadLayer => {
+  const [read, warnings, skippedIn]: [ReadLayer[], string[], Map<string, string>] = [[], [], new Map<string, string>()];
+  for (const file of files) {
     const layer = readLayer(file);
     if (purpose === 'use') requireUsable(file, layer);
-    const base = dirname(resolve(file));
-    if (!isProjectLayer(paths, file)) return { layer, base };
-    const { safe, guarded } = splitLayer(layer);
-    if (isTrusted(paths, file, guarded)) return { layer, base };
-    const skipped = Object.keys(guarded).filter((path) => isNotable(guarded[path], path));
-    untrustedKeys.push(...skipped);
-    if (skipped.length > 0)
-      warnings.push(`skipped ${skipped.join(', ')} in ${file}: read them, then allow them with \`crewd config trust\``);
-    return { layer: safe, base, isUntrusted: true };
-  });
-  const layers = read.map(({ layer }) => layer);
+    const next = { layer, base: dirname(resolve(file)) };
+    const unsafe = isProjectLayer(paths, file) ? findUnsafe(paths, file, next, read) : [];
+    for (const { path, keys } of unsafe) {
+      Reflect.deleteProperty(valueAt(layer, keys.slice(0, -1)) as object, keys.at(-1)!);
+      skippedIn.set(path, file);
+    }
+    const skipped = unsafe.map(({ path }) => path).join(', ');
+    if (skipped) warnings.push(`skipped ${skipped} in ${file}: read them, then allow them with \`crewd config trust\``);
+    read.push(next);
+  }
 
+  const layers = read.map(({ layer }) => layer);
   return {
     config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), purpose === 'use' ? layers : []),
-    pluginSources: [
-      ...installedPlugins(paths.stateRoot).map(({ directory }): PluginSource => ({
-        specifier: directory,
-        base: '/',
-        origin: 'installed',
-      })),
-      ...read.flatMap(({ layer, base }) =>
-        (layer.plugins ?? []).map((specifier): PluginSource => ({ specifier, base, origin: 'config' })),
-      ),
-    ],
-    adapter: (names) => read.reduce((merged, layer) => mergeAdapter(merged, names, layer), DEFAULT_ADAPTER_CONFIG),
-    untrustedKeys,
+    pluginSources: pluginSourcesOf(paths, read),
+    adapter: (names) =>
+      Object.assign(
+        { ...DEFAULT_ADAPTER_CONFIG },
+        ...layers.flatMap(({ adapters }) => names.map((name) => adapters?.[name])),
+      ) as AdapterConfig,
+    untrusted: (...wanted) => {
+      const path = wanted.find((each) => skippedIn.has(each));
+      return path && `${path.slice('$.'.length)} in ${skippedIn.get(path)} is not trusted`;
+    },
     warnings,
   };
 }

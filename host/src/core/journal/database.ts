@@ -2,7 +2,7 @@ import { closeSync, existsSync, openSync } from 'node:fs';
 import { CrewError, messageOf } from '@crewd/protocol';
 import { remedyOf } from '../../system/remedies.js';
 import { openSqlite } from '../../system/native-modules.js';
-import { MIGRATIONS, SCHEMA_VERSION } from './migrations.js';
+import { EXTRA_INDEXES, MIGRATIONS, SCHEMA_VERSION } from './migrations.js';
 import type Sqlite from 'better-sqlite3';
 
 /** "CREW": tells our file from another program's, such as the earlier implementation's in the same folder. */
@@ -63,6 +63,7 @@ export class Database {
       // What `crewd clean` deletes must not stay in the file's free pages.
       database.sqlite.pragma('secure_delete = ON');
       database.migrate();
+      database.transaction(() => database.sqlite.exec(EXTRA_INDEXES));
       return database;
     } catch (error) {
       throw explain(path, error);

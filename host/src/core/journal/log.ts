@@ -18,7 +18,12 @@ export class Log {
   }
 
   write(level: Level, event: string, message: string): void {
-    const record = { timestamp: new Date().toISOString(), level, event, message: this.redactor.detail(message) };
+    this.writeExact(level, event, this.redactor.detail(message));
+  }
+
+  /** Writes a message unredacted. It is for a secret of Crew's own that its user looks up here. */
+  writeExact(level: Level, event: string, message: string): void {
+    const record = { timestamp: new Date().toISOString(), level, event, message };
     const line = `${JSON.stringify(record)}\n`;
     if (this.file === undefined) {
       process.stderr.write(line);
@@ -34,6 +39,8 @@ export class Log {
   }
 
   failure(event: string, error: unknown): void {
-    this.write('error', event, (error instanceof Error && error.stack) || String(error));
+    // Logs the stack of the cause, if there is one. That is where a plugin failed.
+    const errors = error instanceof Error && error.cause instanceof Error ? [error.message, error.cause] : [error];
+    this.write('error', event, errors.map((each) => (each instanceof Error && each.stack) || String(each)).join('\n'));
   }
 }

@@ -130,3 +130,16 @@ export const MIGRATIONS: readonly string[] = [
 ];
 
 export const SCHEMA_VERSION: number = MIGRATIONS.length;
+
+/**
+ * Indexes that only save time. They are no part of the format: every release can use the file with or without them. They
+ * keep deleting a run from scanning these tables.
+ */
+export const EXTRA_INDEXES: string = [
+  ...['leases', 'artifacts', 'notes', 'reports', 'verifications'].map(
+    (table) => `${table}_by_run ON ${table} (run_id)`,
+  ),
+  'artifacts_by_hash ON artifacts (sha256)',
+]
+  .map((index) => `CREATE INDEX IF NOT EXISTS ${index};`)
+  .join('\n');

@@ -106,12 +106,12 @@ export const CORE_PROJECTIONS: Projections = {
     noteActivity(records, runId!);
   },
 
-  adapterMessageEvent(records, { text }, { runId }) {
+  adapterMessageEvent(records, { text, redactions, isCut }, { runId }) {
     const { runs, turns } = records;
     noteActivity(records, runId!);
     const id = turnId(runId!, runs.get(runId!).turns);
     // A settled turn's answer has been handed out, so it never changes.
-    if (turns.find(id)?.outcome === null) turns.update(id, { lastText: text });
+    if (turns.find(id)?.outcome === null) turns.update(id, { lastText: text, redactions, isCut });
   },
 
   adapterTurnEvent({ runs, turns }, { turn, outcome, reason = null, quotaResetsAt }, { runId, timestamp }) {

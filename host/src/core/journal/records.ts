@@ -8,7 +8,7 @@ import type {
   Redacted,
   Run,
   Task,
-  TurnOutcome,
+  SettledOutcome,
   Violation,
   Worker,
 } from '@crewd/protocol';
@@ -20,8 +20,11 @@ import type { TableSpec } from './table.js';
 export interface Turn {
   turn: number;
   /** Null while the turn is open. */
-  outcome: TurnOutcome | null;
+  outcome: SettledOutcome | null;
   lastText: Redacted | null;
+  /** How `lastText` differs from what the worker said. */
+  redactions?: number;
+  isCut?: boolean;
   reason: Redacted | null;
   completedAt: string | null;
   quotaResetsAt?: string;

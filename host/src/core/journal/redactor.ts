@@ -1,83 +1,61 @@
 import { LIMITS, RpcError } from '@crewd/protocol';
-import type { Environment, Redacted } from '@crewd/protocol';
+import type { Redacted } from '@crewd/protocol';
+import { findSecrets } from './secrets/find-secrets.js';
+import { AFTER_ESCAPE } from './secrets/rule.js';
+import type { Span } from './secrets/rule.js';
+import { MIN_SECRET_CHARS } from './secrets/values.js';
 import { UserPatterns } from './user-patterns.js';
-
-interface Rule {
-  name: string;
-  pattern: RegExp;
-}
-
-/** Matches just after a JSON escape or a terminal's colour code. Those end in a letter or digit, but are not words. */
-const AFTER_ESCAPE = String.raw`(?<=\\[bfnrt]|\\u[0-9a-f]{4}|(?:\x1b|\\u001b)(?:\[[0-?]{0,32}[A-Za-z]|\(B))`;
-
-/**
- * Matches a token's prefix, unless it is inside a word. The prefix comes before the look-behind, so that ordinary text
- * is skipped fast.
- */
-function opening(prefix: string, word: string = 'A-Za-z0-9'): string {
-  return `${prefix}(?<=(?:(?<![${word}])|${AFTER_ESCAPE})${prefix})`;
-}
-
-/** Matches at least `count` of the characters. `{n,}` would overflow the engine's stack on a run of some millions. */
-function atLeast(count: number, characters: string): string {
-  return `[${characters}]{${count}}[${characters}]*`;
-}
-
-const BASE64_URL = String.raw`\w-`;
-const BEARER = String.raw`\w.~+/-`;
-
-function rule(name: string, source: string, flags: string = ''): Rule {
-  return { name, pattern: new RegExp(source, `g${flags}`) };
-}
-
-// Each rule runs in linear time: a run of token characters can start a match only once.
-const BUILT_IN_RULES: Rule[] = [
-  rule(
-    'private_key',
-    String.raw`-----BEGIN [A-Z0-9 ]{0,32}PRIVATE KEY(?: BLOCK)?-----[\s\S]*?(?:-----END [A-Z0-9 ]{0,48}-----|$)`,
-  ),
-  rule('api_key', opening('sk-') + atLeast(16, BASE64_URL)),
-  rule(
-    'github_token',
-    `${opening('gh[pousr]_')}${atLeast(20, 'A-Za-z0-9')}|${opening('github_pat_')}${atLeast(20, '\\w')}`,
-  ),
-  rule('aws_access_key', `${opening('(?:AKIA|ASIA|ABIA|ACCA)')}[A-Z0-9]{16}`),
-  rule('aws_secret_key', String.raw`(?<=secret_?access_?key[\\"'\s]{0,4}[=:][\\"'\s]{0,4})[A-Za-z0-9/+]{40}`, 'i'),
-  rule('jwt', String.raw`${opening('eyJ', BASE64_URL)}${atLeast(8, BASE64_URL)}\.${atLeast(4, BASE64_URL)}\.[\w-]*`),
-  // The token needs a digit or twenty characters, so that "bearer authentication" stays prose.
-  rule(
-    'bearer_token',
-    String.raw`(?<=${opening('bearer')}[ \t]{1,4})(?:${atLeast(20, BEARER)}|(?=[${BEARER}]*\d)${atLeast(8, BEARER)})=*`,
-    'i',
-  ),
-  rule('url_password', String.raw`(?<=://[^\s/:@]{0,256}:)[^\s/"'<>]{1,256}(?=@)`),
-];
-
-const SECRET_NAME =
-  /(?:^|_)(?:(?:API|ACCESS|SECRET)?KEY|TOKEN|SECRET|PASS(?:WORD|WD|PHRASE)?|CREDENTIALS?|AUTH|PAT)(?:_|$)|(?:PASSWORD|TOKEN|SECRET)$/i;
-const NAMES_A_LOCATION = /_(?:FILE|PATH|DIR|SOCK|URL|URI|HELPER|TYPE|METHOD|MODE)$/i;
-/** The shortest value that counts as a secret. One such as "true" or "dummy" would blank out ordinary words. */
-const MIN_SECRET_CHARS = 8;
-
-/** The values of the variables whose names say that they are secret. */
-export function secretValuesOf(env: Environment): string[] {
-  return Object.entries(env).flatMap(([name, value = '']) =>
-    SECRET_NAME.test(name) && !NAMES_A_LOCATION.test(name) && value.length >= MIN_SECRET_CHARS ? [value] : [],
-  );
-}
 
 /** The rule name given to a whole text on which the configured patterns ran out of time. */
 const UNCHECKED = 'slow_pattern';
+const CONFIGURED = 'configured_pattern';
+const KNOWN = 'environment_secret';
+/** Where a word starts. The value of a short flag, as in `-pVALUE`, counts as a word. */
+const WORD_START = new RegExp(String.raw`(?![\p{L}\p{N}])|(?<![\p{L}\p{N}])|(?<=\s-[a-z])|${AFTER_ESCAPE}`, 'uy');
+const WORD_END = /(?<![\p{L}\p{N}])|(?![\p{L}\p{N}])/uy;
+/** What ends a command or starts another, in a shell or in the JSON around one. */
+const ENDS_COMMAND = /[;&|<>()`\n\r]|\$[({]|\\[nr]/;
+const UUID = /[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}/g;
 
-interface Span {
-  start: number;
-  end: number;
-  name: string;
+/** Redacted text, and how it differs from the original. */
+export interface Redaction {
+  text: Redacted;
+  /** How many secrets were replaced. */
+  count: number;
+  /** Whether its end was cut, to fit the journal's limit. */
+  isCut: boolean;
+}
+
+function holdsAt(pattern: RegExp, text: string, position: number): boolean {
+  pattern.lastIndex = position;
+  return pattern.test(text);
+}
+
+function clip(text: string, chars: number): string {
+  if (text.length <= chars) return text;
+  return `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, '')}… [cut]`;
+}
+
+/** Replaces the spans, joining those that overlap. */
+function replace(text: string, spans: Span[]): Redaction {
+  let [result, position, count] = ['', 0, 0];
+  for (const { start, end, name } of spans.toSorted((a, b) => a.start - b.start)) {
+    if (start >= position) [result, count] = [`${result}${text.slice(position, start)}[REDACTED:${name}]`, count + 1];
+    position = Math.max(position, end);
+  }
+  return { text: (result + text.slice(position)) as Redacted, count, isCut: false };
+}
+
+function fitJournal({ text: whole, count }: Redaction): Redaction {
+  let text: string = whole;
+  while (Buffer.byteLength(JSON.stringify(text)) > LIMITS.journaledTextBytes)
+    text = clip(text, Math.floor(text.length * 0.8));
+  return { text: text as Redacted, count, isCut: text !== whole };
 }
 
 /**
- * The only source of `Redacted` text. It keeps every secret and pattern for the daemon's life, since one run's secret
- * can turn up in another's answer.
+ * The only source of `Redacted` text. It keeps every variable's secret for the daemon's life, since one run's secret can
+ * turn up in another's answer. Every rule sees the original text, so that no replacement hides a secret from another.
  */
 export class Redactor {
   /** Called when a configured pattern runs out of time. */
@@ -87,6 +65,11 @@ export class Redactor {
 
   addPatterns(patterns: readonly string[]): void {
     this.configured.add(patterns);
+  }
+
+  /** Drops the patterns that the config no longer has. */
+  keepOnlyPatterns(patterns: readonly string[]): void {
+    this.configured.keepOnly(patterns);
   }
 
   addSecrets(values: readonly string[]): void {
@@ -103,21 +86,55 @@ export class Redactor {
   }
 
   text(text: string): Redacted {
-    let redacted = this.blank(text);
-    while (Buffer.byteLength(JSON.stringify(redacted)) > LIMITS.journaledTextBytes) {
-      redacted = clip(redacted, Math.floor(redacted.length * 0.8));
-    }
-    return redacted as Redacted;
+    return this.counted(text).text;
+  }
+
+  /** As `text`, for an answer, whose reader is told what was changed. */
+  counted(text: string): Redaction {
+    return fitJournal(replace(text, this.find(text)));
   }
 
   /** Redacts a text and then cuts it to length. Cutting first could leave half a secret, which matches no rule. */
   detail(text: string, maxChars: number = LIMITS.detailChars): Redacted {
-    return clip(this.blank(text), maxChars) as Redacted;
+    return clip(replace(text, this.find(text)).text, maxChars) as Redacted;
   }
 
-  /** Refuses a value that has to be stored exactly but holds a secret. */
-  requireClean(value: unknown, path: string): void {
-    const [span] = this.find(JSON.stringify(value ?? null));
+  /** As `detail`, for an error that goes back to its caller. The configured patterns leave Crew's ids in it alone. */
+  errorText(text: string): Redacted {
+    const ids = Array.from(text.slice(0, LIMITS.detailChars).matchAll(UUID), ({ index }) => index);
+    const isInId = ({ start, end, name }: Span): boolean =>
+      name === CONFIGURED && ids.some((index) => start >= index && end <= index + 36);
+    const spans = this.find(text).filter((span) => !isInId(span));
+    return clip(replace(text, spans).text, LIMITS.detailChars) as Redacted;
+  }
+
+  /** Redacts an id without the configured patterns. One that matches ids would make all of them the same. */
+  id(text: string): Redacted {
+    return clip(replace(text, this.findBuiltIn(text)).text, LIMITS.detailChars) as Redacted;
+  }
+
+  /**
+   * Redacts what a person is asked to approve. Nothing that could run is hidden: a match ends where a shell would start
+   * another command, and a configured pattern hides no more words than it needs to match.
+   */
+  request(text: string): Redaction {
+    const spans = [...this.findBuiltIn(text), ...(this.findConfigured(text, true) ?? [])].map((span) => {
+      const isWhole = span.name === KNOWN || span.name === 'private_key';
+      const length = isWhole ? -1 : text.slice(span.start, span.end).search(ENDS_COMMAND);
+      return length === -1 ? span : { ...span, end: span.start + length };
+    });
+    return fitJournal(
+      replace(
+        text,
+        spans.filter(({ start, end }) => end > start),
+      ),
+    );
+  }
+
+  /** Refuses a value that has to be stored exactly but holds a secret. An id is checked as `id` redacts it. */
+  requireClean(value: unknown, path: string, kind: 'text' | 'id' = 'text'): void {
+    const json = JSON.stringify(value ?? null);
+    const [span] = kind === 'id' ? this.findBuiltIn(json) : this.find(json);
     if (!span) return;
     if (span.name === UNCHECKED) {
       const cause = `${path} cannot be checked for secrets, because an entry of security.patterns ran out of time`;
@@ -131,45 +148,33 @@ export class Redactor {
     );
   }
 
-  /**
-   * Finds the spans to redact. Every rule sees the original text, so that no replacement hides a secret from another
-   * rule.
-   */
   private find(text: string): Span[] {
-    const matches = this.configured.find(text);
-    if (!matches) return [{ start: 0, end: text.length, name: UNCHECKED }];
-    const spans: Span[] = [];
-    for (const { name, pattern } of BUILT_IN_RULES) {
-      // Most texts match nothing, and `matchAll` copies the pattern before it looks.
-      if (text.search(pattern) === -1) continue;
-      for (const { 0: match, index } of text.matchAll(pattern)) {
-        if (match !== '') spans.push({ start: index, end: index + match.length, name });
-      }
-    }
-    for (const [start, end] of matches) spans.push({ start, end, name: 'configured_pattern' });
+    const configured = this.findConfigured(text, false);
+    if (!configured) return [{ start: 0, end: text.length, name: UNCHECKED }];
+    return [...this.findBuiltIn(text), ...configured];
+  }
+
+  private findConfigured(text: string, isShortest: boolean): Span[] | undefined {
+    return this.configured.find(text, isShortest)?.map(([start, end]) => ({ start, end, name: CONFIGURED }));
+  }
+
+  private findBuiltIn(text: string): Span[] {
+    return [...this.findKnown(text), ...findSecrets(text)];
+  }
+
+  /** Finds the values of secret variables, where they are whole words. Values that touch or overlap count as one. */
+  private findKnown(text: string): Span[] {
+    const found: Span[] = [];
     for (const secret of this.secrets) {
-      let last: Span | undefined;
-      // One occurrence may begin inside another.
-      for (let start = text.indexOf(secret); start !== -1; start = text.indexOf(secret, start + 1)) {
-        if (last && start < last.end) last.end = start + secret.length;
-        else spans.push((last = { start, end: start + secret.length, name: 'environment_secret' }));
-      }
+      for (let start = text.indexOf(secret); start !== -1; start = text.indexOf(secret, start + 1))
+        found.push({ start, end: start + secret.length, name: KNOWN });
     }
-    return spans.toSorted((a, b) => a.start - b.start);
-  }
-
-  private blank(text: string): string {
-    let result = '';
-    let position = 0;
-    for (const { start, end, name } of this.find(text)) {
-      if (start >= position) result += `${text.slice(position, start)}[REDACTED:${name}]`;
-      position = Math.max(position, end);
+    const joined: Span[] = [];
+    for (const span of found.toSorted((a, b) => a.start - b.start)) {
+      const last = joined.at(-1);
+      if (last && span.start <= last.end) last.end = Math.max(last.end, span.end);
+      else joined.push(span);
     }
-    return result + text.slice(position);
+    return joined.filter(({ start, end }) => holdsAt(WORD_START, text, start) && holdsAt(WORD_END, text, end));
   }
-}
-
-function clip(text: string, chars: number): string {
-  if (text.length <= chars) return text;
-  return `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, '')}… [cut]`;
 }

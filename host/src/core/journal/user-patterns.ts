@@ -72,7 +72,21 @@ export function findRunaway(sources: readonly string[]): number | undefined {
 
 export type Match = [start: number, end: number];
 
-/** The patterns that the config has had since the daemon started. */
+/** How many of a match's words are tried as its end. */
+const MAX_TRIED_WORDS = 16;
+
+/** Gives the first end of a word at which a match could have ended, so that a greedy pattern takes no more than it must. */
+function shortestEnd({ source }: RegExp, text: string, [start, end]: Match): number {
+  const sticky = new RegExp(source, 'y');
+  const gaps = text.slice(start, end).matchAll(/(?<=\S)\s/g);
+  for (let tried = 0, gap; tried < MAX_TRIED_WORDS && (gap = gaps.next().value); tried++) {
+    sticky.lastIndex = start;
+    if (sticky.test(text.slice(0, start + gap.index)) && sticky.lastIndex > start) return sticky.lastIndex;
+  }
+  return end;
+}
+
+/** The configured patterns. */
 export class UserPatterns {
   /**
    * The patterns by source. A warning names only the `index` in `security.patterns`, since a pattern may spell a
@@ -88,8 +102,12 @@ export class UserPatterns {
       this.patterns.set(source, { pattern: new RegExp(source, 'g'), index });
   }
 
+  keepOnly(sources: readonly string[]): void {
+    for (const source of this.patterns.keys()) if (!sources.includes(source)) this.patterns.delete(source);
+  }
+
   /** Gives every match, or undefined if the patterns ran out of time on this text. */
-  find(text: string): Match[] | undefined {
+  find(text: string, isShortest: boolean): Match[] | undefined {
     if (this.patterns.size === 0) return [];
     let matches: Match[] = [];
     let running = 0;
@@ -97,8 +115,13 @@ export class UserPatterns {
       matches = [];
       for (const { pattern, index } of this.patterns.values()) {
         running = index;
-        for (const { 0: match, index: start } of text.matchAll(pattern))
-          if (match !== '') matches.push([start, start + match.length]);
+        pattern.lastIndex = 0;
+        for (let found; (found = pattern.exec(text));) {
+          const [start, end] = [found.index, pattern.lastIndex];
+          const kept = isShortest && end > start ? shortestEnd(pattern, text, [start, end]) : end;
+          if (kept > start) matches.push([start, kept]);
+          pattern.lastIndex = Math.max(kept, start + 1);
+        }
       }
     };
     if (finishes(findAll, Math.min(Math.ceil(this.baseMs + text.length * MS_A_CHAR), MAX_MS))) return matches;

@@ -8,7 +8,8 @@ import { Jobs } from '../jobs.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
-import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { Redactor } from '../journal/redactor.js';
+import { secretValuesOf } from '../journal/secrets/values.js';
 import { requireCapability } from '../plugins/capabilities.js';
 import type { EffectiveCapabilities } from '../plugins/capabilities.js';
 import { RunEditors } from '../runs/run-editor.js';
@@ -91,7 +92,9 @@ export class MessageService {
     } else {
       const plan = await this.planResume(run, message);
       const store = (change: Change): void => record(this.editors.open(change, runId));
-      await this.starter.start({ plan, store, firstMessage: () => exact });
+      await this.jobs.cancellable(`run:${runId}`, (signal) =>
+        this.starter.start({ plan, signal, store, firstMessage: () => exact }),
+      );
     }
     const { deliveryState } = this.records.messages.get(messageId);
     return { messageId, deliveryState, sequence: this.journal.lastSequence };

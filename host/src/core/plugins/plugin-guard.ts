@@ -11,6 +11,7 @@ export class PluginError extends CrewError {
     super(
       `plugin ${packageName} ${version} failed in ${what}: ${messageOf(cause)}`,
       'Update the plugin, or report this to its author.',
+      { cause },
     );
   }
 }

@@ -59,7 +59,7 @@ export class Handshake implements Service {
     const negotiated = negotiate(params.supported);
     const { instanceId } = params.auth;
     const role = params.auth.role === 'ompExtension' ? 'leader' : params.auth.role;
-    this.redactor.requireClean(instanceId, '$.auth.instanceId');
+    this.redactor.requireClean(instanceId, '$.auth.instanceId', 'id');
     const scope = role === 'workerMcp' ? this.scopes.admit(params.auth.scopeToken, connection.peerPid) : undefined;
     if (!scope) this.requireOutsideWorkers(connection.peerPid, role);
     const run = scope && this.scopes.runOf(scope);
@@ -84,6 +84,7 @@ export class Handshake implements Service {
       },
       allowedMethods: router.methodsFor(role),
       capabilities: { maxFrameBytes: LIMITS.frameBytes, peerCredentialsVerified: true },
+      takesNewRunId: true,
       nextSequence: this.journal.lastSequence + 1,
     };
   }

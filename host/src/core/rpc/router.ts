@@ -140,7 +140,7 @@ export class Router {
       key,
       key === 'path' ? this.redactor.detail(value as string) : value,
     ]);
-    const message = this.redactor.detail(messageOf(error));
-    return new RpcError(reason, message, this.redactor.detail(remedy), Object.fromEntries(safeDetails));
+    const message = this.redactor.errorText(messageOf(error));
+    return new RpcError(reason, message, this.redactor.errorText(remedy), Object.fromEntries(safeDetails));
   }
 }

@@ -16,23 +16,29 @@ import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
 import { Tasks } from './tasks.js';
 import { requireDeliverable } from './text-limits.js';
-import { WorkerStarter } from './worker-starter.js';
+import { startCancelled, WorkerStarter } from './worker-starter.js';
 import { grantPermission } from './workers.js';
 import type { ProfileContent } from './workers.js';
+import { unlessAborted } from '../../system/concurrency.js';
 
-export interface Submission extends Pick<Params<'run/submit'>, 'prompt' | 'workspaceMode' | 'displayPreference'> {
+export interface Submission extends Pick<
+  Params<'run/submit'>,
+  'newRunId' | 'prompt' | 'workspaceMode' | 'displayPreference'
+> {
   profile: ProfileContent;
   /** Gives the task and the worker, creating them in the run's own change if need be. */
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
   priorRunId?: string;
+  /** Whether the run stays queued if its adapter is unavailable. Otherwise it fails. */
+  staysQueued?: boolean;
   resumeSessionId?: string;
   /** The lease of an earlier run, whose workspace this run continues in. */
   leaseId?: string;
 }
 
 /**
- * Checks, stores and starts a new run. A refused run is not stored, unless its adapter is unavailable: then it stays
- * queued.
+ * Checks, stores and starts a new run. A refused run is not stored, unless its adapter is unavailable or it is cancelled
+ * on the way.
  */
 @service()
 export class Admission {
@@ -50,11 +56,25 @@ export class Admission {
     private readonly hooks: Hooks,
   ) {}
 
-  async admit(submission: Submission, context: LaunchContext, actor: Actor): Promise<Result<'run/submit'>> {
+  /** Holds the run's lock from its first step, so that a cancel which follows the request finds it. */
+  admit(submission: Submission, context: LaunchContext, actor: Actor): Promise<Result<'run/submit'>> {
+    const { newRunId: runId = randomUUID(), prompt } = submission;
+    if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
+    if (this.records.runs.find(runId) || this.jobs.isRunning(`run:${runId}`))
+      throw new RpcError('already_set', `there already is a run ${runId}`, 'Give a new random id in $.newRunId.');
+    return this.jobs.cancellable(`run:${runId}`, (signal) =>
+      this.jobs.exclusively(`run:${runId}`, () => this.start({ runId, signal }, submission, context, actor)),
+    );
+  }
+
+  private async start(
+    { runId, signal }: { runId: string; signal: AbortSignal },
+    submission: Submission,
+    context: LaunchContext,
+    actor: Actor,
+  ): Promise<Result<'run/submit'>> {
     const { profile, prompt, priorRunId = null, resumeSessionId = null, displayPreference } = submission;
     const { config } = context.settings;
-    if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
-    const runId = randomUUID();
     const lease = await this.chooseLease(runId, submission, config);
     const newLease = lease?.state === 'allocating' ? lease : undefined;
     const workspace = {
@@ -69,36 +89,40 @@ export class Admission {
       permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
       tokenLimit: config.limits.maxTokensPerRun,
     };
-    const plan = await this.planner
+    const planning = this.planner
       .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
+    const plan = await unlessAborted(signal, planning);
     const queue = (change: Change): RunEditor => this.queue(change, runId, { ...terms, priorRunId }, submission, actor);
-
-    return this.jobs.exclusively(`run:${runId}`, async () => {
-      if (plan instanceof UnavailableError) {
-        await this.journal.commit((change) => {
-          this.starter.requireRoom(config);
-          queue(change);
-        });
-        throw plan.about(this.idsOf(runId));
-      }
-      const messageId = prompt === undefined ? undefined : randomUUID();
-      await this.starter.start({
-        plan,
-        newLease,
-        displayPreference,
-        store: (change) => {
-          this.recordStart(queue(change), workspace, messageId);
-          const continuedRunId = resumeSessionId === null ? undefined : submission.priorRunId;
-          const hasWorkerTools = plan.record.effective.capabilities.workerTools;
-          this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
-          if (lease && !newLease) this.leases.usable(lease.leaseId);
-        },
-        firstMessage: () => messageId && { messageId, text: this.firstPrompt(runId, prompt!, newLease) },
+    if (plan === undefined) {
+      await this.journal.commit((change) => queue(change).end('cancelled', String(signal.reason)));
+      throw startCancelled(runId, signal);
+    }
+    if (plan instanceof UnavailableError) {
+      await this.journal.commit((change) => {
+        this.starter.requireRoom(config);
+        const editor = queue(change);
+        if (!submission.staysQueued) editor.end('failed', plan.message);
       });
-      const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
-      return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
+      throw plan.about(this.idsOf(runId), submission.staysQueued === true);
+    }
+    const messageId = prompt === undefined ? undefined : randomUUID();
+    await this.starter.start({
+      plan,
+      signal,
+      newLease,
+      displayPreference,
+      store: (change) => {
+        this.recordStart(queue(change), workspace, messageId);
+        const continuedRunId = resumeSessionId === null ? undefined : submission.priorRunId;
+        const hasWorkerTools = plan.record.effective.capabilities.workerTools;
+        this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
+        if (lease && !newLease) this.leases.usable(lease.leaseId);
+      },
+      firstMessage: () => messageId && { messageId, text: this.firstPrompt(runId, prompt!, newLease) },
     });
+    const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
+    return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
   }
 
   private idsOf(runId: string): Pick<Run, 'runId' | 'taskId' | 'workerId'> {

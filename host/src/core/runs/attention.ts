@@ -1,6 +1,8 @@
-import type { Attention, Run } from '@crewd/protocol';
+import { LIMITS } from '@crewd/protocol';
+import type { Attention, Redacted, Run } from '@crewd/protocol';
 import { turnId } from '../journal/records.js';
 import type { Records } from '../journal/records.js';
+import { shortId } from '../../system/text.js';
 
 /** A reason to call a person that only a live worker's screen can show. */
 export interface ScreenAttention {
@@ -10,6 +12,13 @@ export interface ScreenAttention {
 }
 
 export type RunAttention = Omit<Attention, 'since' | 'detail'> & { detail: string };
+
+/** Shortens a redacted request for a list. One that does not fit says so first, since its end may be what matters. */
+export function clipRequest(request: string, runId: string): Redacted {
+  if (request.length <= LIMITS.detailChars) return request as Redacted;
+  const start = request.slice(0, LIMITS.detailChars).replace(/[\ud800-\udbff]$/, '');
+  return `(read all of it with \`crewd show ${shortId(runId)}\`) ${start}… [cut]` as Redacted;
+}
 
 export function screenAttentionOf({ attention }: Run): ScreenAttention | null {
   return attention && ['dialog', 'draft', 'stalled'].includes(attention.kind) ? (attention as ScreenAttention) : null;

@@ -27,6 +27,7 @@ function resultOf(run: Run, turn: Turn | undefined): Result<'run/result'> {
     turn: settled?.turn ?? null,
     outcome: settled?.outcome ?? null,
     resultText: settled?.outcome === 'normal' ? settled.lastText : null,
+    ...(settled?.outcome === 'normal' && { redactions: settled.redactions, isCut: settled.isCut }),
     reason: settled ? settled.reason : run.reason,
     usage: run.usage,
     completedAt: settled ? settled.completedAt : run.completedAt,

@@ -11,7 +11,7 @@ import type {
   Run,
   RunFlags,
   RunState,
-  TurnOutcome,
+  SettledOutcome,
 } from '@crewd/protocol';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
@@ -21,7 +21,7 @@ import type { Change, Subject } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
-import { mostUrgent, screenAttentionOf } from './attention.js';
+import { clipRequest, mostUrgent, screenAttentionOf } from './attention.js';
 import type { ScreenAttention } from './attention.js';
 import { canMove, hasOpenTurn, tokensUsed } from './state-machine.js';
 
@@ -79,12 +79,14 @@ export class RunEditor {
 
   moveTo(state: RunState, reason?: string, workspace?: EventPayload<'runEvent'>['workspace']): void {
     const { runId, state: from } = this.run;
+    if (isFinal(from)) {
+      const what = { succeeded: 'finished', failed: 'failed', cancelled: 'been cancelled', lost: 'been lost' }[from];
+      const details = { runId, code: 'run_ended' };
+      throw new RpcError('illegal_transition', `run ${runId} has already ${what}`, 'Nothing was changed.', details);
+    }
     if (!canMove(from, state)) {
-      const remedy = isFinal(from) ? 'Start another run.' : `Wait for it, or end it with \`crewd cancel ${runId}\`.`;
-      throw new RpcError('illegal_transition', `run ${runId} cannot go from ${from} to ${state}`, remedy, {
-        runId,
-        ...(isFinal(from) && { code: 'run_ended' }),
-      });
+      const remedy = `Wait for it, or end it with \`crewd cancel ${runId}\`.`;
+      throw new RpcError('illegal_transition', `run ${runId} cannot go from ${from} to ${state}`, remedy, { runId });
     }
     const kind = `run${state[0]!.toUpperCase()}${state.slice(1)}` as EventPayload<'runEvent'>['kind'];
     this.append({
@@ -115,7 +117,7 @@ export class RunEditor {
     this.refreshState();
   }
 
-  settleTurn(outcome: TurnOutcome, reason?: string, quotaResetsAt?: string): void {
+  settleTurn(outcome: SettledOutcome, reason?: string, quotaResetsAt?: string): void {
     const payload = { outcome, turn: this.run.turns, ...this.because(reason), ...(quotaResetsAt && { quotaResetsAt }) };
     this.append({ type: 'adapterTurnEvent', payload });
     this.setFlags({ turnSettled: true });
@@ -202,7 +204,12 @@ export class RunEditor {
   setAttention(onScreen: ScreenAttention | null): void {
     const [request] = this.hooks.call('openRequest', this.ids.runId);
     const urgent = isFinal(this.run.state) ? null : mostUrgent(this.records, this.run, onScreen, request);
-    const wanted = urgent && { ...urgent, detail: this.redactor.detail(urgent.detail) };
+    // A request is already redacted, by rules that hide nothing which could run.
+    const wanted = urgent && {
+      ...urgent,
+      detail:
+        urgent.kind === 'approval' ? clipRequest(urgent.detail, this.ids.runId) : this.redactor.detail(urgent.detail),
+    };
     const { attention: shown } = this.run;
     if (isDeepStrictEqual(wanted && { ...wanted, since: shown?.since }, shown)) return;
     const attention = wanted && { ...wanted, since: this.clock.timestamp() };

@@ -1,4 +1,4 @@
-import { isFinal } from '@crewd/protocol';
+import { describeOutcome, isFinal, LIMITS, RpcError } from '@crewd/protocol';
 import type { FinalState, Result, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import type { Service } from '../feature.js';
@@ -11,6 +11,8 @@ import { Supervisor } from '../sessions/supervisor.js';
 import { RunEditors } from './run-editor.js';
 import { Tasks } from './tasks.js';
 import { Lineage } from './workers.js';
+import type { RunEditor } from './run-editor.js';
+import { shortId } from '../../system/text.js';
 
 /** Ends runs, and interrupts their turns. */
 @service()
@@ -26,34 +28,55 @@ export class RunEndings {
   ) {}
 
   /**
-   * Ends a run, and then stops its worker. The ending is journaled first, so that a crash between the two cannot undo
-   * it.
+   * Ends a run, and then stops its worker. The ending is journaled first, and without the run's lock, which a start holds
+   * for as long as it takes. From then on no prompt is sent, whatever step the start is at, and no crash can undo it.
    */
   async end(runId: string, state: FinalState, reason: string, actor: Actor): Promise<Result<'run/finish'>> {
-    const wasStarting = state === 'cancelled' && this.records.runs.get(runId).state === 'starting';
-    if (wasStarting) {
-      // Cancels the start first. It holds the run's lock until the workspace is ready, which may take minutes.
-      await this.tasks.claimRun(runId, actor);
-      this.jobs.cancel(`run:${runId}`);
-    }
-    return this.jobs.exclusively(`run:${runId}`, async () => {
-      await this.editors.commit(runId, (editor) => {
-        this.tasks.claim(editor.change, editor.run.taskId, actor);
-        if (!wasStarting || editor.run.state !== 'cancelled') editor.end(state, reason);
-        editor.closeQuestions();
-      });
-      await this.supervisor.sessionOf(runId)?.stop();
-      return { runId, state, sequence: this.journal.lastSequence };
+    await this.editors.commit(runId, (editor) => {
+      this.tasks.claim(editor.change, editor.run.taskId, actor);
+      editor.end(state, state === 'failed' ? (this.causeOfFailure(editor) ?? reason) : reason);
+      editor.closeQuestions();
     });
+    this.jobs.cancel(`run:${runId}`, reason);
+    await this.jobs
+      .exclusively(`run:${runId}`, async () => this.supervisor.sessionOf(runId)?.stop())
+      .catch((error: unknown) => {
+        // The run has ended all the same. This daemon stops its worker as it exits, or the next one does.
+        if (!(error instanceof RpcError && error.data.code === 'daemon_stopping')) throw error;
+      });
+    return { runId, state, sequence: this.journal.lastSequence };
+  }
+
+  /** Says what went wrong with the run's last message or turn, if anything did, and how to go on. */
+  private causeOfFailure({ run, lastTurn }: RunEditor): string | undefined {
+    const message = this.records.messages.last({ runId: run.runId, sender: 'leader' });
+    const isLost = message?.deliveryState === 'failed' || message?.deliveryState === 'unknown';
+    const { outcome = null } = lastTurn ?? {};
+    const ofTurn = outcome === null || outcome === 'normal' ? null : describeOutcome({ ...lastTurn!, outcome });
+    const cause = isLost ? message.reason : ofTurn;
+    if (cause === null || run.vendorSessionId === null) return cause ?? undefined;
+    const next = `\`crewd run ${run.adapter} --continue ${shortId(run.runId)} TEXT\` goes on from there`;
+    return `${cause.slice(0, LIMITS.detailChars / 2)}; ${next}`;
+  }
+
+  /** Cancels a start that has not stored its run yet. That start stores the run as cancelled. */
+  private async cancelUnstored(runId: string, reason: string): Promise<boolean> {
+    if (this.records.runs.find(runId)) return false;
+    this.jobs.cancel(`run:${runId}`, reason);
+    await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
+    return this.records.runs.get(runId).state === 'cancelled';
   }
 
   async cancel(runId: string, withSubtree: boolean, actor: Actor): Promise<Result<'run/cancel'>> {
+    const reason = `cancelled by the ${actor.role}`;
+    if (await this.cancelUnstored(runId, reason))
+      return { runId, state: 'cancelled', sequence: this.journal.lastSequence };
     const { workerId, state } = this.records.runs.get(runId);
     const openBelow = (): Run[] =>
       this.records.openRuns().filter((run) => this.lineage.ancestorsOf(run.workerId).has(workerId));
     // Child runs can outlive their parent, and must still be cancellable through it.
     const isOnlyBelow = withSubtree && isFinal(state) && openBelow().length > 0;
-    if (!isOnlyBelow) await this.end(runId, 'cancelled', `cancelled by the ${actor.role}`, actor);
+    if (!isOnlyBelow) await this.end(runId, 'cancelled', reason, actor);
     await Promise.all(
       (withSubtree ? openBelow() : []).map(({ runId: childId }) =>
         this.end(childId, 'cancelled', `cancelled with run ${runId}`, actor).catch((error: unknown) => {
@@ -66,7 +89,7 @@ export class RunEndings {
 
   async interrupt(runId: string, actor: Actor): Promise<Result<'run/cancel'>> {
     const session = await this.jobs.exclusively(`run:${runId}`, async () => {
-      await this.tasks.claimRun(runId, actor);
+      await this.editors.commit(runId, (editor) => this.tasks.claim(editor.change, editor.requireOpen().taskId, actor));
       return this.supervisor.sessionOf(runId);
     });
     await session?.interruptTurn();

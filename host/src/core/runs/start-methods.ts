@@ -52,7 +52,12 @@ export class StartMethods implements Service {
 
   private submit(params: Params<'run/submit'>, actor: Actor): Promise<Result<'run/submit'>> {
     const { taskId, workerId } = params;
-    const submission = { ...params, profile: this.workers.profileOf(workerId), resolve: () => ({ taskId, workerId }) };
+    const submission = {
+      ...params,
+      staysQueued: true,
+      profile: this.workers.profileOf(workerId),
+      resolve: () => ({ taskId, workerId }),
+    };
     return this.admission.admit(submission, this.planner.contextFor(params.callerEnv), actor);
   }
 

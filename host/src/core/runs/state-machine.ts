@@ -1,5 +1,5 @@
 import { FINAL_STATES, WAITING_STATES } from '@crewd/protocol';
-import type { FinalState, Run, RunState, TurnOutcome } from '@crewd/protocol';
+import type { FinalState, Run, RunState, SettledOutcome } from '@crewd/protocol';
 
 const FROM_ACTIVE: readonly RunState[] = ['working', ...WAITING_STATES, ...FINAL_STATES];
 
@@ -33,7 +33,7 @@ export interface ExitFacts {
   signal: string | null;
   turns: number;
   /** Null while the last turn is open. */
-  lastOutcome: TurnOutcome | null;
+  lastOutcome: SettledOutcome | null;
 }
 
 /** How a run ends when its vendor exits by itself. */
@@ -44,6 +44,7 @@ export function judgeExit({ exitCode, signal, turns, lastOutcome }: ExitFacts): 
   if (exitCode !== 0) return failed(`the worker exited with status ${exitCode}`);
   if (turns === 0) return failed('the worker exited before it received a prompt');
   if (lastOutcome === null) return failed('the worker exited in the middle of a turn');
+  if (lastOutcome === 'unreadable') return failed('the worker exited after a turn that could not be read');
   if (lastOutcome === 'apiError' || lastOutcome === 'quota') return failed('the worker exited after an API error');
   return { state: 'succeeded', reason: 'the worker exited cleanly' };
 }

@@ -65,7 +65,7 @@ export class Tasks implements Service {
       const cause = '$.ownerClientInstanceId must be the instanceId that this leader connected with';
       throw new RpcError('not_allowed', cause, 'Leave it out.');
     }
-    this.redactor.requireClean(owner, '$.ownerClientInstanceId');
+    this.redactor.requireClean(owner, '$.ownerClientInstanceId', 'id');
     const isStored = params.taskId !== undefined && this.records.tasks.find(taskId) !== undefined;
     if (isStored) this.claim(change, taskId, actor);
     const stored = isStored ? this.records.tasks.get(taskId) : undefined;

@@ -14,6 +14,8 @@ import { RunEditors } from './run-editor.js';
 
 export interface WorkerStart {
   plan: LaunchPlan;
+  /** Aborts when the start is cancelled. */
+  signal: AbortSignal;
   /** Stores the reason for the start, such as a new run or a message, in the same change as the launch. */
   store: (change: Change) => void;
   /** Gives the worker's first message. It is called once the workspace is ready. */
@@ -21,6 +23,11 @@ export interface WorkerStart {
   /** A workspace to make first. */
   newLease?: Lease;
   displayPreference?: DisplayPreference;
+}
+
+export function startCancelled(runId: string, signal: AbortSignal): RpcError {
+  const cause = `run ${runId} did not start: ${String(signal.reason)}`;
+  return new RpcError('start_cancelled', cause, 'No prompt was sent. Start another run.', { runId });
 }
 
 /** The one way to start a worker, for a new run and for a resumed one. */
@@ -36,16 +43,17 @@ export class WorkerStarter {
   ) {}
 
   /** Checks the limits, stores the launch, and starts the worker. The caller must hold the run's lock. */
-  async start({ plan, store, firstMessage, newLease, displayPreference }: WorkerStart): Promise<void> {
+  async start({ plan, signal, store, firstMessage, newLease, displayPreference }: WorkerStart): Promise<void> {
     await this.journal.commit((change) => {
       this.requireRoom(plan.context.settings.config);
       store(change);
       this.launches.save(plan.record);
       if (newLease) this.leases.request(this.editors.open(change, plan.record.runId), newLease);
     });
-    if (newLease) await this.makeWorkspace(newLease, plan);
+    if (newLease) await this.makeWorkspace(newLease, plan, signal);
     try {
-      await this.supervisor.launch(plan, firstMessage(), displayPreference);
+      if (signal.aborted) await this.abandon(plan, signal);
+      await this.supervisor.launch(plan, firstMessage(), displayPreference, signal);
     } catch (error) {
       // No worker ever ran in the new workspace, so it is not left behind.
       if (newLease) await this.leases.release(newLease.leaseId);
@@ -71,20 +79,24 @@ export class WorkerStarter {
     }
   }
 
-  private async makeWorkspace(lease: Lease, { record, context }: LaunchPlan): Promise<void> {
-    const { runId } = record;
+  private async makeWorkspace(lease: Lease, plan: LaunchPlan, signal: AbortSignal): Promise<void> {
+    const { record, context } = plan;
     const isReady = await this.leases
-      .materialize(lease, context.settings.config.workspace, context.callerEnv)
+      .materialize(lease, context.settings.config.workspace, context.callerEnv, signal)
       .catch(async (error: unknown) => {
         await this.supervisor.recordDeadWorker(record, `its workspace could not be made: ${messageOf(error)}`);
         throw error;
       });
-    if (isReady) return;
-    const cause = 'it was cancelled while its workspace was being made';
-    await this.editors.commit(runId, (editor) => {
+    if (!isReady) await this.abandon(plan, signal);
+  }
+
+  /** Gives up a cancelled start. A new run ends, and a run that was being resumed goes back to waiting. */
+  private async abandon({ record }: LaunchPlan, signal: AbortSignal): Promise<never> {
+    await this.editors.commit(record.runId, (editor) => {
       this.launches.save({ ...record, live: false });
-      editor.end('cancelled', cause);
+      if (editor.run.state === 'starting') editor.end('cancelled', String(signal.reason));
+      else editor.releaseWorker(String(signal.reason));
     });
-    throw new RpcError('start_cancelled', `run ${runId} did not start: ${cause}`, 'Start another run.', { runId });
+    throw startCancelled(record.runId, signal);
   }
 }

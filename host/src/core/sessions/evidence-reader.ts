@@ -83,6 +83,8 @@ export class EvidenceReader implements LiveWorker {
   private readonly wake = new Deadline(this.services.clock);
   private readonly heldEnd = new Deadline(this.services.clock);
   private readonly recorder = new Recorder(this, this.services);
+  /** The adapter's latest error. The same one is logged only once in a row. */
+  private lastFailure: string | undefined;
   private exit: { status: WorkerExit; number: number } | undefined;
 
   constructor(
@@ -249,7 +251,10 @@ export class EvidenceReader implements LiveWorker {
       this.advance(observed, { ...moved, state, files, wakeAt: hasPassed ? null : wakeAt });
     } catch (error) {
       const clearedWake = evidence.kind === 'wake' ? { wakeAt: null } : {};
-      this.advance([{ type: 'unreadable', detail: messageOf(error) }], { ...moved, ...clearedWake });
+      const detail = messageOf(error);
+      if (detail !== this.lastFailure) this.services.log.failure('plugin_failed', error);
+      this.lastFailure = detail;
+      this.advance([{ type: 'pluginFailed', detail }], { ...moved, ...clearedWake });
     }
   }
 

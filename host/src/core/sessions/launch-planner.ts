@@ -15,7 +15,8 @@ import { SettingsSource } from '../config/settings-source.js';
 import type { Settings } from '../config/settings.js';
 import { Hooks } from '../hooks.js';
 import { Diagnostics } from '../journal/diagnostics.js';
-import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { Redactor } from '../journal/redactor.js';
+import { secretValuesOf } from '../journal/secrets/values.js';
 import { effectiveCapabilitiesOf, requireCapability, requireFitFor } from '../plugins/capabilities.js';
 import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
@@ -27,6 +28,9 @@ import type { ProfileContent } from '../runs/workers.js';
 import { keeperSockets } from './keepers.js';
 import type { LaunchRecord } from './launches.js';
 import { requireUsableSetup, workerEnvironment } from './vendor-setup.js';
+import { Launches } from './launches.js';
+import { nearest } from '../../system/spelling.js';
+import { TRUST_REMEDY } from '../config/trust.js';
 
 const HOOK_SCRIPT = 'crew-hook.sh';
 
@@ -60,8 +64,9 @@ export class UnavailableError extends RpcError {
     super('adapter_unavailable', `adapter_unavailable: ${cause}`, remedy, ids);
   }
 
-  /** Gives this error with the ids of the run that was stored as queued despite it. */
-  about(ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>): RpcError {
+  /** Gives this error with the ids of the run that was stored despite it. */
+  about(ids: Pick<Run, 'runId' | 'taskId' | 'workerId'>, isQueued: boolean): RpcError {
+    if (!isQueued) return new RpcError('adapter_unavailable', this.message, this.remedy, ids);
     return new RpcError(
       'adapter_unavailable',
       `${this.message}; run ${ids.runId} stays queued`,
@@ -90,6 +95,7 @@ export class LaunchPlanner {
     private readonly settings: SettingsSource,
     private readonly redactor: Redactor,
     private readonly diagnostics: Diagnostics,
+    private readonly launches: Launches,
     private readonly hooks: Hooks,
     private readonly clock: Clock,
   ) {}
@@ -101,6 +107,8 @@ export class LaunchPlanner {
   contextFor(callerEnv: Record<string, string> = process.env as Record<string, string>): LaunchContext {
     this.redactor.addSecrets(secretValuesOf(callerEnv));
     const settings = this.settings.read();
+    // A removed pattern still applies while any worker is live, since that worker may have removed it.
+    if (this.launches.live().length === 0) this.redactor.keepOnlyPatterns(settings.config.security.patterns);
     const catalog = readCatalog(settings.pluginSources);
     this.diagnostics.warn('config_untrusted', settings.warnings);
     this.diagnostics.warn('plugin_not_loaded', catalog.problems);
@@ -207,24 +215,30 @@ export class LaunchPlanner {
   private async load(name: string, context: LaunchContext): Promise<LoadedAdapter> {
     const { plugin, config } = context.adapter(name);
     if (!plugin) {
-      const installed = adaptersIn(context.catalog).map(({ manifest }) => namesOf(manifest).join(' or '));
-      const remedy = `Use one of ${installed.join(', ')}, or install its plugin with \`crewd plugin add\`.`;
-      throw new UnavailableError(`no adapter named "${name}" is installed`, [remedy, ...context.warnings].join('\n'));
+      const installed = adaptersIn(context.catalog).map(({ manifest }) => namesOf(manifest));
+      const meant = nearest(name, installed.flat());
+      const choices = installed.map((names) => names.join(' or ')).join(', ');
+      const remedy = `${meant ? `Did you mean ${meant}? ` : ''}Use one of ${choices}, or install its plugin with \`crewd plugin add\`.`;
+      const untrusted = context.settings.untrusted('$.plugins');
+      const cause = `no adapter named "${name}" is ${untrusted ? `loaded, and ${untrusted}` : 'installed'}`;
+      throw new UnavailableError(cause, [remedy, ...context.warnings].join('\n'));
     }
     if (!config.enabled) {
-      throw new UnavailableError(`the adapter ${name} is disabled`, `Set adapters.${name}.enabled in crew.json.`);
+      const remedy = [`Set adapters.${name}.enabled in crew.json.`, ...context.warnings].join('\n');
+      throw new UnavailableError(`the adapter ${name} is disabled`, remedy);
     }
     return loadAdapter(plugin).catch((error: unknown) => {
       throw error instanceof PluginError ? new UnavailableError(error.message, error.remedy) : error;
     });
   }
 
-  private locate({ name, vendor }: LoadedAdapter, config: AdapterConfig, { callerEnv }: LaunchContext): string {
-    const { command, program } = locateVendor(vendor, config, callerEnv, this.paths.repository);
+  private locate({ plugin, vendor }: LoadedAdapter, config: AdapterConfig, context: LaunchContext): string {
+    const { command, program } = locateVendor(vendor, config, context.callerEnv, this.paths.repository);
     if (program !== undefined) return program;
-    throw new UnavailableError(
-      `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`,
-      `Install it with \`${vendor.install}\`, or set adapters.${name}.bin in crew.json.`,
-    );
+    const cause = `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`;
+    const untrusted = context.settings.untrusted(...namesOf(plugin.manifest).map((name) => `$.adapters.${name}.bin`));
+    if (untrusted) throw new UnavailableError(`${cause}, and ${untrusted}`, TRUST_REMEDY);
+    const remedy = `Install it with \`${vendor.install}\`, or set adapters.${plugin.manifest.name}.bin in crew.json.`;
+    throw new UnavailableError(cause, remedy);
   }
 }

@@ -26,6 +26,8 @@ export interface TurnTracking {
   ready: boolean;
   /** Whether some evidence could not be read since the last turn ended. */
   hadUnreadable: boolean;
+  /** The adapter's latest error, unless the worker has said something since. */
+  pluginFailure?: Redacted;
   /** The names of the tool calls in progress, by call id. */
   tools: Record<string, Redacted>;
   subagents: string[];

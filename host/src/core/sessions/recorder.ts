@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { isFinal } from '@crewd/protocol';
+import { isFinal, LIMITS } from '@crewd/protocol';
 import type { Message } from '@crewd/protocol';
 import type { WorkerExit } from '@crewd/protocol/keeper';
 import type { Decision, Observation } from '@crewd/protocol/plugin';
@@ -15,14 +15,13 @@ import { findOn, isReceiptFor, lastLinesOn } from './text-matching.js';
 export type Observed =
   | Exclude<Observation, { type: 'follow' | 'unfollow' }>
   | { type: 'input' }
+  | { type: 'pluginFailed'; detail: string }
   | { type: 'answer'; approvalId: string; decision: Decision }
   | { type: 'silence'; until: number; interruptedTurn: number | undefined }
   | { type: 'exit'; status: WorkerExit };
 
 type Seen<Type extends Observed['type']> = Extract<Observed, { type: Type }>;
 
-/** A person approves what they read, so an action's arguments get far more room than other details. */
-const MAX_APPROVAL_CHARS = 64 * 1024;
 /**
  * How long a turn stays open after its last subagent ends. A vendor wakes its main agent at once, but lags in writing
  * that down.
@@ -108,7 +107,7 @@ export class Recorder {
       case 'silence':
         return this.recordSilence(editor, tracking, observation);
       case 'text':
-        return this.recordText(editor, observation.text);
+        return this.recordText(editor, tracking, observation.text);
       case 'toolStarted':
       case 'toolEnded':
         return this.recordTool(editor, tracking, observation);
@@ -124,6 +123,8 @@ export class Recorder {
       case 'unreadable':
         tracking.hadUnreadable = true;
         return editor.setHealth(observation.detail);
+      case 'pluginFailed':
+        return this.recordPluginFailure(editor, tracking, observation.detail);
       case 'answer':
         return this.recordAnswer(editor, observation);
       case 'input':
@@ -138,6 +139,14 @@ export class Recorder {
     if (editor.run.state !== 'starting' || this.services.records.pendingMessages(this.worker.runId).length > 0) return;
     editor.moveTo('working');
     editor.moveTo('waitingUser', 'the worker is ready, and has no prompt');
+  }
+
+  /** Notes that the adapter failed on some evidence. A run that has done nothing yet, and now may never, fails at once. */
+  private recordPluginFailure(editor: RunEditor, tracking: TurnTracking, detail: string): void {
+    tracking.hadUnreadable = true;
+    tracking.pluginFailure = this.services.redactor.detail(detail);
+    editor.setHealth(detail);
+    if (editor.run.state === 'starting' && !tracking.ready) editor.end('failed', detail);
   }
 
   private recordDelivery(editor: RunEditor, tracking: TurnTracking, { via, reason }: Seen<'delivery'>): void {
@@ -180,24 +189,24 @@ export class Recorder {
     const message =
       matching.find(({ deliveryState }) => deliveryState === 'sent') ??
       matching.findLast(({ deliveryState }) => deliveryState === 'unknown');
+    tracking.pluginFailure = undefined;
     if (!hasOpenTurn(editor.run)) editor.startTurn(message ? 'followUpMessage' : 'realUserTurn');
     if (message) editor.setDelivery(message.messageId, 'acknowledged');
     const edits = message && this.worker.keeper.editsAt({ kind: 'deliver', messageId: message.messageId });
     tracking.ownPrompt = edits === undefined ? null : { edits, isRestored: false };
   }
 
-  private recordText(editor: RunEditor, said: string): void {
+  private recordText(editor: RunEditor, tracking: TurnTracking, said: string): void {
     if (said.trim() === '') return;
-    const payload = {
-      kind: 'adapterMessageFinal',
-      role: 'assistant',
-      text: this.services.redactor.text(said),
-    } as const;
+    tracking.pluginFailure = undefined;
+    const { text, count, isCut } = this.services.redactor.counted(said);
+    const changes = { ...(count > 0 && { redactions: count }), ...(isCut && { isCut }) };
+    const payload = { kind: 'adapterMessageFinal', role: 'assistant', text, ...changes } as const;
     editor.append({ type: 'adapterMessageEvent', payload });
   }
 
   private recordTool(editor: RunEditor, { tools }: TurnTracking, observation: Seen<'toolStarted' | 'toolEnded'>): void {
-    const toolCallId = this.services.redactor.detail(observation.callId);
+    const toolCallId = this.services.redactor.id(observation.callId);
     const isStart = observation.type === 'toolStarted';
     if (isStart) tools[toolCallId] = this.services.redactor.detail(observation.name);
     const name = Object.hasOwn(tools, toolCallId) ? tools[toolCallId]! : this.services.redactor.detail('unknown');
@@ -221,11 +230,9 @@ export class Recorder {
     approvals[observation.key] = approvalId;
     const stillShown = shownApprovals.filter((id) => Object.values(approvals).includes(id));
     if (observation.isShown) launch.tracking.shownApprovals = [...stillShown, approvalId];
-    const action = this.services.redactor.detail(observation.action);
-    const request = {
-      arguments: this.services.redactor.detail(observation.arguments, MAX_APPROVAL_CHARS),
-      humanRequired: launch.humanRequired,
-    };
+    const action = this.services.redactor.request(observation.action.slice(0, LIMITS.detailChars)).text;
+    const { text, isCut } = this.services.redactor.request(observation.arguments);
+    const request = { arguments: text, humanRequired: launch.humanRequired, ...(isCut && { isCut }) };
     const payload = {
       kind: 'approvalRequested',
       approvalId,
@@ -255,7 +262,12 @@ export class Recorder {
 
   private recordAnswer(editor: RunEditor, { approvalId, decision }: Seen<'answer'>): void {
     const approval = this.services.records.approvals.get(approvalId);
-    if (approval.decidedAt === null) editor.closeApproval(approval, { decision, decidedBy: 'human' });
+    if (approval.decidedAt !== null) return;
+    // The pane showed only the journaled part of the request.
+    const verdict = approval.isCut
+      ? ({ decision: 'deny', reason: 'it is too long to be shown whole' } as const)
+      : { decision };
+    editor.closeApproval(approval, { ...verdict, decidedBy: 'human' });
   }
 
   private recordSubagent(
@@ -263,7 +275,7 @@ export class Recorder {
     { tracking, subagents: policy }: LaunchRecord,
     observation: Seen<'subagentStarted' | 'subagentEnded'>,
   ): void {
-    const vendorChildId = this.services.redactor.detail(observation.id);
+    const vendorChildId = this.services.redactor.id(observation.id);
     if (observation.type === 'subagentEnded') {
       tracking.subagents = tracking.subagents.filter((id) => id !== vendorChildId);
     } else if (!tracking.subagents.includes(vendorChildId)) {
@@ -305,7 +317,10 @@ export class Recorder {
     tracking.ownPrompt = promptRestored && tracking.ownPrompt ? { ...tracking.ownPrompt, isRestored: true } : null;
     // Marks the run healthy again after a turn that ended in an answer, with no unreadable evidence.
     if (outcome === 'normal' && editor.lastTurn?.lastText && !tracking.hadUnreadable) editor.setHealth(null);
-    tracking.hadUnreadable = false;
+    // The evidence that the adapter failed on may have been the answer, so an earlier text must not pass for it.
+    const { pluginFailure } = tracking;
+    [tracking.hadUnreadable, tracking.pluginFailure] = [false, undefined];
+    if (outcome === 'normal' && pluginFailure) return editor.settleTurn('unreadable', pluginFailure);
     const { state, reason } = editor.run;
     editor.settleTurn(
       outcome,

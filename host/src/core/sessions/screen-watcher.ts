@@ -29,6 +29,8 @@ const SLOWEST_START_MS = 120_000;
 const STARTING_CPU_SHARE = 0.04;
 const CPU_SAMPLE_MS = 1_000;
 const SILENT_TURN_MS = 60_000;
+/** How long a composer must be still, after the adapter has failed, for its turn to count as over. */
+const UNREAD_END_MS = 10_000;
 
 /** The session's state, as far as it affects what the screen means. */
 export interface Situation {
@@ -62,7 +64,9 @@ export class ScreenWatcher {
   }
 
   async step(situation: Situation): Promise<void> {
-    const onScreen = this.assess(this.track(situation), situation);
+    const reading = this.track(situation);
+    if (this.hasMissedEnd(reading, situation.run)) return this.settleUnreadable();
+    const onScreen = this.assess(reading, situation);
     if (onScreen === undefined || JSON.stringify(onScreen) === this.reported) return;
     const isAlreadyClear = onScreen === null && situation.run.attention === null;
     if (!isAlreadyClear) {
@@ -72,6 +76,19 @@ export class ScreenWatcher {
       });
     }
     this.reported = JSON.stringify(onScreen);
+  }
+
+  /** Whether the worker is idle in a turn that seems open, and the adapter has failed on evidence that may have ended it. */
+  private hasMissedEnd({ shows }: ScreenReading, run: Run): boolean {
+    const isIdle = shows === 'composer' && this.services.clock.now() - this.drawn.since >= UNREAD_END_MS;
+    return isIdle && hasOpenTurn(run) && !run.attention && this.worker.launch.tracking.pluginFailure !== undefined;
+  }
+
+  private settleUnreadable(): Promise<void> {
+    return this.services.editors.commit(this.worker.runId, (editor) => {
+      const isOpen = hasOpenTurn(editor.run) && editor.run.completedAt === null;
+      if (isOpen) editor.settleTurn('unreadable', this.worker.launch.tracking.pluginFailure);
+    });
   }
 
   private track({ isDraftOurs, isMessageWaiting, run }: Situation): ScreenReading {

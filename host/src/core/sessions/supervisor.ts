@@ -22,6 +22,7 @@ import { Launches } from './launches.js';
 import type { LaunchRecord } from './launches.js';
 import { SessionServices } from './live-worker.js';
 import { Session } from './session.js';
+import { unlessAborted } from '../../system/concurrency.js';
 
 /** Holds the session of every live worker. */
 @service()
@@ -60,7 +61,12 @@ export class Supervisor implements Service {
   }
 
   /** Starts the worker of a plan whose record is already stored. Resolves once its process exists. */
-  async launch(plan: LaunchPlan, first: MessageText | undefined, preference?: DisplayPreference): Promise<void> {
+  async launch(
+    plan: LaunchPlan,
+    first: MessageText | undefined,
+    preference: DisplayPreference,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { record, spec, adapter, context } = plan;
     const { runId } = record;
     let link: KeeperLink | undefined;
@@ -77,9 +83,10 @@ export class Supervisor implements Service {
       await this.recordDeadWorker(record, cause);
       throw new UnavailableError(cause, 'See runtime.log in the state directory.', { runId });
     }
-    await this.panes
+    const opening = this.panes
       .open({ runId, attachSocket: record.sockets.attach, preference, context })
       .catch((error: unknown) => this.log.failure('pane_failed', error));
+    await unlessAborted(signal, opening);
   }
 
   /** Takes charge of a keeper's worker, whether it was started a moment ago or by a daemon that has since died. */

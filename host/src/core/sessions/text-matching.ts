@@ -16,9 +16,11 @@ function lettersOf(text: string): string {
 
 /** Whether a prompt that the vendor took is this message: its text, or the file that is named after it. */
 export function isReceiptFor(received: string, messageId: string, text: string): boolean {
-  // oxlint-disable-next-line no-control-regex -- the comparison stops where an adapter may have changed the text
-  const [plainStart = ''] = text.split(/[\x00-\x08\x0e-\x1f\x7f-\x9f]/, 1);
-  return received.includes(messageId) || lettersOf(received).includes(lettersOf(plainStart).slice(0, COMPARED_CHARS));
+  if (received.includes(messageId)) return true;
+  const letters = lettersOf(text);
+  if (letters.length >= COMPARED_CHARS) return lettersOf(received).includes(letters.slice(0, COMPARED_CHARS));
+  // A short text could be part of any prompt, so it must be all of this one.
+  return letters === '' ? received.replace(/\s/g, '') === text.replace(/\s/g, '') : lettersOf(received) === letters;
 }
 
 const LINES = 6;

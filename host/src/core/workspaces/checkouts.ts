@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
-import { runCommand, shellQuote } from '../../system/commands.js';
+import { removeTree, shellQuote } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { requireRepository } from '../../system/remedies.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory } from '../../system/private-files.js';
 import { decodeText } from '../../system/text.js';
-import { Redactor, secretValuesOf } from '../journal/redactor.js';
+import { Redactor } from '../journal/redactor.js';
+import { secretValuesOf } from '../journal/secrets/values.js';
 import { copyFiles, walk } from './copying.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
 import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
@@ -19,7 +20,6 @@ import { hasLanded } from './tree-merge.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
 const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
-const CHMOD_TIMEOUT_MS = 120_000;
 
 /** The directories behind leases: making them, reading them, saving them and removing them. */
 @service()
@@ -73,7 +73,7 @@ export class Checkouts {
   }
 
   /** Makes a lease's workspace. Resolves with the commit that its patch is made against. */
-  async create(lease: Lease, limits: Config['workspace']): Promise<string> {
+  async create(lease: Lease, limits: Config['workspace'], signal: AbortSignal): Promise<string> {
     const { main, ownGitDirectory } = this;
     if (ownGitDirectory && !existsSync(ownGitDirectory))
       await new Git('/').text('init', '--quiet', '--bare', ownGitDirectory);
@@ -82,7 +82,7 @@ export class Checkouts {
 
     const start = head ?? (await this.pinSnapshot(main, lease, null));
     if (lease.isolationKind === 'copy') {
-      const git = await this.register(lease.path, start);
+      const git = await this.register(lease.path, start, signal);
       await copyFiles(main, git, walk(main, this.paths.stateRoot), limits);
       // Copies the person's index without its submodules. Their files are plain files here, or edits to them would go
       // unseen.
@@ -93,13 +93,13 @@ export class Checkouts {
       // What the person had not committed is the copy's starting point, not the worker's doing.
       return this.pinSnapshot(git, lease, start);
     }
-    await this.checkOut(lease.path, start, limits);
+    await this.checkOut(lease.path, start, limits, signal);
     return start;
   }
 
   /** Makes a detached worktree of a commit, with the files that `.worktreeinclude` lists. */
-  async checkOut(path: string, commit: string, limits: Config['workspace']): Promise<void> {
-    const git = await this.register(path, commit);
+  async checkOut(path: string, commit: string, limits: Config['workspace'], signal: AbortSignal): Promise<void> {
+    const git = await this.register(path, commit, signal);
     await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
     const included = await this.findIncluded(path);
     writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
@@ -112,11 +112,11 @@ export class Checkouts {
   }
 
   /** Registers an empty worktree. Only this step holds the lock; filling the directory, which is slow, does not. */
-  private async register(path: string, commit: string): Promise<Git> {
+  private async register(path: string, commit: string, signal: AbortSignal): Promise<Git> {
     await this.worktreeList.run(() =>
       this.main.text('worktree', 'add', '--quiet', '--detach', '--no-checkout', path, commit),
     );
-    return new Git(path);
+    return new Git(path, {}, signal);
   }
 
   async snapshot(lease: Lease): Promise<Snapshot> {
@@ -210,11 +210,7 @@ export class Checkouts {
     // Renames first, so that a half-removed directory cannot be taken for the workspace and saved over its ref.
     const renamed = `${path}.removing`;
     if (existsSync(path)) await rename(path, renamed);
-    await rm(renamed, { recursive: true, force: true }).catch(async () => {
-      // Some build caches make their directories read-only.
-      await runCommand(['chmod', '-R', 'u+rwX', renamed], { cwd: '/', timeoutMs: CHMOD_TIMEOUT_MS });
-      await rm(renamed, { recursive: true, force: true });
-    });
+    await removeTree(renamed);
     await rm(`${path}.included`, { force: true });
     // This fails if the worktree was never registered, which leaves nothing to do.
     await this.worktreeList.run(() => this.main.attempt(['worktree', 'remove', '--force', '--force', path]));
@@ -224,8 +220,7 @@ export class Checkouts {
   async sweep(): Promise<void> {
     const names = await readdir(this.paths.workspaces).catch(() => []);
     for (const name of names) {
-      if (name.startsWith(PRIVATE_INDEX_PREFIX))
-        await rm(join(this.paths.workspaces, name), { recursive: true, force: true });
+      if (name.startsWith(PRIVATE_INDEX_PREFIX)) await removeTree(join(this.paths.workspaces, name));
     }
   }
 

@@ -48,6 +48,7 @@ export async function copyFiles(
   const files: { path: string; isLink: boolean }[] = [];
   let bytes = 0;
   for await (const path of paths) {
+    to.signal?.throwIfAborted();
     const stats = await lstat(from.fileAt(path)).catch(() => undefined);
     if (!stats?.isFile() && !stats?.isSymbolicLink()) continue;
     files.push({ path, isLink: stats.isSymbolicLink() });
@@ -63,6 +64,7 @@ export async function copyFiles(
   await mkdir(to.directory, { recursive: true });
   const made = new Set<string>();
   for (const { path, isLink } of files) {
+    to.signal?.throwIfAborted();
     try {
       await makeParents(to, path, made);
       await rm(to.fileAt(path), { force: true });

@@ -66,10 +66,12 @@ export class Git {
   constructor(
     readonly directory: string,
     private readonly env: Record<string, string> = {},
+    /** Ends the git commands that are running, and refuses later ones. */
+    readonly signal?: AbortSignal,
   ) {}
 
   with(env: Record<string, string>): Git {
-    return new Git(this.directory, { ...this.env, ...env });
+    return new Git(this.directory, { ...this.env, ...env }, this.signal);
   }
 
   /** A listed path as the file system wants it. */
@@ -89,7 +91,12 @@ export class Git {
     };
     const words = ['-C', this.directory, ...SETTINGS.flatMap((setting) => ['-c', setting]), ...args];
     return new Promise((resolve, reject) => {
+      this.signal?.throwIfAborted();
       const child = spawn('git', words, { env });
+      // Does not wait for the pipes, which a filter that git started may hold open.
+      const stop = (): void => void child.once('exit', () => reject(new Error('git was stopped'))).kill();
+      this.signal?.addEventListener('abort', stop);
+      child.once('exit', () => this.signal?.removeEventListener('abort', stop));
       killAfter(TIMEOUT_MS, child, 'SIGTERM');
       const chunks: Buffer[] = [];
       let [bytes, stderr] = [0, ''];

@@ -15,6 +15,7 @@ import { Tasks } from '../runs/tasks.js';
 import { Launches } from '../sessions/launches.js';
 import { Checkouts } from './checkouts.js';
 import { Preparation } from './preparation.js';
+import { shortId } from '../../system/text.js';
 
 type WorkspaceEvent = EventPayload<'workspaceEvent'>;
 
@@ -72,20 +73,25 @@ export class Leases {
    * Makes a requested lease's workspace, and resolves with whether it is ready. On failure or cancellation, both are
    * discarded.
    */
-  materialize(lease: Lease, config: Config['workspace'], env: Record<string, string>): Promise<boolean> {
-    return this.jobs.cancellable(`run:${lease.runId}`, async (signal) => {
-      let isReady = false;
-      try {
-        const baseRevision = await this.checkouts.create(lease, config);
-        const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
-        const prepared = await this.preparation.run(lease, steps, env, signal);
-        if (!signal.aborted)
-          await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
-        return (isReady = !signal.aborted);
-      } finally {
-        if (!isReady) await this.discard(lease);
-      }
-    });
+  async materialize(
+    lease: Lease,
+    config: Config['workspace'],
+    env: Record<string, string>,
+    signal: AbortSignal,
+  ): Promise<boolean> {
+    let isReady = false;
+    try {
+      const baseRevision = await this.checkouts.create(lease, config, signal);
+      const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
+      const prepared = await this.preparation.run(lease, steps, env, signal);
+      if (!signal.aborted) await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
+      return (isReady = !signal.aborted);
+    } catch (error) {
+      if (signal.aborted) return false;
+      throw error;
+    } finally {
+      if (!isReady) await this.discard(lease);
+    }
   }
 
   /** Removes a workspace without saving it. Use it only if no worker has run there. */
@@ -141,6 +147,13 @@ export class Leases {
   }
 
   async release(leaseId: string): Promise<Result<'workspace/release'>> {
+    const { state, runId, savedRef: earlier } = this.records.leases.get(leaseId);
+    if (state === 'released') {
+      const remedy = earlier
+        ? `Its work is saved: \`${this.checkouts.restoreCommand(earlier)}\`.`
+        : 'Its lease is released, so there is nothing more to do.';
+      throw new RpcError('workspace_gone', `the workspace of run ${shortId(runId)} was already released`, remedy);
+    }
     const lease = this.usable(leaseId);
     this.releasing.add(leaseId);
     let { savedRef } = lease;

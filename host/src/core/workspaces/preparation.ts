@@ -41,7 +41,7 @@ export class Preparation {
     env: Record<string, string>,
     signal: AbortSignal,
   ): Promise<Pick<Lease, 'notes' | 'excluded'>> {
-    if (steps.length === 0) return {};
+    if (steps.length === 0 || signal.aborted) return {};
     const notes: Redacted[] = [];
     const cancelled = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()));
     let hasBegun = false;

@@ -1,6 +1,8 @@
-import { copyFileSync, existsSync, mkdtempSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { copyFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { Git, gitFailure, joinPaths, shownPath } from './git.js';
+import { filterInSlices } from '../../system/concurrency.js';
 
 /** How an index entry for a nested repository starts. */
 export const GITLINK = '160000 ';
@@ -33,7 +35,7 @@ async function copyIndex(git: Git, indexFile: string): Promise<void> {
   const real = resolve(git.directory, await git.text('rev-parse', '--git-path', 'index'));
   if (!existsSync(real)) return;
   const { mtime } = statSync(real);
-  copyFileSync(real, indexFile);
+  await copyFile(real, indexFile);
   // Backdates the copy. git rereads only entries as new as the index, so a later time would hide an edit made in that
   // instant.
   utimesSync(indexFile, mtime, new Date(mtime.getTime() - 1));
@@ -47,7 +49,7 @@ async function clearSkipFlags(indexed: Git): Promise<void> {
   for (const [flag, paths] of [
     ['--no-assume-unchanged', flagged(/^[a-z]/)],
     // An absent file keeps its flag: it lies outside a sparse checkout, and has not been deleted.
-    ['--no-skip-worktree', flagged(/^s/i).filter((path) => existsSync(indexed.fileAt(path)))],
+    ['--no-skip-worktree', await filterInSlices(flagged(/^s/i), (path) => existsSync(indexed.fileAt(path)))],
   ] as const) {
     if (paths.length > 0) await indexed.bytes(['update-index', flag, '-z', '--stdin'], joinPaths(paths));
   }
@@ -123,7 +125,8 @@ export function withSnapshot<Value>(
       await indexed.text('reset', '--quiet', frozen.at, '--', ...frozen.paths.map((path) => `:(literal)${path}`));
     if (excluded.length > 0)
       await indexed.bytes(['update-index', '--force-remove', '-z', '--stdin'], joinPaths(excluded));
-    const present = forced.filter(
+    const present = await filterInSlices(
+      forced,
       (path) => existsSync(indexed.fileAt(path)) && !statSync(indexed.fileAt(path)).isDirectory(),
     );
     // git refuses a path beyond a symlink, which the merge then reports as a conflict.

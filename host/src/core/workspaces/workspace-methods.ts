@@ -42,7 +42,9 @@ export class WorkspaceMethods implements Service {
       this.tasks.claim(editor.change, editor.run.taskId, actor);
       this.leases.request(editor, lease);
     });
-    await this.leases.materialize(lease, settings.config.workspace, callerEnv);
+    await this.jobs.cancellable(`run:${runId}`, (signal) =>
+      this.leases.materialize(lease, settings.config.workspace, callerEnv, signal),
+    );
     return { ...this.leases.usable(lease.leaseId), sequence: this.journal.lastSequence };
   }
 

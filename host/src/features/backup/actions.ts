@@ -1,6 +1,6 @@
 import { existsSync, statSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { CrewError } from '@crewd/protocol';
+import { CrewError, RpcError } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { tell } from '../../core/commands/output.js';
 import { Database } from '../../core/journal/database.js';
@@ -24,18 +24,23 @@ export function backup(invocation: Invocation): number {
   requireJournal(paths);
   const file = resolve(invocation.text('--output') ?? defaultFile(invocation));
   const problem = existsSync(file) ? 'it already exists' : !existsSync(dirname(file)) && 'its directory does not exist';
-  if (problem) throw new CrewError(`cannot write ${file}: ${problem}`, 'Pass another path to --output.');
+  if (problem)
+    throw new CrewError(`cannot write ${file}: ${problem}`, 'Pass another path to --output.', {
+      code: 'file_unusable',
+    });
   const written = writeBackup(paths, file, (copy) => Database.copy(paths.database, copy));
-  invocation.report(written, file);
   tell(`backed up ${written.runs} runs and ${written.events} events of ${paths.repository}`, 'dim');
-  for (const name of written.missing) tell(`crewd: ${name} was already missing or damaged`, 'red');
-  return written.missing.length > 0 ? 1 : 0;
+  const lost = written.missing.map((name) => `${name} was already missing or damaged`).join('; ');
+  if (lost)
+    return invocation.reportFailure(written, new RpcError('file_damaged', lost, 'The backup has all the rest.'), file);
+  invocation.report(written, file);
+  return 0;
 }
 
 export async function restore(invocation: Invocation): Promise<void> {
   const file = resolve(invocation.args[0]!);
   if (!statSync(file, { throwIfNoEntry: false })?.isFile())
-    throw new CrewError(`there is no file ${file}`, 'Give a file that `crewd backup` wrote.');
+    throw new CrewError(`there is no file ${file}`, 'Give a file that `crewd backup` wrote.', { code: 'not_found' });
   const restored = await restoreBackup(invocation.paths, file, invocation.has('--force'), invocation.host);
   const { runs, events, repository, createdAt, replaced, projectsLeftOut } = restored;
   invocation.report(restored, `restored ${runs} runs and ${events} events, as ${repository} had them at ${createdAt}`);

@@ -34,6 +34,7 @@ export function requireJournal(paths: RuntimePaths): void {
   throw new CrewError(
     `there is no journal for ${paths.repository}: ${paths.database} does not exist`,
     'Pass the --repo and --state-dir that its daemon was started with.',
+    { code: 'not_found' },
   );
 }
 

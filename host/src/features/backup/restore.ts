@@ -50,7 +50,8 @@ function holdsRecords(file: string): boolean {
 }
 
 function requireFree(paths: RuntimePaths, replaces: boolean): void {
-  if (!holdLockWithoutServing(paths)) throw new CrewError('a daemon serves this repository', 'Use `crewd stop` first.');
+  if (!holdLockWithoutServing(paths))
+    throw new CrewError('a daemon serves this repository', 'Use `crewd stop` first.', { code: 'daemon_in_use' });
   const keepers = findKeepers(paths).join(' ');
   if (keepers) {
     const remedy = `Use \`crewd runs\` and then \`crewd stop\`. If no daemon can start, \`kill ${keepers}\` stops them.`;
@@ -60,6 +61,7 @@ function requireFree(paths: RuntimePaths, replaces: boolean): void {
   throw new CrewError(
     `${paths.repository} already has records`,
     'Pass --force to move them aside, or restore into another --state-dir.',
+    { code: 'already_set' },
   );
 }
 

@@ -3,7 +3,7 @@ import { CLIENT, TEXT_FILE } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { withTask } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, table } from '../../core/commands/output.js';
+import { print, printJson, table, write } from '../../core/commands/output.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 
@@ -34,7 +34,7 @@ function show(invocation: Invocation): Promise<void> {
     if (invocation.has('--json')) printJson(brief);
     // A file or a pipe gets the exact text, to edit and hand back.
     else if (process.stdout.isTTY) print(brief.text.trimEnd());
-    else process.stdout.write(brief.text);
+    else write(brief.text);
   });
 }
 

@@ -8,10 +8,16 @@ async function dashboard(invocation: Invocation): Promise<void> {
   const { dashboardUrl: url } = await withDaemon(invocation, (client) => client.call('runtime/status', {}));
   if (url !== null) return invocation.report({ url }, url);
   const { readLocalPlugins } = await import('../../core/commands/local-plugins.js');
-  const { enabled, port } = readLocalPlugins(invocation.paths).settings.config.dashboard;
+  const { config, untrusted } = readLocalPlugins(invocation.paths).settings;
+  const { enabled, port } = config.dashboard;
+  const skipped = untrusted('$.dashboard.enabled');
+  if (skipped) {
+    const remedy = "Your own config turns it off. Change that, or allow the project's with `crewd config trust`.";
+    throw new CrewError(`the dashboard is off, because ${skipped}`, remedy, { code: 'config_untrusted' });
+  }
   if (!enabled) {
     const remedy = 'Put "dashboard": { "enabled": true } in ~/.omp/crew.json or .omp/crew.json, and run this again.';
-    throw new CrewError('the dashboard is off', remedy);
+    throw new CrewError('the dashboard is off', remedy, { code: 'not_configured' });
   }
   throw new CrewError(
     `the daemon serves no dashboard: port ${port} is taken, or it was started with other config files`,

@@ -86,7 +86,7 @@ export class Dashboard implements Service {
     }
     const url = `http://${HOST}:${(server.address() as AddressInfo).port}/?token=${this.routes.access.token}`;
     this.listener = { server, configuredPort: port, url };
-    this.log.write('info', 'dashboard_started', url);
+    this.log.writeExact('info', 'dashboard_started', url);
   }
 
   private stopListening(): void {

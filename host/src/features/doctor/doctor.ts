@@ -4,15 +4,16 @@ import { isDeepStrictEqual } from 'node:util';
 import { configLayerPaths, CrewError, messageOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { printJson, table } from '../../core/commands/output.js';
+import { errorJson, printJson, table } from '../../core/commands/output.js';
 import { defaultConfig, effectiveConfig } from '../../core/config/documents.js';
 import { loadSettings } from '../../core/config/settings.js';
 import type { Settings } from '../../core/config/settings.js';
-import type { Check, CheckContext, Feature } from '../../core/feature.js';
+import type { Check, CheckContext, CheckFailure, Feature, Impact } from '../../core/feature.js';
+import { DISABLED } from './plugin-checks.js';
 
 export interface DoctorReport {
   healthy: boolean;
-  checks: { name: string; passed: boolean; detail: string; remedy?: string }[];
+  checks: { name: string; passed: boolean; detail: string; remedy?: string; impact?: Impact }[];
   /** Facts that fail nothing. */
   notes: { name: string; detail: string }[];
   /** Always empty; older clients read it. */
@@ -23,8 +24,9 @@ async function run([name, check]: [string, Check], context: CheckContext): Promi
   try {
     return { name, passed: true, detail: await check(context) };
   } catch (error) {
-    const { remedy = 'Mend that, or the failed check above it.' } = error as Partial<CrewError>;
-    return { name, passed: false, detail: messageOf(error), remedy };
+    const { remedy = 'Mend that, or the failed check above it.', impact = 'stopsWork' } =
+      error as Partial<CheckFailure>;
+    return { name, passed: false, detail: messageOf(error), remedy, impact };
   }
 }
 
@@ -65,12 +67,31 @@ export async function examine(paths: RuntimePaths, files: string[], features: Fe
   return { healthy: checks.every(({ passed }) => passed), checks, notes: notesOn(shown, files), unresolved_gates: [] };
 }
 
+/** Tells, in one line, the failures that stop work from those that do not. */
+function summarize(checks: DoctorReport['checks']): string {
+  const named = (wanted: Impact): string[] => checks.flatMap(({ name, impact }) => (impact === wanted ? name : []));
+  const adapters = checks.filter(({ name }) => name.startsWith('adapter_'));
+  const hasNoVendor = adapters.every(({ impact, detail }) => impact === 'absent' || detail === DISABLED);
+  const [stopping, absent, untidy] = [
+    [...named('stopsWork'), ...(hasNoVendor ? ['no vendor is available'] : [])],
+    named('absent'),
+    named('untidy'),
+  ];
+  return [
+    stopping.length > 0 ? `Stops work: ${stopping.join(', ')}.` : 'Nothing stops work.',
+    absent.length > 0 && `Only absent: ${absent.join(', ')}.`,
+    untidy.length > 0 && `To tidy up: ${untidy.join(', ')}.`,
+  ]
+    .filter(Boolean)
+    .join(' ');
+}
+
 function describeReport({ checks, notes }: DoctorReport): string {
   const rows = checks.flatMap(({ name, passed, detail, remedy }) => [
     [passed ? 'ok' : 'FAIL', name, detail],
     ...(remedy ? [['', '', remedy]] : []),
   ]);
-  return table([...rows, ...notes.map(({ name, detail }) => ['note', name, detail])]);
+  return `${table([...rows, ...notes.map(({ name, detail }) => ['note', name, detail])])}\n${summarize(checks)}`;
 }
 
 export async function doctor(invocation: Invocation): Promise<number> {
@@ -85,7 +106,8 @@ export async function doctor(invocation: Invocation): Promise<number> {
     invocation.report(report, describeReport(report));
     return report.healthy ? 0 : 1;
   } catch (error) {
-    if (invocation.has('--json')) printJson({ healthy: false, error: messageOf(error) });
+    if (invocation.has('--json'))
+      printJson({ healthy: false, error: messageOf(error), code: errorJson(error).data.code });
     throw error;
   }
 }

@@ -55,6 +55,7 @@ export const staleWorkspaces: Check = ({ paths }) =>
       stale.length === 0,
       `${stale.length} workspaces are gone, half made or could not be removed: runs ${stale.join(', ')}`,
       'Run `crewd release` on each.',
+      'untidy',
     );
     return `${open.length} workspaces, none stale`;
   });
@@ -77,6 +78,7 @@ export const staleRuns: Check = ({ paths }) =>
       stale.length === 0,
       `${stale.length} runs are open with no worker: ${stale.join(', ')}`,
       'Run `crewd runs`: a daemon settles them as it starts. End any that stay open with `crewd cancel`.',
+      'untidy',
     );
     return `${open.length} open runs, none stale`;
   });

@@ -86,6 +86,7 @@ export const schemaCompatibility: Check = ({ paths }) => {
     readFileSync(committed, 'utf8') === configSchema(),
     `${committed} differs from this crewd's`,
     "Run `npm run build` there, and use that checkout's crewd.",
+    'untidy',
   );
   return "the checkout's schema is this crewd's";
 };

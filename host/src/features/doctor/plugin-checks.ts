@@ -1,6 +1,6 @@
-import { CrewError, describeDelivery, messageOf } from '@crewd/protocol';
+import { describeDelivery, messageOf } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
-import { demand } from '../../core/feature.js';
+import { CheckFailure, demand } from '../../core/feature.js';
 import type { Check } from '../../core/feature.js';
 import { effectiveCapabilitiesOf } from '../../core/plugins/capabilities.js';
 import { namesOf, readCatalog } from '../../core/plugins/catalog.js';
@@ -9,6 +9,10 @@ import { displaysIn, isAdapter, isDisplay, loadAdapter, loadDisplay } from '../.
 import { locateVendor, vendorVersion } from '../../core/plugins/vendor-program.js';
 import { requireUsableSetup, workerEnvironment } from '../../core/sessions/vendor-setup.js';
 import { describeFallback } from './journal-checks.js';
+import { TRUST_REMEDY } from '../../core/config/trust.js';
+
+/** The finding for an adapter that the config turns off. */
+export const DISABLED = 'it is disabled';
 
 export const pluginsLoad: Check = async ({ settings }) => {
   const { plugins, problems } = readCatalog(settings().pluginSources);
@@ -29,12 +33,19 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
   return async ({ settings, paths, env }) => {
     const { name } = plugin.manifest;
     const config = settings().adapter(namesOf(plugin.manifest));
-    if (!config.enabled) return 'it is disabled';
+    if (!config.enabled) return DISABLED;
     const adapter = await loadAdapter(plugin);
     const { vendor } = adapter;
     const { command, program } = locateVendor(vendor, config, env, paths.repository);
     const remedy = `Install it with \`${vendor.install}\`, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
-    demand(program, `${vendor.title} was not found as "${command}"`, remedy);
+    const untrusted = settings().untrusted(...namesOf(plugin.manifest).map((each) => `$.adapters.${each}.bin`));
+    demand(program ?? !untrusted, `${vendor.title} was not found as "${command}", and ${untrusted}`, TRUST_REMEDY);
+    demand(
+      program,
+      `${vendor.title} was not found as "${command}"`,
+      remedy,
+      config.bin === null ? 'absent' : 'stopsWork',
+    );
     if (env.CREW_DISABLE_VENDOR_CLI === '1') return `${program}, not started because CREW_DISABLE_VENDOR_CLI is 1`;
     const version = await vendorVersion(program, vendor, env);
     demand(version, `${program} does not start, or tells no version`, remedy);
@@ -69,5 +80,5 @@ export const displayAvailable: Check = async ({ settings, env }) => {
   }
   const hidden = displaysIn(readCatalog([])).find(({ manifest }) => !manifest.capabilities.visible)!.manifest.name;
   const remedy = `Start from inside a display, or set display.backend to "${hidden}" and use \`crewd attach\`.`;
-  throw new CrewError(`workers would get no pane (${reasons.join('; ')})`, remedy);
+  throw new CheckFailure(`workers would get no pane (${reasons.join('; ')})`, remedy, 'absent');
 };

@@ -4,7 +4,7 @@ import { ALL, CLIENT } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { findByIdPrefix, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { oneLine, tell } from '../../core/commands/output.js';
+import { oneLine } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository }: InboxItem): string {
@@ -23,9 +23,10 @@ async function inbox(invocation: Invocation): Promise<number> {
   const result = await read(invocation);
   const { items, omitted, unread } = result;
   const entries = [...items.map(describeItem), ...(omitted > 0 ? [`and ${omitted} newer ones`] : [])];
-  invocation.report(result, entries.join('\n') || (unread.length > 0 ? 'Nothing was found.' : 'Nothing is owed.'));
-  for (const cause of unread) tell(`crewd: not read: ${cause}`, 'red');
-  return unread.length > 0 ? 1 : 0;
+  return invocation.reportAll(
+    result,
+    entries.join('\n') || (unread.length > 0 ? 'Nothing was found.' : 'Nothing is owed.'),
+  );
 }
 
 function dismiss(invocation: Invocation): Promise<void> {

@@ -5,6 +5,7 @@ import { readEveryJournal } from '../../core/journal/all-repositories.js';
 import type { Records } from '../../core/journal/records.js';
 import { shellQuote } from '../../system/commands.js';
 import { shortId } from '../../system/text.js';
+import { clipRequest } from '../../core/runs/attention.js';
 
 const DETAIL_CHARS = 200;
 /** The kinds that are listed from their own records, since a run's attention shows only one at a time. */
@@ -50,7 +51,15 @@ function ofDelivery({ messageId, runId, kind, reason, createdAt }: Message): Inb
 function ofApproval({ approvalId, runId, createdAt, action, arguments: details }: Approval): InboxEntry {
   const detail = `${action} ${details}`;
   const commands = commandsFor(runId, { kind: 'approval', approvalId });
-  return { id: approvalId, kind: 'approval', runId, since: createdAt, detail, fullText: detail, commands };
+  return {
+    id: approvalId,
+    kind: 'approval',
+    runId,
+    since: createdAt,
+    detail: clipRequest(detail, runId),
+    fullText: detail,
+    commands,
+  };
 }
 
 function ofViolation({ violationId, runId, createdAt }: Violation): InboxEntry {
@@ -92,7 +101,7 @@ export function inboxOf(features: Feature[], records: Records, now: number, task
     ...item,
     taskId: records.runs.get(item.runId).taskId,
     ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
-    detail: clipDetail(detail),
+    detail: item.kind === 'approval' ? detail : clipDetail(detail),
   }));
 }
 

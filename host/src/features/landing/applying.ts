@@ -6,6 +6,7 @@ import type { Git } from '../../core/workspaces/git.js';
 import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
 import { mergeTrees, pathsIn, withMerge } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
+import { filterInSlices } from '../../system/concurrency.js';
 
 /** The checkout as it was before the latest merge into it. */
 const BEFORE_MERGE_REF = 'refs/crew/before-merge';
@@ -34,20 +35,19 @@ function holdsOthers(target: Git, directory: string, files: Set<string>): boolea
  */
 async function findCollisions(target: Git, change: TreeChange): Promise<string[]> {
   const [written, replaced] = [await pathsIn(target, change, 'AT'), new Set(await pathsIn(target, change, 'DT'))];
-  const collisions: string[] = [];
-  for (const path of written) {
+  const inTheWayOf = (path: string): string | undefined => {
     const steps = path.split('/');
     for (let depth = 1; depth <= steps.length; depth++) {
       const prefix = steps.slice(0, depth).join('/');
       const stats = lstatSync(target.fileAt(prefix), { throwIfNoEntry: false });
       if (!stats) break;
       if (stats.isDirectory() && depth < steps.length) continue;
-      if (stats.isDirectory() ? holdsOthers(target, prefix, replaced) : !replaced.has(prefix))
-        collisions.push(shownPath(prefix));
-      break;
+      return (stats.isDirectory() ? holdsOthers(target, prefix, replaced) : !replaced.has(prefix)) ? prefix : undefined;
     }
-  }
-  return [...new Set(collisions)];
+    return undefined;
+  };
+  const blocked = await filterInSlices(written, (path) => inTheWayOf(path) !== undefined);
+  return [...new Set(blocked.flatMap((path) => inTheWayOf(path) ?? []))].map(shownPath);
 }
 
 async function findOperation(target: Git): Promise<string | undefined> {

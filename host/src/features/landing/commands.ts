@@ -1,9 +1,10 @@
+import { RpcError } from '@crewd/protocol';
 import type { Result } from '@crewd/protocol';
 import { CLIENT } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { callerEnv, leaseOf, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, tell } from '../../core/commands/output.js';
+import { print, printJson, tell, write } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function warnOfOmitted(omitted: string[]): void {
@@ -26,7 +27,7 @@ function diff(invocation: Invocation): Promise<void> {
     }
     // A file or a pipe gets the exact bytes, for `git apply`.
     if (process.stdout.isTTY) print(Buffer.concat(pieces).toString('utf8').trimEnd());
-    else process.stdout.write(Buffer.concat(pieces));
+    else write(Buffer.concat(pieces));
     tell(inspection.summary, 'dim');
   });
 }
@@ -36,12 +37,13 @@ function merge(invocation: Invocation): Promise<number> {
     const result = await client.call('workspace/merge', { runId, force: invocation.has('--force') });
     for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
     warnOfOmitted(result.omitted);
-    if (result.success || invocation.has('--json'))
+    if (result.success) {
       invocation.report(result, `merged run ${shortId(runId)}: ${result.summary}`);
-    if (result.success) return 0;
-    tell(`crewd: nothing was merged, because these conflict:\n  ${result.conflicts.join('\n  ')}`, 'red');
-    tell(`Change them on either side and merge again, or apply \`crewd diff ${shortId(runId)}\` by hand.`);
-    return 1;
+      return 0;
+    }
+    const cause = `nothing was merged, because these conflict:\n  ${result.conflicts.join('\n  ')}`;
+    const remedy = `Change them on either side and merge again, or apply \`crewd diff ${shortId(runId)}\` by hand.`;
+    return invocation.reportFailure(result, new RpcError('merge_conflict', cause, remedy));
   });
 }
 
@@ -56,9 +58,17 @@ function verify(invocation: Invocation): Promise<number> {
     );
     const ended = await client.callUntilAnswered('workspace/verify', () => ({ runId, verificationId }));
     if (ended.log.trim() !== '' && !invocation.has('--json')) tell(ended.log.trimEnd(), 'dim');
-    invocation.report(ended, describeVerification(ended));
-    if (ended.stale) tell(`\`crewd verify ${shortId(runId)} --current\` verifies the files as they are now.`, 'yellow');
-    return ended.state === 'passed' && !ended.stale ? 0 : 1;
+    const verdict = describeVerification(ended);
+    if (ended.state === 'passed' && !ended.stale) {
+      invocation.report(ended, verdict);
+      return 0;
+    }
+    const again = `\`crewd verify ${shortId(runId)} --current\` verifies the files as they are now.`;
+    const cause =
+      ended.state === 'passed'
+        ? 'the files have changed since'
+        : `the verification ${ended.state === 'failed' ? 'failed' : 'was interrupted'}`;
+    return invocation.reportFailure(ended, new RpcError('unverified', cause, again), verdict);
   });
 }
 

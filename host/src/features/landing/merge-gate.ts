@@ -21,10 +21,10 @@ export class MergeGate {
 
   /** Refuses an unverified merge unless it is forced. Resolves with warnings for the caller. */
   async admit(runId: string, tree: string, isForced: boolean): Promise<string[]> {
-    const { config, untrustedKeys } = this.settings.read();
+    const { config, untrusted } = this.settings.read();
     const [run, { command }] = [this.records.runs.get(runId), config.verify];
     // Any edit to the project's config takes its trust away, and that must not open the gate.
-    const isUntrusted = command === null && untrustedKeys.includes('$.verify.command');
+    const isUntrusted = command === null && untrusted('$.verify.command') !== undefined;
     const problem = isUntrusted
       ? "the project's verify.command is not trusted, so it cannot be verified"
       : command && this.whyUnverified(run, tree, hashJson(command));

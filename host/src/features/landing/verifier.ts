@@ -28,6 +28,7 @@ import { service } from '../../system/injection.js';
 import { describeProcess, killProcessTrees, processAndAncestors } from '../../system/processes.js';
 import { RunTrees } from './run-trees.js';
 import { latestReport, VERIFICATIONS, workspaceKey } from './tables.js';
+import { TRUST_REMEDY } from '../../core/config/trust.js';
 
 interface VerifySetup {
   path: string;
@@ -47,7 +48,7 @@ async function runVerifyCommand(checkouts: Checkouts, setup: VerifySetup): Promi
   const { path: cwd, tree, parent, config, env, signal, onStart } = setup;
   try {
     const commit = await checkouts.main.commitTree(tree, [parent], 'The files that Crew verifies');
-    await checkouts.checkOut(cwd, commit, config.workspace);
+    await checkouts.checkOut(cwd, commit, config.workspace, signal);
   } catch (error) {
     return { failure: `its checkout could not be made: ${messageOf(error)}`, exitCode: null, output: '' };
   }
@@ -157,6 +158,8 @@ export class Verifier implements Service {
   private async begin(run: Run, { current, callerEnv }: Verify, actor: Actor): Promise<string> {
     const context = this.planner.contextFor(callerEnv);
     const { command } = context.settings.config.verify;
+    const untrusted = context.settings.untrusted('$.verify.command');
+    if (command === null && untrusted) throw new RpcError('config_untrusted', untrusted, TRUST_REMEDY);
     if (command === null) {
       const remedy = 'Set it in crew.json, as in "verify": { "command": "npm test" }.';
       throw new RpcError('not_configured', 'no verify.command is set', [remedy, ...context.warnings].join('\n'));

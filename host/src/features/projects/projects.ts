@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, realpathSync, renameSync, rmdirSync, rmSync, statSync } from 'node:fs';
+import { existsSync, readdirSync, realpathSync, renameSync, rmdirSync, statSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import { CrewError, findRepository, isCheckout, RpcError } from '@crewd/protocol';
 import type { Project, Result } from '@crewd/protocol';
@@ -6,6 +6,7 @@ import { Git } from '../../core/workspaces/git.js';
 import { withFileLock } from '../../system/locks.js';
 import { ensurePrivateDirectory, scratchDirectoryIn, writeDurably } from '../../system/private-files.js';
 import { findProject, readProjects, REGISTRY_FILE, REGISTRY_VERSION, requirePresent } from './registry.js';
+import { removeTree } from '../../system/commands.js';
 
 type Added = Result<'project/add'>;
 
@@ -77,7 +78,7 @@ async function cloneInto(parent: string, url: string): Promise<string> {
     .attempt(['clone', '--quiet', '--origin=origin', '--', url, staging])
     .catch((error: Error) => ({ status: null, stderr: error.message }));
   if (status === 0) return staging;
-  rmSync(staging, { recursive: true, force: true });
+  await removeTree(staging);
   if (readdirSync(parent).length === 0) rmdirSync(parent);
   const remedy = 'Check the URL. If it needs a password, clone it yourself, and add the directory.';
   throw new RpcError('clone_failed', `cannot clone ${url}: ${stderr.trim() || 'git was stopped'}`, remedy);
@@ -110,7 +111,7 @@ async function addClone(stateRoot: string, name: string, url: string): Promise<A
       return register(projects, { name, path: realpathSync(path), remote: url });
     });
   } finally {
-    if (staging) rmSync(staging, { recursive: true, force: true });
+    if (staging) await removeTree(staging);
   }
 }
 

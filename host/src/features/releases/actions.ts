@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs';
+import { RpcError } from '@crewd/protocol';
 import { credentialsFor, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { tell } from '../../core/commands/output.js';
@@ -28,14 +29,17 @@ export async function restart(invocation: Invocation): Promise<void> {
 async function change(invocation: Invocation, how: (updater: Updater) => Promise<Switch>): Promise<number> {
   const result = await how(new Updater(invocation.stateRoot, credentialsFor('operator'), (step) => tell(step, 'dim')));
   const { from, to, restarted, notRestarted } = result;
-  invocation.report(
-    result,
-    [`crewd ${to} is in use${from === to ? '' : `, in place of ${from}`}`, ...restarted.map(describeRestart)].join(
-      '\n',
-    ),
-  );
-  for (const cause of notRestarted) tell(`crewd: not restarted: ${cause}`, 'red');
-  return notRestarted.length > 0 ? 1 : 0;
+  const inUse = from === to ? `crewd ${to} is in use` : `crewd ${to} is in use, in place of ${from}`;
+  const wording = [inUse, ...restarted.map(describeRestart)].join('\n');
+  const left = notRestarted.map((cause) => `not restarted: ${cause}`).join('\n');
+  if (left)
+    return invocation.reportFailure(
+      result,
+      new RpcError('command_failed', left, 'Mend that, and run `crewd restart` there.'),
+      wording,
+    );
+  invocation.report(result, wording);
+  return 0;
 }
 
 export function update(invocation: Invocation): Promise<number> {

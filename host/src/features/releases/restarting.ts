@@ -34,7 +34,9 @@ async function connectToHolder(paths: RuntimePaths, credentials: Credentials): P
     const client = await connectIfRunning(paths, credentials);
     if (client) return client;
     if (clock.now() > deadline)
-      throw new CrewError(`the daemon (pid ${readIdentity(paths)?.pid}) does not answer`, `See ${paths.log}.`);
+      throw new CrewError(`the daemon (pid ${readIdentity(paths)?.pid}) does not answer`, `See ${paths.log}.`, {
+        code: 'daemon_unresponsive',
+      });
   }
   return undefined;
 }

@@ -1,6 +1,7 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Config, Result, Run, RuntimePaths, Timer } from '@crewd/protocol';
+import type { Config, Lease, Result, Run, RuntimePaths, Timer } from '@crewd/protocol';
+import { hoursOf } from '../../core/config/safe-keys.js';
 import { SettingsSource } from '../../core/config/settings-source.js';
 import { FEATURES } from '../../core/feature.js';
 import type { Feature, Service } from '../../core/feature.js';
@@ -15,10 +16,11 @@ import { Launches } from '../../core/sessions/launches.js';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 
-const HOURS: Record<string, number> = { h: 1, d: 24, w: 7 * 24, mo: 30 * 24, y: 365 * 24 };
 /** How many runs one change deletes. Small batches keep live workers from waiting. */
 const BATCH_RUNS = 100;
 const ERASE_RETRY_MS = 1_000;
+/** The states of a lease that is not released. Each is looked up by the index, which "not released" could not use. */
+const HELD_STATES: Lease['state'][] = ['allocating', 'active', 'cleanupFailed'];
 
 /** Deletes old runs, and only when asked to. */
 @service()
@@ -49,16 +51,23 @@ class Retention implements Service {
   private async clean(): Promise<Result<'retention/clean'>> {
     const { retention } = this.settings.read().config;
     const total = { deletedEvents: 0, runsPruned: 0 };
-    for (let pruned = BATCH_RUNS; pruned === BATCH_RUNS; total.runsPruned += pruned) {
-      const batch = await this.journal.commit((change) =>
-        this.prune(change, this.expired(retention).slice(0, BATCH_RUNS)),
-      );
+    const expired = this.expired(retention);
+    for (let start = 0; start < expired.length; start += BATCH_RUNS) {
+      const batch = await this.journal.commit((change) => {
+        // Checks again, since other requests are served between batches.
+        const isInUse = this.inUse();
+        const runs = expired.slice(start, start + BATCH_RUNS);
+        return this.prune(
+          change,
+          runs.filter((run) => this.records.runs.find(run.runId) && !isInUse(run)),
+        );
+      });
       for (const sha256 of batch.hashes) {
         if (!this.records.artifacts.last({ sha256 })) rmSync(join(this.paths.artifacts, sha256), { force: true });
       }
       for (const cleanUp of batch.cleanUps) await cleanUp();
       total.deletedEvents += batch.events;
-      pruned = batch.runs;
+      total.runsPruned += batch.runs;
     }
     this.eraseFromWal();
     return { ...total, sequence: this.journal.lastSequence };
@@ -78,7 +87,7 @@ class Retention implements Service {
    * its workspace.
    */
   private expired({ period, maxRuns }: Config['retention']): Run[] {
-    const cutoff = this.clock.date() - Number.parseInt(period) * HOURS[period.replace(/\d+/, '')]! * 3_600_000;
+    const cutoff = this.clock.date() - hoursOf(period) * 3_600_000;
     const ended = this.records.runs
       .all({ ended: true })
       .toSorted((a, b) => b.completedAt!.localeCompare(a.completedAt!));
@@ -100,7 +109,10 @@ class Retention implements Service {
     const openTasks = new Set(open.map(({ taskId }) => taskId));
     const ancestors = new Set(open.flatMap(({ workerId }) => [...this.lineage.ancestorsOf(workerId)]));
     const held = new Set(
-      this.records.leases.all({ state: { not: 'released' } }).flatMap(({ leaseId, runId }) => [leaseId, runId]),
+      HELD_STATES.flatMap((state) => this.records.leases.all({ state })).flatMap(({ leaseId, runId }) => [
+        leaseId,
+        runId,
+      ]),
     );
     const used = new Set(this.hooks.call('runsInUse').flat());
     return ({ runId, taskId, workerId, leaseId }) =>

@@ -29,6 +29,7 @@ export default (host) => ({
     const observe = (...observations) => ({ state, observations });
     if (evidence.kind === 'hookHangUp') return observe({ type: 'approvalClosed', key: evidence.callId });
     // The in-memory vendor has no transcript, and reports this way.
+    if (evidence.payload === 'throw') throw new Error('the interpreter tripped');
     if (evidence.kind === 'hook' && evidence.name === 'observe') return observe(evidence.payload);
     if (evidence.kind === 'hook' && evidence.name === 'start') {
       return observe(

@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import { LIMITS } from '../../limits.js';
 import {
+  AnswerChanges,
   Count,
   Id,
   IdPrefix,
@@ -17,7 +18,7 @@ import {
   RunStateName,
   Strict,
   Timestamp,
-  TurnOutcome,
+  SettledOutcome,
   Usage,
   Variables,
   WorkspaceMode,
@@ -32,6 +33,8 @@ export const DisplayPreference = Strict({
 });
 
 const LaunchParams = {
+  /** The id for the new run, so that the caller can cancel or watch it before this call is answered. */
+  newRunId: Optional(Id),
   workspaceMode: Optional(RequestedWorkspaceMode),
   displayPreference: Optional(DisplayPreference),
   callerEnv: Optional(Variables),
@@ -53,9 +56,10 @@ const Result = {
   runId: Id,
   state: RunStateName,
   turn: Nullable(Count),
-  outcome: Nullable(TurnOutcome),
+  outcome: Nullable(SettledOutcome),
   /** The answer of a turn that ended normally. */
   resultText: Nullable(RedactedText),
+  ...AnswerChanges,
   /** Why there is no answer, when that is known. */
   reason: Nullable(RedactedText),
   usage: Usage,

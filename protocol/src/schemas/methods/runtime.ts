@@ -35,6 +35,8 @@ export const RUNTIME_METHODS = {
       }),
       allowedMethods: Type.Array(Type.String()),
       capabilities: Type.Object({ maxFrameBytes: Count, peerCredentialsVerified: Type.Boolean() }),
+      /** Whether the methods that start a run take `newRunId`. */
+      takesNewRunId: Optional(Type.Boolean()),
       nextSequence: Count,
     }),
   },
