@@ -1,11 +1,11 @@
 // A Herdr server as its source describes it, down to the ways in which it silently does nothing.
 // With HERDR_API_SCHEMA naming Herdr's API schema, every request and response is checked against that too.
-import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { Ajv2020 } from 'ajv/dist/2020.js';
+import { spawn } from 'node-pty';
 
 function schemaChecker() {
   if (!process.env.HERDR_API_SCHEMA) return () => undefined;
@@ -49,9 +49,10 @@ export class Herdr {
     this.caller = this.#addPane('w1', 'w1:t1');
     this.server = createServer((socket) => {
       socket.on('error', () => undefined);
-      createInterface({ input: socket }).once('line', (line) =>
-        socket.end(`${JSON.stringify(this.#answer(JSON.parse(line)))}\n`),
-      );
+      // A killed daemon resets its connection, and readline emits the socket's error again.
+      createInterface({ input: socket })
+        .on('error', () => undefined)
+        .once('line', (line) => socket.end(`${JSON.stringify(this.#answer(JSON.parse(line)))}\n`));
     });
   }
 
@@ -166,8 +167,9 @@ export class Herdr {
     'layout.apply': ({ workspace_id, tab_id, root: { command, cwd, label } }) => {
       if (tab_id || !workspace_id) throw new Error("it would replace a tab, or land wherever the user's focus is");
       const pane = Object.assign(this.#addPane(workspace_id, `${workspace_id}:t${++this.#count}`), { label });
-      pane.process = spawn(command[0], command.slice(1), { cwd, env: this.env, stdio: ['pipe', 'ignore', 'ignore'] });
-      pane.process.on('exit', () => (this.panes = this.panes.filter((other) => other !== pane)));
+      // A pane is a terminal: without one, the viewer would not stay after its worker has ended.
+      pane.process = spawn(command[0], command.slice(1), { cwd, env: this.env });
+      pane.process.onExit(() => (this.panes = this.panes.filter((other) => other !== pane)));
       const root = { type: 'pane', pane_id: pane.pane_id };
       return {
         type: 'layout_apply',
