@@ -236,9 +236,15 @@ describe('the real copilot, at length', () => {
 
       const thinking = await say('Think forever');
       await asked('forever');
-      terminal.type('\x1b');
-      await terminal.shows(/again/i);
-      terminal.type('\x1b');
+      // Copilot misses two Escapes that reach it together or over half a second apart. A person then presses again.
+      await until('Copilot takes two Escapes', async () => {
+        if (/esc esc interrupt/.test(terminal.visibleText())) {
+          terminal.type('\x1b');
+          await sleep(200);
+          terminal.type('\x1b');
+        }
+        return (await box.call('run/wait', { runId, messageId: thinking, timeoutMs: 4000 })).outcome;
+      });
       assert.equal((await settled(thinking)).outcome, 'interrupted');
       assert.equal(await ask('Say two'), 'Two.');
     });

@@ -40,10 +40,12 @@ function footerOf({ rows, cursor }: Screen): string {
 
 /**
  * A prompt taken before the plugins have loaded would run without their hooks. After ten seconds the footer names what
- * is still missing, and Copilot itself holds a prompt back for an MCP server.
+ * is still missing, and Copilot itself holds a prompt back for an MCP server. That footer hides the permission mode,
+ * so a paste waits for it to go if the mode has to be checked.
  */
-function isLoading(footer: string): boolean {
+function isLoading(footer: string, state: State): boolean {
   const isStarting = /(^\W*|· \W*)(Loading|Resuming session|Applying managed)/.test(footer);
+  if (state.mustAsk && state.channel === 'off' && !state.isBusy) return isStarting;
   return isStarting && !/still waiting on (?!.*(plugins|hooks)).*\bmcp/.test(footer);
 }
 
@@ -71,7 +73,7 @@ export function readScreen(host: HostApi, wholeScreen: Screen, state: State): Sc
   const footer = footerOf(screen);
   // A prompt taken while Copilot winds a turn down can be dropped with that turn. It reports the interrupt before then.
   const isWindingDown = state.wasAborted && /(^\W*|· \W*)(Cancelling|Working)/.test(footer);
-  if (isWindingDown || isLoading(footer)) return { shows: 'other' };
+  if (isWindingDown || isLoading(footer, state)) return { shows: 'other' };
   const detail = obstacleOn(screen, footer, state);
   if (detail) return { shows: 'dialog', detail };
   // After a person's `!`, the shaded box looks empty, but would run a prompt as a shell command.

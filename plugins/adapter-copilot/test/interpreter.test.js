@@ -14,6 +14,17 @@ describe('adapter-copilot', () => {
     return feed({ kind: 'wake', at: 1000, isReady: true });
   };
 
+  it('pastes nothing while a slow MCP server hides the permission mode, unless it need not ask', () => {
+    const footer = ' ◎ Loading: 1 plugin, 2 skills — still waiting on mcp: slow';
+    const rows = [`╻${'▄'.repeat(60)}`, '┃ ', `╹${'▀'.repeat(60)}`, footer];
+    const screen = { rows, brightRows: rows, cursor: { row: 1, column: 2, visible: true }, columns: 120, title: '' };
+    const readings = ['default', 'max'].map((permissionMode) => {
+      start({ permissionMode });
+      return feed.adapter.readScreen(screen, feed.state).shows;
+    });
+    assert.deepEqual(readings, ['other', 'composer']);
+  });
+
   describe('when prompts are pasted', () => {
     beforeEach(() => {
       start();
