@@ -69,6 +69,33 @@ describe('what a command says it did', () => {
     }
   });
 
+  it('on Ctrl-C, once, during a prepare step: says that the run did not start, and nothing else', async () => {
+    const isPreparing = holdPreparation();
+    const command = box.start(['run', 'standIn', 'do the job'], { stdio: ['ignore', 'ignore', 'pipe'] });
+    let stderr = '';
+    command.stderr.on('data', (text) => (stderr += text));
+    await isPreparing();
+    command.kill('SIGINT');
+    assert.equal((await once(command, 'close'))[0], 1);
+    assert.match(
+      stderr,
+      /cancelling the run\n(run \w+ is starting\n)?crewd: run \S+ did not start: cancelled by the operator\nNo prompt was sent.*\n$/,
+    );
+  });
+
+  it('says that a result is not the answer to the last message, and that a silent daemon is waited for', async () => {
+    const { runId } = await box.idleRun();
+    await box.json('send', runId, JSON.stringify([{ until: 'never' }]));
+    const command = box.start(['wait', runId], { stdio: ['ignore', 'ignore', 'pipe'] });
+    let stderr = '';
+    command.stderr.on('data', (text) => (stderr += text));
+    await box.runWhen(runId, 'it works', ({ state }) => state === 'working');
+    await whileFrozen(() => until('it says so', () => /does not answer|has not answered/.test(stderr)));
+    await box.json('cancel', runId);
+    const { stdout, stderr: warning } = await box.crewd(['result', runId]);
+    assert.deepEqual([stdout, /this is turn 1; the last message has no answer/.test(warning)], ['echo: hello\n', true]);
+  });
+
   describe('with --timeout', () => {
     it('during a prepare step: exits 124 with the id, and the run goes on', async () => {
       const isPreparing = holdPreparation();
@@ -119,7 +146,9 @@ describe('what a command says it did', () => {
   it('prints every failure as JSON, with its code', async () => {
     const quota = JSON.stringify([{ emit: { type: 'turnEnded', outcome: 'quota' } }]);
     const { runId } = await box.json('run', 'standIn', 'hello');
+    const kept = await box.json('run', 'standIn', 'hello', '--keep');
     const failures = {
+      no_display: ['reopen', kept.runId],
       not_found: ['show', 'zzzz'],
       bad_usage: ['runs', '--nope'],
       run_ended: ['finish', runId],
@@ -136,7 +165,7 @@ describe('what a command says it did', () => {
         [1, code, 'number', 'string'],
       );
     }
-    const ends = (await box.call('run/list')).runs.slice(1).map(({ state, reason }) => `${state}: ${reason}`);
+    const ends = (await box.call('run/list')).runs.slice(2).map(({ state, reason }) => `${state}: ${reason}`);
     assert.match(ends.join('\n'), /^failed: .*quota ran out.*--continue.*\nfailed: .*plugin .* failed in interpret/);
   });
 

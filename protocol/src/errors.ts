@@ -57,6 +57,7 @@ export const ERRORS = {
     'invalid_params',
     'The run has ended. The reason is `illegal_transition` if the call would change its state',
   ],
+  no_display: ['invalid_params', 'No display can open a pane where the caller is'],
   no_live_worker: ['invalid_params', "The run's worker is not running"],
   session_in_use: ['invalid_params', 'Another open run is continuing that conversation'],
   not_repeatable: ['invalid_params', "The earlier run's prompt or session cannot be used again"],

@@ -10,6 +10,24 @@ import { EXIT_TIMED_OUT, timedOut } from './time-limit.js';
 import type { TimeLimit } from './time-limit.js';
 
 const FEED_LAG_MS = 500;
+/** How often a waiting command checks that the daemon answers, and how long an answer may take. */
+const HEARTBEAT_MS = 10_000;
+
+/** Says so when the daemon stops answering. Returns the way to stop checking. */
+function watchDaemon(client: ResilientClient, runId: string): () => void {
+  let [isAsking, isSilent] = [false, false];
+  const check = (): void => {
+    timer = clock.after(HEARTBEAT_MS, check);
+    if (isAsking && !isSilent) tell('crewd: the daemon does not answer, and may be suspended; still waiting', 'yellow');
+    isSilent = isAsking;
+    if (isAsking) return;
+    isAsking = true;
+    const asked = client.call('run/get', { runId }).catch(() => undefined);
+    void asked.then(() => (isAsking = false));
+  };
+  let timer = clock.after(HEARTBEAT_MS, check);
+  return () => timer.cancel();
+}
 
 export interface AwaitOptions {
   runId: string;
@@ -39,6 +57,7 @@ export async function awaitAnswer(client: ResilientClient, options: AwaitOptions
     const line = describeEvent(envelope);
     if (line !== undefined && !prompt.isAttached) tell(`  ${line}`, 'dim');
   });
+  const stopWatching = watchDaemon(client, runId);
   try {
     for (;;) {
       const result = await client.callUntilAnswered('run/wait', () => ({
@@ -60,6 +79,7 @@ export async function awaitAnswer(client: ResilientClient, options: AwaitOptions
     }
   } finally {
     isWaiting = false;
+    stopWatching();
     await prompt.withdraw();
   }
 }

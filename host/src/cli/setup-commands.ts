@@ -73,7 +73,7 @@ export const OPERATING: Command[] = [
     summary: "Print the daemon's status as JSON",
     flags: [
       ['--wait-seconds <seconds>', 'Keep trying to connect for this long'],
-      ['--json', 'Changes nothing'],
+      ['--json', 'Print every failure as JSON too'],
       ...REPOSITORY_FLAGS,
     ],
     examples: ['crewd status --wait-seconds 5'],
@@ -186,7 +186,7 @@ export const INTEGRATING: Command[] = [
   {
     usage: 'rpc <method> [json]',
     summary: 'Call any protocol method and print its result',
-    flags: [['--json', 'Changes nothing'], ...REPOSITORY_FLAGS],
+    flags: [['--json', 'Print every failure as JSON too'], ...REPOSITORY_FLAGS],
     examples: [`crewd rpc events/replay '{"limit":10}'`],
     load: async () => (await import('./commands/runtime.js')).rpc,
   },

@@ -13,7 +13,7 @@ const LEAST_MS = 2_000;
 const FINISHING_MS = 10_000;
 
 /** How far a command has come. A request is `sent` until the daemon has confirmed it. */
-type Phase = { name: 'unsent' } | { name: 'sent' | 'waiting' | 'answered'; runId: string };
+type Phase = { name: 'unsent' } | { name: 'sent' | 'waiting' | 'answered' | 'cancelling'; runId: string };
 
 export function timedOut(phase: Phase): RpcError {
   if (phase.name === 'unsent')
@@ -21,8 +21,12 @@ export function timedOut(phase: Phase): RpcError {
   const run = shortId(phase.runId);
   const [cause, remedy] = {
     sent: [
-      'the time ran out before the daemon confirmed the request',
-      `It may still go on: see \`crewd show ${run}\`, and end it with \`crewd cancel ${run}\`.`,
+      'the time ran out before the worker had the prompt',
+      `Unless the daemon refuses it, the run goes on: \`crewd wait ${run}\` waits, and \`crewd cancel ${run}\` ends it.`,
+    ],
+    cancelling: [
+      'the time ran out before the daemon confirmed the cancel',
+      `\`crewd show ${run}\` says whether the run has ended.`,
     ],
     waiting: ['no answer in time', `The run goes on: \`crewd wait ${run}\` waits again.`],
     answered: ['the time ran out before the run was finished', `\`crewd finish ${run}\` finishes it.`],

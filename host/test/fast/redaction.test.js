@@ -95,6 +95,12 @@ describe('redaction', () => {
     '{"password": "|Winter2026!|", "user": "app"}',
     'smtp://me@example.com:|Pa55w0rd9|@smtp.example.com:587',
     'postgres://app:|ab/Cd9+xyz|@db.example.com/shop',
+    'DB_PASSWORD=|Xk9fJ2,mQ7{pLw| npm start',
+    'DB_PASSWORD="|p@ss w0rd 9X|"',
+    'ENV DB_PASSWORD |Xk9fJ2mQ7p|',
+    '- name: DB_PASSWORD\n  value: |Xk9fJ2mQ7p|',
+    '**Password:** |Xk9fJ2mQ7p|',
+    'password: string = "|Xk9fJ2mQ7p|"',
     'curl -u app:|hunter2x| https://example.com',
     `${HEADER}\n     2→|${KEY_LINE}|\n     3→${FOOTER}`,
   ]) {
@@ -111,6 +117,10 @@ describe('redaction', () => {
       'http://localhost:3000?email=a@example.com',
       'localhost:3000?email=a@example.com',
       'Authorization: Bearer YOUR_TOKEN_HERE',
+      '--- PASS: TestParseV2 (0.00s)\nPASS: tests/test-01.sh',
+      'secret: Uint8Array\nsecret: base64Secret\nsecret: my-app-tls-v2\npwd: C:/Users/App2',
+      'connect(password=db_password2)',
+      `echo ${HEADER}\n/home/Me/Projects/App/scripts/wipeEverything\n`,
       'git checkout sk-1234-fix-login-redirect',
       'POSTGRES_PASSWORD=postgres API_KEY=<your key> TOKEN=$(cat token) SECRET=changeme',
       'const token = await readToken(options.passwordFile2);',
@@ -197,6 +207,18 @@ describe('redaction', () => {
         assert.deepEqual([approval.arguments, detail].map(withoutMarks), [shown, `act ${shown}`]);
       });
     }
+
+    it('lets no pattern of an untrusted project hide any of it, while the answer is redacted', async () => {
+      const box = inProcess();
+      box.configure({ security: { patterns: ['rm -rf|approve'] } }, '.omp/crew.json');
+      const runId = await box.startStandIn([{ ask: 'npm test && rm -rf work' }]);
+      const { approvalId, detail } = await box.attention(runId, 'approval');
+      await box.call('approval/decide', { approvalId, decision: 'approve' });
+      assert.deepEqual(
+        [detail, withoutMarks((await box.answerOf(runId)).resultText)],
+        ['act npm test && rm -rf work', 'decision: █'],
+      );
+    });
 
     it('keeps a long one whole, and takes only a denial of one that is too long to keep', async () => {
       const box = inProcess();

@@ -67,6 +67,11 @@ describe("a project's config that is not trusted", () => {
     assert.equal(warnings[0].match(/\$\./g).length, 3);
   });
 
+  it('cannot ask for more busy workers than the user allows live ones', () => {
+    const { at, warnings } = load({ limits: { maxLiveSessions: 4 } }, { limits: { maxConcurrentWorkers: 100 } });
+    assert.deepEqual([at('limits.maxConcurrentWorkers'), warnings.length], [4, 1]);
+  });
+
   it('may set a limit that the user has not, and restate the defaults with no warning', () => {
     assert.equal(load({}, { limits: { maxConcurrentWorkers: 9 } }).at('limits.maxConcurrentWorkers'), 9);
     assert.deepEqual(load({}, { ...DEFAULT_CONFIG, adapters: { claude: DEFAULT_ADAPTER_CONFIG } }).warnings, []);

@@ -1,4 +1,4 @@
-import { CrewError } from '@crewd/protocol';
+import { CrewError, RpcError } from '@crewd/protocol';
 import { callerEnv, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { tell } from '../../core/commands/output.js';
@@ -20,11 +20,15 @@ export async function attach(invocation: Invocation): Promise<void> {
   tell(ending === 'detached' ? 'detached; the worker goes on' : 'the worker has ended');
 }
 
-export function reopen(invocation: Invocation): Promise<void> {
+export function reopen(invocation: Invocation): Promise<number> {
   const { displayPreference } = invocation;
   return withRun(invocation, async (client, runId) => {
     const pane = await client.call('pane/reopen', { runId, displayPreference, callerEnv: callerEnv() });
-    const unseen = `no display can open a pane from here; \`crewd attach ${shortId(runId)}\` shows the worker in this terminal`;
-    invocation.report(pane, pane.paneRef === null ? unseen : `${pane.backend} pane ${pane.paneRef}`);
+    if (pane.paneRef === null) {
+      const remedy = `\`crewd attach ${shortId(runId)}\` shows the worker in this terminal.`;
+      return invocation.reportFailure(pane, new RpcError('no_display', 'no display can open a pane from here', remedy));
+    }
+    invocation.report(pane, `${pane.backend} pane ${pane.paneRef}`);
+    return 0;
   });
 }

@@ -18,8 +18,12 @@ export function finish(invocation: Invocation): Promise<void> {
 export function cancel(invocation: Invocation): Promise<void> {
   const scope = invocation.choice('--scope', ['turn', 'worker', 'subtree']);
   return withRun(invocation, async (client, runId) => {
+    const wasIdle = scope === 'turn' && (await client.call('run/get', { runId })).flags.turnSettled;
     const result = await client.call('run/cancel', { runId, scope });
-    invocation.report(result, `run ${shortId(runId)} ${result.state}`);
+    invocation.report(
+      result,
+      `run ${shortId(runId)} ${result.state}${wasIdle ? '; it had no open turn to interrupt' : ''}`,
+    );
   });
 }
 

@@ -37,12 +37,14 @@ export function wait(invocation: Invocation): Promise<number> {
 export function result(invocation: Invocation): Promise<number> {
   const turn = invocation.whole('--turn', 1);
   return withRun(invocation, async (client, runId) => {
-    const [answer, run] = await Promise.all([
-      client.call('run/result', { runId, turn }),
-      client.call('run/get', { runId }),
-    ]);
-    if (turn === undefined && answer.turn !== null && answer.turn < run.turns)
-      tell(`crewd: this is turn ${answer.turn}. Turn ${run.turns} never settled: ${run.reason ?? run.state}`, 'yellow');
+    const answer = await client.call('run/result', { runId, turn });
+    const latest =
+      turn === undefined && answer.outcome !== null && (await client.call('run/wait', { runId, timeoutMs: 0 }));
+    if (latest && latest.outcome === null)
+      tell(
+        `crewd: this is turn ${answer.turn}; the last message has no answer${latest.reason ? `: ${latest.reason}` : ''}`,
+        'yellow',
+      );
     return reportAnswer(invocation, answer);
   });
 }

@@ -97,6 +97,7 @@ class Cancellation {
   constructor(
     private readonly client: ResilientClient,
     private readonly runId: Promise<string>,
+    private readonly limit: TimeLimit,
   ) {
     process.on('SIGINT', () => {
       if (this.done) this.quit();
@@ -104,14 +105,21 @@ class Cancellation {
     });
   }
 
+  /** Waits for the daemon's answer to a cancel, if one has been asked for. */
+  async settled(): Promise<void> {
+    await this.done;
+  }
+
   private async cancel(): Promise<void> {
     tell('cancelling the run', 'yellow');
     try {
       const runId = await this.runId;
+      await this.limit.enter('cancelling', runId);
       await this.client.callUntilAnswered('run/cancel', () => ({ runId }));
     } catch (error) {
       const isOver = error instanceof RpcError && ['illegal_transition', 'invalid_params'].includes(error.data.reason);
       if (!isOver) return tell(`crewd: the run was not cancelled: ${messageOf(error)}`, 'red');
+      tell(`there was nothing to cancel: ${messageOf(error)}`, 'yellow');
     }
     this.isConfirmed = true;
   }
@@ -164,9 +172,14 @@ async function runToAnswer(
           ({ runId }) => runId,
           () => '',
         ),
+    limit,
   );
   const slow = clock.after(SLOW_START_MS, () => newRunId && tell(`run ${shortId(newRunId)} is starting`, 'dim'));
-  const started = await starting.finally(() => slow.cancel());
+  const started = await starting.finally(() => {
+    slow.cancel();
+    // Waits for a cancel's answer, since the connection is closed if the start has failed.
+    return cancellation.settled();
+  });
   const { runId } = started;
   for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
   if (invocation.has('--detach') && !cancellation.done) {
@@ -178,7 +191,7 @@ async function runToAnswer(
   tell(`run ${shortId(runId)}: ${start.adapter} in ${started.workspacePath}`, 'dim');
   const result = await awaitAnswer(client, { runId, since: nextSequence - 1, limit });
   const status = reportAnswer(invocation, result);
-  await cancellation.done;
+  await cancellation.settled();
   if (started.leaseId !== undefined) {
     const [diff, merge, release] = ['diff', 'merge', 'release'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
     tell(`  its work is in its own workspace: ${diff}, ${merge}, then ${release}`, 'dim');
@@ -188,6 +201,7 @@ async function runToAnswer(
   const why = whyOpen(result, invocation.has('--keep'));
   if (why !== undefined) tell(`  the run stays open${why}`, result.attention ? 'yellow' : 'dim');
   else await finish(client, runId, status === 0 ? 'succeeded' : 'failed');
+  await cancellation.settled();
   if (why === undefined && result.outcome !== null && status !== 0)
     tell(`  \`crewd run ${start.adapter} --continue ${shortId(runId)} TEXT\` goes on from there`, 'dim');
   return status;

@@ -20,6 +20,7 @@ export function defaultConfig({ pluginSources }: Pick<Settings, 'pluginSources'>
     pluginSources,
     adapter: () => DEFAULT_ADAPTER_CONFIG,
     untrusted: () => undefined,
+    untrustedPatterns: [],
     warnings: [],
   });
 }

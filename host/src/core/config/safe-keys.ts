@@ -24,15 +24,8 @@ function inOrder(...values: readonly unknown[]): IsAsStrict {
   return (value, earlier) => values.indexOf(value) <= values.indexOf(earlier);
 }
 
-/** These protect nothing, or can only add protection. */
-const HARMLESS = [
-  '$schema',
-  'display.backend',
-  'display.closeOnExit',
-  'security.patterns',
-  'adapters.model',
-  'adapters.mode',
-];
+/** These protect nothing. */
+const HARMLESS = ['$schema', 'display.backend', 'display.closeOnExit', 'adapters.model', 'adapters.mode'];
 
 /** These are safe unless they loosen a value that an earlier layer sets. Where both directions lose something, any change does. */
 const LIMITING: Record<string, IsAsStrict> = {
@@ -52,6 +45,8 @@ const LIMITING: Record<string, IsAsStrict> = {
   'retention.period': (value, earlier) => hoursOf(value as string) >= hoursOf(earlier as string),
   'retention.maxRuns': (value, earlier) => isNoMore(earlier, value),
   'verify.timeoutSec': isNoMore,
+  // Patterns only add up. Trust decides whether they also apply to requests for approval.
+  'security.patterns': () => true,
 };
 
 /** These grant permissions. Without trust they may not loosen the default either. `needsTrust` are the loosening values. */

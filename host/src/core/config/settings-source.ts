@@ -20,7 +20,7 @@ export class SettingsSource {
   read(): Settings {
     try {
       const settings = loadSettings(this.paths, this.files);
-      this.redactor.addPatterns(settings.config.security.patterns);
+      this.redactor.addPatterns(settings.config.security.patterns, settings.untrustedPatterns);
       return settings;
     } catch (error) {
       throw error instanceof CrewError ? new RpcError('bad_config', error.message, error.remedy) : error;

@@ -17,6 +17,8 @@ export interface Settings {
   adapter: (names: readonly string[]) => AdapterConfig;
   /** Says so in words if a value at one of these JSON paths was skipped, because its layer is not trusted. */
   untrusted: (...paths: string[]) => string | undefined;
+  /** The entries of `security.patterns` that only an untrusted layer has. They must not hide what a person approves. */
+  untrustedPatterns: string[];
   warnings: string[];
 }
 
@@ -58,7 +60,12 @@ function valueAt(holder: unknown, keys: string[]): unknown {
 }
 
 /** Finds the settings of a project's layer that need a trust which they lack, given the layers below it. */
-function findUnsafe(paths: RuntimePaths, file: string, { layer, base }: ReadLayer, below: ReadLayer[]): Setting[] {
+function findUnsafe(
+  paths: RuntimePaths,
+  untrusted: Setting[],
+  { layer, base }: ReadLayer,
+  below: ReadLayer[],
+): Setting[] {
   let catalog: Catalog | undefined;
   // An adapter may be set under one of its names below, and under another here.
   const namesFor = (name: string): readonly string[] => {
@@ -69,11 +76,12 @@ function findUnsafe(paths: RuntimePaths, file: string, { layer, base }: ReadLaye
     );
     return allNames.find((names) => names.includes(name)) ?? [name];
   };
-  const untrusted = untrustedSettings(paths, file, layer);
   return untrusted.filter((setting) => {
     const [section, name, key] = setting.keys;
     const isAdapter = section === 'adapters';
     const places = isAdapter ? namesFor(name!).map((each) => [section, each, key!]) : [setting.keys];
+    // The limit on live workers also bounds the busy ones.
+    if (setting.kind === 'limits.maxConcurrentWorkers') places.unshift(['limits', 'maxLiveSessions']);
     const set = below.flatMap((each) => places.map((keys) => ({ value: valueAt(each.layer, keys) })));
     const byDefault = isAdapter ? valueAt(DEFAULT_ADAPTER_CONFIG, [key!]) : valueAt(DEFAULT_CONFIG, setting.keys);
     return !isSafe(
@@ -84,12 +92,13 @@ function findUnsafe(paths: RuntimePaths, file: string, { layer, base }: ReadLaye
   });
 }
 
-function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
+function reconcileLimits(config: Config, layers: ConfigLayer[], purpose: 'use' | 'show'): Config {
   const { maxConcurrentWorkers, maxLiveSessions } = config.limits;
   if (maxLiveSessions >= maxConcurrentWorkers) return config;
   if (layers.every(({ limits }) => limits?.maxLiveSessions === undefined)) {
     return { ...config, limits: { ...config.limits, maxLiveSessions: maxConcurrentWorkers } };
   }
+  if (purpose === 'show') return config;
   throw new CrewError(
     `$.limits.maxLiveSessions (${maxLiveSessions}) is below $.limits.maxConcurrentWorkers (${maxConcurrentWorkers})`,
     'Raise the first or lower the second in crew.json.',
@@ -100,11 +109,15 @@ function reconcileLimits(config: Config, layers: ConfigLayer[]): Config {
 /** Reads the layers, lowest precedence first. Settings that are only to be shown need not be usable. */
 export function loadSettings(paths: RuntimePaths, files: readonly string[], purpose: 'use' | 'show' = 'use'): Settings {
   const [read, warnings, skippedIn]: [ReadLayer[], string[], Map<string, string>] = [[], [], new Map<string, string>()];
+  const trustedPatterns: string[] = [];
   for (const file of files) {
     const layer = readLayer(file);
     if (purpose === 'use') requireUsable(file, layer);
     const next = { layer, base: dirname(resolve(file)) };
-    const unsafe = isProjectLayer(paths, file) ? findUnsafe(paths, file, next, read) : [];
+    const untrusted = isProjectLayer(paths, file) ? untrustedSettings(paths, file, layer) : [];
+    if (!untrusted.some(({ kind }) => kind === 'security.patterns'))
+      trustedPatterns.push(...(layer.security?.patterns ?? []));
+    const unsafe = findUnsafe(paths, untrusted, next, read);
     for (const { path, keys } of unsafe) {
       Reflect.deleteProperty(valueAt(layer, keys.slice(0, -1)) as object, keys.at(-1)!);
       skippedIn.set(path, file);
@@ -115,8 +128,10 @@ export function loadSettings(paths: RuntimePaths, files: readonly string[], purp
   }
 
   const layers = read.map(({ layer }) => layer);
+  const config = reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), layers, purpose);
   return {
-    config: reconcileLimits(layers.reduce(merge, DEFAULT_CONFIG), purpose === 'use' ? layers : []),
+    config,
+    untrustedPatterns: config.security.patterns.filter((pattern) => !trustedPatterns.includes(pattern)),
     pluginSources: pluginSourcesOf(paths, read),
     adapter: (names) =>
       Object.assign(

@@ -5,6 +5,7 @@ import { AFTER_ESCAPE } from './secrets/rule.js';
 import type { Span } from './secrets/rule.js';
 import { MIN_SECRET_CHARS } from './secrets/values.js';
 import { UserPatterns } from './user-patterns.js';
+import type { Matching } from './user-patterns.js';
 
 /** The rule name given to a whole text on which the configured patterns ran out of time. */
 const UNCHECKED = 'slow_pattern';
@@ -63,8 +64,8 @@ export class Redactor {
   private readonly configured = new UserPatterns((message) => this.onSlowPattern?.(message));
   private readonly secrets = new Set<string>();
 
-  addPatterns(patterns: readonly string[]): void {
-    this.configured.add(patterns);
+  addPatterns(patterns: readonly string[], untrusted: readonly string[] = []): void {
+    this.configured.add(patterns, untrusted);
   }
 
   /** Drops the patterns that the config no longer has. */
@@ -104,7 +105,7 @@ export class Redactor {
     const ids = Array.from(text.slice(0, LIMITS.detailChars).matchAll(UUID), ({ index }) => index);
     const isInId = ({ start, end, name }: Span): boolean =>
       name === CONFIGURED && ids.some((index) => start >= index && end <= index + 36);
-    const spans = this.find(text).filter((span) => !isInId(span));
+    const spans = this.find(text, { onlyTrusted: true }).filter((span) => !isInId(span));
     return clip(replace(text, spans).text, LIMITS.detailChars) as Redacted;
   }
 
@@ -118,7 +119,10 @@ export class Redactor {
    * another command, and a configured pattern hides no more words than it needs to match.
    */
   request(text: string): Redaction {
-    const spans = [...this.findBuiltIn(text), ...(this.findConfigured(text, true) ?? [])].map((span) => {
+    const spans = [
+      ...this.findBuiltIn(text),
+      ...(this.findConfigured(text, { isShortest: true, onlyTrusted: true }) ?? []),
+    ].map((span) => {
       const isWhole = span.name === KNOWN || span.name === 'private_key';
       const length = isWhole ? -1 : text.slice(span.start, span.end).search(ENDS_COMMAND);
       return length === -1 ? span : { ...span, end: span.start + length };
@@ -148,14 +152,14 @@ export class Redactor {
     );
   }
 
-  private find(text: string): Span[] {
-    const configured = this.findConfigured(text, false);
+  private find(text: string, matching: Matching = {}): Span[] {
+    const configured = this.findConfigured(text, matching);
     if (!configured) return [{ start: 0, end: text.length, name: UNCHECKED }];
     return [...this.findBuiltIn(text), ...configured];
   }
 
-  private findConfigured(text: string, isShortest: boolean): Span[] | undefined {
-    return this.configured.find(text, isShortest)?.map(([start, end]) => ({ start, end, name: CONFIGURED }));
+  private findConfigured(text: string, matching: Matching): Span[] | undefined {
+    return this.configured.find(text, matching)?.map(([start, end]) => ({ start, end, name: CONFIGURED }));
   }
 
   private findBuiltIn(text: string): Span[] {

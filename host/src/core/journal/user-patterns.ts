@@ -72,6 +72,13 @@ export function findRunaway(sources: readonly string[]): number | undefined {
 
 export type Match = [start: number, end: number];
 
+export interface Matching {
+  /** Ends each match at the first word at which it could have ended. */
+  isShortest?: boolean;
+  /** Leaves out the patterns of a project's config that is not trusted. */
+  onlyTrusted?: boolean;
+}
+
 /** How many of a match's words are tried as its end. */
 const MAX_TRIED_WORDS = 16;
 
@@ -92,14 +99,14 @@ export class UserPatterns {
    * The patterns by source. A warning names only the `index` in `security.patterns`, since a pattern may spell a
    * secret.
    */
-  private readonly patterns = new Map<string, { pattern: RegExp; index: number }>();
+  private readonly patterns = new Map<string, { pattern: RegExp; index: number; isTrusted: boolean }>();
   private baseMs: number = BASE_MS;
 
   constructor(private readonly warn: (message: string) => void) {}
 
-  add(sources: readonly string[]): void {
+  add(sources: readonly string[], untrusted: readonly string[]): void {
     for (const [index, source] of sources.entries())
-      this.patterns.set(source, { pattern: new RegExp(source, 'g'), index });
+      this.patterns.set(source, { pattern: new RegExp(source, 'g'), index, isTrusted: !untrusted.includes(source) });
   }
 
   keepOnly(sources: readonly string[]): void {
@@ -107,13 +114,14 @@ export class UserPatterns {
   }
 
   /** Gives every match, or undefined if the patterns ran out of time on this text. */
-  find(text: string, isShortest: boolean): Match[] | undefined {
+  find(text: string, { isShortest, onlyTrusted }: Matching): Match[] | undefined {
     if (this.patterns.size === 0) return [];
     let matches: Match[] = [];
     let running = 0;
     const findAll = (): void => {
       matches = [];
-      for (const { pattern, index } of this.patterns.values()) {
+      for (const { pattern, index, isTrusted } of this.patterns.values()) {
+        if (onlyTrusted && !isTrusted) continue;
         running = index;
         pattern.lastIndex = 0;
         for (let found; (found = pattern.exec(text));) {

@@ -61,7 +61,13 @@ function isAssignedSecret(secret: string, groups: Record<string, string | undefi
       return true;
     return secret.length >= 16 && couldBePassword(secret) && looksRandom(secret) && !readsAsName(secret);
   }
-  return isVariable || (gap === '=' && !/[.]/.test(lead)) ? couldBePassword(secret) : looksChosen(secret);
+  // A test runner's `PASS:` names a test, and a `secret` in code or YAML is more often one's name than its value.
+  if (/^pass$/i.test(name) && gap !== '=') return looksGenerated(secret, 8);
+  if (isVariable) return couldBePassword(secret);
+  if (/secret/i.test(kind) && !quote && gap !== '=')
+    return looksChosen(secret) && (looksRandom(secret) || /^[a-z\d]+$|[!@#%^&*]/i.test(secret));
+  const isSetting = gap === '=' && !lead.includes('.') && !/_pass|_secret/i.test(secret);
+  return isSetting ? couldBePassword(secret) : looksChosen(secret);
 }
 
 /** What an unquoted value may hold. It ends at anything with which a shell, a query or a connection string goes on. */
@@ -101,7 +107,7 @@ function isCuedSecret(secret: string, { cue = '', password, gap = '' }: Record<s
   if (/^[\da-f]{32,}$/.test(secret)) return !gap.includes('\n') && (/["':=]/.test(gap) || /^[A-Z_]+$/.test(cue));
   if (looksGenerated(secret)) return !secret.includes('/') || /^[A-Za-z\d+/]{40,}=*$/.test(secret);
   const isComplex = [/[A-Z]/, /[a-z]/, /\d/, /[!@#%^]/].every((kind) => kind.test(secret));
-  return password !== undefined && (isComplex || (gap.includes(':') && /\d/.test(secret) && looksRandom(secret)));
+  return password !== undefined && (isComplex || (/["':=]|^ $/.test(gap) && looksGenerated(secret, 8)));
 }
 
 export const CONTEXT_RULES: Rule[] = [
@@ -138,6 +144,12 @@ export const CONTEXT_RULES: Rule[] = [
     String.raw`(?:${PASSWORD_LEADS.join('|')})(?:${QUOTE})?(?<secret>(?<=["'])[^\s"'\\]{1,256}|${BARE_VALUE})`,
     looksChosen,
     'i',
+  ),
+  // A variable's value may also hold what would end one in code: commas and brackets, or in quotes, spaces.
+  rule(
+    'assigned_secret',
+    String.raw`(?:PASSWORD|_PASS|SECRET)=(?:${QUOTE}(?=[^"'\n]{1,128}["']))?(?<secret>(?<=["'])[^"'\n\\]{1,128}|(?<==)(?:[^\s"'${'`'}\\;,|<>&()]|,(?![\s"']|[\w.-]{1,64}=)){1,256}(?<![,}\]]))`,
+    (secret) => looksChosen(secret) && (!secret.includes(' ') || /[!@#%^&*]|[a-z]\d/i.test(secret)),
   ),
   // Passwords that only their place in a format gives away: a Go driver's address, Oracle's login, .pgpass and chpasswd.
   rule(

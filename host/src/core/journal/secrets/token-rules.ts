@@ -42,7 +42,7 @@ export const TOKEN_RULES: Rule[] = [
   rule(
     'api_key',
     String.raw`${opening('[MNO][TDjz]', BASE64_URL)}[\w-]{21,26}\.[\w-]{6}\.${atLeast(27, BASE64_URL)}`,
-    looksGenerated,
+    (secret) => looksGenerated(secret),
   ),
   rule('api_key', String.raw`${opening('re_', String.raw`\w`)}[${ALNUM}]{8}_[${ALNUM}]{24}\b`, looksRandom),
   rule('aws_access_key', `${opening('AKIA|ASIA|ABIA|ACCA')}[A-Z0-9]{16}`, isUnmasked),

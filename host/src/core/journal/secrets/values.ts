@@ -18,6 +18,10 @@ const PLACEHOLDER_WORDS = new Set(
 /** Words that only name the kind of value. */
 const KIND_WORDS = new Set('password passwd pass pwd pw secret token key api apikey user username'.split(' '));
 
+/** Names in code that have digits: a type such as `Uint8Array`, or a variable such as `db_password2`. */
+const NAME_WITH_DIGITS =
+  /^(?:Big)?(?:Ui|I)nt\d+[A-Z]|^(?:[Bb]ase64|[Uu]tf8|[Ss]ha\d+)[A-Z_][A-Za-z_]+$|^[a-z]+(?:_[a-z]+)*(?:_pass|Pass|_secret|Secret)(?:word)?_?\d$/;
+
 /** Splits text into camel-case words and numbers. */
 function partsOf(text: string): string[] {
   return text.slice(0, JUDGED_CHARS).match(/[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+/g) ?? [];
@@ -68,9 +72,9 @@ export function couldBeToken(value: string): boolean {
 }
 
 /** A stricter `looksRandom`, for a value that little else marks: all of it is random, with digits and both cases. */
-export function looksGenerated(value: string): boolean {
+export function looksGenerated(value: string, minChars: number = 16): boolean {
   const hasEveryKind = [/[a-z]/, /[A-Z]/, /\d/].every((kind) => kind.test(value));
-  return value.length >= 16 && hasEveryKind && wordShareOf(value) < 0.6 && !isMasked(value);
+  return value.length >= minChars && hasEveryKind && wordShareOf(value) < 0.6 && !isMasked(value);
 }
 
 /** Whether a value stands in for a secret, as `${TOKEN}`, `<password>` and `YOUR_KEY_HERE` do. */
@@ -86,7 +90,7 @@ export function isPlaceholder(value: string): boolean {
 
 /** Whether a value is a file's path, a URL, a number of few digits, or one ordinary word. */
 function isOrdinary(value: string): boolean {
-  const isLocation = /^(?:~|\.{0,2})\/[\w.@-]+(?:\/|$)/.test(value) && !/^[A-Za-z\d+/]{24,}=*$/.test(value);
+  const isLocation = /^(?:~|[A-Za-z]:|\.{0,2})\/[\w.@-]+(?:\/|$)/.test(value) && !/^[A-Za-z\d+/]{24,}=*$/.test(value);
   return (
     isLocation || /^[a-z][a-z\d+]*:\/\/|^\d{1,5}$|^0x[\dA-Fa-f]{1,8}$|^(?:[A-Z]?[a-z]{1,12}|[A-Z]{1,12})$/.test(value)
   );
@@ -99,7 +103,7 @@ export function couldBePassword(value: string): boolean {
 
 /** Whether a value is unlike a name in code: it is random, or it mixes letters with digits or symbols as people do. */
 export function looksChosen(value: string): boolean {
-  if (!couldBePassword(value) || !/[a-z]/i.test(value)) return false;
+  if (!couldBePassword(value) || !/[a-z]/i.test(value) || NAME_WITH_DIGITS.test(value)) return false;
   return looksRandom(value) || /\d/.test(value) || /[a-z][!@#%^&*]/i.test(value);
 }
 
