@@ -121,7 +121,7 @@ export class Workload {
     if (merged && !merged.success) this.violations.push(`run ${runId} conflicts: ${merged.conflicts.join()}`);
     if (merged) this.acknowledged.push({ type: 'merge', runId, tokens: made });
     // What cannot be released now is tried again at the end, where it must be.
-    await this.insist(client, 'workspace/release', { leaseId }, /is released|is allocating|still open/);
+    await this.insist(client, 'workspace/release', { leaseId }, /already released|is allocating|still open/);
   }
 
   /** Undefined if it was refused, or if nobody knows whether it took effect. */
