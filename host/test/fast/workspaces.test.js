@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { Leases } from '../../dist/core/workspaces/leases.js';
 import { inProcess } from '../support/in-process.js';
 import { tool } from '../support/sandbox.js';
 import { filesIn } from '../support/trees.js';
@@ -132,6 +133,13 @@ describe('workspaces', () => {
       'Mine\n',
     );
     assert.equal(worktrees(), 0);
+  });
+
+  it('give a client the result of the release that a failed start has begun', async () => {
+    const { leaseId } = await work('echo x > x');
+    const own = (await box.service(Leases)).release(leaseId);
+    const [first, second] = await Promise.all([own, box.call('workspace/release', { leaseId })]);
+    assert.deepEqual([second.released, second.savedRef], [true, first.savedRef]);
   });
 
   it('are made for exactly the six of twelve simultaneous submits that a ceiling of six admits', async () => {

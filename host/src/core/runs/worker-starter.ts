@@ -56,7 +56,8 @@ export class WorkerStarter {
       await this.supervisor.launch(plan, firstMessage(), displayPreference, signal);
     } catch (error) {
       // No worker ever ran in the new workspace, so it is not left behind.
-      if (newLease) await this.leases.release(newLease.leaseId);
+      if (newLease && this.records.leases.get(newLease.leaseId).state !== 'released')
+        await this.leases.release(newLease.leaseId);
       throw error;
     }
   }

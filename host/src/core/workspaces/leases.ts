@@ -29,8 +29,8 @@ export function isolationOf(mode: NonNullable<Params<'run/submit'>['workspaceMod
  */
 @service()
 export class Leases {
-  /** The ids of the leases being released. Nothing may start using their workspaces. */
-  private readonly releasing = new Set<string>();
+  /** The releases in progress, by lease id. Nothing may start using their workspaces. */
+  private readonly releasing = new Map<string, Promise<Result<'workspace/release'>>>();
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
@@ -146,7 +146,10 @@ export class Leases {
     throw new RpcError('workspace_in_use', cause, `Release lease ${holder.leaseId} first.`);
   }
 
+  /** Saves and removes a workspace. If that is already in progress, gives its result. */
   async release(leaseId: string): Promise<Result<'workspace/release'>> {
+    const inProgress = this.releasing.get(leaseId);
+    if (inProgress) return inProgress;
     const { state, runId, savedRef: earlier } = this.records.leases.get(leaseId);
     if (state === 'released') {
       const remedy = earlier
@@ -154,8 +157,12 @@ export class Leases {
         : 'Its lease is released, so there is nothing more to do.';
       throw new RpcError('workspace_gone', `the workspace of run ${shortId(runId)} was already released`, remedy);
     }
-    const lease = this.usable(leaseId);
-    this.releasing.add(leaseId);
+    const release = this.saveAndRemove(this.usable(leaseId)).finally(() => this.releasing.delete(leaseId));
+    this.releasing.set(leaseId, release);
+    return release;
+  }
+
+  private async saveAndRemove(lease: Lease): Promise<Result<'workspace/release'>> {
     let { savedRef } = lease;
     try {
       await this.record(lease, 'leaseReleaseRequested');
@@ -174,8 +181,6 @@ export class Leases {
       );
       await this.record({ ...lease, state: 'cleanupFailed', savedRef }, 'cleanupFailed', detail);
       return { released: false, cleanupFailed: true, savedRef, detail, sequence: this.journal.lastSequence };
-    } finally {
-      this.releasing.delete(leaseId);
     }
   }
 
