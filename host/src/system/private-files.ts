@@ -15,9 +15,10 @@ import {
   statSync,
   writeFileSync,
 } from 'node:fs';
+import type { BigIntStats } from 'node:fs';
 import type { Server } from 'node:net';
 import { dirname, join, relative, resolve, sep } from 'node:path';
-import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+import { CrewError, LIMITS, messageOf, systemCodeOf } from '@crewd/protocol';
 import { describeProcess } from './processes.js';
 
 /** Makes a directory that only this user can enter. One that somebody else owns is refused. */
@@ -33,6 +34,16 @@ export function ensurePrivateDirectory(path: string, inspect: typeof lstatSync =
       'Make it a writable directory of your own, or choose another state directory with --state-dir.',
       { code: 'file_unusable' },
     );
+  }
+}
+
+/** Describes a file or a symlink itself. Undefined if there is none, also because a parent is no directory. */
+export function statsOf(path: string | Buffer): BigIntStats | undefined {
+  try {
+    return lstatSync(path, { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    if (systemCodeOf(error) === 'ENOTDIR') return undefined;
+    throw error;
   }
 }
 

@@ -227,6 +227,23 @@ export const Lease = Type.Object({
   /** From the `workspace.prepare` steps: the notes for the worker, and the paths that are left out of patches. */
   notes: Type.Optional(Type.Array(RedactedText)),
   excluded: Type.Optional(Type.Array(Type.String())),
+  /** The branch that was checked out when the workspace was made. Null if none was. */
+  branch: Type.Optional(Nullable(Type.String())),
+  /** Each time that Crew has committed the workspace's work to a branch, oldest first. */
+  committed: Type.Optional(
+    Type.Array(
+      Type.Object({
+        branch: Type.String(),
+        /** A commit of the workspace's files as they were then, on top of its HEAD. */
+        work: Type.String(),
+        /** The commit that Crew's commits follow, and the last of them. */
+        base: Type.String(),
+        commit: Type.String(),
+        /** False if some of the worker's commits were joined into one. */
+        hasEveryCommit: Type.Boolean(),
+      }),
+    ),
+  ),
 });
 export type Lease = Static<typeof Lease>;
 

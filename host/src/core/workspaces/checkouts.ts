@@ -1,6 +1,6 @@
 import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
 import { readdir, rename, rm } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, join } from 'node:path';
 import { parseEnv } from 'node:util';
 import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
@@ -14,14 +14,24 @@ import { Redactor } from '../journal/redactor.js';
 import { secretValuesOf } from '../journal/secrets/values.js';
 import { copyFiles, walk } from './copying.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
+import { deleteRefsUnder } from './refs.js';
+import { baseOf, pin, pinsOf } from './revisions.js';
 import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
 import type { Snapshot } from './snapshot.js';
-import { hasLanded } from './tree-merge.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
 const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
 
-/** The directories behind leases: making them, reading them, saving them and removing them. */
+/** What a new workspace starts with, if not with the main checkout. */
+export interface StartingPoint {
+  head: string;
+  /** The commit that its work is measured from. */
+  base: string;
+  /** The tree of its files. What differs from `head` is left uncommitted. */
+  files?: string;
+}
+
+/** The directories behind leases: making them, reading them and removing them. */
 @service()
 export class Checkouts {
   /** Serializes changes to git's list of worktrees, which is not safe against two at once. */
@@ -73,12 +83,14 @@ export class Checkouts {
   }
 
   /** Makes a lease's workspace. Resolves with the commit that its patch is made against. */
-  async create(lease: Lease, limits: Config['workspace'], signal: AbortSignal): Promise<string> {
+  async create(lease: Lease, limits: Config['workspace'], signal: AbortSignal, from?: StartingPoint): Promise<string> {
     const { main, ownGitDirectory } = this;
     if (ownGitDirectory && !existsSync(ownGitDirectory))
       await new Git('/').text('init', '--quiet', '--bare', ownGitDirectory);
+    if (from) return this.createFrom(lease, from, limits, signal);
     const head = await main.head();
-    if (lease.isolationKind === 'shared') return head ?? this.pinSnapshot(main, lease, null);
+    if (lease.isolationKind === 'shared')
+      return head ? pin(main, lease, 'base', head) : this.pinSnapshot(main, lease, null);
 
     const start = head ?? (await this.pinSnapshot(main, lease, null));
     if (lease.isolationKind === 'copy') {
@@ -93,8 +105,21 @@ export class Checkouts {
       // What the person had not committed is the copy's starting point, not the worker's doing.
       return this.pinSnapshot(git, lease, start);
     }
-    await this.checkOut(lease.path, start, limits, signal);
-    return start;
+    return this.createFrom(lease, { head: start, base: start }, limits, signal);
+  }
+
+  private async createFrom(
+    lease: Lease,
+    { head, base, files }: StartingPoint,
+    limits: Config['workspace'],
+    signal: AbortSignal,
+  ): Promise<string> {
+    await pin(this.main, lease, 'base', base);
+    await this.checkOut(lease.path, head, limits, signal);
+    if (files === undefined) return base;
+    const git = new Git(lease.path, {}, signal);
+    await git.text('read-tree', '--reset', '-u', '--no-recurse-submodules', files);
+    return base;
   }
 
   /** Makes a detached worktree of a commit, with the files that `.worktreeinclude` lists. */
@@ -126,70 +151,9 @@ export class Checkouts {
     return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded, frozen });
   }
 
-  /**
-   * Gives the commit that a workspace's changes are measured from. Newer commits that the worker took in from the main
-   * checkout are not its work.
-   */
+  /** Gives the commit that a workspace's changes are measured from, for bringing them to the main checkout. */
   async baseOf(lease: Lease, tip?: string): Promise<string> {
-    const base = lease.baseRevision!;
-    const heads = [tip ?? (await this.gitOf(lease).head()), await this.main.head()];
-    if (lease.isolationKind !== 'gitWorktree' || heads.includes(null)) return base;
-    const common = (await this.main.attempt(['merge-base', ...(heads as string[])])).stdout.toString().trim();
-    const isNewer =
-      common !== '' && (await this.main.attempt(['merge-base', '--is-ancestor', base, common])).status === 0;
-    return isNewer ? common : base;
-  }
-
-  /** Keeps a commit from garbage collection for as long as the lease lasts. */
-  async pin({ leaseId }: Lease, name: 'base' | 'merged', commit: string): Promise<string> {
-    await this.main.text('update-ref', `refs/crew/leases/${leaseId}/${name}`, commit);
-    return commit;
-  }
-
-  /**
-   * Saves a workspace's files, and the commits that only it holds, under a ref, unless the main checkout has all of
-   * that.
-   */
-  async save(lease: Lease): Promise<{ savedRef: string | null; omitted: string[] }> {
-    const { main } = this;
-    const savedRef = `refs/crew/saved/${lease.leaseId}`;
-    const resolve = async (name: string): Promise<string | null> =>
-      (await main.attempt(['rev-parse', '--quiet', '--verify', name])).stdout.toString().trim() || null;
-    const [earlier, head] = [await resolve(savedRef), await resolve(`worktrees/${lease.leaseId}/HEAD`)];
-    if (!existsSync(lease.path)) {
-      // The workspace was deleted, but git may still know its last commit.
-      const commit = earlier ?? (head === lease.baseRevision ? null : head);
-      if (commit !== null) await main.text('update-ref', savedRef, commit);
-      return { savedRef: commit && savedRef, omitted: [] };
-    }
-    const { tree, omitted } = await this.snapshot(lease);
-    const unreferenced = await this.findUnreferencedCommits(lease);
-    // Checks the main checkout's files afresh. A merge leaves them uncommitted, so they may have been discarded since.
-    const isInMain = async (): Promise<boolean> =>
-      hasLanded(main, this.scratch, { from: await this.baseOf(lease), to: tree });
-    if (unreferenced.length === 0 && (await isInMain())) return { savedRef: earlier && savedRef, omitted };
-    const message = `The workspace of Crew run ${lease.runId}, as it was left\n\nParents after the first are commits that it had left behind.`;
-    await main.text('update-ref', savedRef, await main.commitTree(tree, [head, ...unreferenced, earlier], message));
-    return { savedRef, omitted };
-  }
-
-  /**
-   * Finds the tips of the commits that the workspace's HEAD has visited and no branch or tag holds, as after a reset or
-   * a stopped rebase.
-   */
-  private async findUnreferencedCommits(lease: Lease): Promise<string[]> {
-    const git = this.gitOf(lease);
-    const lines = (output: Buffer): string[] => output.toString().split('\n').filter(Boolean);
-    const visited = [await git.head(), ...lines((await git.attempt(['rev-list', '--walk-reflogs', 'HEAD'])).stdout)];
-    const tips = [...new Set(visited)].filter((commit) => commit !== null);
-    const kept = ['--not', '--branches', '--tags', '--remotes', lease.baseRevision!];
-    const unheld = new Set(
-      lines(await git.bytes(['rev-list', '--stdin', ...kept], Buffer.from(`${tips.join('\n')}\n`))),
-    );
-    const unreferenced = tips.filter((commit) => unheld.has(commit));
-    return unreferenced.length > 1
-      ? lines(await git.bytes(['merge-base', '--independent', ...unreferenced]))
-      : unreferenced;
+    return baseOf(this.main, lease, tip ?? (await this.gitOf(lease).head()), await this.main.head());
   }
 
   restoreCommand(ref: string): string {
@@ -202,8 +166,7 @@ export class Checkouts {
    */
   async destroy(lease: Lease): Promise<void> {
     if (lease.isolationKind !== 'shared') await this.remove(lease.path);
-    for (const name of ['base', 'merged'])
-      await this.main.attempt(['update-ref', '-d', `refs/crew/leases/${lease.leaseId}/${name}`]);
+    if (existsSync(this.paths.repository)) await deleteRefsUnder(this.main, pinsOf(lease));
   }
 
   async remove(path: string): Promise<void> {
@@ -212,8 +175,10 @@ export class Checkouts {
     if (existsSync(path)) await rename(path, renamed);
     await removeTree(renamed);
     await rm(`${path}.included`, { force: true });
-    // This fails if the worktree was never registered, which leaves nothing to do.
-    await this.worktreeList.run(() => this.main.attempt(['worktree', 'remove', '--force', '--force', path]));
+    if (!existsSync(this.paths.repository)) return;
+    // Removes git's record of the worktree by hand. git cannot remove one that a killed git has only half made.
+    const record = join(await this.main.pathOf('worktrees'), basename(path));
+    await this.worktreeList.run(() => removeTree(record));
   }
 
   /** Removes the private indexes of a daemon that died. */
@@ -226,7 +191,8 @@ export class Checkouts {
 
   private async pinSnapshot(git: Git, lease: Lease, parent: string | null): Promise<string> {
     const { tree } = await takeSnapshot(git, { scratch: this.scratch, base: null });
-    return this.pin(
+    return pin(
+      this.main,
       lease,
       'base',
       await git.commitTree(tree, [parent], 'The files that a Crew workspace started with'),

@@ -1,11 +1,16 @@
 import { spawn } from 'node:child_process';
+import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
+import type { Environment } from '@crewd/protocol';
 
 /** The deadline for one git command. Checking out a huge repository through LFS takes minutes. */
 const TIMEOUT_MS = 30 * 60_000;
 
 /** How much of stderr is kept. It is far more than an error shows, because paths are read from git's warnings. */
 const MAX_STDERR_CHARS = 1024 * 1024;
+
+/** The size from which git streams a file and treats it as binary, instead of holding it in memory. */
+export const LARGE_FILE_BYTES = 32 * 1024 * 1024;
 
 /** The settings that Crew depends on, whatever the user's are. */
 const SETTINGS = [
@@ -21,6 +26,7 @@ const SETTINGS = [
   'core.ignoreStat=false',
   'core.safecrlf=false',
   'status.showUntrackedFiles=normal',
+  `core.bigFileThreshold=${LARGE_FILE_BYTES}`,
   // Output has one form.
   'diff.suppressBlankEmpty=false',
   'i18n.commitEncoding=UTF-8',
@@ -36,6 +42,21 @@ const IDENTITY = { GIT_AUTHOR_NAME: 'Crew', GIT_AUTHOR_EMAIL: '', GIT_COMMITTER_
  */
 const FOREIGN_VARIABLE =
   /^GIT_(DIR|WORK_TREE|INDEX_FILE|COMMON_DIR|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|QUARANTINE_PATH|DIFF_OPTS|PREFIX|NAMESPACE|\w+_PATHSPECS)$/;
+
+export function withoutRepositoryVariables(env: Environment): Environment {
+  return Object.fromEntries(Object.entries(env).filter(([name]) => !FOREIGN_VARIABLE.test(name)));
+}
+
+/** git was ended by a signal, so it gave no answer, and may have left its lock files behind. */
+export class GitKilledError extends RpcError {
+  constructor(command: string, signal: string) {
+    super('git_failed', `git ${command} was ended by ${signal}`, 'Try again.');
+  }
+}
+
+export function linesOf(output: Buffer | string): string[] {
+  return output.toString().split('\n').filter(Boolean);
+}
 
 export interface GitResult {
   status: number | null;
@@ -68,10 +89,16 @@ export class Git {
     private readonly env: Record<string, string> = {},
     /** Ends the git commands that are running, and refuses later ones. */
     readonly signal?: AbortSignal,
+    private readonly inherited: Environment = process.env,
   ) {}
 
   with(env: Record<string, string>): Git {
-    return new Git(this.directory, { ...this.env, ...env }, this.signal);
+    return new Git(this.directory, { ...this.env, ...env }, this.signal, this.inherited);
+  }
+
+  /** Gives a git that has a caller's environment in place of the daemon's, and so their identity and signing keys. */
+  asCaller(callerEnv: Environment): Git {
+    return new Git(this.directory, this.env, this.signal, callerEnv);
   }
 
   /** A listed path as the file system wants it. */
@@ -79,11 +106,10 @@ export class Git {
     return Buffer.concat([Buffer.from(`${this.directory}/`), Buffer.from(path, 'latin1')]);
   }
 
-  /** Runs git, and resolves whatever its exit status is. */
-  attempt(args: string[], input?: Buffer): Promise<GitResult> {
-    const inherited = Object.entries(process.env).filter(([name]) => !FOREIGN_VARIABLE.test(name));
+  /** Runs git, and resolves whatever its exit status is. `onOutput` takes the output in place of the result. */
+  attempt(args: string[], input?: Buffer, onOutput?: (chunk: Buffer) => void): Promise<GitResult> {
     const env = {
-      ...Object.fromEntries(inherited),
+      ...withoutRepositoryVariables(this.inherited),
       LC_ALL: 'C',
       GIT_TERMINAL_PROMPT: '0',
       GIT_OPTIONAL_LOCKS: '0',
@@ -100,11 +126,17 @@ export class Git {
       killAfter(TIMEOUT_MS, child, 'SIGTERM');
       const chunks: Buffer[] = [];
       let [bytes, stderr] = [0, ''];
+      const take = onOutput ?? ((chunk: Buffer): unknown => chunks.push(chunk));
       child.stdout.on('data', (chunk: Buffer) => {
-        if ((bytes += chunk.length) <= LIMITS.artifactBytes) return void chunks.push(chunk);
-        child.kill();
-        const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
-        reject(new RpcError('too_large', cause, `Add generated files to .gitignore in ${this.directory}.`));
+        try {
+          if ((bytes += chunk.length) <= LIMITS.artifactBytes) return void take(chunk);
+          const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
+          throw new RpcError('too_large', cause, `Add generated files to .gitignore in ${this.directory}.`);
+        } catch (error) {
+          child.stdout.destroy();
+          child.kill();
+          reject(error as Error);
+        }
       });
       child.stderr
         .setEncoding('utf8')
@@ -113,8 +145,28 @@ export class Git {
       child.on('error', (error) =>
         reject(new RpcError('git_failed', `cannot run git: ${error.message}`, 'Install git.')),
       );
-      child.on('close', (status) => resolve({ status, stdout: Buffer.concat(chunks), stderr }));
+      child.on('close', (status, signal) =>
+        signal
+          ? reject(new GitKilledError(args[0]!, signal))
+          : resolve({ status, stdout: Buffer.concat(chunks), stderr }),
+      );
     });
+  }
+
+  /** Writes git's output to a new private file as it comes, so that memory does not follow its size. */
+  async writeTo(file: string, args: string[]): Promise<void> {
+    const fd = openSync(file, 'wx', 0o600);
+    const result = await this.attempt(args, undefined, (chunk) => writeFileSync(fd, chunk)).finally(() =>
+      closeSync(fd),
+    );
+    if (result.status !== 0) throw gitFailure(args, result);
+  }
+
+  /** Runs a command for which status 1 means "no" or "none". Gives its output, or null for that. */
+  async ask(...args: string[]): Promise<string | null> {
+    const result = await this.attempt(args);
+    if (result.status !== 0 && result.status !== 1) throw gitFailure(args, result);
+    return result.status === 0 ? result.stdout.toString().trim() : null;
   }
 
   async bytes(args: string[], input?: Buffer): Promise<Buffer> {
@@ -131,12 +183,32 @@ export class Git {
     return splitPaths(await this.bytes(args));
   }
 
+  /** Gives the commit that a name stands for, or null if there is none. */
+  commitOf(name: string): Promise<string | null> {
+    return this.ask('rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`);
+  }
+
   /** Gives the commit at HEAD, or null before the first commit. */
-  async head(): Promise<string | null> {
-    const args = ['rev-parse', '--quiet', '--verify', 'HEAD^{commit}'];
-    const result = await this.attempt(args);
-    if (result.status !== 0 && result.status !== 1) throw gitFailure(args, result);
-    return result.stdout.toString().trim() || null;
+  head(): Promise<string | null> {
+    return this.commitOf('HEAD');
+  }
+
+  treeOf(commit: string): Promise<string> {
+    return this.text('rev-parse', `${commit}^{tree}`);
+  }
+
+  /** Gives the name of the branch that is checked out, or null if HEAD is detached. */
+  async branch(): Promise<string | null> {
+    return (await this.text('branch', '--show-current')) || null;
+  }
+
+  async isAncestor(ancestor: string, commit: string): Promise<boolean> {
+    return ancestor === commit || (await this.ask('merge-base', '--is-ancestor', ancestor, commit)) !== null;
+  }
+
+  /** Gives the absolute path of one of git's own files, such as `index`. */
+  pathOf(name: string): Promise<string> {
+    return this.text('rev-parse', '--path-format=absolute', '--git-path', name);
   }
 
   commitTree(tree: string, parents: (string | null)[], message: string): Promise<string> {

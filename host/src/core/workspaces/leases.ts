@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { messageOf, RpcError } from '@crewd/protocol';
+import { isCheckout, messageOf, RpcError } from '@crewd/protocol';
 import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { Jobs } from '../jobs.js';
@@ -14,6 +14,8 @@ import type { RunEditor } from '../runs/run-editor.js';
 import { Tasks } from '../runs/tasks.js';
 import { Launches } from '../sessions/launches.js';
 import { Checkouts } from './checkouts.js';
+import type { StartingPoint } from './checkouts.js';
+import { SavedWork } from './saving.js';
 import { Preparation } from './preparation.js';
 import { shortId } from '../../system/text.js';
 
@@ -39,6 +41,7 @@ export class Leases {
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
     private readonly checkouts: Checkouts,
+    private readonly saved: SavedWork,
     private readonly preparation: Preparation,
     private readonly log: Log,
     private readonly jobs: Jobs,
@@ -61,6 +64,7 @@ export class Leases {
       baseRevision: null,
       mergedRevision: null,
       savedRef: null,
+      branch: isCheckout(this.paths.repository) ? await this.checkouts.main.branch() : null,
     };
   }
 
@@ -78,10 +82,11 @@ export class Leases {
     config: Config['workspace'],
     env: Record<string, string>,
     signal: AbortSignal,
+    from?: StartingPoint,
   ): Promise<boolean> {
     let isReady = false;
     try {
-      const baseRevision = await this.checkouts.create(lease, config, signal);
+      const baseRevision = await this.checkouts.create(lease, config, signal, from);
       const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
       const prepared = await this.preparation.run(lease, steps, env, signal);
       if (!signal.aborted) await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
@@ -166,8 +171,7 @@ export class Leases {
     let { savedRef } = lease;
     try {
       await this.record(lease, 'leaseReleaseRequested');
-      const saved =
-        lease.isolationKind === 'shared' ? { savedRef: null, omitted: [] } : await this.checkouts.save(lease);
+      const saved = lease.isolationKind === 'shared' ? { savedRef: null, omitted: [] } : await this.saved.save(lease);
       savedRef = saved.savedRef ?? savedRef;
       if (saved.omitted.length > 0)
         throw new Error(`git cannot save ${saved.omitted.join(', ')}; move that away, or delete it`);

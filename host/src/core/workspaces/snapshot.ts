@@ -1,6 +1,7 @@
 import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
-import { join, resolve } from 'node:path';
+import { join } from 'node:path';
+import { statsOf } from '../../system/private-files.js';
 import { Git, gitFailure, joinPaths, shownPath } from './git.js';
 import { filterInSlices } from '../../system/concurrency.js';
 
@@ -31,8 +32,8 @@ export async function withPrivateIndex<Value>(
 }
 
 /** Copies the real index, whose cached file times spare git from reading every file. */
-async function copyIndex(git: Git, indexFile: string): Promise<void> {
-  const real = resolve(git.directory, await git.text('rev-parse', '--git-path', 'index'));
+export async function copyIndex(git: Git, indexFile: string): Promise<void> {
+  const real = await git.pathOf('index');
   if (!existsSync(real)) return;
   const { mtime } = statSync(real);
   await copyFile(real, indexFile);
@@ -94,6 +95,8 @@ export interface SnapshotOptions {
   frozen?: { paths: string[]; at: string };
   /** Paths to take in, if they are files, even if they are ignored. */
   forced?: string[];
+  /** Whether to leave out the untracked files that are not `forced`. */
+  isOfTracked?: boolean;
 }
 
 /**
@@ -101,13 +104,20 @@ export interface SnapshotOptions {
  */
 export function withSnapshot<Value>(
   git: Git,
-  { scratch, base, excluded = [], frozen, forced = [] }: SnapshotOptions,
+  { scratch, base, excluded = [], frozen, forced = [], isOfTracked = false }: SnapshotOptions,
   work: (snapshot: Snapshot, indexed: Git) => Promise<Value>,
 ): Promise<Value> {
   return withPrivateIndex(git, scratch, async (indexed, indexFile) => {
     await copyIndex(git, indexFile);
     await clearSkipFlags(indexed);
-    const args = ['add', '--all', '--sparse', '--ignore-errors', '--no-warn-embedded-repo', ...allBut(frozen?.paths)];
+    const args = [
+      'add',
+      isOfTracked ? '--update' : '--all',
+      '--sparse',
+      '--ignore-errors',
+      '--no-warn-embedded-repo',
+      ...allBut(frozen?.paths),
+    ];
     const added = await indexed.attempt(args);
     if (added.status !== 0 && added.status !== 1) throw gitFailure(args, added);
     const unadded =
@@ -125,10 +135,7 @@ export function withSnapshot<Value>(
       await indexed.text('reset', '--quiet', frozen.at, '--', ...frozen.paths.map((path) => `:(literal)${path}`));
     if (excluded.length > 0)
       await indexed.bytes(['update-index', '--force-remove', '-z', '--stdin'], joinPaths(excluded));
-    const present = await filterInSlices(
-      forced,
-      (path) => existsSync(indexed.fileAt(path)) && !statSync(indexed.fileAt(path)).isDirectory(),
-    );
+    const present = await filterInSlices(forced, (path) => statsOf(indexed.fileAt(path))?.isDirectory() === false);
     // git refuses a path beyond a symlink, which the merge then reports as a conflict.
     if (present.length > 0) await indexed.attempt(['update-index', '--add', '-z', '--stdin'], joinPaths(present));
     const unread = Array.from(added.stderr.matchAll(/could not open directory '(.+)':/g), ([, path]) => path!);

@@ -6,6 +6,7 @@ import { Artifacts } from '../../core/workspaces/artifacts.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
+import { pin } from '../../core/workspaces/revisions.js';
 import { allBut } from '../../core/workspaces/snapshot.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
@@ -108,7 +109,8 @@ export class Changes {
       const conflicts = await landChange(main, scratch, { from, to: tree });
       let { mergedRevision } = lease;
       if (conflicts.length === 0) {
-        mergedRevision = await this.checkouts.pin(
+        mergedRevision = await pin(
+          main,
           lease,
           'merged',
           await main.commitTree(tree, [inspection.baseRevision], 'What Crew has merged'),
