@@ -53,7 +53,7 @@ describe('landing work, however git is set up', () => {
       write(worker, 'new');
       const made = commit(worker, 'Café');
       git(main, 'config', key, value);
-      assert.deepEqual(await landCommits(main, [made]), []);
+      assert.deepEqual(await landCommits(main, root, [made]), []);
       assert.equal(git(main, 'log', '-1', '--encoding=UTF-8', '--format=%P %s'), `${base} Café`);
       assert.equal(read(main, 'new'), 'new');
     });
@@ -66,9 +66,9 @@ describe('landing work, however git is set up', () => {
     for (const path of paths) write(worker, path, 'theirs');
     for (const path of paths) write(main, path, 'mine');
     const made = commit(worker);
-    assert.deepEqual(await landCommits(main, [made]), paths);
+    assert.deepEqual(await landCommits(main, root, [made]), paths);
     git(main, 'clean', '--force');
-    assert.deepEqual(await landCommits(main, [made]), paths.slice(20));
+    assert.deepEqual(await landCommits(main, root, [made]), paths.slice(20));
   });
 
   it('lands no commit in a rebase, whose abort would drop it', async () => {
@@ -76,7 +76,7 @@ describe('landing work, however git is set up', () => {
     commit(main);
     assert.throws(() => git(main, 'rebase', '--keep-empty', '--exec', 'false', 'HEAD^'));
     write(worker, 'new');
-    await assert.rejects(landCommits(main, [commit(worker)]), /a rebase is in progress/);
+    await assert.rejects(landCommits(main, root, [commit(worker)]), /a rebase is in progress/);
   });
 
   it('merges nothing into a cherry-pick, wherever git keeps its refs', async () => {
@@ -95,8 +95,8 @@ describe('landing work, however git is set up', () => {
   });
 
   for (const [how, land] of [
-    ['a merge', (to) => landChange(main, root, { from: base, to })],
-    ['a commit', (to) => landCommits(main, [to])],
+    ['a merge', async (to) => (await landChange(main, root, { from: base, to })).conflicts],
+    ['a commit', (to) => landCommits(main, root, [to])],
   ]) {
     it(`keeps a nested repository that ${how} would replace with a file`, async () => {
       const nested = new Git(join(main.directory, 'nested'));
@@ -120,7 +120,7 @@ describe('landing work, however git is set up', () => {
     mkdirSync(main.fileAt('caf\xe9'));
     writeFileSync(main.fileAt('caf\xe9/my.env'), 'mine');
     writeFileSync(worker.fileAt('caf\xe9'), 'theirs');
-    assert.deepEqual(await landChange(main, root, { from: base, to: commit(worker) }), ['caf\ufffd']);
+    assert.deepEqual((await landChange(main, root, { from: base, to: commit(worker) })).conflicts, ['caf\ufffd']);
     assert.ok(existsSync(main.fileAt('caf\xe9/my.env')));
   });
 
@@ -168,7 +168,7 @@ describe('landing work, however git is set up', () => {
     const made = commit(worker);
     Object.assign(process.env, { GIT_DIFF_OPTS: '-u0', GIT_QUARANTINE_PATH: root });
     assert.match(await main.text('diff-tree', '-U9', base, made), /^ one\n-two\n\+2\n three$/m);
-    assert.deepEqual(await landChange(main, root, { from: base, to: made }), []);
+    assert.deepEqual((await landChange(main, root, { from: base, to: made })).conflicts, []);
   });
 
   it("keeps the first of git's warnings however many follow", async () => {

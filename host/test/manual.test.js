@@ -51,7 +51,7 @@ describe('the manual', () => {
       const { flags } = findCommand(COMMANDS, line.split(' ')) ?? assert.fail(line);
       for (const flag of line.match(/(?<= )--[\w-]+/g) ?? [])
         assert.ok(
-          flags.some(([syntax]) => syntax.split(' ')[0] === flag),
+          flags.some(([syntax]) => syntax.split(/,? /).includes(flag)),
           line,
         );
     }

@@ -83,18 +83,18 @@ describe('workspaces', () => {
     assert.deepEqual(checkout().slice(1), [index, head]);
   });
 
-  it('are gone on in by --continue, and a second merge brings only what is new', async () => {
+  it('are gone on in by --continue, even after their release', async () => {
     const first = await work('echo 1 > one; echo 1 > two');
     await box.json('merge', first.runId);
-    rmSync(join(box.repository, 'one'));
     const second = await work('echo 2 >> two', '--continue', first.runId);
     assert.equal(second.workspacePath, first.workspacePath);
-    await box.json('merge', second.runId);
-    assert.deepEqual([existsSync(join(box.repository, 'one')), read('two')], [false, '1\n2\n']);
+    assert.equal((await box.json('merge', second.runId)).summary, '1 file changed, 1 insertion(+)');
+    rmSync(join(box.repository, 'one'));
     const { savedRef } = await box.json('release', second.runId);
     assert.equal(box.git('show', `${savedRef}:one`), '1\n', 'the checkout no longer has that file');
     assert.deepEqual([worktrees(), leftovers(), box.git('for-each-ref', 'refs/crew/leases')], [0, [], '']);
-    assert.match((await box.crewd(['run', 'standIn', 'more', '--continue', first.runId])).stderr, /is released/);
+    const third = await work('test -f one && grep -q 2 two', '--continue', first.runId, '--model', 'other');
+    assert.deepEqual([third.workspacePath, third.model], [first.workspacePath, 'other']);
   });
 
   it('name a conflict, exit 1, and leave the checkout exactly as it was', async () => {

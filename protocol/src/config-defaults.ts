@@ -15,7 +15,8 @@ export const DEFAULT_CONFIG: Config = {
   retention: { period: '30d', maxRuns: 1000 },
   security: { patterns: [] },
   plugins: [],
-  verify: { command: null, timeoutSec: 600 },
+  verify: { command: null, timeoutSec: 600, concurrency: 2 },
+  land: { attempts: 3, leaderBranches: [] },
   notify: { command: null },
 };
 

@@ -12,6 +12,7 @@ export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
 export type { Brief, BriefStanding, InboxItem, Project, Report, TaskNote, Verification } from './schemas/delegation.js';
 export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';
 export type { Input, InputName } from './schemas/inputs.js';
+export type { Branch, Landing, PullRequest } from './schemas/landing.js';
 export type { MethodName, Params, Result } from './schemas/methods/index.js';
 export type {
   Approval,

@@ -29,6 +29,8 @@ export const LIMITS = {
   briefBytes: 256 * KIB,
   reportChecks: 100,
   verificationLogChars: 16 * KIB,
+  landingsACall: 100,
+  commitMessageChars: 16 * KIB,
   contextBytes: 512 * KIB,
   artifactBytes: 512 * MIB,
   /** One piece of a fetched artifact. It fits a frame after base64 encoding. */

@@ -1,5 +1,6 @@
 import type { Command } from '../core/commands/command.js';
 import { BACKUP_COMMANDS } from '../features/backup/commands.js';
+import { BRANCH_COMMANDS } from '../features/branches/commands.js';
 import { BRIEF_COMMANDS } from '../features/briefs/commands.js';
 import { DASHBOARD_COMMANDS } from '../features/dashboard/commands.js';
 import { DOCTOR_COMMANDS } from '../features/doctor/commands.js';
@@ -24,7 +25,7 @@ export const GROUPS: CommandGroup[] = [
   { title: 'Running workers', commands: RUNNING },
   { title: 'Watching them', commands: [...WATCHING, ...DASHBOARD_COMMANDS] },
   { title: 'Deciding', commands: [...INBOX_COMMANDS, ...DECIDING] },
-  { title: 'Collecting their work', commands: [...LANDING_COMMANDS, ...COLLECTING] },
+  { title: 'Collecting their work', commands: [...LANDING_COMMANDS, ...BRANCH_COMMANDS, ...COLLECTING] },
   { title: 'Tasks and projects', commands: [...BRIEF_COMMANDS, ...PROJECT_COMMANDS] },
   { title: 'Setting up', commands: [...DOCTOR_COMMANDS, ...CONFIGURING] },
   { title: 'Operating', commands: [...OPERATING, ...RELEASE_COMMANDS, ...BACKUP_COMMANDS, ...RETENTION_COMMANDS] },

@@ -1,6 +1,6 @@
 import { CrewError } from '@crewd/protocol';
 import { cac } from 'cac';
-import { flagNameOf, nameOf } from '../core/commands/command.js';
+import { flagNamesOf, nameOf } from '../core/commands/command.js';
 import type { Command } from '../core/commands/command.js';
 import { Invocation } from '../core/commands/invocation.js';
 import type { Host } from '../core/commands/invocation.js';
@@ -70,7 +70,7 @@ export function parse(command: Command, args: string[]): Invocation {
   const invocation = new Invocation(name, parsed.args, parsed.options, HOST);
 
   const takesText = parser.args.some(({ value }) => TEXT_ARGUMENTS.includes(value));
-  const known = command.flags.map(flagNameOf);
+  const known = command.flags.flatMap(flagNamesOf);
   const unknown = args.map((arg) => arg.split('=')[0]!).find((arg) => arg.startsWith('-') && !known.includes(arg));
   if (unknown) {
     const suggestion =
@@ -80,11 +80,13 @@ export function parse(command: Command, args: string[]): Invocation {
       `${name} has no flag ${unknown}${suggestion ? `; did you mean ${suggestion}?` : otherwise}`,
     );
   }
-  const bare = command.flags.find((flag) => flag[0].includes('<') && isGivenBare(args, flagNameOf(flag)));
+  const bare = command.flags.find(
+    (flag) => flag[0].includes('<') && flagNamesOf(flag).some((each) => isGivenBare(args, each)),
+  );
   if (bare) throw invocation.misuse(`${bare[0]} needs its value`);
   const missing = parser.args.find(({ required }, index) => required && index >= parsed.args.length);
   if (missing) throw invocation.misuse(`${name} needs <${missing.value}>`);
-  if (parsed.args.length > parser.args.length) {
+  if (parsed.args.length > parser.args.length && !parser.args.at(-1)?.variadic) {
     throw invocation.misuse(`${name} got too many arguments${takesText ? '; text with spaces goes in quotes' : ''}`);
   }
   return invocation;

@@ -21,6 +21,8 @@ export interface HookPoints {
   /** A new run's worker is about to be launched. */
   runStarting(change: Change, start: RunStart): void;
   runEnded(change: Change, runId: string): void;
+  /** A client has asked to release a workspace. Throw to refuse that. */
+  leaseReleasing(leaseId: string): void;
   /** A paragraph to add to a run's first prompt. */
   promptAddition(run: Run): string | undefined;
   /** The MCP server that a run's worker is launched with. */

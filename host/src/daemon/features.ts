@@ -1,6 +1,7 @@
 import type { Feature } from '../core/feature.js';
 import { CORE } from '../core/index.js';
 import { BACKUP } from '../features/backup/index.js';
+import { BRANCHES } from '../features/branches/index.js';
 import { BRIEFS } from '../features/briefs/index.js';
 import { DASHBOARD } from '../features/dashboard/index.js';
 import { DOCTOR } from '../features/doctor/index.js';
@@ -16,6 +17,7 @@ export const ALL_FEATURES: Feature[] = [
   CORE,
   PROJECTS,
   LANDING,
+  BRANCHES,
   INBOX,
   BRIEFS,
   WORKER_TOOLS,

@@ -1,22 +1,31 @@
 /** Lets a bounded number of jobs run at once, in the order in which they came. */
 export class Semaphore {
-  private free: number;
+  private atOnce: number;
+  private running: number = 0;
   private readonly waiting: (() => void)[] = [];
 
   constructor(atOnce: number) {
-    this.free = atOnce;
+    this.atOnce = atOnce;
+  }
+
+  resize(atOnce: number): void {
+    this.atOnce = atOnce;
+    this.admit();
   }
 
   async run<Value>(job: () => Promise<Value>): Promise<Value> {
-    if (this.free > 0) this.free--;
+    if (this.running < this.atOnce) this.running++;
     else await new Promise<void>((resolve) => this.waiting.push(resolve));
     try {
       return await job();
     } finally {
-      const next = this.waiting.shift();
-      if (next) next();
-      else this.free++;
+      this.running--;
+      this.admit();
     }
+  }
+
+  private admit(): void {
+    for (; this.running < this.atOnce && this.waiting.length > 0; this.running++) this.waiting.shift()!();
   }
 }
 

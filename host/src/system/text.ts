@@ -33,6 +33,14 @@ export function showControls(text: string): string {
     .replace(/[\x7f-\x9f]/g, (control) => `\\x${control.charCodeAt(0).toString(16)}`);
 }
 
+/**
+ * Escapes each `@path`. Vendors attach such a file without asking, and text from a model must not be able to cause
+ * that.
+ */
+export function withoutMentions(text: string): string {
+  return text.replace(/(?<![\w\\])@(?=\S)/g, '\\@');
+}
+
 /** The start of an id, which is how people see and type it. */
 export function shortId(id: string): string {
   return id.slice(0, 8);

@@ -37,7 +37,8 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
   crew_workspace: {
     description:
       'Collect the work of an isolated run: "verify" and "merge" by runId, then "release" its leaseId. "inspect" makes a patch. ' +
-      'While a verification is running, call "verify" with its verificationId. Force a merge only if the person says so.',
+      'While a verification is running, call "verify" with its verificationId. Force a merge only if the person says so. ' +
+      'For commits, "land" runIds on a branch that the config allows, then "landWait"; or put the work on a new "branch".',
     ops: {
       acquire: ['workspace/acquire', 'exec'],
       get: ['workspace/get', 'read'],
@@ -46,6 +47,11 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
       verify: ['workspace/verify', 'exec'],
       verifications: ['verification/list', 'read'],
       merge: ['workspace/merge', 'exec'],
+      land: ['landing/start', 'exec'],
+      landWait: ['landing/wait', 'read'],
+      landCancel: ['landing/cancel', 'write'],
+      landings: ['landing/list', 'read'],
+      branch: ['branch/commit', 'exec'],
       release: ['workspace/release', 'write'],
       projectAdd: ['project/add', 'exec'],
       projects: ['project/list', 'read'],
@@ -119,4 +125,9 @@ export const TAKES_CALLER_ENV: readonly MethodName[] = [
   'pane/reopen',
   'workspace/acquire',
   'workspace/verify',
+  'landing/start',
+  'landing/wait',
+  'branch/commit',
+  'branch/pushed',
+  'branch/refresh',
 ];

@@ -16,6 +16,8 @@ const DEFAULTS: Partial<Record<MethodName, object>> = {
   'run/list': { limit: 20, newestFirst: true },
   'workspace/verify': { timeoutMs: WAIT_MS },
   'verification/list': { limit: 1 },
+  'landing/wait': { timeoutMs: WAIT_MS },
+  'landing/list': { limit: 5 },
   'report/list': { limit: 3 },
   'inbox/list': { limit: 50 },
   'task/list': { limit: 20 },

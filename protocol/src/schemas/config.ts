@@ -124,9 +124,20 @@ const Plugins = Key(
 const Verify = Strict({
   command: Key(
     Nullable(Command),
-    "The command that checks a run's work in a fresh checkout. It must pass before `merge`",
+    "The command that checks a run's work in a fresh checkout. It must pass before `merge` and `land`",
   ),
   timeoutSec: Key(Seconds, 'Seconds that `verify.command` may take'),
+  concurrency: Key(Type.Integer({ minimum: 1, maximum: 64 }), 'How many verifications run at once'),
+});
+const Land = Strict({
+  attempts: Key(
+    Type.Integer({ minimum: 1, maximum: 20 }),
+    "How often `land --send-back` tries a run's work, the first time included",
+  ),
+  leaderBranches: Key(
+    Type.Array(Name, { maxItems: 256 }),
+    'The branches that a leader may land on, by name; `PREFIX*` matches several',
+  ),
 });
 const Notify = Strict({
   command: Key(Nullable(Command), 'The command to run when a run settles, ends or needs a person'),
@@ -145,6 +156,7 @@ export const ConfigLayer = Type.Partial(
     security: Type.Partial(Security, STRICT),
     plugins: Plugins,
     verify: Type.Partial(Verify, STRICT),
+    land: Type.Partial(Land, STRICT),
     notify: Type.Partial(Notify, STRICT),
   }),
   STRICT,
@@ -161,5 +173,6 @@ export interface Config {
   security: Static<typeof Security>;
   plugins: string[];
   verify: Static<typeof Verify>;
+  land: Static<typeof Land>;
   notify: Static<typeof Notify>;
 }

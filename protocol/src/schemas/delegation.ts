@@ -65,7 +65,9 @@ export const Verification = Type.Object({
   verificationId: Id,
   runId: Id,
   taskId: Id,
+  /** Null for a run in the shared checkout, and for a landing's candidate. */
   leaseId: Nullable(Id),
+  landingId: Type.Optional(Id),
   /** The latest report, if it describes this tree. */
   reportId: Nullable(Id),
   tree: Type.String(),
@@ -82,12 +84,20 @@ export const Verification = Type.Object({
 });
 export type Verification = Static<typeof Verification>;
 
-export const Dismissable = Type.Enum(['question', 'report', 'timeout', 'unknownDelivery']);
+export const Dismissable = Type.Enum(['question', 'report', 'timeout', 'unknownDelivery', 'landing', 'pullRequest']);
 
 export const InboxItem = Type.Object({
-  /** The id of the approval, question, request, violation, report or message. For the other kinds, the run's id. */
+  /** The id of the approval, question, request, violation, report, message, landing or branch, or else the run's. */
   id: Id,
-  kind: Type.Enum([...Attention.properties.kind.enum, 'childRequest', 'report', 'timeout', 'unknownDelivery']),
+  kind: Type.Enum([
+    ...Attention.properties.kind.enum,
+    'childRequest',
+    'report',
+    'timeout',
+    'unknownDelivery',
+    'landing',
+    'pullRequest',
+  ]),
   runId: Id,
   taskId: Id,
   since: Timestamp,

@@ -16,6 +16,7 @@ import {
   WorkspaceMode,
 } from './common.js';
 import { Dismissable, Report, TaskNote, Verification } from './delegation.js';
+import { Branch, Landing } from './landing.js';
 import {
   Artifact,
   Attention,
@@ -149,6 +150,9 @@ export const EVENT_PAYLOADS = {
   }),
   /** A merge was forced. `reason` is why it would have been refused. */
   mergeForced: Payload({ tree: Type.String(), reason: RedactedText }),
+  /** `landing` and `branch` are as they are after this event. */
+  landingEvent: Payload({ landing: Landing }),
+  branchEvent: Payload({ branch: Branch }),
   inboxItemDismissed: Payload({ kind: Dismissable, id: Id }),
   leaderCaughtUp: Payload({ instanceId: Type.String() }),
 
@@ -196,6 +200,8 @@ export const EVENT_PAYLOADS = {
       'workspaceInspected',
       'applyCompleted',
       'applyConflict',
+      'workCommitted',
+      'workspaceRebased',
       'leaseReleaseRequested',
       'leaseReleased',
       'cleanupFailed',

@@ -229,6 +229,8 @@ export const Lease = Type.Object({
   excluded: Type.Optional(Type.Array(Type.String())),
   /** The branch that was checked out when the workspace was made. Null if none was. */
   branch: Type.Optional(Nullable(Type.String())),
+  /** The name of the commit that it was asked to start at, if any. */
+  baseName: Type.Optional(Type.String()),
   /** Each time that Crew has committed the workspace's work to a branch, oldest first. */
   committed: Type.Optional(
     Type.Array(

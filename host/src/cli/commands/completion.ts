@@ -1,6 +1,6 @@
 import { connectIfRunning } from '@crewd/protocol';
 import type { CrewClient } from '@crewd/protocol';
-import { flagNameOf, nameOf } from '../../core/commands/command.js';
+import { flagNamesOf, nameOf } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { credentialsFor } from '../../core/commands/daemon-client.js';
 import { Invocation } from '../../core/commands/invocation.js';
@@ -61,6 +61,7 @@ function methodNames(): string[] {
 async function valuesOf(placeholder: string | undefined, typed: Invocation): Promise<string[]> {
   switch (placeholder) {
     case 'run':
+    case 'runs':
     case 'task':
       return askDaemon(typed, async (client) => {
         const { runs } = await client.call('run/list', { newestFirst: true, limit: RECENT_RUNS });
@@ -110,13 +111,14 @@ async function candidatesAfter(before: string[], last: string, commands: readonl
     HOST,
   );
   const takingValue = (word: string | undefined): Command['flags'][number] | undefined =>
-    command.flags.find((flag) => flagNameOf(flag) === word && flag[0].includes('<'));
-  const placeholderIn = (text: string | undefined): string | undefined => /[<[](\w+)/.exec(text ?? '')?.[1];
+    command.flags.find((flag) => flagNamesOf(flag).includes(word ?? '') && flag[0].includes('<'));
+  const placeholderIn = (text: string | undefined): string | undefined => /[<[]\.*(\w+)/.exec(text ?? '')?.[1];
   const flag = takingValue(before.at(-1));
   if (flag) return flag[2] ?? valuesOf(placeholderIn(flag[0]), typed);
-  if (last.startsWith('-')) return [...command.flags.map(flagNameOf), '--help'];
+  if (last.startsWith('-')) return [...command.flags.flatMap(flagNamesOf), '--help'];
   const given = before.filter((word, index) => !word.startsWith('-') && !takingValue(before[index - 1]));
-  return valuesOf(placeholderIn(command.usage.split(' ')[given.length]), typed);
+  const words = command.usage.split(' ');
+  return valuesOf(placeholderIn(words[given.length] ?? words.find((word) => word.includes('...'))), typed);
 }
 
 export async function completion(invocation: Invocation, commands: readonly Command[]): Promise<void> {

@@ -2,6 +2,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Decision } from '@crewd/protocol';
 import { callerEnv, collect, leaseOf, findByIdPrefix, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
+import { ifSupported } from '../../core/commands/older-daemon.js';
 import { oneLine } from '../../core/commands/output.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
@@ -75,7 +76,15 @@ export function deny(invocation: Invocation): Promise<number> {
 
 export function release(invocation: Invocation): Promise<number> {
   return withRun(invocation, async (client, runId) => {
-    const result = await client.call('workspace/release', { leaseId: await leaseOf(client, runId) });
+    const { leases = [] } = (await ifSupported(client.call('workspace/list', { runId }))) ?? {};
+    const shared = leases.filter(({ isolationKind, state }) => isolationKind === 'shared' && state !== 'released');
+    for (const { leaseId } of shared) await client.call('workspace/release', { leaseId });
+    // A run that only held the shared checkout has been released by now, which releasing that lease again reports.
+    const { leaseId: own } = await client.call('run/get', { runId });
+    const isOwnThere = own !== undefined && leases.find(({ leaseId }) => leaseId === own)?.state !== 'released';
+    const held = own === undefined ? leases.findLast(({ isolationKind }) => isolationKind === 'shared') : shared[0];
+    const leaseId = (isOwnThere ? own : held?.leaseId) ?? (await leaseOf(client, runId));
+    const result = await client.call('workspace/release', { leaseId });
     if (!result.released)
       return invocation.reportFailure(
         result,

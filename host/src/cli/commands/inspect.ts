@@ -1,9 +1,11 @@
 import { ageOf, describeDelivery } from '@crewd/protocol';
-import type { Run } from '@crewd/protocol';
-import { collect, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import type { Branch, Landing, ResilientClient, Run } from '@crewd/protocol';
+import { callerEnv, collect, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { hanging, oneLine, table } from '../../core/commands/output.js';
-import { describeVerification } from '../../features/landing/commands.js';
+import { ifSupported } from '../../core/commands/older-daemon.js';
+import { hanging, oneLine, table, tell } from '../../core/commands/output.js';
+import { describeBranch } from '../../features/branches/commands.js';
+import { describeLanding, describeVerification } from '../../features/landing/commands.js';
 import { shortId } from '../../system/text.js';
 import { listDecisions } from '../pending-decisions.js';
 import { describeUsage, NO_RUNS, remedyFor } from '../wording.js';
@@ -40,6 +42,18 @@ export async function runs(invocation: Invocation): Promise<number | void> {
   });
 }
 
+/** Reads a run's latest landing, and its branches with the state that their pull requests have now. */
+async function readCommits(
+  client: ResilientClient,
+  { runId, leaseId }: Run,
+): Promise<{ landing: Landing | null; branches: Branch[] }> {
+  const listed = leaseId && (await ifSupported(client.call('landing/list', { runId, limit: 1 })));
+  if (!listed) return { landing: null, branches: [] };
+  const { warnings } = await client.call('branch/refresh', { runId, callerEnv: callerEnv() });
+  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  return { landing: listed.landings[0] ?? null, branches: (await client.call('branch/list', { runId })).branches };
+}
+
 export function show(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
     const [run, firstEvents, decisions, { questions }, { reports }, { verifications }, messages] = await Promise.all([
@@ -54,6 +68,7 @@ export function show(invocation: Invocation): Promise<void> {
         (page) => page.messages,
       ),
     ]);
+    const { landing, branches } = await readCommits(client, run);
     const { attention, flags, timeout, taskId } = run;
     const { briefRevision } = await client.call('task/get', { taskId });
     const [[report], [verification]] = [reports, verifications];
@@ -81,6 +96,8 @@ export function show(invocation: Invocation): Promise<void> {
       ],
       ['It claims', report && oneLine(report.summary, TEXT_CHARS)],
       ['Verified', verification ? describeVerification(verification) : report && 'no'],
+      ['Landing', landing && describeLanding(landing)],
+      ...branches.map((branch): [string, string] => ['Branch', describeBranch(branch)]),
       ['Turns', String(run.turns)],
       ['Usage', describeUsage(run.usage)],
       ['Flags', setFlags.join(', ')],
@@ -109,6 +126,6 @@ export function show(invocation: Invocation): Promise<void> {
     const lines = fields.flatMap(([label, value]) =>
       value ? `${label}:`.padEnd(LABEL_COLUMNS) + hanging(value, LABEL_COLUMNS) : [],
     );
-    invocation.report(run, lines.join('\n'));
+    invocation.report({ ...run, landing, branches }, lines.join('\n'));
   });
 }

@@ -20,7 +20,7 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
     throw invocation.misuse('give --keep or --detach, not both');
   if (invocation.has('--task') && invocation.has('--with')) throw invocation.misuse('give --task or --with, not both');
-  const changed = ['--model', '--permission', '--workspace', '--task', '--with', '--brief-file'].find((flag) =>
+  const changed = ['--permission', '--workspace', '--base', '--from', '--task', '--with', '--brief-file'].find((flag) =>
     invocation.has(flag),
   );
   if (invocation.has('--continue') && changed) {
@@ -34,6 +34,7 @@ async function describeStart(invocation: Invocation): Promise<Start> {
     model: invocation.text('--model'),
     permissionMode: invocation.choice('--permission', PERMISSION_MODES),
     workspaceMode: invocation.choice('--workspace', ['shared', 'isolated', 'copy']),
+    base: invocation.text('--base'),
     brief: briefFile === undefined ? undefined : await readTextFile(briefFile),
     displayPreference: invocation.displayPreference,
     prompt: await promptText(invocation),
@@ -47,13 +48,16 @@ async function prepareStart(
   start: Start,
   invocation: Invocation,
 ): Promise<() => Promise<Started>> {
-  const [continued, peer, task] = ['--continue', '--with', '--task'].map((flag) => invocation.text(flag));
+  const [continued, peer, task, from] = ['--continue', '--with', '--task', '--from'].map((flag) =>
+    invocation.text(flag),
+  );
   if (continued !== undefined) {
-    const { adapter, prompt, displayPreference, newRunId } = start;
+    const { adapter, model, prompt, displayPreference, newRunId } = start;
     const priorRunId = await resolveRun(client, continued);
     const retry = {
       priorRunId,
       adapter,
+      model,
       prompt,
       displayPreference,
       newRunId,
@@ -66,7 +70,8 @@ async function prepareStart(
     peer === undefined
       ? task && (await resolveTask(client, task))
       : (await client.call('run/get', { runId: await resolveRun(client, peer) })).taskId;
-  return () => client.call('run/start', { ...start, taskId });
+  const fromRunId = from && (await resolveRun(client, from));
+  return () => client.call('run/start', { ...start, taskId, fromRunId });
 }
 
 /** Starts the run. If the daemon dies meanwhile, the next one says by the run's id whether it was started. */
@@ -193,8 +198,8 @@ async function runToAnswer(
   const status = reportAnswer(invocation, result);
   await cancellation.settled();
   if (started.leaseId !== undefined) {
-    const [diff, merge, release] = ['diff', 'merge', 'release'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
-    tell(`  its work is in its own workspace: ${diff}, ${merge}, then ${release}`, 'dim');
+    const [diff, land, merge] = ['diff', 'land', 'merge'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
+    tell(`  its work is in its own workspace: ${diff} shows it, ${land} commits it, ${merge} applies it`, 'dim');
   }
   if (isFinal(result.state) || result.timedOut || cancellation.done) return status;
 

@@ -22,8 +22,9 @@ export function nameOf({ usage }: Command): string {
   return usage.replace(/ [<[].*/, '');
 }
 
-export function flagNameOf([syntax]: Flag): string {
-  return syntax.split(' ')[0]!;
+/** A flag's names: its short one, if it has one, and its long one. */
+export function flagNamesOf([syntax]: Flag): string[] {
+  return syntax.replace(/ <.*/, '').split(', ');
 }
 
 export const STATE_DIR: Flag = [
@@ -48,5 +49,9 @@ export const PANE: Flag[] = [
     'splitRight, splitDown, tab, workspace or window',
     ['splitRight', 'splitDown', 'tab', 'workspace', 'window'],
   ],
+];
+export const MESSAGE: Flag = [
+  '-m, --message <text>',
+  "The commit message for what was left uncommitted (default: the run's title)",
 ];
 export const REASON: Flag = ['--reason <text>', 'Why. On a denial the model is told'];

@@ -45,6 +45,8 @@ const LIMITING: Record<string, IsAsStrict> = {
   'retention.period': (value, earlier) => hoursOf(value as string) >= hoursOf(earlier as string),
   'retention.maxRuns': (value, earlier) => isNoMore(earlier, value),
   'verify.timeoutSec': isNoMore,
+  'verify.concurrency': isNoMore,
+  'land.attempts': isNoMore,
   // Patterns only add up. Trust decides whether they also apply to requests for approval.
   'security.patterns': () => true,
 };

@@ -30,6 +30,7 @@ function merge(config: Config, layer: ConfigLayer): Config {
     dashboard: { ...config.dashboard, ...layer.dashboard },
     retention: { ...config.retention, ...layer.retention },
     verify: { ...config.verify, ...layer.verify },
+    land: { ...config.land, ...layer.land },
     notify: { ...config.notify, ...layer.notify },
     // Additive, so that no layer can drop another's redaction rules or plugins.
     security: { patterns: [...config.security.patterns, ...(layer.security?.patterns ?? [])] },

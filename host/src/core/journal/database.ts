@@ -39,6 +39,7 @@ export class Database {
       sqlite = openSqlite(path, { readonly: true, fileMustExist: true });
       const database = new Database(sqlite);
       database.requireKnownFormat(path);
+      database.addLaterTables();
       return database;
     } catch (error) {
       sqlite?.close();
@@ -151,6 +152,12 @@ export class Database {
         'Use the newer crewd that wrote it.',
       );
     }
+  }
+
+  /** Lets a journal of an earlier format be read as it is, by giving this connection the later tables, empty. */
+  private addLaterTables(): void {
+    const later = this.version === 0 ? '' : MIGRATIONS.slice(this.version).join('');
+    for (const [, table] of later.matchAll(/CREATE (TABLE [^;]+)/g)) this.sqlite.exec(`CREATE TEMP ${table}`);
   }
 
   private migrate(): void {

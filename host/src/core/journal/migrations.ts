@@ -2,7 +2,8 @@
  * Entry N takes the format from version N to N + 1. A released entry never changes: append another.
  *
  * `events` is the record. The tables after it are derived from it, each row holding its protocol shape as JSON beside
- * the columns that it is looked up by. The last three are the daemon's own bookkeeping of its workers and their panes.
+ * the columns that it is looked up by. `launches`, `panes` and `usage_items` are the daemon's own
+ * bookkeeping.
  */
 export const MIGRATIONS: readonly string[] = [
   `
@@ -126,6 +127,32 @@ export const MIGRATIONS: readonly string[] = [
   CREATE TABLE usage_items (
     run_id TEXT NOT NULL, key TEXT NOT NULL, usage TEXT NOT NULL, PRIMARY KEY (run_id, key)
   ) WITHOUT ROWID;
+  `,
+  `
+  CREATE TABLE landings (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    lease_id TEXT AS (record ->> 'leaseId') STORED,
+    ended INTEGER AS (record ->> 'endedAt' IS NOT NULL) STORED,
+    pending INTEGER AS (
+      ended AND record ->> 'state' IN ('conflict', 'blocked', 'failed') AND record ->> 'isSettled' IS NULL
+    ) STORED
+  );
+  CREATE INDEX landings_by_run ON landings (run_id);
+  CREATE INDEX landings_by_lease ON landings (lease_id);
+  CREATE INDEX landings_by_ended ON landings (ended);
+  CREATE INDEX landings_pending ON landings (pending);
+  CREATE TABLE branches (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    run_id TEXT AS (record ->> 'runId') STORED,
+    lease_id TEXT AS (record ->> 'leaseId') STORED,
+    pull_request TEXT AS (record ->> '$.pullRequest.state') STORED,
+    settled INTEGER AS (record ->> 'isSettled' IS NOT NULL) STORED
+  );
+  CREATE INDEX branches_by_run ON branches (run_id);
+  CREATE INDEX branches_by_lease ON branches (lease_id);
+  CREATE INDEX branches_by_pull_request ON branches (pull_request, settled);
+  CREATE INDEX verifications_by_tree ON verifications (tree);
   `,
 ];
 

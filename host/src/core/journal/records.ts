@@ -75,7 +75,10 @@ const QUESTIONS = derivedTable<Question, QuestionKeys>('questions', BY_RUN_COLUM
   turn: 'turn',
 });
 const VIOLATIONS = derivedTable<Violation, RequestKeys>('violations', BY_RUN_COLUMN, REQUEST_COLUMNS);
-const LEASES = derivedTable<Lease, Pick<Lease, 'state'>>('leases', BY_RUN_COLUMN, { state: 'state' });
+const LEASES = derivedTable<Lease, Pick<Lease, 'state' | 'runId'>>('leases', BY_RUN_COLUMN, {
+  state: 'state',
+  runId: 'run_id',
+});
 const ARTIFACTS = derivedTable<Artifact, Pick<Artifact, 'runId' | 'taskId' | 'kind' | 'sha256'>>(
   'artifacts',
   BY_RUN_COLUMN,

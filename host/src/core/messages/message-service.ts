@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { isFinal, LIMITS, RpcError } from '@crewd/protocol';
 import type { MessageContent, MessageKind, Result, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
+import { withoutMentions } from '../../system/text.js';
 import { requireUnquarantined } from '../approvals/quarantine.js';
 import { Jobs } from '../jobs.js';
 import { Journal } from '../journal/journal.js';
@@ -40,14 +41,6 @@ export interface OutgoingMessage extends Partial<
 function requireCapable(effective: EffectiveCapabilities, kind: MessageKind): void {
   if (kind === 'steer') requireCapability(effective, 'steering', ['activeTurn'], 'replace a running turn');
   else requireCapability(effective, 'steering', ['queued', 'activeTurn'], 'take a follow-up');
-}
-
-/**
- * Escapes each `@path`. Vendors attach such a file without asking, and text from a model must not be able to cause
- * that.
- */
-function withoutMentions(text: string): string {
-  return text.replace(/(?<![\w\\])@(?=\S)/g, '\\@');
 }
 
 /** Accepts a message for a run's worker from any sender, and restarts the worker if it has stopped. */

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
-import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import type { EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { Hooks } from '../hooks.js';
 import { Jobs } from '../jobs.js';
@@ -11,7 +11,7 @@ import { Redactor } from '../journal/redactor.js';
 import type { Actor } from '../rpc/actor.js';
 import { LaunchPlanner, UnavailableError } from '../sessions/launch-planner.js';
 import type { LaunchContext } from '../sessions/launch-planner.js';
-import { isolationOf, Leases } from '../workspaces/leases.js';
+import { Leases } from '../workspaces/leases.js';
 import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
 import { Tasks } from './tasks.js';
@@ -19,12 +19,12 @@ import { requireDeliverable } from './text-limits.js';
 import { startCancelled, WorkerStarter } from './worker-starter.js';
 import { grantPermission } from './workers.js';
 import type { ProfileContent } from './workers.js';
+import { WorkspaceChoice } from './workspace-choice.js';
+import type { WorkspaceWish } from './workspace-choice.js';
 import { unlessAborted } from '../../system/concurrency.js';
 
-export interface Submission extends Pick<
-  Params<'run/submit'>,
-  'newRunId' | 'prompt' | 'workspaceMode' | 'displayPreference'
-> {
+export interface Submission
+  extends WorkspaceWish, Pick<Params<'run/submit'>, 'newRunId' | 'prompt' | 'displayPreference'> {
   profile: ProfileContent;
   /** Gives the task and the worker, creating them in the run's own change if need be. */
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
@@ -32,8 +32,6 @@ export interface Submission extends Pick<
   /** Whether the run stays queued if its adapter is unavailable. Otherwise it fails. */
   staysQueued?: boolean;
   resumeSessionId?: string;
-  /** The lease of an earlier run, whose workspace this run continues in. */
-  leaseId?: string;
 }
 
 /**
@@ -51,6 +49,7 @@ export class Admission {
     private readonly tasks: Tasks,
     private readonly planner: LaunchPlanner,
     private readonly leases: Leases,
+    private readonly workspaces: WorkspaceChoice,
     private readonly starter: WorkerStarter,
     private readonly jobs: Jobs,
     private readonly hooks: Hooks,
@@ -75,7 +74,7 @@ export class Admission {
   ): Promise<Result<'run/submit'>> {
     const { profile, prompt, priorRunId = null, resumeSessionId = null, displayPreference } = submission;
     const { config } = context.settings;
-    const lease = await this.chooseLease(runId, submission, config);
+    const { lease, from, introduction } = (await this.workspaces.choose(runId, submission, config)) ?? {};
     const newLease = lease?.state === 'allocating' ? lease : undefined;
     const workspace = {
       path: lease?.path ?? this.paths.repository,
@@ -111,6 +110,7 @@ export class Admission {
       plan,
       signal,
       newLease,
+      from,
       displayPreference,
       store: (change) => {
         this.recordStart(queue(change), workspace, messageId);
@@ -119,7 +119,8 @@ export class Admission {
         this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
         if (lease && !newLease) this.leases.usable(lease.leaseId);
       },
-      firstMessage: () => messageId && { messageId, text: this.firstPrompt(runId, prompt!, newLease) },
+      firstMessage: () =>
+        messageId && { messageId, text: this.firstPrompt(runId, [prompt!, introduction ?? []].flat(), newLease) },
     });
     const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
     return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
@@ -152,21 +153,10 @@ export class Admission {
   }
 
   /** The prompt, followed by whatever else the worker should know from the start. */
-  private firstPrompt(runId: string, prompt: string, newLease: Lease | undefined): string {
+  private firstPrompt(runId: string, opening: string[], newLease: Lease | undefined): string {
     const additions = this.hooks.call('promptAddition', this.records.runs.get(runId));
     const notes = (newLease && this.records.leases.get(newLease.leaseId).notes) ?? [];
-    return [prompt, ...additions, ...notes.map((note) => `About your workspace: ${note}`)].join('\n\n');
-  }
-
-  /** Gives the run's existing or planned lease. Undefined for the shared checkout, where a run takes no lease. */
-  private async chooseLease(
-    runId: string,
-    { workspaceMode, leaseId }: Submission,
-    config: Config,
-  ): Promise<Lease | undefined> {
-    if (leaseId !== undefined) return this.leases.usable(leaseId);
-    const kind = isolationOf(workspaceMode ?? config.workspace.defaultMode);
-    return kind === 'shared' ? undefined : this.leases.plan(runId, 'write', kind);
+    return [...opening, ...additions, ...notes.map((note) => `About your workspace: ${note}`)].join('\n\n');
   }
 
   /**

@@ -1,11 +1,12 @@
 import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
-import type { Envelope, Params, Result, Run } from '@crewd/protocol';
+import type { Params, Result, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { requireUnquarantined } from '../approvals/quarantine.js';
 import type { Service } from '../feature.js';
 import { EventReader } from '../journal/event-reader.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
 import type { Actor } from '../rpc/actor.js';
 import type { Router } from '../rpc/router.js';
 import { LaunchPlanner } from '../sessions/launch-planner.js';
@@ -18,6 +19,7 @@ import { Workers } from './workers.js';
 export class StartMethods implements Service {
   constructor(
     private readonly records: Records,
+    private readonly redactor: Redactor,
     private readonly events: EventReader,
     private readonly tasks: Tasks,
     private readonly workers: Workers,
@@ -32,7 +34,7 @@ export class StartMethods implements Service {
   }
 
   private startRun(params: Params<'run/start'>, actor: Actor): Promise<Result<'run/start'>> {
-    const { adapter, model, permissionMode, taskId, title, brief } = params;
+    const { adapter, model, permissionMode, taskId, title, brief, fromRunId } = params;
     if (taskId !== undefined && brief !== undefined) {
       const remedy = 'Leave it out; `crewd brief revise` changes the brief for every run of a task.';
       throw new RpcError('params_conflict', '$.brief is for a new task, and this run joins an existing one', remedy);
@@ -43,8 +45,10 @@ export class StartMethods implements Service {
       ...(model && { model }),
       ...(permissionMode && { permissionEnvelope: { mode: permissionMode } }),
     });
+    const isSameTask = fromRunId !== undefined && title === undefined && brief === undefined;
+    const earlierTaskId = isSameTask ? this.records.runs.get(fromRunId).taskId : undefined;
     const resolve = (change: Change): Pick<Run, 'taskId' | 'workerId'> => ({
-      taskId: taskId ?? this.tasks.upsert(change, { title, brief }, actor),
+      taskId: taskId ?? earlierTaskId ?? this.tasks.upsert(change, { title, brief }, actor),
       workerId: this.workers.createFrom(change, this.workers.storeProfile(change, profile)),
     });
     return this.admission.admit({ ...params, profile, resolve }, context, actor);
@@ -70,6 +74,7 @@ export class StartMethods implements Service {
     if (params.resume) requireUnquarantined(this.records, prior.runId);
     const { workerId = prior.workerId } = params;
     const context = this.planner.contextFor(params.callerEnv);
+    this.redactor.requireClean(params.model, '$.model');
     const profile = this.workers.profileOf(workerId);
     const { name: adapter } = context.adapter(profile.adapter);
     if (params.adapter !== undefined && context.adapter(params.adapter).name !== adapter) {
@@ -89,8 +94,8 @@ export class StartMethods implements Service {
       // The same worker goes on as it was, even if the config's defaults have changed since.
       profile:
         workerId === prior.workerId
-          ? { ...profile, model: prior.model, permissionMode: prior.permissionMode }
-          : profile,
+          ? { ...profile, model: params.model ?? prior.model, permissionMode: prior.permissionMode }
+          : { ...profile, model: params.model ?? profile.model },
       prompt: params.prompt ?? this.promptOf(prior),
       resumeSessionId: params.resume ? this.sessionOf(prior, adapter) : undefined,
       // A retry is never less isolated than the run before it, unless it asks to be.
@@ -102,10 +107,8 @@ export class StartMethods implements Service {
   }
 
   private promptOf({ runId }: Run): string | undefined {
-    const [stored] = this.events.page({ runId, type: 'runPromptEvent', limit: 1 });
-    const event = stored && (JSON.parse(stored.json) as Envelope).event;
-    if (event?.type !== 'runPromptEvent') return undefined;
-    if (event.payload.exact) return event.payload.prompt;
+    const stored = this.events.promptOf(runId);
+    if (!stored || stored.exact) return stored?.prompt;
     const cause = `the prompt of run ${runId} was journaled with secrets redacted, so it cannot be used again`;
     throw new RpcError('not_repeatable', cause, 'Pass the prompt.');
   }

@@ -9,6 +9,7 @@ import type { MessageText } from '../sessions/keeper-client.js';
 import type { LaunchPlan } from '../sessions/launch-planner.js';
 import { Launches } from '../sessions/launches.js';
 import { Supervisor } from '../sessions/supervisor.js';
+import type { StartingPoint } from '../workspaces/checkouts.js';
 import { Leases } from '../workspaces/leases.js';
 import { RunEditors } from './run-editor.js';
 
@@ -20,8 +21,9 @@ export interface WorkerStart {
   store: (change: Change) => void;
   /** Gives the worker's first message. It is called once the workspace is ready. */
   firstMessage: () => MessageText | undefined;
-  /** A workspace to make first. */
+  /** A workspace to make first, and what it starts with. */
   newLease?: Lease;
+  from?: StartingPoint;
   displayPreference?: DisplayPreference;
 }
 
@@ -43,14 +45,14 @@ export class WorkerStarter {
   ) {}
 
   /** Checks the limits, stores the launch, and starts the worker. The caller must hold the run's lock. */
-  async start({ plan, signal, store, firstMessage, newLease, displayPreference }: WorkerStart): Promise<void> {
+  async start({ plan, signal, store, firstMessage, newLease, from, displayPreference }: WorkerStart): Promise<void> {
     await this.journal.commit((change) => {
       this.requireRoom(plan.context.settings.config);
       store(change);
       this.launches.save(plan.record);
       if (newLease) this.leases.request(this.editors.open(change, plan.record.runId), newLease);
     });
-    if (newLease) await this.makeWorkspace(newLease, plan, signal);
+    if (newLease) await this.makeWorkspace(newLease, from, plan, signal);
     try {
       if (signal.aborted) await this.abandon(plan, signal);
       await this.supervisor.launch(plan, firstMessage(), displayPreference, signal);
@@ -80,10 +82,15 @@ export class WorkerStarter {
     }
   }
 
-  private async makeWorkspace(lease: Lease, plan: LaunchPlan, signal: AbortSignal): Promise<void> {
+  private async makeWorkspace(
+    lease: Lease,
+    from: StartingPoint | undefined,
+    plan: LaunchPlan,
+    signal: AbortSignal,
+  ): Promise<void> {
     const { record, context } = plan;
     const isReady = await this.leases
-      .materialize(lease, context.settings.config.workspace, context.callerEnv, signal)
+      .materialize(lease, context.settings.config.workspace, context.callerEnv, signal, from)
       .catch(async (error: unknown) => {
         await this.supervisor.recordDeadWorker(record, `its workspace could not be made: ${messageOf(error)}`);
         throw error;

@@ -1,10 +1,11 @@
 import { randomUUID } from 'node:crypto';
-import { renameSync, rmSync } from 'node:fs';
-import { open, readFile } from 'node:fs/promises';
+import { createReadStream, renameSync, rmSync, statSync } from 'node:fs';
+import { open, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Artifact, Params, Result, RuntimePaths } from '@crewd/protocol';
-import { sha256Of } from '../../system/hashes.js';
+import { sha256OfFile } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory, flushToDisk } from '../../system/private-files.js';
 import type { Service } from '../feature.js';
@@ -24,8 +25,8 @@ interface Label extends Pick<Artifact, 'kind' | 'mediaType'>, Partial<Pick<Artif
  */
 @service()
 export class Artifacts implements Service {
-  /** The artifact that is being fetched in pieces, cached so that it is read and checked once. */
-  private fetching: { sha256: string; content: WeakRef<Buffer> } | undefined;
+  /** The hash of the artifact that is being fetched in pieces, so that it is checked once. */
+  private fetching: string | undefined;
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
@@ -45,25 +46,26 @@ export class Artifacts implements Service {
     return { artifacts: items, nextCursor };
   }
 
-  /** Stores an artifact, and gives its id. The content is on disk before the journal names it. */
-  async store(runId: string, label: Label, content: Buffer): Promise<string> {
+  /**
+   * Stores an artifact, and gives its id. The content is on disk before the journal names it. A function must write it to
+   * the file that it is given.
+   */
+  async store(runId: string, label: Label, content: Buffer | ((file: string) => Promise<void>)): Promise<string> {
     ensurePrivateDirectory(this.paths.artifacts);
     const unfinished = join(this.paths.artifacts, `${randomUUID()}.new`);
-    return this.storeBy(unfinished, runId, label, content).finally(() => rmSync(unfinished, { force: true }));
+    try {
+      await (Buffer.isBuffer(content) ? writeFile(unfinished, content, { mode: 0o600 }) : content(unfinished));
+      return await this.add(unfinished, runId, label);
+    } finally {
+      rmSync(unfinished, { force: true });
+    }
   }
 
-  private async storeBy(
-    unfinished: string,
-    runId: string,
-    { name, description, ...label }: Label,
-    content: Buffer,
-  ): Promise<string> {
-    const [artifactId, sha256] = [randomUUID(), sha256Of(content)];
-    const file = await open(unfinished, 'wx', 0o600);
-    await file
-      .writeFile(content)
-      .then(() => file.sync())
-      .finally(() => file.close());
+  private async add(unfinished: string, runId: string, { name, description, ...label }: Label): Promise<string> {
+    const [artifactId, sha256] = [randomUUID(), await sha256OfFile(unfinished)];
+    const byteLength = statSync(unfinished).size;
+    const file = await open(unfinished, 'r+');
+    await file.sync().finally(() => file.close());
     await this.editors.commit(runId, (editor) => {
       // Renames inside the change. Otherwise `crewd clean` could remove the file for a deleted artifact with the same
       // content.
@@ -77,7 +79,7 @@ export class Artifacts implements Service {
         name: name === undefined ? null : this.redactor.detail(name),
         description: description === undefined ? null : this.redactor.detail(description),
         sha256,
-        byteLength: content.length,
+        byteLength,
         runId,
         taskId: editor.run.taskId,
       };
@@ -88,10 +90,12 @@ export class Artifacts implements Service {
     return artifactId;
   }
 
-  async read({ artifactId, sha256 }: Artifact): Promise<Buffer> {
-    const content = await readFile(join(this.paths.artifacts, sha256)).catch(() => undefined);
-    if (content && sha256Of(content) === sha256) return content;
-    const cause = `artifact ${artifactId} is ${content ? 'damaged: its content does not match its hash' : 'missing'}`;
+  /** Gives the path of an artifact's file, after checking it against its hash. */
+  async fileOf({ artifactId, sha256 }: Artifact): Promise<string> {
+    const file = join(this.paths.artifacts, sha256);
+    const found = await sha256OfFile(file).catch(() => undefined);
+    if (found === sha256) return file;
+    const cause = `artifact ${artifactId} is ${found ? 'damaged: its content does not match its hash' : 'missing'}`;
     throw new RpcError('file_damaged', cause, 'If its workspace is still there, inspect that again.');
   }
 
@@ -101,11 +105,12 @@ export class Artifacts implements Service {
     length = LIMITS.artifactPieceBytes,
   }: Params<'artifact/fetch'>): Promise<Result<'artifact/fetch'>> {
     const artifact = this.records.artifacts.get(artifactId);
-    const checked = offset > 0 && this.fetching?.sha256 === artifact.sha256 ? this.fetching.content.deref() : undefined;
-    const content = checked ?? (await this.read(artifact));
-    this.fetching = { sha256: artifact.sha256, content: new WeakRef(content) };
-    const complete = offset + length >= content.length;
-    const contentBase64 = content.subarray(offset, offset + length).toString('base64');
+    const isChecked = offset > 0 && this.fetching === artifact.sha256;
+    const file = isChecked ? join(this.paths.artifacts, artifact.sha256) : await this.fileOf(artifact);
+    this.fetching = artifact.sha256;
+    const complete = offset + length >= artifact.byteLength;
+    const piece = await buffer(createReadStream(file, { start: offset, end: offset + length - 1 }));
+    const contentBase64 = piece.toString('base64');
     return { artifact, contentBase64, nextOffset: complete ? null : offset + length, complete };
   }
 }

@@ -129,13 +129,15 @@ export class Git {
       const take = onOutput ?? ((chunk: Buffer): unknown => chunks.push(chunk));
       child.stdout.on('data', (chunk: Buffer) => {
         try {
-          if ((bytes += chunk.length) <= LIMITS.artifactBytes) return void take(chunk);
-          const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
-          throw new RpcError('too_large', cause, `Add generated files to .gitignore in ${this.directory}.`);
+          if ((bytes += chunk.length) > LIMITS.artifactBytes) {
+            const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
+            throw new RpcError('too_large', cause, `Add generated files to .gitignore in ${this.directory}.`);
+          }
+          take(chunk);
         } catch (error) {
           child.stdout.destroy();
           child.kill();
-          reject(error as Error);
+          reject(error);
         }
       });
       child.stderr

@@ -5,12 +5,14 @@ import type { Config, EventPayload, Lease, Params, Result, Run, RuntimePaths } f
 import { inject, PATHS, service } from '../../system/injection.js';
 import { Jobs } from '../jobs.js';
 import { Journal } from '../journal/journal.js';
+import type { Change } from '../journal/journal.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Actor } from '../rpc/actor.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { RunEditor } from '../runs/run-editor.js';
+import { hasOpenTurn } from '../runs/state-machine.js';
 import { Tasks } from '../runs/tasks.js';
 import { Launches } from '../sessions/launches.js';
 import { Checkouts } from './checkouts.js';
@@ -68,7 +70,15 @@ export class Leases {
     };
   }
 
+  /** Builds a released lease anew. It keeps its path, under which a vendor may have filed the session. */
+  planAgain(lease: Lease): Lease {
+    const path = join(this.checkouts.scratch, lease.leaseId);
+    return { ...lease, path, state: 'allocating', notes: undefined, excluded: undefined };
+  }
+
   request(editor: RunEditor, lease: Lease): void {
+    if ((this.records.leases.find(lease.leaseId)?.state ?? 'released') !== 'released')
+      throw new RpcError('workspace_in_use', 'another run is making that workspace again', 'Try again.');
     if (lease.isolationKind === 'shared') this.requireSharedFree(lease.mode);
     editor.append({ type: 'workspaceEvent', payload: { kind: 'leaseRequested', leaseId: lease.leaseId, lease } });
   }
@@ -124,8 +134,28 @@ export class Leases {
     const state = this.releasing.has(leaseId) ? 'being released' : lease.state;
     const remedy = lease.savedRef
       ? `Its work is saved: \`${this.checkouts.restoreCommand(lease.savedRef)}\`.`
-      : 'See workspace/get.';
+      : state === 'released'
+        ? '`crewd run ADAPTER --continue RUN TEXT` makes it again.'
+        : 'Try again in a moment.';
     throw new RpcError('workspace_gone', `the workspace of lease ${leaseId} is ${state}`, remedy);
+  }
+
+  /** As `usable`, but also refuses while a worker is at work there, since its files are then half done. */
+  idle(leaseId: string): Lease {
+    const busy = this.busyRunIn(leaseId);
+    if (!busy) return this.usable(leaseId);
+    throw new RpcError(
+      'run_busy',
+      `run ${busy.runId} is still at work`,
+      `Wait for it with \`crewd wait ${busy.runId}\`.`,
+    );
+  }
+
+  /** The run whose worker is at work in a workspace, or has a message on its way. */
+  busyRunIn(leaseId: string): Run | undefined {
+    const isBusy = (run: Run): boolean =>
+      hasOpenTurn(run) || (run.state !== 'paused' && this.records.pendingMessages(run.runId).length > 0);
+    return this.usersOf(leaseId).find((run) => run.completedAt === null && isBusy(run));
   }
 
   /** Runs `work` under the lease's lock, once the actor has claimed its task. */
@@ -148,14 +178,36 @@ export class Leases {
       .find((other) => other.isolationKind === 'shared' && (mode === 'write' || other.mode === 'write'));
     if (!holder) return;
     const cause = `run ${holder.runId} holds a ${holder.mode} lease on the shared checkout`;
-    throw new RpcError('workspace_in_use', cause, `Release lease ${holder.leaseId} first.`);
+    const verb = this.records.runs.get(holder.runId).completedAt === null ? 'finish' : 'release';
+    const remedy = `Release lease ${holder.leaseId} first, as \`crewd ${verb} ${shortId(holder.runId)}\` does.`;
+    throw new RpcError('workspace_in_use', cause, remedy);
+  }
+
+  /** Releases the leases that an ended run holds on the shared checkout. They have no files to save. */
+  releaseShared(change: Change, runId: string): void {
+    for (const lease of this.records.leases.all({ runId })) {
+      if (lease.isolationKind !== 'shared' || lease.state !== 'active') continue;
+      this.amend(change, lease.leaseId, 'leaseReleased', { state: 'released' });
+      this.jobs
+        .exclusively(`lease:${lease.leaseId}`, () => this.checkouts.destroy(lease))
+        .catch((error: unknown) => this.log.failure('cleanup_failed', error));
+    }
   }
 
   /** Saves and removes a workspace. If that is already in progress, gives its result. */
   async release(leaseId: string): Promise<Result<'workspace/release'>> {
     const inProgress = this.releasing.get(leaseId);
     if (inProgress) return inProgress;
-    const { state, runId, savedRef: earlier } = this.records.leases.get(leaseId);
+    const { state, runId, isolationKind, savedRef: earlier } = this.records.leases.get(leaseId);
+    // A shared lease ends with its run, and its holder may still release it afterwards.
+    if (state === 'released' && isolationKind === 'shared')
+      return {
+        released: true,
+        cleanupFailed: false,
+        savedRef: null,
+        detail: null,
+        sequence: this.journal.lastSequence,
+      };
     if (state === 'released') {
       const remedy = earlier
         ? `Its work is saved: \`${this.checkouts.restoreCommand(earlier)}\`.`
@@ -189,8 +241,14 @@ export class Leases {
   }
 
   /** Journals something that was done with a lease, and that leaves its state as it is. */
-  note({ leaseId }: Lease, kind: WorkspaceEvent['kind'], mergedRevision?: string | null): Promise<void> {
-    return this.record({ ...this.records.leases.get(leaseId), ...(mergedRevision && { mergedRevision }) }, kind);
+  note({ leaseId, runId }: Lease, kind: WorkspaceEvent['kind'], changes: Partial<Lease> = {}): Promise<void> {
+    return this.editors.commit(runId, ({ change }) => this.amend(change, leaseId, kind, changes));
+  }
+
+  /** As `note`, inside a change. */
+  amend(change: Change, leaseId: string, kind: WorkspaceEvent['kind'], changes: Partial<Lease>): void {
+    const lease = { ...this.records.leases.get(leaseId), ...changes };
+    this.editors.open(change, lease.runId).append({ type: 'workspaceEvent', payload: { kind, leaseId, lease } });
   }
 
   private record(lease: Lease, kind: WorkspaceEvent['kind'], reason?: string): Promise<void> {

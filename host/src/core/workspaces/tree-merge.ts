@@ -1,7 +1,7 @@
 // Three-way merges of trees, which change no file.
-import { gitFailure, shownPath, splitPaths } from './git.js';
+import { gitFailure, linesOf, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
-import { withSnapshot } from './snapshot.js';
+import { takeSnapshot } from './snapshot.js';
 
 /** A change as two trees. */
 export interface TreeChange {
@@ -9,9 +9,27 @@ export interface TreeChange {
   to: string;
 }
 
-/** The paths that a change adds (A), deletes (D), modifies (M) or changes the type of (T). */
-export function pathsIn(git: Git, { from, to }: TreeChange, kinds: string): Promise<string[]> {
-  return git.paths('diff-tree', '-r', '-z', '--name-only', '--no-renames', `--diff-filter=${kinds}`, from, to);
+/** One path of a change. The mode and the id are all zeros on a side that lacks it. */
+export interface TreeEntry {
+  path: string;
+  /** Added (A), deleted (D), modified (M) or changed to another type (T). */
+  status: string;
+  mode: string;
+  id: string;
+  oldMode: string;
+  oldId: string;
+}
+
+export function pathsIn(git: Git, { from, to }: TreeChange): Promise<string[]> {
+  return git.paths('diff-tree', '-r', '-z', '--name-only', '--no-renames', '--ignore-submodules=none', from, to);
+}
+
+export async function entriesIn(git: Git, { from, to }: TreeChange): Promise<TreeEntry[]> {
+  const fields = await git.paths('diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', from, to);
+  return Array.from({ length: fields.length / 2 }, (_, index) => {
+    const [oldMode = '', mode = '', oldId = '', id = '', status = ''] = fields[2 * index]!.slice(1).split(' ');
+    return { path: fields[2 * index + 1]!, status, mode, id, oldMode, oldId };
+  });
 }
 
 /** Merges in git's object store alone. */
@@ -20,6 +38,11 @@ export async function mergeTrees(
   { from, to }: TreeChange,
   onto: string,
 ): Promise<{ tree: string; conflicts: string[] }> {
+  const [old, changed, ours] = linesOf(
+    await git.text('rev-parse', ...[from, to, onto].map((each) => `${each}^{tree}`)),
+  );
+  if (old === ours || changed === ours) return { tree: changed!, conflicts: [] };
+  if (old === changed) return { tree: ours!, conflicts: [] };
   // merge-tree finds its own base before git 2.40, so it is given a history in which that is the only one.
   const base = await git.commitTree(`${from}^{tree}`, [], 'base');
   const sides = await Promise.all([onto, to].map((side) => git.commitTree(`${side}^{tree}`, [base], 'side')));
@@ -31,24 +54,10 @@ export async function mergeTrees(
   return { tree, conflicts: conflicts.map((path) => shownPath(path).replace(/~[0-9a-f]{40,}$/, '')) };
 }
 
-/** Calls `work` with the change that a merge would make to a checkout's files, and with the merge's conflicts. */
-export async function withMerge<Value>(
-  target: Git,
-  scratch: string,
-  change: TreeChange,
-  work: (landing: TreeChange, conflicts: string[], indexed: Git) => Promise<Value>,
-): Promise<Value> {
-  // An earlier merge may have written files that git ignores.
-  const forced = await pathsIn(target, change, 'DMT');
-  return withSnapshot(target, { scratch, base: null, forced }, async ({ tree: from }, indexed) => {
-    const { tree: to, conflicts } = await mergeTrees(target, change, from);
-    return work({ from, to }, conflicts, indexed);
-  });
-}
-
 /** Whether a checkout's files hold all of a change now. */
-export function hasLanded(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
-  return withMerge(target, scratch, change, ({ from, to }, conflicts) =>
-    Promise.resolve(from === to && conflicts.length === 0),
-  );
+export async function hasLanded(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
+  // An earlier merge may have written files that git ignores.
+  const { tree: files } = await takeSnapshot(target, { scratch, base: null, forced: await pathsIn(target, change) });
+  const { tree, conflicts } = await mergeTrees(target, change, files);
+  return tree === files && conflicts.length === 0;
 }

@@ -2,6 +2,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Params, Result } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import type { Service } from '../feature.js';
+import { Hooks } from '../hooks.js';
 import { Jobs } from '../jobs.js';
 import { Journal } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
@@ -22,9 +23,15 @@ export class WorkspaceMethods implements Service {
     private readonly planner: LaunchPlanner,
     private readonly leases: Leases,
     private readonly jobs: Jobs,
+    private readonly hooks: Hooks,
   ) {}
 
   register(router: Router): void {
+    this.hooks.add({ runEnded: (change, runId) => this.leases.releaseShared(change, runId) });
+    router.add('workspace/list', 'read', ({ runId, ...page }) => {
+      const { items, nextCursor } = this.records.leases.page({ runId }, page);
+      return { leases: items, nextCursor };
+    });
     router.add('workspace/get', 'read', ({ leaseId }) => this.records.leases.get(leaseId));
     router.add('workspace/acquire', 'lead', (params, actor) =>
       this.jobs.exclusively(`run:${params.runId}`, () => this.acquire(params, actor)),
@@ -49,6 +56,7 @@ export class WorkspaceMethods implements Service {
   }
 
   private release(leaseId: string): Promise<Result<'workspace/release'>> {
+    this.hooks.call('leaseReleasing', leaseId);
     const [user] = this.leases.usersOf(leaseId);
     if (!user) return this.leases.release(leaseId);
     const remedy = `End it first with \`crewd finish ${user.runId}\`.`;

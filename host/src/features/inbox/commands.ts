@@ -2,9 +2,10 @@ import { ageOf } from '@crewd/protocol';
 import type { InboxItem, Result } from '@crewd/protocol';
 import { ALL, CLIENT } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
-import { findByIdPrefix, withDaemon } from '../../core/commands/daemon-client.js';
+import { callerEnv, findByIdPrefix, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { oneLine } from '../../core/commands/output.js';
+import { ifSupported } from '../../core/commands/older-daemon.js';
+import { oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository }: InboxItem): string {
@@ -14,7 +15,13 @@ function describeItem({ id, kind, runId, since, detail, commands, repository }: 
 }
 
 async function read(invocation: Invocation): Promise<Result<'inbox/list'>> {
-  if (!invocation.coversAll) return withDaemon(invocation, (client) => client.call('inbox/list', {}));
+  if (!invocation.coversAll) {
+    return withDaemon(invocation, async (client) => {
+      const refreshed = await ifSupported(client.call('branch/refresh', { callerEnv: callerEnv() }));
+      for (const warning of refreshed?.warnings ?? []) tell(`crewd: ${warning}`, 'yellow');
+      return client.call('inbox/list', {});
+    });
+  }
   const { everyInbox } = await import('./inbox.js');
   return { ...everyInbox(await invocation.host.features(), invocation.stateRoot, Date.now()), omitted: 0 };
 }
@@ -47,7 +54,7 @@ export const INBOX_COMMANDS: Command[] = [
   },
   {
     usage: 'dismiss <id>',
-    summary: 'Take a question, a report, a timeout or an unknown delivery out of the inbox',
+    summary: 'Take an item that needs no decision, such as a report or a failed landing, out of the inbox',
     flags: CLIENT,
     examples: ['crewd dismiss 9c1e'],
     load: () => dismiss,

@@ -19,7 +19,14 @@ type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
 /** The most items in one reply. This many fit a frame, whatever they hold. */
 const MOST_ITEMS = 1_000;
 const CATCH_UP_ITEMS = 20;
-const DISMISSABLE: readonly string[] = ['question', 'report', 'timeout', 'unknownDelivery'] satisfies Dismissable[];
+const DISMISSABLE: readonly string[] = [
+  'question',
+  'report',
+  'timeout',
+  'unknownDelivery',
+  'landing',
+  'pullRequest',
+] satisfies Dismissable[];
 
 /** When each leader was shown what had waited for it, by its instance id. */
 export const CATCH_UPS = derivedTable<{ at: string }>('catch_ups', null, {});

@@ -1,37 +1,57 @@
 import { RpcError } from '@crewd/protocol';
 import type { Lease, Params, Result } from '@crewd/protocol';
+import { Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Artifacts } from '../../core/workspaces/artifacts.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { linesOf } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
+import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 import { allBut } from '../../core/workspaces/snapshot.js';
-import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
-import { changeOfPatch, landChange, landCommits } from './applying.js';
+import { changeOfPatch, landChange, landCommits, WRITING } from './applying.js';
+import { requireWholeWork } from './obstacles.js';
+import { summarize, writePatch } from './patches.js';
 
 /** How many commits or paths a reply lists. */
-const MAX_LISTED = 1_000;
+export const MAX_LISTED = 1_000;
 const PREVIEW_FILE_BYTES = 512 * 1024;
 
 /** Collects the work in a workspace, and lands it in another. */
 @service()
 export class Changes {
-  /** Merges run one at a time, since each must see the files that the one before wrote. */
-  private readonly landings = new Semaphore(1);
-
   constructor(
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly checkouts: Checkouts,
     private readonly leases: Leases,
     private readonly artifacts: Artifacts,
+    private readonly jobs: Jobs,
   ) {}
 
   async inspect(leaseId: string): Promise<Result<'workspace/inspect'>> {
-    return (await this.collect(this.leases.usable(leaseId))).inspection;
+    const lease = this.leases.usable(leaseId);
+    const git = this.checkouts.gitOf(lease);
+    const { change, head, omitted } = await this.read(lease);
+    const commits = linesOf(await git.text('rev-list', '--reverse', head ?? change.from, `^${change.from}`));
+    const statusArgs = ['status', '--porcelain', '-z', '--untracked-files=all', '--no-renames'];
+    const status = await git.paths(...statusArgs, ...allBut(lease.excluded));
+    const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
+    return {
+      patchArtifactId: await this.storePatch(lease, change, head, true),
+      commitCount: commits.length,
+      commitIds: commits.slice(-MAX_LISTED),
+      dirtyFileCount: status.length - untrackedFileCount,
+      untrackedFileCount,
+      baseRevision: change.from,
+      currentRevision: head,
+      summary: await summarize(git, change),
+      omitted,
+      sequence: this.journal.lastSequence,
+    };
   }
 
   /**
@@ -66,7 +86,7 @@ export class Changes {
     artifactId,
     expectedTargetRevision,
   }: Params<'workspace/apply'>): Promise<Result<'workspace/apply'>> {
-    return this.landings.run(async () => {
+    return this.jobs.exclusively(WRITING, async () => {
       const lease = this.leases.usable(leaseId);
       const artifact = this.records.artifacts.get(artifactId);
       if (lease.mode !== 'write')
@@ -85,76 +105,66 @@ export class Changes {
         return { ...stale, targetRevisionAfter: head, sequence: this.journal.lastSequence };
       }
       const { baseRevision: base, headRevision } = artifact;
+      const { scratch } = this.checkouts;
       if (strategy === 'cherryPick') {
         const commits = await target.text('rev-list', '--reverse', '--first-parent', headRevision ?? base!, `^${base}`);
-        return this.report(lease, target, await landCommits(target, commits.split('\n').filter(Boolean)));
+        return this.report(lease, target, await landCommits(target, scratch, linesOf(commits)));
       }
-      const { scratch } = this.checkouts;
-      const change = await changeOfPatch(target, scratch, base!, await this.artifacts.read(artifact));
-      return this.report(lease, target, await landChange(target, scratch, change));
+      const change = await changeOfPatch(target, scratch, base!, await this.artifacts.fileOf(artifact));
+      return this.report(lease, target, (await landChange(target, scratch, change)).conflicts);
     });
   }
 
-  /** Merges a workspace into the main checkout. `admit` gets the exact tree to be merged, and rejects to refuse it. */
-  merge(leaseId: string, admit: (tree: string) => Promise<void>): Promise<Omit<Result<'workspace/merge'>, 'warnings'>> {
-    return this.landings.run(async () => {
+  /**
+   * Merges a workspace into the main checkout. `admit` gets the exact change to be merged, and rejects to refuse it.
+   * `isExact` tells whether the checkout's files are now those of the workspace, or else were left as they were.
+   */
+  merge(
+    leaseId: string,
+    admit: (change: TreeChange) => Promise<void>,
+  ): Promise<Omit<Result<'workspace/merge'>, 'warnings'> & { isExact: boolean }> {
+    return this.jobs.exclusively(WRITING, async () => {
       const lease = this.leases.usable(leaseId);
       this.leases.requireSharedFree('readOnly');
       const { main, scratch } = this.checkouts;
-      const { inspection, tree } = await this.collect(lease);
-      await admit(tree);
-      // Takes only the changes since the last merge, so that what the person has changed or undone since is not brought
-      // back.
-      const from = lease.mergedRevision ?? inspection.baseRevision;
-      const conflicts = await landChange(main, scratch, { from, to: tree });
-      let { mergedRevision } = lease;
+      await requireWholeWork(this.checkouts.gitOf(lease));
+      const { change, head, omitted } = await this.read(lease);
+      await admit(change);
+      const patchArtifactId = await this.storePatch(lease, change, head, false);
+      let mergedRevision = lease.mergedRevision && (await main.commitOf(lease.mergedRevision));
+      const earlier = mergedRevision ? { from: `${mergedRevision}^`, to: mergedRevision } : undefined;
+      const { conflicts, written } = await landChange(main, scratch, change, earlier);
       if (conflicts.length === 0) {
-        mergedRevision = await pin(
-          main,
-          lease,
-          'merged',
-          await main.commitTree(tree, [inspection.baseRevision], 'What Crew has merged'),
-        );
+        const merged = await main.commitTree(change.to, [change.from], 'What Crew has merged');
+        mergedRevision = await pin(main, lease, 'merged', merged);
       }
-      const { patchArtifactId, omitted } = inspection;
       const applied = await this.report({ ...lease, mergedRevision }, main, conflicts);
-      return { ...applied, patchArtifactId, omitted, summary: await summarize(main, from, tree) };
+      const isExact = written.to === change.to || written.to === written.from;
+      return { ...applied, patchArtifactId, omitted, isExact, summary: await summarize(main, written) };
     });
   }
 
-  private async collect(lease: Lease): Promise<{ inspection: Result<'workspace/inspect'>; tree: string }> {
-    const git = this.checkouts.gitOf(lease);
-    const base = await this.checkouts.baseOf(lease);
-    const { tree, omitted } = await this.checkouts.snapshot(lease);
-    const head = await git.head();
-    const commits = (await git.text('rev-list', '--reverse', head ?? base, `^${base}`)).split('\n').filter(Boolean);
-    const status = await git.paths(
-      'status',
-      '--porcelain',
-      '-z',
-      '--untracked-files=all',
-      '--no-renames',
-      ...allBut(lease.excluded),
-    );
-    const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
-    // Uses a plumbing command, so that no diff setting of the user's changes the format.
-    const patch = await git.bytes(['diff-tree', '-r', '-p', '--binary', '--find-renames', base, tree]);
-    const description = { kind: 'patch' as const, mediaType: 'text/x-diff', baseRevision: base, headRevision: head };
-    const patchArtifactId = await this.artifacts.store(lease.runId, description, patch);
-    await this.leases.note(lease, 'workspaceInspected');
-    const inspection = {
-      patchArtifactId,
-      commitCount: commits.length,
-      commitIds: commits.slice(-MAX_LISTED),
-      dirtyFileCount: status.length - untrackedFileCount,
-      untrackedFileCount,
-      baseRevision: base,
-      currentRevision: head,
-      summary: await summarize(git, base, tree),
+  private async read(lease: Lease): Promise<{ change: TreeChange; head: string | null; omitted: string[] }> {
+    const from = await this.checkouts.baseOf(lease);
+    const { tree: to, omitted } = await this.checkouts.snapshot(lease);
+    return {
+      change: { from, to },
+      head: await this.checkouts.gitOf(lease).head(),
       omitted: omitted.slice(0, MAX_LISTED),
-      sequence: this.journal.lastSequence,
     };
-    return { inspection, tree };
+  }
+
+  private async storePatch(
+    lease: Lease,
+    change: TreeChange,
+    head: string | null,
+    isPortable: boolean,
+  ): Promise<string> {
+    const label = { kind: 'patch' as const, mediaType: 'text/x-diff', baseRevision: change.from, headRevision: head };
+    const write = (file: string): Promise<void> => writePatch(this.checkouts.gitOf(lease), change, file, isPortable);
+    const artifactId = await this.artifacts.store(lease.runId, label, write);
+    await this.leases.note(lease, 'workspaceInspected');
+    return artifactId;
   }
 
   private async report(lease: Lease, target: Git, conflicts: string[]): Promise<Result<'workspace/apply'>> {
@@ -162,7 +172,12 @@ export class Changes {
     const description = { kind: 'conflictReport' as const, mediaType: 'application/json' };
     const report = Buffer.from(JSON.stringify({ conflicts }));
     const conflictArtifactId = success ? null : await this.artifacts.store(lease.runId, description, report);
-    await this.leases.note(lease, success ? 'applyCompleted' : 'applyConflict', lease.mergedRevision);
+    const { mergedRevision } = lease;
+    await this.leases.note(
+      lease,
+      success ? 'applyCompleted' : 'applyConflict',
+      mergedRevision ? { mergedRevision } : {},
+    );
     return {
       success,
       errorCode: success ? null : 'CONFLICT',
@@ -172,8 +187,4 @@ export class Changes {
       sequence: this.journal.lastSequence,
     };
   }
-}
-
-async function summarize(git: Git, from: string, to: string): Promise<string> {
-  return (await git.text('diff-tree', '-r', '--shortstat', '--find-renames', from, to)) || 'no changes';
 }

@@ -1,11 +1,16 @@
+import { once } from 'node:events';
+import { StringDecoder } from 'node:string_decoder';
 import { RpcError } from '@crewd/protocol';
 import type { Result } from '@crewd/protocol';
-import { CLIENT } from '../../core/commands/command.js';
+import { CLIENT, MESSAGE } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { callerEnv, leaseOf, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, tell, write } from '../../core/commands/output.js';
-import { shortId } from '../../system/text.js';
+import { output, printJson, tell, write } from '../../core/commands/output.js';
+import { shortId, showControls } from '../../system/text.js';
+import { describeVerification } from './wording.js';
+
+export { describeLanding, describeVerification } from './wording.js';
 
 function warnOfOmitted(omitted: string[]): void {
   if (omitted.length > 0) tell(`crewd: left out, because git cannot record them here: ${omitted.join(', ')}`, 'yellow');
@@ -16,18 +21,18 @@ function diff(invocation: Invocation): Promise<void> {
     const inspection = await client.call('workspace/inspect', { leaseId: await leaseOf(client, runId) });
     warnOfOmitted(inspection.omitted);
     if (invocation.has('--json')) return printJson(inspection);
-    const pieces: Buffer[] = [];
-    for (let offset: number | null = 0; offset !== null;) {
-      const piece: { contentBase64: string; nextOffset: number | null } = await client.call('artifact/fetch', {
+    const decoder = new StringDecoder();
+    for (let offset: number | null = 0; offset !== null && !output.failure;) {
+      const piece: Result<'artifact/fetch'> = await client.call('artifact/fetch', {
         artifactId: inspection.patchArtifactId,
         offset,
       });
-      pieces.push(Buffer.from(piece.contentBase64, 'base64'));
+      const bytes = Buffer.from(piece.contentBase64, 'base64');
+      // A file or a pipe gets the exact bytes, for `git apply`.
+      write(process.stdout.isTTY ? showControls(decoder.write(bytes)) : bytes);
+      if (process.stdout.writableNeedDrain) await once(process.stdout, 'drain').catch(() => undefined);
       offset = piece.nextOffset;
     }
-    // A file or a pipe gets the exact bytes, for `git apply`.
-    if (process.stdout.isTTY) print(Buffer.concat(pieces).toString('utf8').trimEnd());
-    else write(Buffer.concat(pieces));
     tell(inspection.summary, 'dim');
   });
 }
@@ -38,7 +43,11 @@ function merge(invocation: Invocation): Promise<number> {
     for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
     warnOfOmitted(result.omitted);
     if (result.success) {
-      invocation.report(result, `merged run ${shortId(runId)}: ${result.summary}`);
+      const isNew = result.summary !== 'no changes';
+      invocation.report(
+        result,
+        `merged run ${shortId(runId)}: ${result.summary}${isNew ? '' : '; your checkout has all that it did'}`,
+      );
       return 0;
     }
     const cause = `nothing was merged, because these conflict:\n  ${result.conflicts.join('\n  ')}`;
@@ -72,11 +81,6 @@ function verify(invocation: Invocation): Promise<number> {
   });
 }
 
-export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {
-  const { state, tree, reason, stale } = verification;
-  return `${state} on tree ${shortId(tree)}${reason ? `: ${reason}` : ''}${stale ? '; stale, since its files have changed' : ''}`;
-}
-
 export const LANDING_COMMANDS: Command[] = [
   {
     usage: 'diff <run>',
@@ -95,8 +99,24 @@ export const LANDING_COMMANDS: Command[] = [
   {
     usage: 'merge <run>',
     summary: "Apply a run's work to your checkout's files; a conflict changes nothing",
-    flags: [['--force', 'Even if verify.command has not passed on it'], ...CLIENT],
+    flags: [['--force', 'Even if verify.command has not passed on it, or it has conflict markers'], ...CLIENT],
     examples: ['crewd merge 3f2a'],
     load: () => merge,
+  },
+  {
+    usage: 'land <...runs>',
+    summary: "Commit runs' work to a branch, each only once verify.command has passed on the result",
+    flags: [
+      ['--onto <branch>', 'The branch (default: the one that was checked out when the run started)'],
+      MESSAGE,
+      ['--squash', 'Make one commit of each run'],
+      ['--send-back', 'Return a conflict or a failed check to the worker, and land its answer'],
+      ['--keep', 'Leave a landed run open, and its workspace there'],
+      ['--detach', 'Queue the runs, without waiting'],
+      ['--cancel', 'Take the runs out of the queue'],
+      ...CLIENT,
+    ],
+    examples: ['crewd land 3f2a 9c1e --send-back', 'crewd land 3f2a --onto release --squash -m "Fix the parser"'],
+    load: async () => (await import('./land-command.js')).land,
   },
 ];

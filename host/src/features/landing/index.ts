@@ -1,19 +1,28 @@
 import type { Feature } from '../../core/feature.js';
+import { Checks } from './checks.js';
+import { LandingMethods } from './landing-methods.js';
+import { landingEntries } from './landings.js';
 import { MergeMethods } from './merge-methods.js';
+import { LandingQueue } from './queue.js';
 import { reportEntries, Reports } from './reports.js';
-import { LANDING_PROJECTIONS, REPORTS, VERIFICATIONS } from './tables.js';
+import { LANDING_PROJECTIONS, LANDINGS, REPORTS, VERIFICATIONS } from './tables.js';
 import { Verifier } from './verifier.js';
 
+export { WRITING } from './applying.js';
+export { moveBranch } from './branch-move.js';
 export { Changes } from './changes.js';
+export { LandingMethods } from './landing-methods.js';
 export { Reports } from './reports.js';
-export { latestReport, latestVerification, workspaceKey } from './tables.js';
+export { latestReport, latestVerification, VERIFICATIONS, workspaceKey } from './tables.js';
 export { Verifier } from './verifier.js';
+export { listFiles } from './wording.js';
+export { Work } from './work.js';
 
-/** Getting a worker's changes out: diffs, workers' reports, verification and merging. */
+/** Getting a worker's changes out: diffs, workers' reports, verification, merging and the merge queue. */
 export const LANDING: Feature = {
   name: 'landing',
-  services: [MergeMethods, Reports, Verifier],
-  tables: [REPORTS, VERIFICATIONS],
+  services: [MergeMethods, Reports, Checks, Verifier, LandingMethods, LandingQueue],
+  tables: [REPORTS, VERIFICATIONS, LANDINGS],
   projections: LANDING_PROJECTIONS,
-  inboxEntries: reportEntries,
+  inboxEntries: (records) => [...reportEntries(records), ...landingEntries(records)],
 };

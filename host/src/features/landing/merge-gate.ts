@@ -19,6 +19,10 @@ export class MergeGate {
     private readonly settings: SettingsSource,
   ) {}
 
+  isSet(): boolean {
+    return this.settings.read().config.verify.command !== null;
+  }
+
   /** Refuses an unverified merge unless it is forced. Resolves with warnings for the caller. */
   async admit(runId: string, tree: string, isForced: boolean): Promise<string[]> {
     const { config, untrusted } = this.settings.read();
@@ -42,7 +46,7 @@ export class MergeGate {
     return [`the merge was forced, although ${problem}`, ...this.briefWarnings(run)];
   }
 
-  private briefWarnings({ taskId, adoptedBriefRevision }: Run): string[] {
+  briefWarnings({ taskId, adoptedBriefRevision }: Run): string[] {
     const latest = this.records.tasks.get(taskId).briefRevision;
     return adoptedBriefRevision === latest ? [] : [`its worker has not adopted the latest brief, revision ${latest}`];
   }

@@ -1,21 +1,36 @@
 import { RpcError } from '@crewd/protocol';
-import type { Params, Result } from '@crewd/protocol';
+import type { Params, Result, RuntimePaths } from '@crewd/protocol';
 import { requireUnquarantined, requireUnquarantinedLease } from '../../core/approvals/quarantine.js';
 import type { Service } from '../../core/feature.js';
+import { Log } from '../../core/journal/log.js';
 import { Records } from '../../core/journal/records.js';
 import type { Actor } from '../../core/rpc/actor.js';
 import type { Router } from '../../core/rpc/router.js';
-import { hasOpenTurn } from '../../core/runs/state-machine.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
-import { service } from '../../system/injection.js';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { shortId } from '../../system/text.js';
 import { Changes } from './changes.js';
+import { settleWrites } from './checkout-write.js';
 import { MergeGate } from './merge-gate.js';
+import { findMarkers } from './obstacles.js';
+import { Work } from './work.js';
+
+function markersLeft(runId: string, files: string[]): RpcError {
+  const cause = `nothing was merged, because the run has left conflict markers in ${files.join(', ')}`;
+  const remedy = `Have the worker resolve them, or use \`crewd merge ${shortId(runId)} --force\`.`;
+  return new RpcError('merge_conflict', cause, remedy);
+}
 
 /** Collects a workspace's changes, and merges them into a checkout. */
 @service()
 export class MergeMethods implements Service {
   constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly log: Log,
     private readonly records: Records,
+    private readonly checkouts: Checkouts,
+    private readonly work: Work,
     private readonly leases: Leases,
     private readonly changes: Changes,
     private readonly gate: MergeGate,
@@ -38,26 +53,26 @@ export class MergeMethods implements Service {
     router.add('workspace/merge', 'lead', (params, actor) => this.merge(params, actor));
   }
 
+  /** Finishes or undoes the writes that an earlier daemon died in the middle of. */
+  async start(): Promise<void> {
+    await settleWrites(this.paths.workspaces).catch((error: unknown) => this.log.failure('cleanup_failed', error));
+  }
+
   merge({ runId, force = false }: Params<'workspace/merge'>, actor: Actor): Promise<Result<'workspace/merge'>> {
-    const { leaseId } = this.records.runs.get(runId);
-    if (leaseId === undefined) {
-      throw new RpcError(
-        'no_workspace',
-        `run ${runId} has no workspace of its own`,
-        'What it did is already in the checkout.',
-      );
-    }
+    const leaseId = this.work.leaseIdOf(runId);
     return this.leases.exclusively(leaseId, actor, async () => {
-      requireUnquarantinedLease(this.records, leaseId);
-      const busy = this.leases.usersOf(leaseId).find((run) => run.completedAt === null && hasOpenTurn(run));
-      if (busy) {
-        const remedy = `Wait for it with \`crewd wait ${busy.runId}\`.`;
-        throw new RpcError('run_busy', `run ${busy.runId} is still at work`, remedy);
-      }
+      const lease = this.work.requireReady(leaseId);
       const warnings: string[] = [];
-      const admit = async (tree: string): Promise<void> =>
-        void warnings.push(...(await this.gate.admit(runId, tree, force)));
-      return { ...(await this.changes.merge(leaseId, admit)), warnings };
+      const { isExact, ...result } = await this.changes.merge(leaseId, async (change) => {
+        const marked = force ? [] : await findMarkers(this.checkouts.gitOf(lease), change);
+        if (marked.length > 0) throw markersLeft(runId, marked);
+        warnings.push(...(await this.gate.admit(runId, change.to, force)));
+      });
+      if (!isExact && this.gate.isSet())
+        warnings.push(
+          'the result was not checked: your checkout has other changes too. `crewd land` checks both together',
+        );
+      return { ...result, warnings };
     });
   }
 }

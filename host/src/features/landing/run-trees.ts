@@ -2,6 +2,7 @@ import { isCheckout } from '@crewd/protocol';
 import type { Run } from '@crewd/protocol';
 import { Records } from '../../core/journal/records.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { setRefs } from '../../core/workspaces/refs.js';
 import { takeSnapshot } from '../../core/workspaces/snapshot.js';
 import { service } from '../../system/injection.js';
 
@@ -32,9 +33,9 @@ export class RunTrees {
   /** Keeps a tree from garbage collection, along with those kept for this run before. */
   async keep(runId: string, tree: string): Promise<void> {
     const { main } = this.checkouts;
-    const earlier = (await main.attempt(['rev-parse', '--quiet', '--verify', refOf(runId)])).stdout.toString().trim();
-    const commit = await main.commitTree(tree, [earlier || null], `The files that Crew run ${runId} reported on`);
-    await main.text('update-ref', refOf(runId), commit);
+    const earlier = await main.commitOf(refOf(runId));
+    const commit = await main.commitTree(tree, [earlier], `The files that Crew run ${runId} reported on`);
+    await setRefs(main, { [refOf(runId)]: commit });
   }
 
   async forget(runIds: string[]): Promise<void> {

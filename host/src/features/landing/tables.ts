@@ -1,4 +1,4 @@
-import type { Report, Verification } from '@crewd/protocol';
+import type { Landing, Report, Verification } from '@crewd/protocol';
 import type { Projections } from '../../core/journal/projection.js';
 import { REQUEST_COLUMNS } from '../../core/journal/records.js';
 import type { Records, RequestKeys } from '../../core/journal/records.js';
@@ -21,6 +21,13 @@ export const VERIFICATIONS = derivedTable<Verification, Pick<Verification, 'tree
   { workspace: 'place', tree: 'tree', state: 'state' },
 );
 
+/** A landing is `pending` while it is in the inbox. */
+export const LANDINGS = derivedTable<Landing, { leaseId: string; ended: boolean; pending: boolean }>(
+  'landings',
+  BY_RUN_COLUMN,
+  { leaseId: 'lease_id', ended: 'ended', pending: 'pending' },
+);
+
 export function latestReport(records: Records, workspace: string): Report | undefined {
   return records.table(REPORTS).last({ workspace });
 }
@@ -37,13 +44,23 @@ function settleReport(records: Records, workspace: string, settledBy: Report['se
   if (open) records.table(REPORTS).update(open.reportId, { settledBy });
 }
 
+function settleLanding(records: Records, leaseId: string): void {
+  const open = records.table(LANDINGS).last({ leaseId, pending: true });
+  if (open) records.table(LANDINGS).update(open.landingId, { isSettled: true });
+}
+
 export const LANDING_PROJECTIONS: Projections = {
-  workspaceEvent(records, { lease }) {
+  workspaceEvent(records, { kind, lease }) {
     if (!lease) return;
     const { leaseId, state, mergedRevision } = lease;
-    if (mergedRevision !== (records.leases.find(leaseId)?.mergedRevision ?? null))
+    if (kind === 'workCommitted' || mergedRevision !== (records.leases.find(leaseId)?.mergedRevision ?? null))
       settleReport(records, leaseId, 'merge');
     if (state === 'released') settleReport(records, leaseId, 'release');
+    if (state === 'released') settleLanding(records, leaseId);
+  },
+  landingEvent(records, { landing }) {
+    settleLanding(records, landing.leaseId);
+    records.table(LANDINGS).put(landing.landingId, landing);
   },
   reportFiled(records, { report }) {
     settleReport(records, workspaceKey(report), 'laterReport');
@@ -59,5 +76,6 @@ export const LANDING_PROJECTIONS: Projections = {
   },
   inboxItemDismissed(records, { kind, id }) {
     if (kind === 'report') records.table(REPORTS).update(id, { settledBy: 'dismissal' });
+    if (kind === 'landing') records.table(LANDINGS).update(id, { isSettled: true });
   },
 };

@@ -2,6 +2,7 @@ import type { Static } from 'typebox';
 import { CONVERSATION_METHODS } from './conversation.js';
 import { COORDINATION_METHODS } from './coordination.js';
 import { DELEGATION_METHODS } from './delegation.js';
+import { LANDING_METHODS } from './landing.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
@@ -14,6 +15,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof RUN_METHODS &
   typeof CONVERSATION_METHODS &
   typeof WORKSPACE_METHODS &
+  typeof LANDING_METHODS &
   typeof COORDINATION_METHODS &
   typeof DELEGATION_METHODS &
   typeof MAINTENANCE_METHODS &
@@ -25,6 +27,7 @@ export const METHODS: Methods = {
   ...RUN_METHODS,
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
+  ...LANDING_METHODS,
   ...COORDINATION_METHODS,
   ...DELEGATION_METHODS,
   ...MAINTENANCE_METHODS,

@@ -80,6 +80,10 @@ export const RUN_METHODS = {
       title: Optional(Note),
       /** The brief, if the call creates a task. */
       brief: Optional(Type.String()),
+      /** The commit that its workspace starts at, by any name that git knows. */
+      base: Optional(Name),
+      /** The run whose files its workspace starts with. Its worker is told that run's task and last answer. */
+      fromRunId: Optional(Id),
       ...LaunchParams,
     }),
     result: Type.Object(Launched),
@@ -90,13 +94,15 @@ export const RUN_METHODS = {
     result: Type.Object(Launched),
   },
   'run/retry': {
-    summary: "Starts a new run on an ended run's task. `resume` continues the vendor's session.",
+    summary:
+      "Starts a new run on an ended run's task. `resume` continues its session and its workspace, even a released one.",
     params: Strict({
       priorRunId: Id,
       workerId: Optional(Id),
       /** Refuses the retry unless its worker is of this adapter. */
       adapter: Optional(Name),
       prompt: Optional(Type.String()),
+      model: Optional(Name),
       resume: Optional(Type.Boolean()),
       ...LaunchParams,
     }),

@@ -30,7 +30,7 @@ const Applied = {
 export const WORKSPACE_METHODS = {
   'workspace/acquire': {
     summary:
-      'Leases the shared checkout, a worktree or a copy for a run. A shared write lease excludes other shared ones.',
+      'Leases the shared checkout, a worktree or a copy for a run. A shared lease ends with its run; to write, it excludes others.',
     params: Strict({
       runId: Id,
       mode: Lease.properties.mode,
@@ -43,6 +43,11 @@ export const WORKSPACE_METHODS = {
     summary: 'Gives one lease.',
     params: Strict({ leaseId: Id }),
     result: Lease,
+  },
+  'workspace/list': {
+    summary: 'Lists the leases that were made for a run, oldest first.',
+    params: Strict({ runId: Id, ...PageRequest }),
+    result: Type.Object({ leases: Type.Array(Lease), ...PageResult }),
   },
   'workspace/inspect': {
     summary: 'Stores everything that was done in a workspace as a patch, and changes nothing there.',
@@ -74,7 +79,7 @@ export const WORKSPACE_METHODS = {
   },
   'workspace/merge': {
     summary:
-      "Applies what a run did, since its last merge, to the main checkout's files. It commits and stages nothing.",
+      "Applies what a run did to the main checkout's files, as far as they lack it. It commits and stages nothing.",
     /** `force` merges even if `verify.command` has not passed on these files. */
     params: Strict({ runId: Id, force: Optional(Type.Boolean()) }),
     result: Type.Object({

@@ -1,0 +1,153 @@
+// Turns a workspace's work into commits on top of another, in git's object store alone.
+import { RpcError } from '@crewd/protocol';
+import type { Lease } from '@crewd/protocol';
+import { splitPaths } from '../../core/workspaces/git.js';
+import type { Git } from '../../core/workspaces/git.js';
+import { baseOf } from '../../core/workspaces/revisions.js';
+import { mergeTrees } from '../../core/workspaces/tree-merge.js';
+import { findMarkers } from './obstacles.js';
+
+const TRAILER = 'Crew-Run';
+/** The most commits of one worker that are kept apart. */
+const MAX_COMMITS = 1_000;
+
+export interface Commit {
+  id: string;
+  /** The variables that give a new commit this one's author. */
+  author: Record<string, string>;
+  message: string;
+}
+
+export interface Rebase {
+  lease: Lease;
+  runId: string;
+  /** A commit of the workspace's files on top of its HEAD, with the message for what was left uncommitted. */
+  work: string;
+  onto: string;
+  squash: boolean;
+  /** Paths that may not be committed, such as the ignored files that were copied into the workspace. */
+  withheld: string[];
+}
+
+export interface Rebased {
+  /** All of the work on top of `onto`. It has markers where there are conflicts. */
+  tree: string;
+  conflicts: string[];
+  /** The worker's commits that could be kept, as new commits. */
+  commits: { commit: string; subject: string }[];
+  /** The message for what `tree` has beyond those. */
+  message: string;
+  hasEveryCommit: boolean;
+}
+
+/** Reads the commits that `git log` lists for these arguments. */
+export async function readCommits(git: Git, ...selection: string[]): Promise<Commit[]> {
+  const format = ['%H', '%an', '%ae', '%aI', '%B'];
+  const args = [
+    'log',
+    '-z',
+    '--no-show-signature',
+    '--no-notes',
+    `--format=${format.join('%x00')}`,
+    ...selection,
+    '--',
+  ];
+  const fields = splitPaths(await git.bytes(args)).map((field) => Buffer.from(field, 'latin1').toString());
+  return Array.from({ length: fields.length / format.length }, (_, index) => {
+    const [id = '', name = '', email = '', date = '', message = ''] = fields.slice(
+      index * format.length,
+      (index + 1) * format.length,
+    );
+    const author = { GIT_AUTHOR_NAME: name, GIT_AUTHOR_EMAIL: email, GIT_AUTHOR_DATE: date };
+    return { id, author, message: message.trimEnd() };
+  });
+}
+
+/** Makes a commit with the identity that git has for the user, as committer and, without another, as author. */
+export async function copyCommit(
+  git: Git,
+  { author, message }: Pick<Commit, 'author' | 'message'>,
+  { tree, parent, isSigned }: { tree: string; parent: string; isSigned: boolean },
+): Promise<string> {
+  const args = ['commit-tree', isSigned ? '--gpg-sign' : '--no-gpg-sign', '-p', parent, tree];
+  return (await git.with(author).bytes(args, Buffer.from(`${message}\n`))).toString().trim();
+}
+
+function withTrailer(message: string, runId: string): string {
+  const trailer = `${TRAILER}: ${runId}`;
+  if (message.split('\n').at(-1) === trailer) return message;
+  const [, ...paragraphs] = message.split('\n\n');
+  const hasTrailers = paragraphs
+    .at(-1)
+    ?.split('\n')
+    .every((line) => /^[\w-]+: /.test(line));
+  return `${message}${hasTrailers ? '\n' : '\n\n'}${trailer}`;
+}
+
+/** Makes one of a run's commits, which is signed if the user's config says so. */
+export async function commitForRun(
+  git: Git,
+  runId: string,
+  { author = {}, message }: Pick<Commit, 'message'> & Partial<Commit>,
+  place: { tree: string; parent: string },
+): Promise<Rebased['commits'][number]> {
+  const isSigned = (await git.ask('config', '--type=bool', 'commit.gpgSign')) === 'true';
+  const commit = await copyCommit(git, { author, message: withTrailer(message, runId) }, { ...place, isSigned });
+  return { commit, subject: message.split('\n')[0]! };
+}
+
+/**
+ * Whether the worker's commits hold nothing but its work, so that each can be landed as it is. They hold more if they
+ * replace the base, include what the person had not committed, or have markers or withheld files that a later one removes.
+ */
+async function areOwnWork(git: Git, base: string, head: string, withheld: string[]): Promise<boolean> {
+  const parent = await git.commitOf(`${base}^`);
+  const isSame = parent !== null && (await git.treeOf(parent)) === (await git.treeOf(base));
+  if (!(await git.isAncestor(base, head)) && !(isSame && (await git.isAncestor(parent, head)))) return false;
+  const log = [
+    'log',
+    '--no-show-signature',
+    '--no-renames',
+    '--no-textconv',
+    '--format=',
+    '--name-only',
+    '-z',
+    head,
+    `^${base}`,
+  ];
+  const isWithheld = (path: string): boolean => withheld.some((each) => path === each || path.startsWith(`${each}/`));
+  const hasMarkers = (await git.paths(...log, '-G^<{7} ', '--')).length > 0;
+  return !hasMarkers && !(withheld.length > 0 && (await git.paths(...log, '--')).some(isWithheld));
+}
+
+/**
+ * Merges all of a workspace's work onto a commit, and copies the worker's commits there for as long as each applies. The
+ * result is thus what `diff` shows, whatever the worker's history is. `git` must run in the workspace.
+ */
+export async function rebaseWork(git: Git, { lease, runId, work, onto, squash, withheld }: Rebase): Promise<Rebased> {
+  const head = await git.text('rev-parse', `${work}^`);
+  const base = await baseOf(git, lease, head, onto);
+  const { tree, conflicts } = await mergeTrees(git, { from: base, to: work }, onto);
+  if (conflicts.length === 0) conflicts.push(...(await findMarkers(git, { from: base, to: work })));
+  const own = await readCommits(git, '--reverse', '--topo-order', '--no-merges', head, `^${base}`, `^${onto}`);
+  if (own.length > MAX_COMMITS && !squash) {
+    const cause = `the run has ${own.length} commits, over the limit of ${MAX_COMMITS}`;
+    throw new RpcError('too_large', cause, 'Use `crewd land --squash`.');
+  }
+  const commits: Rebased['commits'] = [];
+  let [parent, reached] = [onto, await git.treeOf(onto)];
+  const isReplayed = !squash && own.length > 0 && tree !== reached && (await areOwnWork(git, base, head, withheld));
+  for (const original of isReplayed ? [...own] : []) {
+    const from = await git.commitOf(`${original.id}^`);
+    const step = from && (await mergeTrees(git, { from, to: original.id }, parent));
+    if (!step || step.conflicts.length > 0) break;
+    own.shift();
+    if (step.tree === reached) continue;
+    commits.push(await commitForRun(git, runId, original, { tree: step.tree, parent }));
+    [parent, reached] = [commits.at(-1)!.commit, step.tree];
+  }
+  const [{ message }] = (await readCommits(git, '-1', work)) as [Commit];
+  const isOneCommit = own.length === 1 && !squash && (await git.treeOf(head)) === (await git.treeOf(work));
+  const messages = [...(isOneCommit ? [] : [message]), ...own.map((commit) => commit.message)];
+  return { tree, conflicts, commits, message: messages.join('\n\n'), hasEveryCommit: own.length === 0 };
+}

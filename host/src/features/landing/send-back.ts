@@ -1,0 +1,186 @@
+import { randomUUID } from 'node:crypto';
+import { stripVTControlCharacters } from 'node:util';
+import { describeOutcome, isFinal, RpcError } from '@crewd/protocol';
+import type { Landing, Lease, Result } from '@crewd/protocol';
+import { Jobs } from '../../core/jobs.js';
+import { Journal } from '../../core/journal/journal.js';
+import { Records } from '../../core/journal/records.js';
+import { Redactor } from '../../core/journal/redactor.js';
+import { MessageService } from '../../core/messages/message-service.js';
+import { Router } from '../../core/rpc/router.js';
+import { RunWatcher } from '../../core/runs/run-watcher.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { Leases } from '../../core/workspaces/leases.js';
+import { pin } from '../../core/workspaces/revisions.js';
+import { SavedWork } from '../../core/workspaces/saving.js';
+import { withSnapshot } from '../../core/workspaces/snapshot.js';
+import { pathsIn } from '../../core/workspaces/tree-merge.js';
+import { Clock } from '../../system/clock.js';
+import { service } from '../../system/injection.js';
+import { showControls, withoutMentions } from '../../system/text.js';
+import { WRITING } from './applying.js';
+import { settleWrites, writeCheckout } from './checkout-write.js';
+import { readCommits } from './commits.js';
+import { Landings, UNBUILT } from './landings.js';
+import { VERIFICATIONS } from './tables.js';
+import { listFiles } from './wording.js';
+import { Work } from './work.js';
+
+/** How much of a failed check's log the worker is told. */
+const LOG_CHARS = 8 * 1024;
+
+/** Returns a conflict or a failed check to the worker, and queues its next answer. */
+@service()
+export class SendBack {
+  constructor(
+    private readonly journal: Journal,
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+    private readonly router: Router,
+    private readonly messages: MessageService,
+    private readonly watcher: RunWatcher,
+    private readonly checkouts: Checkouts,
+    private readonly leases: Leases,
+    private readonly saved: SavedWork,
+    private readonly work: Work,
+    private readonly landings: Landings,
+    private readonly jobs: Jobs,
+    private readonly clock: Clock,
+  ) {}
+
+  /** Goes on from whatever step the landing's record shows, until it is queued again or has failed. */
+  async follow(sent: Landing, signal: AbortSignal): Promise<void> {
+    let landing = sent;
+    if (!landing.workerRunId || !this.records.runs.find(landing.workerRunId)) {
+      if (!(await this.untilIdle(landing, signal))) return;
+      const isMoved = await this.jobs.exclusively(`lease:${landing.leaseId}`, () => this.moveWorkspace(sent));
+      // Work that has changed since it was queued is tried as it is now.
+      if (!isMoved) return this.requeue(landing, landing.attempt);
+      landing = await this.tell(landing);
+    }
+    const answer = await this.awaitAnswer(landing, signal);
+    if (!answer) return;
+    if (answer.outcome === 'normal')
+      return (await this.untilIdle(landing, signal)) ? this.requeue(landing, landing.attempt + 1) : undefined;
+    const { outcome, reason, state } = answer;
+    const why = outcome ? describeOutcome({ ...answer, outcome }) : (reason ?? `its run is ${state}`);
+    const failure = this.redactor.detail(`${landing.reason}. Its worker gave no answer to that: ${why}`);
+    await this.landings.update(landing, { state: landing.log === null ? 'conflict' : 'failed', reason: failure });
+  }
+
+  /** False if the signal aborts first. */
+  private async untilIdle({ leaseId }: Landing, signal: AbortSignal): Promise<boolean> {
+    for (let busy = this.leases.busyRunIn(leaseId); busy && !signal.aborted; busy = this.leases.busyRunIn(leaseId)) {
+      const { runId } = busy;
+      await this.watcher.until(runId, () => this.leases.busyRunIn(leaseId)?.runId !== runId, { signal });
+    }
+    return !signal.aborted;
+  }
+
+  /** Puts the workspace on the candidate's parent, with the work on top. False if its files are no longer the landing's. */
+  private async moveWorkspace(landing: Landing): Promise<boolean> {
+    const { landingId, runId, work, candidate, squash } = landing;
+    const [lease, onto] = [this.leases.usable(landing.leaseId), candidate!.parent];
+    if (this.landings.get(landingId).endedAt !== null || !(await this.work.isUnchanged(lease, work))) return false;
+    if (lease.baseRevision === onto) return true;
+    const { callerEnv } = this.landings.contextOf(landing);
+    const { tree, commits, message } = await this.work.rebase({ lease, runId, work, onto, squash }, callerEnv);
+    const [git, head] = [this.checkouts.gitOf(lease), commits.at(-1)?.commit ?? onto];
+    await this.saved.keepReplaced(lease, work);
+    await this.jobs.exclusively(WRITING, () => this.write(lease, work, head, tree));
+    const moved = await pin(git, lease, 'work', await git.commitTree(tree, [head], message));
+    await pin(git, lease, 'base', onto);
+    await this.journal.commit((change) => {
+      this.leases.amend(change, lease.leaseId, 'workspaceRebased', { baseRevision: onto });
+      if (this.landings.get(landingId).endedAt === null) this.landings.amend(change, landingId, { work: moved });
+    });
+    return true;
+  }
+
+  private async write(lease: Lease, work: string, head: string, tree: string): Promise<void> {
+    const { checkouts } = this;
+    const git = checkouts.gitOf(lease);
+    await settleWrites(checkouts.scratch);
+    const move = { ref: 'HEAD', from: await git.head(), to: head, index: tree, reason: 'crew: move onto the new base' };
+    const only = new Set(await pathsIn(git, { from: work, to: tree }));
+    const inTheWay = await withSnapshot(git, { scratch: checkouts.scratch, base: null }, ({ tree: from }, indexed) =>
+      writeCheckout(git, checkouts.scratch, { files: { from, to: tree }, only, indexed, move }),
+    );
+    if (inTheWay.length === 0) return;
+    const cause = `its workspace could not be moved onto the branch, because of ${listFiles(inTheWay)}`;
+    throw new RpcError('file_unusable', cause, `Move those out of ${lease.path}.`);
+  }
+
+  /** Sends the worker a message, or continues its conversation in a new run if its own has ended. */
+  private async tell(landing: Landing): Promise<Landing> {
+    const { landingId, leaseId, taskId, requestedBy, startedRunIds } = landing;
+    const [payload, { callerEnv }] = [this.describe(landing), this.landings.contextOf(landing)];
+    const runs = this.records.runs.all({ taskId }).filter((run) => run.leaseId === leaseId);
+    const open = runs.findLast(({ completedAt }) => completedAt === null);
+    if (open) {
+      await this.messages.post({
+        runId: open.runId,
+        kind: 'followUp',
+        sender: 'crew',
+        payload,
+        callerEnv,
+        alongside: ({ change }, messageId) =>
+          this.landings.amend(change, landingId, { workerRunId: open.runId, messageId }),
+      });
+      return this.landings.get(landingId);
+    }
+    const priorRunId = (runs.findLast(({ vendorSessionId }) => vendorSessionId !== null) ?? runs.at(-1)!).runId;
+    const newRunId = landing.workerRunId ?? randomUUID();
+    // Journals the run's id first, so that a crash cannot start two.
+    if (!landing.workerRunId)
+      await this.landings.update(landing, { workerRunId: newRunId, startedRunIds: [...startedRunIds, newRunId] });
+    await this.router.call(requestedBy, 'run/retry', {
+      priorRunId,
+      newRunId,
+      resume: true,
+      prompt: withoutMentions(payload),
+      callerEnv,
+    });
+    return this.landings.get(landingId);
+  }
+
+  private describe({ onto, conflicts, log, verificationId }: Landing): string {
+    const opening = `Your work has not landed on ${onto}. Your workspace is now on the latest commit of ${onto}, with your work on top.`;
+    const closing = 'You need not commit. Your work is landed again when you answer.';
+    if (log === null) {
+      const files = conflicts.slice(0, 100).map((path) => `- ${path}`);
+      const how = `Resolve them so that both changes hold, and remove every conflict marker. The upper side is that of ${onto}. A file with no markers was deleted or moved on one side, or is binary: check that it is as it should be.`;
+      return showControls([opening, ['These files conflict:', ...files].join('\n'), how, closing].join('\n\n'));
+    }
+    const { command, reason } = this.records.table(VERIFICATIONS).get(verificationId!);
+    const output = stripVTControlCharacters(log)
+      .slice(-LOG_CHARS)
+      .replace(/^[\udc00-\udfff]/, '')
+      .trim();
+    const failure = `The check \`${command}\` failed on that combination: ${reason}. The end of its output:`;
+    return showControls([opening, failure, output || '(none)', `Make the check pass. ${closing}`].join('\n\n'));
+  }
+
+  /** Waits through approvals and questions. Undefined if the signal aborts first. */
+  private async awaitAnswer(landing: Landing, signal: AbortSignal): Promise<Result<'run/wait'> | undefined> {
+    const params = { runId: landing.workerRunId!, messageId: landing.messageId ?? undefined, throughQuestions: true };
+    const caller = { ...landing.requestedBy, gone: signal };
+    while (!signal.aborted) {
+      const result = await this.router.call(caller, 'run/wait', params);
+      const { outcome, state, deliveryState } = result;
+      if (outcome !== null || isFinal(state) || deliveryState === 'failed' || deliveryState === 'unknown')
+        return result;
+    }
+    return undefined;
+  }
+
+  private requeue({ landingId, leaseId }: Landing, attempt: number): Promise<void> {
+    return this.jobs.exclusively(`lease:${leaseId}`, async () => {
+      const [landing, lease] = [this.landings.get(landingId), this.leases.usable(leaseId)];
+      if (landing.endedAt !== null) return;
+      const [earlier] = await readCommits(this.checkouts.main, '-1', landing.work);
+      const work = await this.work.capture(lease, earlier!.message);
+      await this.landings.update(landing, { ...UNBUILT, work, attempt, queuedAt: this.clock.timestamp() });
+    });
+  }
+}

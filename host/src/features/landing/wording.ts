@@ -1,0 +1,39 @@
+// Landings and verifications in words, for commands and the inbox.
+import type { Landing, Result } from '@crewd/protocol';
+import { shellQuote } from '../../system/commands.js';
+import { shortId } from '../../system/text.js';
+
+const NAMED_FILES = 20;
+
+export function listFiles(files: string[]): string {
+  const more = files.length - NAMED_FILES;
+  return `${files.slice(0, NAMED_FILES).join(', ')}${more > 0 ? ` and ${more} more` : ''}`;
+}
+
+export function describeVerification(verification: Result<'verification/list'>['verifications'][number]): string {
+  const { state, tree, reason, stale } = verification;
+  return `${state} on tree ${shortId(tree)}${reason ? `: ${reason}` : ''}${stale ? '; stale, since its files have changed' : ''}`;
+}
+
+export function describeLanding({ state, onto, reason, commits, isChecked, attempt, maxAttempts }: Landing): string {
+  const count = `${commits.length} commit${commits.length === 1 ? '' : 's'}`;
+  const text: Record<Landing['state'], string> = {
+    queued: `queued for ${onto}`,
+    verifying: `being checked on top of ${onto}`,
+    sentBack: `sent back to its worker after attempt ${attempt} of ${maxAttempts}`,
+    landed: `landed on ${onto} as ${count}${isChecked ? '' : ', unchecked'}`,
+    empty: `nothing to land, since ${onto} has all that it did`,
+    conflict: `did not land on ${onto}`,
+    blocked: `did not land on ${onto}`,
+    failed: `did not land on ${onto}`,
+    cancelled: `taken out of the queue for ${onto}`,
+  };
+  return `${text[state]}${reason ? `${state === 'landed' || state === 'empty' ? ';' : ':'} ${reason}` : ''}`;
+}
+
+/** The command that lands an unsuccessful landing's work again, through its worker if that can mend it. */
+export function retryCommand({ runId, onto, state, log, squash, keep }: Landing): string {
+  const flags = { '--squash': squash, '--keep': keep, '--send-back': state === 'conflict' || log !== null };
+  const given = Object.entries(flags).flatMap(([flag, isSet]) => (isSet ? flag : []));
+  return ['crewd land', shortId(runId), '--onto', shellQuote(onto), ...given].join(' ');
+}
