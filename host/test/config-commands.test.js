@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { chmodSync, existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { ROOT, sandbox } from './support/sandbox.js';
 
@@ -31,6 +31,44 @@ describe('crewd config', () => {
     assert.match(refused.stderr, /already exists.*\nPass --force/);
     await config('init', '--global', '--force');
     assert.equal(read(user), read(project));
+  });
+
+  it("proposes the project's own commands, runs none before they are trusted, and takes none from a parent", async () => {
+    const [bin, log] = [join(box.home, 'bin'), join(box.home, 'ran')];
+    for (const tool of ['make', 'npm', 'just', 'mise'])
+      chmodSync(box.write(join(bin, tool), `#!/bin/sh\necho ${tool} "$@" >> '${log}'\n`), 0o755);
+    box.env.PATH = `${bin}:${box.env.PATH}`;
+    box.write('../justfile', 'test:\n  true\n');
+    box.write('../package.json', '{"scripts": {"test": "true"}}');
+    assert.match((await config('init')).stderr, /Found no command that tests or prepares/);
+    assert.equal(JSON.parse(read(project)).verify.command, null);
+
+    box.write('Makefile', 'check:\n\ttrue\n');
+    box.write('package.json', '{"scripts": {"test": "true"}}');
+    box.write('package-lock.json', '{}');
+    box.write('mise.toml', '\x1b[2J');
+    const global = await config('init', '--global');
+    assert.doesNotMatch(global.stderr + read(user), /make check|npm ci|mise\.toml/);
+    box.useStandIn();
+    const { status, stdout, stderr } = await config('init', '--force');
+    assert.deepEqual([status, stdout], [0, `${project}\n`]);
+    assert.deepEqual(stderr.split('\n').slice(1, 6), [
+      'crewd: skipped mise.toml: line 1 is not valid TOML',
+      'Proposed verify.command: make check (from Makefile)',
+      '  also found: npm run test (from package.json)',
+      'Proposed workspace.prepare: npm ci (from package-lock.json)',
+      'Nothing was run. Read the file, then allow its commands with `crewd config trust`.',
+    ]);
+    assert.match(stderr, /merges are refused as unverified/);
+    const { runId } = await box.idleRun({ workspaceMode: 'isolated' });
+    await box.act(runId, { run: 'echo work > value' });
+    assert.match(await box.refusal('merge', runId), /verify.command is not trusted/);
+    assert.equal(existsSync(log), false);
+
+    await config('trust');
+    assert.equal((await box.json('verify', runId, '--current')).state, 'passed');
+    assert.equal(read(log), 'npm ci\nmake check\n');
+    assert.match((await config('init', '--force')).stderr, /already trusted these values\.\n$/);
   });
 
   it("does not write through a repository's links", async () => {

@@ -4,13 +4,13 @@ import type { Command } from '../core/commands/command.js';
 export const CONFIGURING: Command[] = [
   {
     usage: 'config init',
-    summary: "Write a crew.json with today's defaults, and its schema for editors",
+    summary: "Write a crew.json with today's defaults and the project's test and install commands, and its schema",
     flags: [
       ['--global', "The user's, in place of the repository's"],
       ['--force', 'Replace an existing file'],
       ...REPOSITORY_FLAGS,
     ],
-    examples: ['crewd config init --global'],
+    examples: ['crewd config init', 'crewd config init --global'],
     load: async () => (await import('./commands/config.js')).init,
   },
   {

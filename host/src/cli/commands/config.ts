@@ -1,14 +1,40 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
+import type { ConfigLayer } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { print, printJson, tell, write } from '../../core/commands/output.js';
 import { configSchema, defaultConfig, effectiveConfig } from '../../core/config/documents.js';
 import { readLayer, requireUsable } from '../../core/config/layer-file.js';
 import { loadSettings } from '../../core/config/settings.js';
-import { isProjectLayer, recordTrust } from '../../core/config/trust.js';
+import { isProjectLayer, recordTrust, untrustedSettings } from '../../core/config/trust.js';
+import { detectCommands } from './detect.js';
+import type { Detected } from './detect.js';
 
 const SCHEMA_FILE = 'crew-config.schema.json';
+
+function withProposals(layer: ConfigLayer, { checks: [check], steps: [step] }: Detected): ConfigLayer {
+  const prepare = step ? [{ name: 'install', command: step.command, exclude: step.exclude }] : [];
+  return {
+    ...layer,
+    workspace: { ...layer.workspace, prepare },
+    verify: { ...layer.verify, command: check?.command ?? null },
+  };
+}
+
+function tellProposals({ checks, steps, warnings }: Detected, isTrusted: boolean): void {
+  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  if (checks.length + steps.length === 0) return tell('Found no command that tests or prepares this project.');
+  for (const [key, candidates] of Object.entries({ 'verify.command': checks, 'workspace.prepare': steps })) {
+    const [proposal, ...others] = candidates.map(({ command, file }) => `${command} (from ${file})`);
+    tell(proposal ? `Proposed ${key}: ${proposal}` : `Found nothing for ${key}.`);
+    for (const other of others) tell(`  also found: ${other}`, 'dim');
+  }
+  if (isTrusted) return tell('Nothing was run. You have already trusted these values.');
+  tell('Nothing was run. Read the file, then allow its commands with `crewd config trust`.');
+  if (checks.length > 0)
+    tell('Until then, merges are refused as unverified, unless your own config has a verify.command that passes.');
+}
 
 export function init(invocation: Invocation): void {
   const layers = configLayerPaths(process.env, invocation.paths.repository);
@@ -22,12 +48,15 @@ export function init(invocation: Invocation): void {
   // Removes the old files first. In a cloned repository they may be symlinks, which must not be written through.
   for (const old of invocation.has('--global') ? [schemaFile] : [schemaFile, file]) rmSync(old, { force: true });
   writeFileSync(schemaFile, configSchema());
-  writeFileSync(file, `${JSON.stringify({ $schema: `./${SCHEMA_FILE}`, ...defaultConfig() }, null, 2)}\n`);
+  const detected = invocation.has('--global') ? undefined : detectCommands(invocation.paths.repository);
+  const layer = detected ? withProposals(defaultConfig(), detected) : defaultConfig();
+  writeFileSync(file, `${JSON.stringify({ $schema: `./${SCHEMA_FILE}`, ...layer }, null, 2)}\n`);
   print(file);
   tell(
     'Each key in it now overrides the layers below, and no longer follows the defaults. Delete those that you do not change.',
     'dim',
   );
+  if (detected) tellProposals(detected, untrustedSettings(invocation.paths, file, readLayer(file)).length === 0);
 }
 
 export function show(invocation: Invocation): void {
