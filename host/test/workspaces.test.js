@@ -191,11 +191,10 @@ describe('workspaces', () => {
   it('lose nothing that a worker does in a submodule', async () => {
     const library = join(box.root, 'library');
     box.git('clone', '--quiet', '.', library);
-    box.git('config', '--global', 'protocol.file.allow', 'always');
-    box.git('submodule', 'add', library, 'lib');
+    box.git('-c', 'protocol.file.allow=always', 'submodule', 'add', library, 'lib');
     commit({});
     const update = 'git submodule update -q --init';
-    for (const script of ['echo x > lib/x', `${update} && git -C lib commit -q --allow-empty -m Mine && ${update}`]) {
+    for (const script of ['echo x > lib/x', `git -C lib commit -q --allow-empty -m Mine && ${update}`]) {
       assert.match((await box.crewd(['release', (await work(script)).runId])).stderr, /git cannot save lib/);
     }
     assert.equal((await box.json('release', (await work(update)).runId)).released, true);

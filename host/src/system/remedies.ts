@@ -1,6 +1,7 @@
 import { existsSync } from 'node:fs';
 import { RpcError, systemCodeOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
+import { shellQuote } from './commands.js';
 
 const DAMAGED_JOURNAL =
   'The journal is damaged. Use `crewd stop`, then `crewd restore BACKUP --force`; or move runtime.db aside to start an empty one.';
@@ -26,6 +27,15 @@ export function remedyOf(error: unknown): string | undefined {
 
 export function requireRepository({ repository, workspaces }: RuntimePaths): void {
   if (existsSync(repository)) return;
-  const remedy = `Put it back. Its runs can still be read and ended, and its workers' files are in ${workspaces}.`;
+  const remedy = `Put it back; if it was moved, \`crewd runs\` in its new place says more. Its runs can still be read and ended, and its workers' files are in ${workspaces}.`;
   throw new RpcError('repository_gone', `the repository ${repository} has been deleted`, remedy);
+}
+
+export function disconnectedWorkspace({ repository }: RuntimePaths, workspace: string): RpcError {
+  const cause = `the workspace ${workspace} has its files, but ${repository} is no longer the clone that it was made from`;
+  const remedy =
+    'If you have that clone, put it back and run `git worktree repair` in it. ' +
+    `Otherwise \`git --work-tree=${shellQuote(workspace)} status\` lists ` +
+    'the files that differ: copy what you want, move the workspace elsewhere, and release its run.';
+  return new RpcError('workspace_gone', cause, remedy);
 }

@@ -1,4 +1,4 @@
-import { existsSync, readFileSync, statSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, realpathSync, statSync, writeFileSync } from 'node:fs';
 import { readdir, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { parseEnv } from 'node:util';
@@ -6,18 +6,21 @@ import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { removeTree, shellQuote } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
-import { requireRepository } from '../../system/remedies.js';
+import { disconnectedWorkspace, requireRepository } from '../../system/remedies.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory } from '../../system/private-files.js';
 import { decodeText } from '../../system/text.js';
 import { Redactor } from '../journal/redactor.js';
 import { secretValuesOf } from '../journal/secrets/values.js';
-import { copyFiles, walk } from './copying.js';
+import { copyFiles, copyIndexEntries, walk } from './copying.js';
+import { linkFilterFiles, requireFilterFiles } from './filter-files.js';
+import { gitDirectoryOf, isDisconnected } from './git-directories.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
 import { deleteRefsUnder } from './refs.js';
 import { baseOf, pin, pinsOf } from './revisions.js';
-import { GITLINK, PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
+import { PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
 import type { Snapshot } from './snapshot.js';
+import { checkOutSubmodules } from './submodules.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
 const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
@@ -29,6 +32,12 @@ export interface StartingPoint {
   base: string;
   /** The tree of its files. What differs from `head` is left uncommitted. */
   files?: string;
+}
+
+/** Whether git takes a directory for the top of its checkout. */
+async function isTop(git: Git): Promise<boolean> {
+  const top = (await git.attempt(['rev-parse', '--show-toplevel'])).stdout.toString().replace(/\n$/, '');
+  return existsSync(top) && realpathSync.native(top) === realpathSync.native(git.directory);
 }
 
 /** The directories behind leases: making them, reading them and removing them. */
@@ -61,6 +70,7 @@ export class Checkouts {
   gitOf({ isolationKind, path }: Lease): Git {
     requireRepository(this.paths);
     if (isolationKind === 'shared') return this.main;
+    if (isDisconnected(path, this.paths.repository)) throw disconnectedWorkspace(this.paths, path);
     // Requires the .git file. Without it git would search upward, and use whatever repository it found.
     if (isCheckout(path)) return new Git(path);
     const cause = `the workspace ${path} ${existsSync(path) ? 'has lost its .git file' : 'has been deleted'}`;
@@ -70,6 +80,7 @@ export class Checkouts {
   /** Refuses a kind of workspace that this repository cannot have. Call it before anything is stored. */
   async requirePossible(kind: Lease['isolationKind']): Promise<void> {
     requireRepository(this.paths);
+    if (kind !== 'shared' && !this.ownGitDirectory) await this.requireFilesBesideGit();
     if (kind !== 'gitWorktree' || (!this.ownGitDirectory && (await this.main.head()) !== null)) return;
     const [cause, first] = this.ownGitDirectory
       ? ['is not a git repository', 'Run `git init` and make']
@@ -80,6 +91,15 @@ export class Checkouts {
       `an isolated workspace needs a first commit, and ${this.paths.repository} ${cause}`,
       remedy,
     );
+  }
+
+  /** Refuses a `.git` that is bare, or whose files are in another directory. Nothing could be merged into it. */
+  private async requireFilesBesideGit(): Promise<void> {
+    const { repository } = this.paths;
+    if (await isTop(this.main)) return;
+    await this.main.text('rev-parse', '--git-dir');
+    const cause = `${repository} is a bare repository, or its core.worktree names another directory`;
+    throw new RpcError('file_unusable', cause, 'Make a checkout with `git worktree add`, and run Crew there.');
   }
 
   /** Makes a lease's workspace. Resolves with the commit that its patch is made against. */
@@ -96,10 +116,7 @@ export class Checkouts {
     if (lease.isolationKind === 'copy') {
       const git = await this.register(lease.path, start, signal);
       await copyFiles(main, git, walk(main, this.paths.stateRoot), limits);
-      // Copies the person's index without its submodules. Their files are plain files here, or edits to them would go
-      // unseen.
-      const staged = (await main.paths('ls-files', '-z', '--stage')).filter((entry) => !entry.startsWith(GITLINK));
-      await git.bytes(['update-index', '-z', '--index-info'], joinPaths(staged));
+      await copyIndexEntries(main, git);
       const ignored = await git.bytes(['ls-files', '-z', '--others', '--ignored', '--exclude-standard']);
       writeFileSync(`${lease.path}.included`, ignored, { mode: 0o600 });
       // What the person had not committed is the copy's starting point, not the worker's doing.
@@ -115,20 +132,33 @@ export class Checkouts {
     signal: AbortSignal,
   ): Promise<string> {
     await pin(this.main, lease, 'base', base);
-    await this.checkOut(lease.path, head, limits, signal);
-    if (files === undefined) return base;
-    const git = new Git(lease.path, {}, signal);
-    await git.text('read-tree', '--reset', '-u', '--no-recurse-submodules', files);
+    await this.checkOut(lease.path, head, limits, signal, files);
     return base;
   }
 
-  /** Makes a detached worktree of a commit, with the files that `.worktreeinclude` lists. */
-  async checkOut(path: string, commit: string, limits: Config['workspace'], signal: AbortSignal): Promise<void> {
+  /**
+   * Makes a detached worktree of a commit, with its submodules and the files that `.worktreeinclude` lists. If `files`
+   * is given, that tree is checked out in place of the commit's.
+   */
+  async checkOut(
+    path: string,
+    commit: string,
+    limits: Config['workspace'],
+    signal: AbortSignal,
+    files?: string,
+  ): Promise<void> {
     const git = await this.register(path, commit, signal);
     await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
     const included = await this.findIncluded(path);
     writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
     await copyFiles(this.main, git, included, limits);
+    if (files !== undefined) await git.text('read-tree', '--reset', '-u', '--no-recurse-submodules', files);
+    const others = readdirSync(this.scratch).map((name) => join(this.scratch, name));
+    await checkOutSubmodules(
+      git,
+      this.main,
+      others.filter((other) => other !== path),
+    );
     for (const file of included.filter((name) => DOTENV.test(name)).map((name) => git.fileAt(name))) {
       const stats = statSync(file, { throwIfNoEntry: false });
       if (stats?.isFile() && stats.size <= LIMITS.configBytes)
@@ -138,17 +168,30 @@ export class Checkouts {
 
   /** Registers an empty worktree. Only this step holds the lock; filling the directory, which is slow, does not. */
   private async register(path: string, commit: string, signal: AbortSignal): Promise<Git> {
-    await this.worktreeList.run(() =>
-      this.main.text('worktree', 'add', '--quiet', '--detach', '--no-checkout', path, commit),
-    );
-    return new Git(path, {}, signal);
+    const { main } = this;
+    // Locks it, or `git worktree prune` would drop its commits while the state directory is not mounted.
+    const flags = ['--quiet', '--detach', '--no-checkout', '--lock', '--reason', 'A workspace of Crew'];
+    await this.worktreeList.run(() => main.text('worktree', 'add', ...flags, path, commit));
+    const git = new Git(path, {}, signal);
+    if (!(await isTop(git))) {
+      // Under extensions.worktreeConfig, a shared core.worktree would point this worktree at the person's files.
+      await git.text('config', '--worktree', 'core.bare', 'false');
+      await git.text('config', '--worktree', 'core.worktree', path);
+    }
+    const source = gitDirectoryOf(main.directory);
+    if (source) await linkFilterFiles(main, source, gitDirectoryOf(path)!);
+    return git;
   }
 
   async snapshot(lease: Lease): Promise<Snapshot> {
     const list = `${lease.path}.included`;
     const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
     const frozen = lease.excluded?.length ? { paths: lease.excluded, at: await this.baseOf(lease) } : undefined;
-    return takeSnapshot(this.gitOf(lease), { scratch: this.scratch, base: lease.baseRevision, excluded, frozen });
+    const git = this.gitOf(lease);
+    const options = { scratch: this.scratch, base: lease.baseRevision, excluded, frozen, main: this.main };
+    if (lease.isolationKind === 'shared') return takeSnapshot(git, options);
+    await requireFilterFiles(git);
+    return takeSnapshot(git, { ...options, measuredFrom: () => this.baseOf(lease) });
   }
 
   /** Gives the commit that a workspace's changes are measured from, for bringing them to the main checkout. */

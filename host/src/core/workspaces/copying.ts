@@ -1,9 +1,10 @@
-import { constants } from 'node:fs';
+import { constants, existsSync } from 'node:fs';
 import { copyFile, lstat, mkdir, readdir, readlink, rm, symlink } from 'node:fs/promises';
 import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { Config } from '@crewd/protocol';
-import { shownPath } from './git.js';
+import { joinPaths, shownPath } from './git.js';
 import type { Git } from './git.js';
+import { GITLINK } from './submodules.js';
 
 /** Throws a copy error, unless the file has been deleted since it was listed, as a build's files often are. */
 function explain(path: string, error: unknown): void {
@@ -74,4 +75,21 @@ export async function copyFiles(
       explain(path, error);
     }
   }
+}
+
+/** Gives a copy the person's index, with the flags that mark the files outside a sparse checkout as not deleted. */
+export async function copyIndexEntries(from: Git, to: Git): Promise<void> {
+  const [entries, skipped]: [string[], string[]] = [[], []];
+  for (const line of await from.paths('ls-files', '-z', '--stage', '-t')) {
+    const [entry, path] = [line.slice('S '.length), line.slice(line.indexOf('\t') + 1)];
+    if (entry.startsWith(GITLINK)) {
+      // The files of a submodule are plain files in a copy, or edits to them would go unseen.
+      if (existsSync(to.fileAt(path))) continue;
+      if (existsSync(from.fileAt(path))) await mkdir(to.fileAt(path), { recursive: true });
+    }
+    entries.push(entry);
+    if (line.startsWith('S')) skipped.push(path);
+  }
+  await to.bytes(['update-index', '-z', '--index-info'], joinPaths(entries));
+  if (skipped.length > 0) await to.bytes(['update-index', '--skip-worktree', '-z', '--stdin'], joinPaths(skipped));
 }

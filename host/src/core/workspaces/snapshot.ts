@@ -1,12 +1,14 @@
-import { existsSync, mkdtempSync, readdirSync, rmSync, statSync, utimesSync } from 'node:fs';
+import { existsSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { statsOf } from '../../system/private-files.js';
-import { Git, gitFailure, joinPaths, shownPath } from './git.js';
+import { gitFailure, joinPaths, shownPath } from './git.js';
+import type { Git } from './git.js';
+import { entriesOfUnmovedSubmodules, findNestedWork } from './nested-work.js';
+import { entriesOfUntouchedFiles } from './untouched-files.js';
 import { filterInSlices } from '../../system/concurrency.js';
 
-/** How an index entry for a nested repository starts. */
-export const GITLINK = '160000 ';
+export { GITLINK } from './submodules.js';
 export const PRIVATE_INDEX_PREFIX = 'index-';
 
 export interface Snapshot {
@@ -56,29 +58,6 @@ async function clearSkipFlags(indexed: Git): Promise<void> {
   }
 }
 
-/** Whether a repository inside the checkout holds anything that it was not cloned with. */
-async function hasOwnWork(directory: string, commit: string): Promise<boolean> {
-  // A submodule that was never checked out should be an empty directory.
-  if (!existsSync(join(directory, '.git'))) return existsSync(directory) && readdirSync(directory).length > 0;
-  const nested = new Git(directory);
-  const unpublished = ['rev-list', '-1', '--branches', '--reflog', '--not', '--remotes', '--tags', commit];
-  const findings = [await nested.attempt(['status', '--porcelain']), await nested.attempt(unpublished)];
-  return findings.some(({ status, stdout }) => status !== 0 || stdout.length > 0);
-}
-
-async function findNestedWork(indexed: Git, base: string): Promise<string[]> {
-  const links = (await indexed.paths('ls-files', '-z', '--stage')).filter((entry) => entry.startsWith(GITLINK));
-  const omitted: string[] = [];
-  for (const link of links) {
-    const [commit, path] = [link.split(' ')[1]!, shownPath(link.slice(link.indexOf('\t') + 1))];
-    const before = (await indexed.attempt(['rev-parse', '--quiet', '--verify', `${base}:${path}`])).stdout
-      .toString()
-      .trim();
-    if (before !== commit || (await hasOwnWork(join(indexed.directory, path), commit))) omitted.push(path);
-  }
-  return omitted;
-}
-
 /** The last arguments of a git command that is to pass over these paths. */
 export function allBut(paths: readonly string[] = []): string[] {
   return paths.length === 0 ? [] : ['--', '.', ...paths.map((path) => `:(exclude,literal)${path}`)];
@@ -97,6 +76,10 @@ export interface SnapshotOptions {
   forced?: string[];
   /** Whether to leave out the untracked files that are not `forced`. */
   isOfTracked?: boolean;
+  /** The person's checkout. A commit that one of its submodules has is not omitted. */
+  main?: Git;
+  /** Gives the commit that a workspace's changes are measured from. Files that are as it has them stay unchanged. */
+  measuredFrom?: () => Promise<string>;
 }
 
 /**
@@ -104,12 +87,14 @@ export interface SnapshotOptions {
  */
 export function withSnapshot<Value>(
   git: Git,
-  { scratch, base, excluded = [], frozen, forced = [], isOfTracked = false }: SnapshotOptions,
+  { scratch, base, excluded = [], frozen, forced = [], isOfTracked = false, main, measuredFrom }: SnapshotOptions,
   work: (snapshot: Snapshot, indexed: Git) => Promise<Value>,
 ): Promise<Value> {
   return withPrivateIndex(git, scratch, async (indexed, indexFile) => {
     await copyIndex(git, indexFile);
     await clearSkipFlags(indexed);
+    const hasSubmodules = measuredFrom && existsSync(indexed.fileAt('.gitmodules'));
+    const unmoved = hasSubmodules ? await entriesOfUnmovedSubmodules(indexed) : [];
     const args = [
       'add',
       isOfTracked ? '--update' : '--all',
@@ -131,6 +116,10 @@ export function withSnapshot<Value>(
             '--exclude-standard',
             ...allBut(frozen?.paths),
           );
+    const untouched =
+      base && measuredFrom ? await entriesOfUntouchedFiles(indexed, dirname(indexFile), base, measuredFrom) : [];
+    const kept = [...unmoved, ...untouched];
+    if (kept.length > 0) await indexed.bytes(['update-index', '-z', '--index-info'], joinPaths(kept));
     if (frozen)
       await indexed.text('reset', '--quiet', frozen.at, '--', ...frozen.paths.map((path) => `:(literal)${path}`));
     if (excluded.length > 0)
@@ -139,7 +128,7 @@ export function withSnapshot<Value>(
     // git refuses a path beyond a symlink, which the merge then reports as a conflict.
     if (present.length > 0) await indexed.attempt(['update-index', '--add', '-z', '--stdin'], joinPaths(present));
     const unread = Array.from(added.stderr.matchAll(/could not open directory '(.+)':/g), ([, path]) => path!);
-    const nested = base === null ? [] : await findNestedWork(indexed, base);
+    const nested = base === null ? [] : await findNestedWork(indexed, base, main);
     const omitted = [...new Set([...unadded.map(shownPath), ...unread, ...nested])];
     return work({ tree: await indexed.text('write-tree'), omitted }, indexed);
   });
