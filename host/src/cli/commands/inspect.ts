@@ -1,6 +1,6 @@
 import { ageOf, describeDelivery } from '@crewd/protocol';
 import type { Branch, Landing, ResilientClient, Run } from '@crewd/protocol';
-import { callerEnv, collect, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import { callerEnv, collect, describeFormerPaths, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { ifSupported } from '../../core/commands/older-daemon.js';
 import { hanging, oneLine, table, tell } from '../../core/commands/output.js';
@@ -39,6 +39,7 @@ export async function runs(invocation: Invocation): Promise<number | void> {
     const listing = table([HEADER, ...all.map(rowOf)]);
     const text = all.length > 0 ? listing : NO_RUNS;
     invocation.report({ runs: all, nextCursor: null }, text);
+    for (const note of await describeFormerPaths(invocation.paths, all.length === 0)) tell(note);
   });
 }
 

@@ -7,6 +7,14 @@ import type { Invocation } from './invocation.js';
 
 const SHOWN_MATCHES = 5;
 
+/** No run or task of this repository has the id. */
+class UnknownIdError extends CrewError {}
+
+/** Says where the runs of the repository's former paths are, if it has been moved. */
+export async function describeFormerPaths(paths: RuntimePaths, isLookingForRuns: boolean): Promise<string[]> {
+  return (await import('../workspaces/former-paths.js')).describeFormerPaths(paths, isLookingForRuns);
+}
+
 export function credentialsFor(role: Role): Credentials {
   return {
     client: { name: 'crewd', version: INSTALLATION.version },
@@ -34,6 +42,10 @@ export async function withDaemon<Value>(
   const client = new ResilientClient(() => startOrConnect(paths, credentials));
   try {
     return await work(client);
+  } catch (error) {
+    if (!(error instanceof UnknownIdError)) throw error;
+    const remedy = [error.remedy, ...(await describeFormerPaths(paths, true))].join('\n');
+    throw new CrewError(error.message, remedy, { code: 'not_found' });
   } finally {
     await client.close();
   }
@@ -60,7 +72,7 @@ async function resolveId(given: string, what: string, find: (idPrefix: string) =
   const ids = /^[0-9a-f-]{1,36}$/.test(idPrefix) ? [...new Set(await find(idPrefix))] : [];
   if (ids.length === 1) return ids[0]!;
   if (ids.length === 0)
-    throw new CrewError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.', {
+    throw new UnknownIdError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.', {
       code: 'not_found',
     });
   const cause = `"${given}" is the start of several ${what} ids: ${ids.map(shortId).join(', ')}`;

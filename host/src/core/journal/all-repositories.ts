@@ -25,21 +25,27 @@ export interface Findings<Item> {
   unread: string[];
 }
 
-/** Reads every repository's journal, read-only, so that no daemon has to run. */
+/** Reads a repository's journal, read-only, so that no daemon has to run. */
+export function readJournal<Item>({ database: file }: RuntimePaths, read: (records: Records) => Item[]): Item[] {
+  const database = Database.openToRead(file);
+  try {
+    return database.version === 0 ? [] : database.transaction(() => read(new Records(database)));
+  } finally {
+    database.close();
+  }
+}
+
+/** Reads every repository's journal. */
 export function readEveryJournal<Item>(stateRoot: string, read: (records: Records) => Item[]): Findings<Item> {
   const { known, nameless } = listRepositories(stateRoot);
   const unread = nameless.map((directory) => `${directory} does not name its repository`);
-  const items = known.flatMap(({ repository, database: file }) => {
-    let database: Database | undefined;
+  const items = known.flatMap((paths) => {
+    const { repository } = paths;
     try {
-      const records = new Records((database = Database.openToRead(file)));
-      const found = database.version === 0 ? [] : database.transaction(() => read(records));
-      return found.map((item) => ({ ...item, repository }));
+      return readJournal(paths, read).map((item) => ({ ...item, repository }));
     } catch (error) {
       unread.push(`${repository}: ${messageOf(error)}`);
       return [];
-    } finally {
-      database?.close();
     }
   });
   return { items, unread };

@@ -7,7 +7,9 @@ import { Database } from '../../core/journal/database.js';
 import { EventReader } from '../../core/journal/event-reader.js';
 import { Records } from '../../core/journal/records.js';
 import { Launches } from '../../core/sessions/launches.js';
+import { isDisconnected } from '../../core/workspaces/git-directories.js';
 import { isRunning } from '../../system/processes.js';
+import { disconnectedWorkspace } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
 
 const GRACE_MS = 10 * 60_000;
@@ -50,6 +52,13 @@ export const staleWorkspaces: Check = ({ paths }) =>
     const isStale = ({ state, path, runId }: Lease): boolean =>
       state === 'allocating' ? isSilent(database, runId) : state === 'cleanupFailed' || !existsSync(path);
     const open = new Records(database).leases.all({ state: { not: 'released' } });
+    const cutOff = open.find(
+      ({ isolationKind, path }) => isolationKind !== 'shared' && isDisconnected(path, paths.repository),
+    );
+    if (cutOff) {
+      const { message, remedy } = disconnectedWorkspace(paths, cutOff.path);
+      demand(false, `run ${shortId(cutOff.runId)}: ${message}`, remedy, 'untidy');
+    }
     const stale = open.filter(isStale).map(({ runId }) => shortId(runId));
     demand(
       stale.length === 0,
