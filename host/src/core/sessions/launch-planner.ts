@@ -7,7 +7,8 @@ import type { WorkerSpec } from '@crewd/protocol/keeper';
 import type { AdapterManifest, LaunchRequest } from '@crewd/protocol/plugin';
 import { Clock } from '../../system/clock.js';
 import { findProgram, shellQuote } from '../../system/commands.js';
-import { requireRepository } from '../../system/remedies.js';
+import { isDisconnected } from '../workspaces/git-directories.js';
+import { disconnectedWorkspace, requireRepository } from '../../system/remedies.js';
 import { hashScopeToken, newScopeToken } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { INSTALLATION } from '../../system/installation.js';
@@ -128,6 +129,8 @@ export class LaunchPlanner {
   async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
     const { runId, profile, workspace, model, permissionMode, resumeSessionId } = terms;
     requireRepository(this.paths);
+    if (workspace !== this.paths.repository && isDisconnected(workspace, this.paths.repository))
+      throw disconnectedWorkspace(this.paths, workspace);
     const { config } = context.adapter(terms.adapter);
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);

@@ -232,8 +232,9 @@ export class Leases {
       const detail = savedRef && `its work is saved, and \`${this.checkouts.restoreCommand(savedRef)}\` gets it back`;
       return { released: true, cleanupFailed: false, savedRef, detail, sequence: this.journal.lastSequence };
     } catch (error) {
+      const remedy = error instanceof RpcError ? `. ${error.remedy}` : '';
       const detail = this.redactor.detail(
-        `${lease.path} was not removed: ${messageOf(error)}${savedRef ? `. The rest is saved as ${savedRef}` : ''}`,
+        `${lease.path} was not removed: ${messageOf(error)}${savedRef ? `. The rest is saved as ${savedRef}` : ''}${remedy}`,
       );
       await this.record({ ...lease, state: 'cleanupFailed', savedRef }, 'cleanupFailed', detail);
       return { released: false, cleanupFailed: true, savedRef, detail, sequence: this.journal.lastSequence };

@@ -47,7 +47,12 @@ export async function mergeTrees(
   const base = await git.commitTree(`${from}^{tree}`, [], 'base');
   const sides = await Promise.all([onto, to].map((side) => git.commitTree(`${side}^{tree}`, [base], 'side')));
   const args = ['merge-tree', '--write-tree', '-z', '--name-only', '--no-messages', ...sides];
-  const result = await git.with({ GIT_CONFIG_PARAMETERS: "'merge.directoryRenames=false'" }).attempt(args);
+  const merging = git.with({ GIT_CONFIG_PARAMETERS: "'merge.directoryRenames=false'" });
+  const first = await merging.attempt(args);
+  // One side may hold a file normalised to its attributes where the base does not, which is no real conflict.
+  const second =
+    first.status === 1 && (await merging.attempt(['-c', 'merge.renormalize=true', ...args]).catch(() => null));
+  const result = second && second.status === 0 ? second : first;
   const [tree, ...conflicts] = splitPaths(result.stdout);
   if (tree === undefined || (result.status !== 0 && conflicts.length === 0)) throw gitFailure(args, result);
   // A file that meets a directory is listed with a suffix that names one of the made-up commits.
