@@ -25,6 +25,8 @@ const viaJson = (value) => JSON.parse(JSON.stringify(value));
 class InProcessBox {
   /** How the in-memory vendors misbehave. See memory-vendor.js. */
   faults = {};
+  /** If set, gives the steps that the vendors take for a prompt that lists none. */
+  stepsFor;
   #daemon;
   #activity = 0;
   #logged = [];

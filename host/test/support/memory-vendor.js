@@ -96,7 +96,8 @@ export class MemoryVendor {
     this.emit({ type: 'promptReceived', text: prompt });
     const listed = prompt.startsWith('[') ? prompt.split('\n')[0] : / THEN (.*)/.exec(prompt)?.[1];
     const obeys = prompt.startsWith('Revision ') && existsSync(join(this.spec.cwd, 'obedient'));
-    const steps = listed ? JSON.parse(listed) : [obeys ? { adopt: true } : { say: `echo: ${prompt}` }];
+    const plain = box.stepsFor?.(prompt, this.spec.cwd) ?? [obeys ? { adopt: true } : { say: `echo: ${prompt}` }];
+    const steps = listed ? JSON.parse(listed) : plain;
     for (const [name, value] of steps.flatMap(Object.entries))
       if (!signal.aborted) await Promise.race([this.#steps[name](value, prompt), aborted]);
     this.emit({ type: 'turnEnded', outcome: signal.aborted ? 'interrupted' : 'normal' });

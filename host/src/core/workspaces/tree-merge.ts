@@ -32,6 +32,12 @@ export async function entriesIn(git: Git, { from, to }: TreeChange): Promise<Tre
   });
 }
 
+export const SUBMODULE_MODE = '160000';
+
+export async function submodulesMovedBy(git: Git, change: TreeChange): Promise<string[]> {
+  return (await entriesIn(git, change)).flatMap(({ mode, path }) => (mode === SUBMODULE_MODE ? shownPath(path) : []));
+}
+
 /** Merges in git's object store alone. */
 export async function mergeTrees(
   git: Git,

@@ -8,6 +8,7 @@ import { Redactor } from '../../core/journal/redactor.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { holds, pin, tipOf } from '../../core/workspaces/revisions.js';
+import { submodulesMovedBy } from '../../core/workspaces/tree-merge.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
 import { WRITING } from './applying.js';
@@ -101,8 +102,13 @@ export class Candidates {
     const { parent: base, commit, hasEveryCommit } = candidate!;
     const entry = { branch, work, base, commit, hasEveryCommit };
     const committed = await this.work.noteCommitted(this.records.leases.get(leaseId), entry);
+    const moved = await submodulesMovedBy(this.checkouts.main, { from: base, to: commit });
+    const reason =
+      moved.length > 0
+        ? this.redactor.detail(`\`git submodule update --init\` brings ${listFiles(moved)} up to date`)
+        : null;
     await this.journal.commit((change) => {
-      this.landings.amend(change, landingId, { state: commits.length > 0 ? 'landed' : 'empty' });
+      this.landings.amend(change, landingId, { state: commits.length > 0 ? 'landed' : 'empty', reason });
       this.leases.amend(change, leaseId, 'workCommitted', committed);
     });
   }

@@ -9,6 +9,7 @@ import { linesOf } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
+import { submodulesMovedBy } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 import { allBut } from '../../core/workspaces/snapshot.js';
 import { service } from '../../system/injection.js';
@@ -140,6 +141,8 @@ export class Changes {
       }
       const applied = await this.report({ ...lease, mergedRevision }, main, conflicts);
       const isExact = written.to === change.to || written.to === written.from;
+      // A merge changes files and not the index, which is where a submodule's commit is kept.
+      omitted.push(...(await submodulesMovedBy(main, written)));
       return { ...applied, patchArtifactId, omitted, isExact, summary: await summarize(main, written) };
     });
   }

@@ -9,7 +9,7 @@ import { Git, GitKilledError, joinPaths, shownPath } from '../../core/workspaces
 import { removeLeftLocks } from '../../core/workspaces/refs.js';
 import { holds } from '../../core/workspaces/revisions.js';
 import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
-import { entriesIn } from '../../core/workspaces/tree-merge.js';
+import { entriesIn, SUBMODULE_MODE } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange, TreeEntry } from '../../core/workspaces/tree-merge.js';
 import { removeTree } from '../../system/commands.js';
 import { filterInSlices } from '../../system/concurrency.js';
@@ -22,7 +22,6 @@ import type { HeadMove } from './head-move.js';
 import { findCollisions, requireWritable } from './obstacles.js';
 
 const RECORD_PREFIX = 'write-';
-const SUBMODULE_MODE = '160000';
 /** How long a git that outlived its daemon may take to end. */
 const ORPHAN_WAIT_MS = 5_000;
 const POLL_MS = 50;
