@@ -1,16 +1,16 @@
 import assert from 'node:assert/strict';
-import { appendFileSync, closeSync, existsSync, openSync, readdirSync, readFileSync, rmSync, writeSync } from 'node:fs';
+import { appendFileSync, closeSync, openSync, readFileSync, rmSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
 import { setImmediate as turn } from 'node:timers/promises';
 import { Git } from '../dist/core/workspaces/git.js';
 import { findCollisions } from '../dist/features/landing/obstacles.js';
 import { inProcess } from './support/in-process.js';
 import { LINES, withRepository } from './support/repository.js';
-import { sandbox, until } from './support/sandbox.js';
+import { isAlive, ROOT, sandbox, until } from './support/sandbox.js';
 import { filesIn } from './support/trees.js';
 
 /** Enough files that writing them takes several turns of the event loop. */
-const MANY = 'mkdir -p many; for n in $(seq 1000 3999); do echo $0 > many/$n; done';
+const MANY = 'mkdir -p many; for n in $(seq 1000 2099); do echo $0 > many/$n; done';
 const writeMany = (text) => `sh -c '${MANY}' ${text}`;
 
 describe('a merge', () => {
@@ -78,7 +78,7 @@ describe('a merge', () => {
     [
       'through a descriptor that was open before',
       (file) => {
-        const fd = openSync(file.replace('3999', '1000'), 'a');
+        const fd = openSync(file.replace('2099', '1000'), 'a');
         return () => (writeSync(fd, 'saved\n'), closeSync(fd));
       },
     ],
@@ -86,7 +86,7 @@ describe('a merge', () => {
     it(`is undone if the person saves a file ${how} while it writes`, async () => {
       box.sh(`${writeMany('old')}; git add .; git commit -qm Many`);
       const run = await box.work(writeMany('new'));
-      const save = prepare(join(box.repository, 'many/3999'));
+      const save = prepare(join(box.repository, 'many/2099'));
       const merging = merge(run);
       while (box.read('many/1000') === 'old\n') await turn();
       save();
@@ -170,39 +170,48 @@ describe('a merge', () => {
   });
 });
 
-describe('a merge by a real daemon', () => {
+describe('a write by a real daemon', () => {
   let box;
   beforeEach(async () => {
     box = withRepository(await sandbox());
     box.useStandIn();
   });
 
-  for (const command of ['merge', 'land']) {
-    it(`is undone by the next daemon if one dies while \`${command}\` writes, and is then made whole`, async () => {
-      box.sh(`${writeMany('old')}; git add .; git commit -qm Many`);
-      const run = await box.work(`${writeMany('new')}; rm many/1001`);
-      const [before, pid] = [box.state(), box.daemonPid()];
-      const queued = command === 'land' && (await box.queue(run));
-      const merging = queued || box.call('workspace/merge', { runId: run.runId }).catch(() => undefined);
-      // The deletion comes first, and the last file last.
-      for (let polls = 0; existsSync(join(box.repository, 'many/1001')); polls++) if (polls % 1000 === 0) await turn();
-      process.kill(pid, 'SIGSTOP');
-      const last = box.read('many/3999');
-      await Promise.all([box.killDaemon(), merging]);
-      assert.equal(last, 'old\n', 'the daemon died too late for this test');
-      if (queued) assert.equal((await box.outcomes(queued))[0].state, 'landed');
-      else {
-        await box.json('runs');
-        assert.deepEqual(box.state(), before);
-        await box.json('merge', run.runId);
-        await box.json('release', run.runId);
-      }
-      const names = readdirSync(join(box.repository, 'many'));
+  const CHANGE = 'rm gone; echo new > a; echo new > b; echo new > c';
+  async function workThatKills(step) {
+    box.commit({ gone: 'old\n', a: 'old\n', b: 'old\n' });
+    Object.assign(box.env, { NODE_OPTIONS: `--require ${join(ROOT, 'host/test/support/die-at.cjs')}`, DIE_AT: step });
+    const run = await box.work(CHANGE);
+    return { run, pid: box.daemonPid(), before: box.state() };
+  }
+
+  it('is undone by the next daemon if one dies while it writes, except for what the person has saved since', async () => {
+    const { run, before } = await workThatKills('linkSync:/repo/c');
+    await assert.rejects(box.call('workspace/merge', { runId: run.runId }));
+    assert.equal(box.status(), ' M a\n M b\n D gone\n');
+    box.write('b', 'saved\n');
+    await box.json('runs');
+    assert.deepEqual(box.state(), [{ ...before[0], b: 'file saved\n' }, ...before.slice(1)]);
+    box.git('checkout', 'b');
+    await box.json('merge', run.runId);
+    await box.json('release', run.runId);
+    assert.deepEqual([box.status(), box.leftovers()], [' M a\n M b\n D gone\n?? c\n', []]);
+  });
+
+  for (const [when, step] of [
+    ['between two files', 'linkSync:/repo/b'],
+    ['after it has moved the branch', 'renameSync:/.git/index'],
+  ]) {
+    it(`lands once, and whole, if the daemon dies ${when}`, async () => {
+      const { run, pid } = await workThatKills(step);
+      const queued = await box.queue(run);
+      await until('the daemon dies', () => !isAlive(pid));
+      assert.throws(() => box.git('commit', '--all', '--message', 'Half'), /index.lock/);
+      assert.equal((await box.outcomes(queued))[0].state, 'landed');
       assert.deepEqual(
-        [names.length, names.filter((name) => box.read(`many/${name}`) !== 'new\n'), box.leftovers()],
-        [2999, [], []],
+        [box.status(), box.subjects().length, box.sh('cat a b c'), box.leftovers()],
+        ['', 3, 'new\nnew\nnew', []],
       );
-      if (queued) assert.deepEqual([box.status(), box.subjects().length], ['', 3]);
     });
   }
 

@@ -46,6 +46,8 @@ export async function auditRecords(box, events, acknowledged, harmed) {
     approval: ({ runId, approvalId }) =>
       payloads(runId, 'approvalEvent').some((each) => each.approvalId === approvalId && each.decision === 'approve'),
     end: ({ runId, state }) => payloads(runId, 'runEvent').at(-1).state === state,
+    landing: ({ runId, tokens }) =>
+      payloads(runId, 'landingEvent').at(-1).landing.state === 'landed' && tokens.every(inCheckout),
     merge: ({ runId, tokens }) =>
       payloads(runId, 'workspaceEvent').some(({ kind }) => kind === 'applyCompleted') && tokens.every(inCheckout),
   };
@@ -91,6 +93,31 @@ export async function auditRecords(box, events, acknowledged, harmed) {
   ];
 }
 
+/** Each landing is one commit that passed, and the checkout differs from its branch only by whole merges. */
+export function auditCheckout(box, acknowledged) {
+  const lines = (...args) =>
+    box
+      .git(...args)
+      .split('\n')
+      .filter(Boolean);
+  const landed = acknowledged.flatMap(({ type, runId }) => (type === 'landing' ? runId : []));
+  const committed = lines('log', '--format=%(trailers:key=Crew-Run,valueonly)');
+  const passedFile = join(box.home, 'passed');
+  const passed = existsSync(passedFile) ? readFileSync(passedFile, 'utf8') : '';
+  const merged = new Set(acknowledged.flatMap(({ type, tokens }) => (type === 'merge' ? tokens : [])));
+  const mergedRuns = new Set([...merged].map((token) => token.replace(/-\d+$/, '')));
+  return [
+    ...landed.filter((runId) => !committed.includes(runId)).map((runId) => `the landing of run ${runId} is lost`),
+    ...repeatedIn(committed).map((runId) => `run ${runId} has landed twice`),
+    ...lines('reflog', '--grep-reflog=crew: land', '--format=%T').flatMap((tree) =>
+      passed.includes(tree) ? [] : `tree ${tree} landed unchecked`,
+    ),
+    ...lines('status', '--porcelain')
+      .filter((line) => !mergedRuns.has(/^\?\? made-(.*)-\d+$/.exec(line)?.[1]))
+      .map((line) => `the checkout is half written: ${line}`),
+  ];
+}
+
 /** Once every run is released and the daemon is stopped. */
 export function findLeaks(box) {
   const files = readdirSync(box.paths.directory, { recursive: true }).filter((name) => !LASTING.test(name));
@@ -99,6 +126,9 @@ export function findLeaks(box) {
     ...box.processes().map((pid) => `process ${pid} is left`),
     ...files.slice(0, 20).map((name) => `${name} is left`),
     ...(existsSync(worktrees) ? readdirSync(worktrees) : []).map((name) => `the worktree ${name} is left`),
+    ...readdirSync(join(box.repository, '.git'), { recursive: true }).flatMap((name) =>
+      /\.lock$|\.crew/.test(name) ? `.git/${name} is left` : [],
+    ),
     ...box.git('for-each-ref', '--format=%(refname) is left', 'refs/crew/leases').split('\n').filter(Boolean),
   ];
 }

@@ -1,11 +1,13 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { auditRecords, findLeaks, windDown } from './audit.js';
+import { auditCheckout, auditRecords, findLeaks, windDown } from './audit.js';
 import { Killer } from './killer.js';
 import { Subscriber } from './subscriber.js';
 import { Workload } from './workload.js';
 
 const LANES = 3;
+/** Writes down each tree that it passes. */
+const CHECK = 'sleep 0.2; git rev-parse HEAD^{tree} >> ~/passed';
 const PATIENCE_KILLS = 150;
 
 /** Numbers from 0 up to 1. The seed fixes each stream's choices; what they hit still depends on the machine's timing. */
@@ -21,7 +23,10 @@ function randomStream(...name) {
 }
 
 export async function runChaos(box, { seed, kills, onKill }) {
-  box.useStandIn({}, { limits: { maxConcurrentWorkers: 64 }, display: { backend: 'hidden' } });
+  box.useStandIn(
+    {},
+    { limits: { maxConcurrentWorkers: 64 }, display: { backend: 'hidden' }, verify: { command: CHECK } },
+  );
   const startedAt = Date.now();
   const workload = new Workload(box);
   const subscribers = [new Subscriber(box), new Subscriber(box)];
@@ -29,11 +34,11 @@ export async function runChaos(box, { seed, kills, onKill }) {
   const lanes = Array.from({ length: LANES }, (_, lane) => workload.runLane(lane, randomStream(seed, 'lane', lane)));
   // Kills that hit no real work would prove nothing, so a short run goes on until there has been some.
   const hasWorked = () =>
-    ['turn', 'approval', 'merge'].every((type) => workload.acknowledged.some((ack) => ack.type === type));
+    ['turn', 'approval', 'merge', 'landing'].every((type) => workload.acknowledged.some((ack) => ack.type === type));
   while (killer.total < (hasWorked() ? kills : kills + PATIENCE_KILLS) && workload.violations.length === 0) {
     if (await killer.strike()) onKill?.(killer.total);
   }
-  if (!hasWorked()) workload.violations.push('no turn, approval or merge got through');
+  if (!hasWorked()) workload.violations.push('no turn, approval, merge or landing got through');
   workload.isEnding = true;
   await Promise.all(lanes);
   await workload.adoptLastStrays();
@@ -42,6 +47,7 @@ export async function runChaos(box, { seed, kills, onKill }) {
   const events = await box.events();
   for (const subscriber of subscribers) violations.push(...(await subscriber.compareWith(events)));
   violations.push(...(await auditRecords(box, events, workload.acknowledged, killer.harmed)));
+  violations.push(...auditCheckout(box, workload.acknowledged));
   await box.crewd(['stop']);
   for (let tries = 0; tries < 50 && findLeaks(box).length > 0; tries++) await sleep(200);
   violations.push(...findLeaks(box));
@@ -55,6 +61,7 @@ export async function runChaos(box, { seed, kills, onKill }) {
     turns: count('adapterTurnEvent'),
     approvals: count('approvalEvent', ({ decision }) => decision === 'approve'),
     merges: count('workspaceEvent', ({ kind }) => kind === 'applyCompleted'),
+    landings: workload.acknowledged.filter(({ type }) => type === 'landing').length,
     acknowledged: workload.acknowledged.length,
     events: events.length,
     seconds: Math.round((Date.now() - startedAt) / 1000),

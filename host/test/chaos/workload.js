@@ -6,7 +6,10 @@ import { until } from '../support/sandbox.js';
 const STUCK_MS = 120_000;
 const TRIES = 30;
 
-/** Leaders that start workers, talk to them, approve and merge, and write down each thing that Crew acknowledges. */
+/** A call whose git was killed fails, and says to try again. */
+const isOfKilledGit = (error) => error.data?.code === 'git_failed';
+
+/** Leaders that start workers, talk to them, approve, merge and land, and write down each thing that Crew acknowledges. */
 export class Workload {
   acknowledged = [];
   violations = [];
@@ -79,7 +82,27 @@ export class Workload {
       this.acknowledged.push({ type: 'message', runId, messageId: sent.messageId, payload });
       isOpen = await this.follow(client, { runId, messageId: sent.messageId }, token, made);
     }
-    return this.collect(client, runId, made);
+    return made.length > 0 && random() < 0.6
+      ? this.land(client, runId, made, random)
+      : this.collect(client, runId, made);
+  }
+
+  /** Nothing conflicts and every check passes, so a landing must succeed whatever is killed. */
+  async land(client, runId, tokens, random) {
+    // A run whose last message is in doubt may still be at work.
+    await this.insist(client, 'run/finish', { runId }, /cannot go from|has already/);
+    if (random() < 0.5) await this.command('land', runId);
+    const callerEnv = this.box.env;
+    const [{ landingId }] = (await this.insist(client, 'landing/start', { runIds: [runId], callerEnv })).landings;
+    const waited = await this.insist(client, 'landing/wait', {
+      landingIds: [landingId],
+      timeoutMs: STUCK_MS,
+      callerEnv,
+    });
+    const [{ state, reason }] = waited.landings;
+    if (waited.timedOut || state !== 'landed' || reason)
+      this.violations.push(`run ${runId} did not land: ${JSON.stringify(waited)}`);
+    else this.acknowledged.push({ type: 'landing', runId, tokens });
   }
 
   /** A start that was never answered may have made a run, or may yet, which a leader finds and ends. */
@@ -117,7 +140,7 @@ export class Workload {
     const ended = await this.insist(client, ending, { runId }, /cannot go from|has already/);
     if (ended) this.acknowledged.push({ type: 'end', runId, state: ended.state });
     const { leaseId } = await this.insist(client, 'run/get', { runId });
-    const merged = made.length > 0 && (await this.insist(client, 'workspace/merge', { runId }));
+    const merged = made.length > 0 && (await this.insist(client, 'workspace/merge', { runId, force: true }));
     if (merged && !merged.success) this.violations.push(`run ${runId} conflicts: ${merged.conflicts.join()}`);
     if (merged) this.acknowledged.push({ type: 'merge', runId, tokens: made });
     // What cannot be released now is tried again at the end, where it must be.
@@ -139,7 +162,7 @@ export class Workload {
         return await client.callUntilAnswered(method, () => params);
       } catch (error) {
         if (expected?.test(error.message)) return undefined;
-        if (!(error instanceof DisconnectedError) || tries === TRIES)
+        if (!(error instanceof DisconnectedError || isOfKilledGit(error)) || tries === TRIES)
           throw new Error(`${method} ${JSON.stringify(params)}: ${error.message}`, { cause: error });
       }
     }

@@ -46,6 +46,8 @@ export async function setRefs(git: Git, refs: Record<string, string | null>, opt
 
 /** Deletes every one of Crew's refs under a prefix. */
 export async function deleteRefsUnder(git: Git, prefix: string): Promise<void> {
+  // Removes loose refs as files, with any locks among them. git would lock packed-refs, and a crash would leave that.
+  rmSync(await git.pathOf(prefix), { recursive: true, force: true });
   const refs = (await git.text('for-each-ref', '--format=%(refname)', prefix)).split('\n').filter(Boolean);
   if (refs.length > 0) await setRefs(git, Object.fromEntries(refs.map((ref) => [ref, null])));
 }

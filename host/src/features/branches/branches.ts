@@ -7,6 +7,7 @@ import { Journal } from '../../core/journal/journal.js';
 import type { Change } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
+import type { Actor } from '../../core/rpc/actor.js';
 import type { Router } from '../../core/rpc/router.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
@@ -41,7 +42,7 @@ export class Branches implements Service {
   register(router: Router): void {
     router.add('branch/commit', 'lead', (params, actor) => {
       const leaseId = this.work.leaseIdOf(params.runId);
-      return this.leases.exclusively(leaseId, actor, () => this.commit(leaseId, params));
+      return this.leases.exclusively(leaseId, actor, () => this.commit(leaseId, params, actor));
     });
     router.add('branch/list', 'read', ({ runId, ...page }) => {
       const leaseId = runId && (this.records.runs.get(runId).leaseId ?? runId);
@@ -58,7 +59,7 @@ export class Branches implements Service {
     return branch;
   }
 
-  private async commit(leaseId: string, params: Params<'branch/commit'>): Promise<Committed> {
+  private async commit(leaseId: string, params: Params<'branch/commit'>, { role }: Actor): Promise<Committed> {
     const run = this.records.runs.get(params.runId);
     const { runId, taskId } = run;
     const { callerEnv } = this.planner.contextFor(params.callerEnv);
@@ -79,6 +80,10 @@ export class Branches implements Service {
     if (known && tip !== null && this.records.leases.get(leaseId).state === 'released')
       return { ...known, commit: tip, commits: [], sequence: this.journal.lastSequence };
 
+    if (role !== 'operator' && (await main.branch()) === name) {
+      const cause = `a leader may not add to ${name} while it is checked out, since that is not verified`;
+      throw new RpcError('not_allowed', cause, 'Land the work, or name a new branch.');
+    }
     this.landing.requireNotLanding(leaseId);
     const lease = this.work.requireReady(leaseId);
     await this.work.requireIdentity(callerEnv);
