@@ -72,9 +72,9 @@ describe('the manual', () => {
       const { stdout } = await promisify(execFile)('bash', ['-ec', shellIn('docs/getting-started.md')], options);
       assert.match(
         stdout,
-        /^It is a scratch repository[^]*Nothing is owed[^]*\+Hello there[^]*\?\? GREETING.md\nruntime stopped\n$/,
+        /^It is a scratch repository[^]*Nothing is owed[^]*\+Hello there[^]*landed on[^]*Add a greeting[^]*GREETING.md[^]*runtime stopped\n$/,
       );
-      assert.equal(readFileSync(join(box.repository, 'GREETING.md'), 'utf8'), 'Hello there\n');
+      assert.deepEqual([box.git('show', 'HEAD:GREETING.md'), box.git('status', '--porcelain')], ['Hello there\n', '']);
     });
   });
 });

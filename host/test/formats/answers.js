@@ -9,7 +9,16 @@ export async function readRecords(box) {
     answers.push({ method, params, result });
     return result;
   };
-  const lists = ['approval', 'question', 'coordination/child', 'policy/violation', 'report', 'project'];
+  const lists = [
+    'approval',
+    'question',
+    'coordination/child',
+    'policy/violation',
+    'report',
+    'project',
+    'landing',
+    'branch',
+  ];
   for (const subject of lists) await ask(`${subject}/list`);
   // An age goes by the clock.
   for (const item of (await ask('inbox/list')).items) delete item.ageSeconds;

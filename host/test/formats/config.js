@@ -37,7 +37,8 @@ export const CONFIG = {
   retention: { period: '100y', maxRuns: 500 },
   security: { patterns: ['ACME-[0-9]{6}'] },
   plugins: ['./stand-in'],
-  verify: { command: ['test', '-f', 'work.txt'], timeoutSec: 30 },
+  verify: { command: ['test', '-f', 'work.txt'], timeoutSec: 30, concurrency: 3 },
+  land: { attempts: 2, leaderBranches: ['crew/*'] },
   notify: { command: 'true' },
 };
 

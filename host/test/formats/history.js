@@ -96,6 +96,18 @@ async function troubledRun(box) {
   await end(box, runId, 'run/finish', { outcome: 'failed' });
 }
 
+/** Fails its check, is sent back, and lands. Before that it is put on a branch, which is recorded as pushed. */
+async function landedRun(box) {
+  const { runId } = await box.idleRun({ title: 'Landed' });
+  await box.act(runId, { run: 'touch landed.txt' });
+  const { branchId, commit } = await box.json('branch', runId);
+  await box.call('branch/pushed', { branchId, commit, remote: 'origin' });
+  box.git('commit', '--allow-empty', '--message', 'Meanwhile');
+  await box.refusal('land', runId, '--send-back');
+  await box.act(runId, { run: 'touch work.txt' });
+  await box.json('land', runId);
+}
+
 /** Leaves a question and a report in the inbox, and its task with a leader. */
 async function abandonedRun(box) {
   const steps = [tool('crew_report', { summary: 'Half done' }), tool('crew_report_blocked', { reason: 'No database' })];
@@ -113,6 +125,7 @@ export async function makeEndedRuns(box) {
   const { taskId } = await box.call('task/upsert', { title: 'Four vendors' });
   for (const vendor of VENDORS) await vendorRun(box, vendor, taskId);
   await delegatedRun(box);
+  await landedRun(box);
   await troubledRun(box);
   await abandonedRun(box);
 }
