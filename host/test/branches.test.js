@@ -1,11 +1,10 @@
 import assert from 'node:assert/strict';
 import { chmodSync, existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { findProgram } from '../dist/system/commands.js';
 import { serveGitHub } from './support/github.js';
 import { inProcess } from './support/in-process.js';
 import { withRepository } from './support/repository.js';
-import { sandbox } from './support/sandbox.js';
+import { requireProgram, sandbox } from './support/sandbox.js';
 
 describe('a branch of a run', () => {
   let box;
@@ -91,11 +90,7 @@ describe('crewd branch', () => {
 
   describe('with the real gh', () => {
     let github;
-    before(function () {
-      if (findProgram('gh', process.env.PATH, '/')) return;
-      console.log('      skipped: gh is not installed');
-      this.skip();
-    });
+    requireProgram('gh');
     beforeEach(async () => (github = await serveGitHub(box)));
     afterEach(() => github.close());
 

@@ -31,7 +31,7 @@ describe('crewd land', () => {
     assert.match((await box.crewd(['show', badId])).stdout, /Landing: +did not land/);
     box.sh('mv bad mended', bad.workspacePath);
     const { landings } = await box.json(.../crewd (land .*)/.exec(stderr)[1].split(' '));
-    assert.deepEqual([landings[0].commits[0].commit, box.read('mended').length], [box.tip(), 18]);
+    assert.deepEqual([landings[0].commits, box.read('mended').length], [[{ commit: box.tip(), subject: '007' }], 18]);
   });
 
   it('goes on after Ctrl-C and a crash, until it is cancelled', async () => {

@@ -1,6 +1,7 @@
 import assert from 'node:assert/strict';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { LaunchPlanner } from '../dist/core/sessions/launch-planner.js';
 import { inProcess } from './support/in-process.js';
 import { LINES, withRepository } from './support/repository.js';
 import { until } from './support/sandbox.js';
@@ -362,6 +363,20 @@ describe('landing', () => {
       await box.call('approval/decide', { approvalId, decision: 'approve' });
       assert.deepEqual([statesOf(await box.outcomes(queued)), box.read('b.txt')], [['landed'], 'mine\ntheirs\n']);
       assert.equal(box.logged('prompt').filter((prompt) => prompt.startsWith('Your work')).length, 1);
+    });
+
+    it('again if the daemon stops while it starts the worker', async () => {
+      box.stepsFor = (prompt) => (prompt.startsWith('Your work') ? mend(prompt) : undefined);
+      box.commit({ left: '' });
+      const run = await box.work('echo > right');
+      // Stands in for a slow start, which the stop cancels.
+      const planner = await box.service(LaunchPlanner);
+      const isStarting = new Promise((resolve) => (planner.plan = () => new Promise(() => resolve())));
+      const queued = await box.queue(run, { sendBack: true });
+      await isStarting;
+      await box.stopDaemon();
+      const [{ state, reason }] = await box.outcomes(queued);
+      assert.deepEqual([state, reason], ['landed', null]);
     });
 
     it('and gives up when the person ends the run', async () => {

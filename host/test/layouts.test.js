@@ -4,8 +4,8 @@ import { existsSync, readdirSync, renameSync } from 'node:fs';
 import { join } from 'node:path';
 import { Checkouts } from '../dist/core/workspaces/checkouts.js';
 import { inProcess } from './support/in-process.js';
-import { finishedWork, inShell, readText } from './support/repositories.js';
-import { sandbox } from './support/sandbox.js';
+import { finishedWork, inShell, readText } from './support/repository.js';
+import { requireProgram, sandbox } from './support/sandbox.js';
 import { filesIn } from './support/trees.js';
 
 describe('workspaces of real repositories', () => {
@@ -92,6 +92,7 @@ describe('workspaces of real repositories', () => {
   });
 
   describe('with git-crypt', () => {
+    requireProgram('git-crypt');
     beforeEach(() => {
       box = inProcess();
       sh(`git-crypt init; git-crypt export-key ../key; echo 'secret filter=git-crypt diff=git-crypt' > .gitattributes

@@ -13,7 +13,8 @@ export class Jobs extends EventEmitter<{ change: [] }> {
   private readonly queues = new Map<JobKey, Promise<unknown>>();
   private readonly cancellers = new Map<JobKey, AbortController>();
   private holds: number = 0;
-  private isStopping: boolean = false;
+  /** Set from the first step of the daemon's stop, before any service is stopped. */
+  isStopping: boolean = false;
 
   /** While this is true the daemon does not exit for being idle. */
   get isBusy(): boolean {

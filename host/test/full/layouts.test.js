@@ -3,7 +3,8 @@ import assert from 'node:assert/strict';
 import { existsSync } from 'node:fs';
 import { resolveRuntimePaths } from '@crewd/protocol';
 import { inProcess } from '../support/in-process.js';
-import { finishedWork, inShell, readText } from '../support/repositories.js';
+import { finishedWork, inShell, readText, withRepository } from '../support/repository.js';
+import { requireProgram } from '../support/sandbox.js';
 
 const FILES = 'echo one > file; echo kept > other; git add .; git commit -qm Files';
 const ORIGIN = `git init -q origin; (cd origin; git commit -q --allow-empty -m First; ${FILES}; git config uploadpack.allowFilter true)`;
@@ -43,7 +44,8 @@ const LAYOUTS = {
   'an LFS submodule inside': `${holding(`${LFS}; ${FILES}`)}; git -C lib lfs install --local; git -C lib lfs pull; rm -rf ../it`,
 };
 
-describe('a workspace is made, merged and released in', () => {
+describe('a workspace is made, merged, released and landed in', () => {
+  requireProgram('git-lfs');
   for (const [layout, script] of Object.entries(LAYOUTS)) {
     it(layout, async () => {
       const box = inProcess();
@@ -65,6 +67,13 @@ describe('a workspace is made, merged and released in', () => {
         assert.deepEqual([existsSync(workspacePath), box.git('worktree', 'list').includes(leaseId)], [false, false]);
         inShell(box, 'git checkout -q file; rm new');
       }
+      const run = await finishedWork(box, 'echo two >> file; git commit -qm Two file; echo new > new', 'isolated');
+      const { commits } = await withRepository(box).landed(run);
+      assert.deepEqual(['file', 'new', 'other'].map(read), ['one\ntwo\n', 'new\n', 'uncommitted\n']);
+      assert.deepEqual(
+        [commits.length, box.tip(), box.git('status', '--porcelain', 'file', 'new')],
+        [2, commits[1].commit, ''],
+      );
     });
   }
 });

@@ -7,10 +7,21 @@ import { filesIn } from './trees.js';
 
 export const LINES = Array.from({ length: 20 }, (_, line) => `line ${line}\n`).join('');
 
+export const readText = (directory, name) => readFileSync(join(directory, name), 'utf8');
+
+/** Runs a shell script, which stops at its first failure, and gives what it printed. */
+export function inShell(box, script, cwd = box.repository) {
+  return execFileSync('/bin/sh', ['-ec', script], { cwd, env: box.env, encoding: 'utf8', stdio: 'pipe' });
+}
+
+export function finishedWork(box, script, workspaceMode = 'isolated') {
+  return withRepository(box).work(script, { workspaceMode });
+}
+
 const REPOSITORY = {
   /** Runs a shell script as the person, or in a workspace as its worker. */
   sh(script, cwd = this.repository) {
-    return execFileSync('sh', ['-ec', script], { cwd, env: this.env, encoding: 'utf8', stdio: 'pipe' }).trim();
+    return inShell(this, script, cwd).trim();
   },
 
   commit(files, message = 'Change files') {
@@ -21,7 +32,7 @@ const REPOSITORY = {
   },
 
   read(name) {
-    return readFileSync(join(this.repository, name), 'utf8');
+    return readText(this.repository, name);
   },
 
   tip(name = 'HEAD') {
@@ -50,6 +61,7 @@ const REPOSITORY = {
   /** Gives an idle, isolated run in whose workspace a script has run. */
   async openWork(script, params = {}) {
     const run = await this.idleRun({ workspaceMode: 'isolated', callerEnv: this.env, ...params });
+    assert.ok(run.turns > 0, run.reason);
     this.sh(script, run.workspacePath);
     return run;
   },

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { Sandbox, scriptOf } from '@crewd/conformance';
 import { readIdentity } from '@crewd/protocol';
+import { findProgram } from '../../dist/system/commands.js';
 import { stopHolder } from '../../dist/system/locks.js';
 import { readCatalog } from '../../dist/core/plugins/catalog.js';
 import { findAdapter, loadAdapter } from '../../dist/core/plugins/plugin-loader.js';
@@ -60,6 +61,15 @@ export function requireVendors() {
     console.log(
       `      skipped: ${isDisabled ? 'CREW_DISABLE_VENDOR_CLI is 1' : 'run `npm run setup` for the vendors'}`,
     );
+    this.skip();
+  });
+}
+
+/** Skips the enclosing suite, saying why, when a program is missing. CI fails on a skip. */
+export function requireProgram(name) {
+  before(function () {
+    if (findProgram(name, process.env.PATH, '/')) return;
+    console.log(`      skipped: ${name} is not installed`);
     this.skip();
   });
 }

@@ -1,4 +1,5 @@
 // Turns a workspace's work into commits on top of another, in git's object store alone.
+import { dirname } from 'node:path';
 import { RpcError } from '@crewd/protocol';
 import type { Lease } from '@crewd/protocol';
 import { splitPaths } from '../../core/workspaces/git.js';
@@ -115,7 +116,8 @@ async function areOwnWork(git: Git, base: string, head: string, withheld: string
     head,
     `^${base}`,
   ];
-  const isWithheld = (path: string): boolean => withheld.some((each) => path === each || path.startsWith(`${each}/`));
+  const names = new Set(withheld);
+  const isWithheld = (path: string): boolean => names.has(path) || (path.includes('/') && isWithheld(dirname(path)));
   const hasMarkers = (await git.paths(...log, '-G^<{7} ', '--')).length > 0;
   return !hasMarkers && !(withheld.length > 0 && (await git.paths(...log, '--')).some(isWithheld));
 }

@@ -142,6 +142,9 @@ export class LandingMethods implements Service {
     requireAllowed(actor, onto, settings.config.land);
     const isChecked = verifyCommandOf(settings) !== null;
     await this.work.requireIdentity(callerEnv);
+    const last = this.landings.latestIn(lease.leaseId);
+    const isRetry = last?.runId === runId && last.state !== 'landed' && last.state !== 'empty';
+    const message = params.message?.trim() ?? (isRetry ? await this.work.messageOf(last.work) : undefined);
     const createdAt = this.clock.timestamp();
     return {
       landingId: randomUUID(),
@@ -156,7 +159,7 @@ export class LandingMethods implements Service {
       isChecked,
       attempt: 1,
       maxAttempts: sendBack ? settings.config.land.attempts : 1,
-      work: await this.work.capture(lease, params.message?.trim() ?? this.work.titleOf(run)),
+      work: await this.work.capture(lease, message ?? this.work.titleOf(run)),
       startedRunIds: [],
       createdAt,
       queuedAt: createdAt,

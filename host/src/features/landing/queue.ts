@@ -47,7 +47,7 @@ export class LandingQueue implements Service {
   private readonly failures = new Map<string, number>();
   private retry: Timer | undefined;
   private releaseHold: (() => void) | undefined;
-  private isRunning: boolean = false;
+  private hasStarted: boolean = false;
 
   constructor(
     private readonly journal: Journal,
@@ -70,18 +70,21 @@ export class LandingQueue implements Service {
   }
 
   start(): void {
-    this.isRunning = true;
+    this.hasStarted = true;
     this.passes.request();
   }
 
   /** Leaves the open landings for the next daemon. */
   async stop(): Promise<void> {
-    this.isRunning = false;
     await this.passes.run();
     const following = [...this.following.values()];
     for (const { canceller } of following) canceller.abort();
     await Promise.all([this.verdicts.keepOnly(new Set()), ...following.map(({ ended }) => ended)]);
     this.retry?.cancel();
+  }
+
+  private get isRunning(): boolean {
+    return this.hasStarted && !this.jobs.isStopping;
   }
 
   private async pass(): Promise<void> {

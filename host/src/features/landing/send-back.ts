@@ -20,7 +20,6 @@ import { service } from '../../system/injection.js';
 import { showControls, withoutMentions } from '../../system/text.js';
 import { WRITING } from './applying.js';
 import { settleWrites, writeCheckout } from './checkout-write.js';
-import { readCommits } from './commits.js';
 import { Landings, UNBUILT } from './landings.js';
 import { VERIFICATIONS } from './tables.js';
 import { listFiles } from './wording.js';
@@ -51,7 +50,11 @@ export class SendBack {
   /** Goes on from whatever step the landing's record shows, until it is queued again or has failed. */
   async follow(sent: Landing, signal: AbortSignal): Promise<void> {
     let landing = sent;
-    if (!landing.workerRunId || !this.records.runs.find(landing.workerRunId)) {
+    const told = landing.workerRunId === null ? undefined : this.records.runs.find(landing.workerRunId);
+    // A run whose start the last daemon did not finish has been told nothing.
+    if (told && isFinal(told.state) && told.turns === 0)
+      return void (await this.landings.update(landing, { workerRunId: null }));
+    if (!told) {
       if (!(await this.untilIdle(landing, signal))) return;
       const isMoved = await this.jobs.exclusively(`lease:${landing.leaseId}`, () => this.moveWorkspace(sent));
       // Work that has changed since it was queued is tried as it is now.
@@ -178,8 +181,10 @@ export class SendBack {
     return this.jobs.exclusively(`lease:${leaseId}`, async () => {
       const [landing, lease] = [this.landings.get(landingId), this.leases.usable(leaseId)];
       if (landing.endedAt !== null) return;
-      const [earlier] = await readCommits(this.checkouts.main, '-1', landing.work);
-      const work = await this.work.capture(lease, earlier!.message);
+      const work = await this.work.capture(
+        lease,
+        (await this.work.messageOf(landing.work)) ?? this.work.titleOf(this.records.runs.get(landing.runId)),
+      );
       await this.landings.update(landing, { ...UNBUILT, work, attempt, queuedAt: this.clock.timestamp() });
     });
   }

@@ -12,7 +12,7 @@ import { pin } from '../../core/workspaces/revisions.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { requireRepository } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
-import { commitForRun, rebaseWork } from './commits.js';
+import { commitForRun, readCommits, rebaseWork } from './commits.js';
 import type { Rebase, Rebased } from './commits.js';
 import { requireWholeWork } from './obstacles.js';
 
@@ -99,6 +99,12 @@ export class Work {
     }
     const work = await git.commitTree(tree, [(await git.head()) ?? lease.baseRevision], message);
     return pin(git, lease, 'work', work);
+  }
+
+  /** The message with which work was captured, unless garbage collection has deleted that. */
+  async messageOf(work: string): Promise<string | undefined> {
+    const { main } = this.checkouts;
+    return (await main.commitOf(work)) ? (await readCommits(main, '-1', work))[0]!.message : undefined;
   }
 
   /** Whether a workspace's files and HEAD are still as they were captured. */
