@@ -37,6 +37,8 @@ describe('a branch of a run', () => {
   it("is never another's branch, an empty one, or one with markers", async () => {
     const run = await box.work('echo > new');
     await assert.rejects(branch(run, { name: 'main' }), /there already is a branch main/);
+    box.git('remote', 'add', 'origin', '.');
+    await assert.rejects(branch(run, { name: 'origin/main' }), /would confuse/);
     await assert.rejects(branch(run, { name: 'a..b' }), /cannot be the name of a branch/);
     await assert.rejects(branch(await box.work('true')), /has changed nothing/);
     await assert.rejects(branch(await box.work('echo "<<<<<<< ours" > new')), /conflict markers: new/);
@@ -51,7 +53,7 @@ describe('a branch of a run', () => {
       leader.call('branch/pushed', { branchId, commit, remote: 'origin', pullRequest: true }),
       /only a person/,
     );
-    box.git('checkout', '--quiet', name);
+    box.git('worktree', 'add', '--quiet', '../linked', name);
     box.sh('echo > more', run.workspacePath);
     await assert.rejects(leader.call('branch/commit', { runId: run.runId }), /a leader may not/);
   });

@@ -102,7 +102,13 @@ class History {
     // Where either side has dropped the run's first commit, that commit is still not its work, as in `git rebase --onto`.
     const isDropped =
       common === 'no' || (common !== this.start && git(`merge-base --is-ancestor ${common} ${this.start}`) === '');
-    const whole = this.resultOf(onto, isDropped ? pick(this.start) : `git merge --no-commit --no-ff ${work}`);
+    const isBeside =
+      !isDropped &&
+      git(`merge-base --is-ancestor ${this.start} ${common}`) !== '' &&
+      git(`merge-base --is-ancestor ${this.start} ${work}`) === '';
+    const both = `git reset -q --hard ${common}; git merge -q ${this.start} >/dev/null || git commit -qam Both; git rev-parse HEAD`;
+    const from = isBeside ? this.box.sh(both, this.plain) : isDropped && this.start;
+    const whole = this.resultOf(onto, from ? pick(from) : `git merge --no-commit --no-ff ${work}`);
     return { whole, since: this.merged && ((name) => this.fileSince(onto, work, name)) };
   }
 
@@ -204,6 +210,6 @@ describe('any history', () => {
     };
     const steps = fc.array(step, { minLength: 8, maxLength: 16 });
     await fc.assert(fc.asyncProperty(steps, follow), { seed: SEED, numRuns: HISTORIES, endOnFailure: true });
-    assert.deepEqual([...outcomes].toSorted(), ['land false', 'land true', 'merge false', 'merge true']);
+    assert.deepEqual(outcomes, new Set(['land false', 'land true', 'merge false', 'merge true']));
   });
 });

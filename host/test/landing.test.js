@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { existsSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { LaunchPlanner } from '../dist/core/sessions/launch-planner.js';
+import { SavedWork } from '../dist/core/workspaces/saving.js';
 import { inProcess } from './support/in-process.js';
 import { LINES, withRepository } from './support/repository.js';
 import { until } from './support/sandbox.js';
@@ -97,6 +98,53 @@ describe('landing', () => {
       });
     }
 
+    for (const [what, prepare, params] of [
+      ["a copy's uncommitted files", 'echo private >> b.txt; echo private > notes', { workspaceMode: 'copy' }],
+      [
+        'the commits of a base',
+        'git checkout -qb wip; echo private > notes; git add .; git commit -qm WIP; git checkout -q main',
+        { base: 'wip' },
+      ],
+    ]) {
+      it(`that never hold ${what}, after the worker has merged the branch`, async () => {
+        box.sh(prepare);
+        const run = await box.work('echo > new', params);
+        const tip = box.commit({ later: '' });
+        box.sh('git merge -q --no-edit main', run.workspacePath);
+        await box.landed(run);
+        assert.equal(box.git('log', '--format=', '--name-only', `${tip}..`), 'new\n');
+      });
+    }
+
+    it('that never hold an ignored file which an earlier run committed in its copy', async () => {
+      box.write('a.env', 'private');
+      const { runId } = await box.work('echo > new; git add -f .; git commit -q --allow-empty-message -m ""', {
+        workspaceMode: 'copy',
+      });
+      await box.landed(await box.work('true', { fromRunId: runId }));
+      assert.equal(box.git('log', '--format=%s', '--name-only', `${start}..`), 'hello\n\nnew\n');
+    });
+
+    it('of only what is new after the person has rewritten the first landing', async () => {
+      const run = await box.work('echo 1 > grows; echo 1 > goes');
+      await box.landed(run, { keep: true });
+      box.git('commit', '--amend', '--message', 'Reworded');
+      box.sh('echo 2 >> grows; rm goes', run.workspacePath);
+      await box.landed(run);
+      assert.deepEqual(
+        [box.git('show', '--format=', '--name-status'), box.read('grows')],
+        ['D\tgoes\nM\tgrows\n', '1\n2\n'],
+      );
+    });
+
+    it('and does not call work landed that was released later', async () => {
+      const run = await box.work('echo > one');
+      await box.landed(run, { keep: true });
+      box.sh('echo > two', run.workspacePath);
+      await box.call('workspace/release', { leaseId: run.leaseId });
+      await assert.rejects(box.queue(run), /is released/);
+    });
+
     it('with the resolution of a merge that the worker made', async () => {
       const run = await box.work('echo theirs > b.txt; git commit -qam Theirs');
       const tip = box.commit({ 'b.txt': 'mine\n' });
@@ -168,6 +216,8 @@ describe('landing', () => {
       ['a staged edit', 'echo mine >> a.txt; git add a.txt; git show HEAD:a.txt > a.txt', 'a.txt'],
       ['a deletion', 'rm a.txt', 'a.txt'],
       ['an untracked file', 'echo mine > new', 'new'],
+      ['a staged directory', 'mkdir new; echo mine > new/f; git add new; rm -r new', 'new/f'],
+      ['an unmerged file', 'echo 1 > b.txt; git stash -q; echo 2 > b.txt; git add .; git stash pop || true', 'b.txt'],
       ['an ignored file', 'echo mine > x.env', 'x.env'],
     ]) {
       it(`nothing while ${what} is in the way, and then needs no second check`, async () => {
@@ -182,6 +232,17 @@ describe('landing', () => {
         assert.deepEqual([logOf('begun').length, (await box.call('inbox/list')).items], [1, []]);
       });
     }
+
+    it("the branch once the person's git has let go of the index, and says what it waits for", async () => {
+      const lock = box.write('.git/index.lock', '');
+      const queued = await box.queue(await box.work('echo > new'));
+      assert.match(
+        await until('it waits', async () => (await box.call('landing/list')).landings[0].reason),
+        /another git holds/,
+      );
+      rmSync(lock);
+      assert.deepEqual(statesOf(await box.outcomes(queued)), ['landed']);
+    });
 
     it('nothing while the branch is being rebased', async () => {
       const run = await box.work('echo > new');
@@ -343,6 +404,54 @@ describe('landing', () => {
       assert.match(box.git('log', '--patch', savedRef, '--', 'b.txt'), /^-b\n\+theirs$/m);
     });
 
+    for (const [who, mine, theirs] of [
+      ['the person', 'git rm -q b.txt', 'echo theirs > b.txt'],
+      ['the worker', 'echo mine > b.txt', 'rm b.txt'],
+    ]) {
+      it(`a file that ${who} has deleted with markers, so that it does not land until the worker chooses`, async () => {
+        const run = await box.work(theirs);
+        box.sh(`${mine}; git commit -qam Mine`);
+        configure({ land: { attempts: 2 } });
+        assert.equal((await box.land(run, { sendBack: true })).state, 'conflict');
+        assert.match(filesIn(run.workspacePath)['b.txt'], /^file <{7} [^]*={7}[^]*>{7} /);
+        box.sh('echo chosen > b.txt', run.workspacePath);
+        await box.landed(run);
+      });
+    }
+
+    for (const [what, before, after, params, reason] of [
+      ['a binary file', 'true', 'printf "\\0mine" > b.txt; git commit -qam Mine', {}, /cannot hold markers/],
+      [
+        'a file that the person had not committed',
+        'git rm -q --cached b.txt; git commit -qm Untrack',
+        'true',
+        { workspaceMode: 'copy' },
+        /had not committed/,
+      ],
+    ]) {
+      it(`no conflict in ${what}`, async () => {
+        box.sh(before);
+        const run = await box.work('echo theirs >> b.txt', params);
+        box.sh(after);
+        const landing = await box.land(run, { sendBack: true });
+        assert.deepEqual(
+          [landing.state, filesIn(run.workspacePath)['b.txt'], box.logged('prompt').length],
+          ['conflict', 'file b\ntheirs\n', 1],
+        );
+        assert.match(landing.reason, reason);
+      });
+    }
+
+    it('without overwriting what is saved in the workspace while it is being moved', async () => {
+      const run = await box.work('echo > bad');
+      box.commit({ 'b.txt': 'mine\n' });
+      const saved = await box.service(SavedWork);
+      const keep = saved.keepReplaced.bind(saved);
+      saved.keepReplaced = (...args) => (box.sh('echo late > b.txt', run.workspacePath), keep(...args));
+      await box.land(run, { sendBack: true });
+      assert.match(filesIn(run.workspacePath)['b.txt'], /late/);
+    });
+
     it('once, across a restart and an approval, and when a place is free', async () => {
       configure({ limits: { maxConcurrentWorkers: 1 }, verify: {} });
       box.stepsFor = (prompt) => (prompt.startsWith('Your work') ? [{ ask: 'to mend' }, ...mend(prompt)] : undefined);
@@ -442,6 +551,8 @@ describe('landing', () => {
       await assert.rejects(land('echo > one'), /a leader may not land on main/);
       const queued = [...(await land('echo > bad', 'crew/next')), ...(await land('echo > fine', 'crew/next'))];
       assert.deepEqual(statesOf(await box.outcomes(queued)), ['failed', 'landed']);
+      configure({ verify: {}, land: { leaderBranches: ['crew/*'] } });
+      await assert.rejects(land('echo > bad', 'crew/next'), /only checked work/);
     });
   });
 });

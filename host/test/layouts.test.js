@@ -40,6 +40,25 @@ describe('workspaces of real repositories', () => {
       assert.deepEqual(filesIn(join(box.repository, '.git/modules')), before);
     });
 
+    it('moves them with a workspace that is sent back, so that its worker does not undo an update', async () => {
+      box.useStandIn({}, { verify: { command: 'test ! -e bad' } });
+      box.stepsFor = (prompt) =>
+        prompt.startsWith('Your work') ? [{ run: 'rm bad; git add -A; git commit -qm Mend' }] : undefined;
+      const run = await work('echo > new; echo > bad');
+      sh('git -C lib commit -q --allow-empty -m Newer; git commit -qam Update');
+      await box.landed(run, { sendBack: true });
+      assert.deepEqual([box.git('show', '--format=', '--name-only'), box.status()], ['new\n', '']);
+    });
+
+    it('says that a merge leaves one where it is, and lands one that was renamed', async () => {
+      const { summary, omitted } = await merge(await work('git -C lib checkout -q origin/next'));
+      assert.deepEqual([summary, omitted], ['no changes', ['lib']]);
+      sh('git -C lib commit -q --allow-empty -m Unpublished; git commit -qam Update');
+      const run = await work('git mv lib renamed');
+      assert.match((await box.land(run)).reason, /git submodule update --init` brings renamed up to date$/);
+      assert.equal(existsSync(run.workspacePath), false);
+    });
+
     it('omits only what would be lost with the workspace', async () => {
       sh('cd lib; git checkout -qb private; git commit -q --allow-empty -m Private; git checkout -q main');
       const commit = 'git commit -q --allow-empty -m Mine';
@@ -97,6 +116,15 @@ describe('workspaces of real repositories', () => {
       box = inProcess();
       sh(`git-crypt init; git-crypt export-key ../key; echo 'secret filter=git-crypt diff=git-crypt' > .gitattributes
         echo one > secret; git add .; git commit -qm Secret`);
+    });
+
+    it('stores a file encrypted under a rule that is newer than its run', async () => {
+      const runs = [await work('echo plain > a.pem; git add .; git commit -qm Key'), await work('echo plain > b.pem')];
+      box.commit({ '.gitattributes': `${box.read('.gitattributes')}*.pem filter=git-crypt\n` });
+      await box.landed(runs[0]);
+      await merge(runs[1]);
+      assert.deepEqual([box.read('a.pem'), box.read('b.pem'), box.status()], ['plain\n', 'plain\n', '?? b.pem\n']);
+      assert.doesNotMatch(box.git('log', '--patch', '--no-textconv'), /plain/);
     });
 
     for (const mode of ['isolated', 'copy']) {

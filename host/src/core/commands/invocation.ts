@@ -79,7 +79,7 @@ export class Invocation {
   text(flag: string): string | undefined {
     const values = this.list(flag);
     if (values.length > 1) throw this.misuse(`${flag} was given more than once`);
-    if (values[0] === '') throw this.misuse(`${flag} is empty`);
+    if (values[0]?.trim() === '') throw this.misuse(`${flag} is empty`);
     return values[0];
   }
 

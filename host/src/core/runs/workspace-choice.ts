@@ -90,7 +90,11 @@ export class WorkspaceChoice {
     const isReleased = this.records.leases.get(leaseId).state === 'released';
     const source = isReleased ? this.records.leases.get(leaseId) : this.leases.idle(leaseId);
     const lease = await this.leases.plan(runId, 'write', source.isolationKind);
-    return { lease, from: await this.saved.startFrom(source), introduction: this.introduce(earlier, source) };
+    return {
+      lease: { ...lease, baseName: source.baseName },
+      from: await this.saved.startFrom(source),
+      introduction: this.introduce(earlier, source),
+    };
   }
 
   private introduce({ runId, turns }: Run, lease: Lease): string {

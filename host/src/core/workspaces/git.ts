@@ -66,7 +66,10 @@ export interface GitResult {
 
 export function gitFailure(args: string[], { stderr, status }: GitResult): RpcError {
   const cause = `git ${args[0]} failed: ${stderr.trim().slice(-LIMITS.detailChars) || `status ${status}`}`;
-  return new RpcError('git_failed', cause, 'Mend what git complains of, and try again. Crew needs git 2.38 or later.');
+  const remedy = stderr.includes('usage: git')
+    ? 'Crew needs git 2.38 or later.'
+    : 'Mend what git complains of, and try again.';
+  return new RpcError('git_failed', cause, remedy);
 }
 
 /** A path may hold any bytes, so lists of them are kept as latin1 until they are shown or opened. */

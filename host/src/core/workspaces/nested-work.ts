@@ -4,7 +4,15 @@ import { join, relative } from 'node:path';
 import { isCheckout } from '@crewd/protocol';
 import { gitDirectoryOf } from './git-directories.js';
 import { Git, linesOf, splitPaths } from './git.js';
-import { commitsIn, findOriginal, gitlinksOf, storedSubmodules, submoduleNameOf, withoutFiles } from './submodules.js';
+import {
+  commitsIn,
+  findOriginal,
+  findStored,
+  gitlinksOf,
+  storedSubmodules,
+  submoduleNameOf,
+  withoutFiles,
+} from './submodules.js';
 
 /** The reflog entries of commits that were made in a repository. */
 const MADE_HERE = '^(commit|cherry-pick|revert|am|rebase \\((pick|continue|squash|fixup|reword))|Merge made by';
@@ -45,7 +53,8 @@ export async function findNestedWork(git: Git, base: string, main: Git | undefin
     const recorded = linesOf((await git.attempt(['rev-parse', '--quiet', '--verify', `${base}:${path}`])).stdout);
     // Nobody else could get the files of a new repository that `.gitmodules` does not name.
     const isUndeclared = recorded.length === 0 && (await submoduleNameOf(git, path)) === undefined;
-    if (isUndeclared || (await hasOwnWork(directory, await findOriginal(main, git, path), recorded))) found.push(path);
+    const original = (await findOriginal(main, git, path)) ?? (main && (await findStored(main, git, path)));
+    if (isUndeclared || (await hasOwnWork(directory, original, recorded))) found.push(path);
     inUse.add(gitDirectoryOf(directory));
   }
   const gitDirectory = gitDirectoryOf(git.directory);

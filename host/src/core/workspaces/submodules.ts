@@ -41,6 +41,11 @@ export async function findOriginal(parent: Git | undefined, workspace: Git, path
   if (parent === undefined) return undefined;
   const directory = join(parent.directory, path);
   if (existsSync(directory)) return gitDirectoryOf(directory) ? new Git(directory) : undefined;
+  return findStored(parent, workspace, path);
+}
+
+/** Finds a submodule's repository in the person's git directory, whether or not they have it checked out. */
+export async function findStored(parent: Git, workspace: Git, path: string): Promise<Git | undefined> {
   const name = await submoduleNameOf(workspace, path);
   if (name === undefined || name.split('/').includes('..')) return undefined;
   const stored = await parent.pathOf(`modules/${name}`);
@@ -95,6 +100,17 @@ async function duplicate(source: Git, target: Git): Promise<void> {
   for (const [name, , symbolic] of refs) if (symbolic) await target.text('symbolic-ref', name!, symbolic);
 }
 
+/** Moves a submodule that is checked out to another commit, which the person's own must have if it does not. */
+async function follow(target: Git, original: Git | undefined, commit: string): Promise<void> {
+  if ((await target.head()) === commit) return;
+  if (original && (await commitsIn(target, [commit])).length === 0) {
+    const source = dirname(await original.pathOf('objects'));
+    const local = target.with({ GIT_ALLOW_PROTOCOL: 'file' });
+    await local.text('fetch', '--quiet', '--no-tags', '--no-recurse-submodules', '--update-shallow', source, commit);
+  }
+  await target.text('checkout', '--quiet', '--detach', '--no-recurse-submodules', commit);
+}
+
 /**
  * Checks out the submodules that the person has, at the commits in the workspace's index. `others` are the other
  * workspaces, where a commit that a worker made or fetched is found.
@@ -105,6 +121,11 @@ export async function checkOutSubmodules(workspace: Git, parent: Git | undefined
     // A submodule outside a sparse checkout has no directory.
     if (!existsSync(target.directory)) continue;
     const original = await findOriginal(parent, workspace, path);
+    if (isCheckout(target.directory)) {
+      await follow(target, original, commit);
+      await checkOutSubmodules(target, original, []);
+      continue;
+    }
     const isUninitialised = !original && parent && existsSync(join(parent.directory, path));
     if (isUninitialised) continue;
     const copies = others.map((other) => join(other, path)).filter(isCheckout);

@@ -50,7 +50,7 @@ export function branch(invocation: Invocation): Promise<number> {
     });
     const { branchId, commit, commits } = made;
     const lines = [
-      `run ${shortId(runId)} is on the branch ${made.name}${commits.length > 0 ? '' : ', which had all that it did'}`,
+      `run ${shortId(runId)} is on the branch ${made.name}${commits.length > 0 ? '' : ', with nothing new'}`,
       ...commits.map((each) => `  ${shortId(each.commit)} ${each.subject}`),
     ];
     if (!pushes) return (invocation.report(made, lines.join('\n')), 0);

@@ -12,12 +12,13 @@ import type { Router } from '../../core/rpc/router.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { linesOf } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
-import { holds, tipOf } from '../../core/workspaces/revisions.js';
+import { holds, isSnapshot, tipOf } from '../../core/workspaces/revisions.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
-import { LandingMethods, listFiles, moveBranch, Work, WRITING } from '../landing/index.js';
+import { findCheckoutOf, LandingMethods, listFiles, moveBranch, Work, WRITING } from '../landing/index.js';
 import { BRANCH_TABLE } from './tables.js';
 
 type Committed = Result<'branch/commit'>;
@@ -69,6 +70,7 @@ export class Branches implements Service {
     const main = await this.work.requireHistory();
     await this.work.requireBranchName(name);
     const [known, tip] = [earlier.find((branch) => branch.name === name), await tipOf(main, name)];
+    if (tip === null) await this.requireUnambiguous(name);
     // The name may since have been given to another branch, such as one that work is landed on.
     if (tip !== null && !(known && (await this.isOwn(known, tip))))
       throw new RpcError(
@@ -77,10 +79,10 @@ export class Branches implements Service {
         'Choose another name, or use `crewd land --onto`.',
       );
     // A branch can still be pushed after its workspace is released.
-    if (known && tip !== null && this.records.leases.get(leaseId).state === 'released')
+    if (known && tip !== null && (await this.work.isReleasedOn(this.records.leases.get(leaseId), name)))
       return { ...known, commit: tip, commits: [], sequence: this.journal.lastSequence };
 
-    if (role !== 'operator' && (await main.branch()) === name) {
+    if (role !== 'operator' && (await findCheckoutOf(main, `refs/heads/${name}`))) {
       const cause = `a leader may not add to ${name} while it is checked out, since that is not verified`;
       throw new RpcError('not_allowed', cause, 'Land the work, or name a new branch.');
     }
@@ -113,6 +115,19 @@ export class Branches implements Service {
     });
   }
 
+  /** Refuses a name that would hide a tag or a remote's branch. */
+  private async requireUnambiguous(name: string): Promise<void> {
+    const { main } = this.checkouts;
+    const prefixes = ['refs', 'heads', 'tags', 'remotes', ...linesOf(await main.text('remote'))];
+    if (!prefixes.some((prefix) => name.startsWith(`${prefix}/`)) && !(await main.commitOf(`refs/tags/${name}`)))
+      return;
+    throw new RpcError(
+      'already_set',
+      `git would confuse a branch ${name} with a tag or a remote's branch`,
+      'Choose another name.',
+    );
+  }
+
   /** Whether a branch still has Crew's last commit, or a rebased copy of one of its commits. */
   private async isOwn({ commit, runId }: Branch, tip: string): Promise<boolean> {
     const { main } = this.checkouts;
@@ -125,9 +140,9 @@ export class Branches implements Service {
   /** The commit that a new branch starts from. It is never one of Crew's own, which may hold the person's uncommitted files. */
   private async forkPointOf(lease: Lease): Promise<string> {
     const { main } = this.checkouts;
-    const base = await this.checkouts.baseOf(lease);
-    const isCommitOfUser = (await main.text('log', '-1', '--no-show-signature', '--format=%ce', base, '--')) !== '';
-    if (isCommitOfUser && (await holds(main, await this.checkouts.gitOf(lease).head(), base))) return base;
+    const head = await this.checkouts.gitOf(lease).head();
+    for (const base of [await this.checkouts.baseOf(lease), lease.baseRevision!])
+      if ((await holds(main, head, base)) && !(await isSnapshot(main, base))) return base;
     return (await tipOf(main, lease.branch)) ?? main.text('rev-parse', 'HEAD');
   }
 
@@ -143,6 +158,6 @@ export class Branches implements Service {
     const inTheWay = await this.jobs.exclusively(WRITING, () => moveBranch(main.asCaller(callerEnv), scratch, move));
     if (inTheWay.length === 0) return;
     const cause = `${name} is checked out, with uncommitted changes in ${listFiles(inTheWay)}`;
-    throw new RpcError('merge_conflict', cause, 'Commit or stash them.');
+    throw new RpcError('merge_conflict', cause, 'Commit them, or move them away.');
   }
 }

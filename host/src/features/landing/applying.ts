@@ -1,5 +1,6 @@
 // Brings a change, or commits, into a checkout.
-import { joinPaths, shownPath } from '../../core/workspaces/git.js';
+import { dirname } from 'node:path';
+import { shownPath } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { setRefs } from '../../core/workspaces/refs.js';
 import { withPrivateIndex, withSnapshot } from '../../core/workspaces/snapshot.js';
@@ -9,38 +10,13 @@ import { settleWrites, writeCheckout } from './checkout-write.js';
 import { copyCommit, readCommits } from './commits.js';
 import type { HeadMove } from './head-move.js';
 import { findCollisions, requireNoOperation } from './obstacles.js';
+import { mergeWork } from './work-merge.js';
 
 /** The checkout as it was before the latest merge into it. Its reflog has the earlier ones. */
 const BEFORE_MERGE_REF = 'refs/crew/before-merge';
 
 /** The key in `Jobs` that is held while any checkout is written, since each write must see the files of the last. */
 export const WRITING = 'checkouts:all';
-
-/**
- * Gives the tree to merge a change from. That is its own base, but with each file as an earlier merge left it, if the
- * checkout still has that. Otherwise the worker's next edit of the same lines would conflict with its first.
- */
-async function baseAfter(
-  target: Git,
-  scratch: string,
-  base: string,
-  earlier: TreeChange,
-  files: string,
-): Promise<string> {
-  const { tree, conflicts } = await mergeTrees(target, earlier, files);
-  const lacking = await pathsIn(target, { from: files, to: tree });
-  const rebased = await pathsIn(target, { from: earlier.from, to: base });
-  const others = new Set([...conflicts, ...[...lacking, ...rebased].map(shownPath)]);
-  const held = (await entriesIn(target, earlier)).filter(({ path }) => !others.has(shownPath(path)));
-  return withPrivateIndex(target, scratch, async (indexed) => {
-    await indexed.text('read-tree', base);
-    await indexed.bytes(
-      ['update-index', '-z', '--index-info'],
-      joinPaths(held.map(({ mode, id, path }) => `${mode} ${id}\t${path}`)),
-    );
-    return indexed.text('write-tree');
-  });
-}
 
 /**
  * Merges a change into a checkout's files, around any uncommitted work there, and leaves its index and HEAD alone. Gives
@@ -57,8 +33,7 @@ export async function landChange(
   // An earlier merge may have written files that git ignores.
   const forced = [...(await pathsIn(target, change)), ...(earlier ? await pathsIn(target, earlier) : [])];
   return withSnapshot(target, { scratch, base: null, forced }, async ({ tree: files }, indexed) => {
-    const from = earlier ? await baseAfter(target, scratch, change.from, earlier, files) : change.from;
-    const merged = await mergeTrees(target, { from, to: change.to }, files);
+    const merged = await mergeWork(target, scratch, change, files, earlier);
     const [written, nothing] = [
       { from: files, to: merged.tree },
       { from: files, to: files },
@@ -82,6 +57,21 @@ export function changeOfPatch(git: Git, scratch: string, base: string, patchFile
   });
 }
 
+/** The unmerged paths of an index, and the added ones that a commit needs as a directory, or for a file above them. */
+async function findStagedObstacles(target: Git, move: TreeChange): Promise<string[]> {
+  const staged = (kind: string): Promise<string[]> =>
+    target.paths('diff-index', '--cached', '-z', '--name-only', `--diff-filter=${kind}`, move.from, '--');
+  const parentsOf = (path: string): string[] =>
+    path.includes('/') ? [dirname(path), ...parentsOf(dirname(path))] : [];
+  const added = await staged('A');
+  const files = new Set(
+    added.length > 0 ? (await entriesIn(target, move)).flatMap(({ path, status }) => (status === 'D' ? [] : path)) : [],
+  );
+  const directories = new Set([...files].flatMap(parentsOf));
+  const clashing = added.filter((path) => directories.has(path) || parentsOf(path).some((parent) => files.has(parent)));
+  return [...(await staged('U')), ...clashing].map(shownPath);
+}
+
 /**
  * Moves a checkout's HEAD and files on to a descendant, around uncommitted changes to other files. Resolves with the
  * paths in the way. A file that is already as the commit has it, as after a merge, is not in the way.
@@ -103,6 +93,7 @@ export async function fastForward(target: Git, scratch: string, move: HeadMove &
         target.paths('diff-index', '--cached', '-z', '--name-only', commit, '--'),
       );
       const [files, only] = [{ from: tree, to: move.to }, new Set(changed)];
+      staged.push(...(await findStagedObstacles(target, move)));
       if (edited.length + staged.length === 0) return writeCheckout(target, scratch, { files, indexed, only, move });
       const entries = (await entriesIn(target, files)).filter(({ path }) => only.has(path));
       return [...new Set([...edited, ...staged, ...(await findCollisions(target, entries))])];

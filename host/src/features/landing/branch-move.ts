@@ -21,7 +21,7 @@ async function requireNoRebaseOf(main: Git, ref: string): Promise<void> {
   throw new RpcError('git_operation_in_progress', `a rebase of ${ref} is in progress`, 'Finish or abort that first.');
 }
 
-async function findCheckoutOf(main: Git, ref: string): Promise<Git | undefined> {
+export async function findCheckoutOf(main: Git, ref: string): Promise<Git | undefined> {
   if (`refs/heads/${await main.branch()}` === ref) return main;
   await requireNoRebaseOf(main, ref);
   const listed = (await main.text('worktree', 'list', '--porcelain', '-z'))

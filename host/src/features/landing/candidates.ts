@@ -92,7 +92,7 @@ export class Candidates {
       if (inTheWay.length === 0) return this.recordLanded(landing);
       if ((await this.tipOf(onto)) !== move.from) throw new BranchMovedError(move.ref);
       const reason = this.redactor.detail(
-        `uncommitted changes are in the way, in ${listFiles(inTheWay)}. Commit or stash them`,
+        `uncommitted changes are in the way, in ${listFiles(inTheWay)}. Commit them, or move them away`,
       );
       return this.landings.end(landing, { state: 'blocked', reason, conflicts: inTheWay.slice(0, MAX_LISTED) });
     });

@@ -142,8 +142,14 @@ export class Changes {
       const applied = await this.report({ ...lease, mergedRevision }, main, conflicts);
       const isExact = written.to === change.to || written.to === written.from;
       // A merge changes files and not the index, which is where a submodule's commit is kept.
-      omitted.push(...(await submodulesMovedBy(main, written)));
-      return { ...applied, patchArtifactId, omitted, isExact, summary: await summarize(main, written) };
+      const left = [...new Set([...omitted, ...(await submodulesMovedBy(main, written))])];
+      return {
+        ...applied,
+        patchArtifactId,
+        omitted: left,
+        isExact,
+        summary: await summarize(main, written, '--ignore-submodules'),
+      };
     });
   }
 

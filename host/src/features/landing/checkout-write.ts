@@ -126,8 +126,8 @@ async function perform(
     const lock = new IndexLock(target, move.indexFile, id);
     await lock.take();
     const isThere = move.ref === 'HEAD' || `refs/heads/${await target.branch()}` === move.ref;
-    if (!isThere || (await target.head()) !== move.from || !(await lock.draft(move)))
-      throw new BranchMovedError(move.ref);
+    if (!isThere || (await target.head()) !== move.from) throw new BranchMovedError(move.ref);
+    await lock.draft(move);
   }
   await plan.beforeWriting?.();
   save(scratch, record);

@@ -43,7 +43,7 @@ function merge(invocation: Invocation): Promise<number> {
     for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
     warnOfOmitted(result.omitted);
     if (result.success) {
-      const isNew = result.summary !== 'no changes';
+      const isNew = result.summary !== 'no changes' || result.omitted.length > 0;
       invocation.report(
         result,
         `merged run ${shortId(runId)}: ${result.summary}${isNew ? '' : '; your checkout has all that it did'}`,

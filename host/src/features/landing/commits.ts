@@ -2,11 +2,13 @@
 import { dirname } from 'node:path';
 import { RpcError } from '@crewd/protocol';
 import type { Lease } from '@crewd/protocol';
-import { splitPaths } from '../../core/workspaces/git.js';
+import { joinPaths, splitPaths } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
-import { baseOf } from '../../core/workspaces/revisions.js';
-import { mergeTrees } from '../../core/workspaces/tree-merge.js';
-import { findMarkers } from './obstacles.js';
+import { baseOf, holds, isSnapshot } from '../../core/workspaces/revisions.js';
+import { mergeTrees, pathsIn } from '../../core/workspaces/tree-merge.js';
+import type { TreeChange } from '../../core/workspaces/tree-merge.js';
+import { findMarkers } from './conflict-markers.js';
+import { mergeWork } from './work-merge.js';
 
 const TRAILER = 'Crew-Run';
 /** The most commits of one worker that are kept apart. */
@@ -101,7 +103,8 @@ export async function commitForRun(
  * Whether the worker's commits hold nothing but its work, so that each can be landed as it is. They hold more if they
  * replace the base, include what the person had not committed, or have markers or withheld files that a later one removes.
  */
-async function areOwnWork(git: Git, base: string, head: string, withheld: string[]): Promise<boolean> {
+async function areOwnWork(git: Git, base: string, work: string, withheld: string[]): Promise<boolean> {
+  const head = `${work}^`;
   const parent = await git.commitOf(`${base}^`);
   const isSame = parent !== null && (await git.treeOf(parent)) === (await git.treeOf(base));
   if (!(await git.isAncestor(base, head)) && !(isSame && (await git.isAncestor(parent, head)))) return false;
@@ -118,27 +121,53 @@ async function areOwnWork(git: Git, base: string, head: string, withheld: string
   ];
   const names = new Set(withheld);
   const isWithheld = (path: string): boolean => names.has(path) || (path.includes('/') && isWithheld(dirname(path)));
-  const hasMarkers = (await git.paths(...log, '-G^<{7} ', '--')).length > 0;
-  return !hasMarkers && !(withheld.length > 0 && (await git.paths(...log, '--')).some(isWithheld));
+  if ((await git.paths(...log, '-G^<{7} ', '--')).length > 0) return false;
+  const changed = new Set(await pathsIn(git, { from: base, to: work }));
+  const dropped = (await git.paths(...log, '--')).filter((path) => !changed.has(path));
+  if (dropped.some(isWithheld)) return false;
+  // A workspace that started from another has no list of that one's ignored files.
+  return (
+    dropped.length === 0 ||
+    (await git.attempt(['check-ignore', '--no-index', '-z', '--stdin'], joinPaths(dropped))).status === 1
+  );
+}
+
+/** The work that Crew last committed, if `onto` lacks that commit. It may have an amended or rebased copy of it. */
+async function findRewritten(git: Git, lease: Lease, base: string, onto: string): Promise<TreeChange | undefined> {
+  const last = lease.committed?.at(-1);
+  if (!last || last.work === base || !(await git.commitOf(last.work)) || (await holds(git, onto, last.commit)))
+    return undefined;
+  const from = await baseOf(git, lease, await git.commitOf(`${last.work}^`), onto);
+  // A base that is newer than that work has replaced it.
+  const start = (await isSnapshot(git, from)) ? await git.commitOf(`${from}^`) : from;
+  return start !== null && (await holds(git, last.work, start)) ? { from, to: last.work } : undefined;
 }
 
 /**
  * Merges all of a workspace's work onto a commit, and copies the worker's commits there for as long as each applies. The
  * result is thus what `diff` shows, whatever the worker's history is. `git` must run in the workspace.
  */
-export async function rebaseWork(git: Git, { lease, runId, work, onto, squash, withheld }: Rebase): Promise<Rebased> {
+export async function rebaseWork(
+  git: Git,
+  scratch: string,
+  { lease, runId, work, onto, squash, withheld }: Rebase,
+): Promise<Rebased> {
   const head = await git.text('rev-parse', `${work}^`);
   const base = await baseOf(git, lease, head, onto);
-  const { tree, conflicts } = await mergeTrees(git, { from: base, to: work }, onto);
+  const earlier = await findRewritten(git, lease, base, onto);
+  const { tree, conflicts, isStoredAgain } = await mergeWork(git, scratch, { from: base, to: work }, onto, earlier);
   if (conflicts.length === 0) conflicts.push(...(await findMarkers(git, { from: base, to: work })));
   const own = await readCommits(git, '--reverse', '--topo-order', '--no-merges', head, `^${base}`, `^${onto}`);
+  const [{ message }] = (await readCommits(git, '-1', work)) as [Commit];
+  for (const commit of own) commit.message ||= message;
   if (own.length > MAX_COMMITS && !squash) {
     const cause = `the run has ${own.length} commits, over the limit of ${MAX_COMMITS}`;
     throw new RpcError('too_large', cause, 'Use `crewd land --squash`.');
   }
   const commits: Rebased['commits'] = [];
   let [parent, reached] = [onto, await git.treeOf(onto)];
-  const isReplayed = !squash && own.length > 0 && tree !== reached && (await areOwnWork(git, base, head, withheld));
+  const isReplayed =
+    !squash && !isStoredAgain && own.length > 0 && tree !== reached && (await areOwnWork(git, base, work, withheld));
   for (const original of isReplayed ? [...own] : []) {
     const from = await git.commitOf(`${original.id}^`);
     const step = from && (await mergeTrees(git, { from, to: original.id }, parent));
@@ -148,7 +177,6 @@ export async function rebaseWork(git: Git, { lease, runId, work, onto, squash, w
     commits.push(await commitForRun(git, runId, original, { tree: step.tree, parent }));
     [parent, reached] = [commits.at(-1)!.commit, step.tree];
   }
-  const [{ message }] = (await readCommits(git, '-1', work)) as [Commit];
   const isOneCommit = own.length === 1 && !squash && (await git.treeOf(head)) === (await git.treeOf(work));
   const messages = [...(isOneCommit ? [] : [message]), ...own.map((commit) => commit.message)];
   return { tree, conflicts, commits, message: messages.join('\n\n'), hasEveryCommit: own.length === 0 };

@@ -8,7 +8,7 @@ import { removeLeftLocks } from '../../core/workspaces/refs.js';
 import { copyIndex } from '../../core/workspaces/snapshot.js';
 
 /** How long another git may hold the index. An editor's `git status` takes far less. */
-const INDEX_WAIT_MS = 10_000;
+const INDEX_WAIT_MS = 2_000;
 const POLL_MS = 20;
 
 export interface HeadMove {
@@ -27,6 +27,17 @@ export interface HeadMove {
 export class BranchMovedError extends RpcError {
   constructor(ref: string) {
     super('stale_revision', `${ref} changed while Crew was moving it`, 'Try again.');
+  }
+}
+
+/** Another git holds a checkout's index, as `git commit --all` does while its editor is open. */
+export class IndexBusyError extends RpcError {
+  constructor(file: string) {
+    super(
+      'git_operation_in_progress',
+      `another git holds ${file}`,
+      'Let it end, or delete that file if no git is running.',
+    );
   }
 }
 
@@ -60,9 +71,7 @@ export class IndexLock {
       } catch (error) {
         if (systemCodeOf(error) !== 'EEXIST') throw error;
       }
-      if (clock.now() < deadline) continue;
-      const remedy = 'Let it end, or delete that file if no git is running.';
-      throw new RpcError('git_operation_in_progress', `another git holds ${file}`, remedy);
+      if (clock.now() >= deadline) throw new IndexBusyError(file);
     }
   }
 
@@ -71,18 +80,21 @@ export class IndexLock {
     if (this.isHeld()) rmSync(`${this.indexFile}.lock`);
   }
 
-  /** Builds the index that a move needs beside the real one. Null if something that is staged is in its way. */
-  async draft({ from, to, index }: HeadMove): Promise<Git | null> {
+  /** Builds the index that a move needs beside the real one. It fails if something that is staged is in the way. */
+  async draft({ from, to, index }: HeadMove): Promise<Git> {
     this.removeDraft();
     await copyIndex(this.git, this.draftFile);
     const indexed = this.git.with({ GIT_INDEX_FILE: this.draftFile });
-    const { status } = await indexed.attempt(['read-tree', ...(index ? ['--reset', index] : ['-m', '-i', from!, to])]);
-    return status === 0 ? indexed : null;
+    await indexed.text('read-tree', ...(index ? ['--reset', index] : ['-m', '-i', from!, to]));
+    return indexed;
   }
 
   /** Brings the index up to date with a move whose files are written. */
   async install(move: HeadMove): Promise<void> {
-    const indexed = await this.draft(move);
+    // After a crash the person may have removed the lock and staged other changes, which then stay as they are.
+    const indexed = await this.draft(move).catch((error: unknown) =>
+      error instanceof GitKilledError ? Promise.reject(error) : undefined,
+    );
     if (!indexed) return;
     await indexed.attempt(['update-index', '-q', '--ignore-submodules', '--refresh']);
     // Takes the files that lie outside a sparse checkout off the disk again.

@@ -9,7 +9,7 @@ import { LANDING_PROJECTIONS, LANDINGS, REPORTS, VERIFICATIONS } from './tables.
 import { Verifier } from './verifier.js';
 
 export { WRITING } from './applying.js';
-export { moveBranch } from './branch-move.js';
+export { findCheckoutOf, moveBranch } from './branch-move.js';
 export { Changes } from './changes.js';
 export { LandingMethods } from './landing-methods.js';
 export { Reports } from './reports.js';

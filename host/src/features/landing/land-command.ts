@@ -19,10 +19,13 @@ function showProgress(client: ResilientClient, started: Landing[], afterSequence
   const told = new Map<string, string>();
   const show = (landing: Landing): void => {
     known.set(landing.landingId, landing);
+    const [line, before] = [lineOf(landing), told.get(landing.landingId)];
     // A candidate that is built again is queued for a moment.
-    const isNews = landing.state !== 'queued' || !told.get(landing.landingId)?.startsWith('verifying');
-    if (isNews && !told.get(landing.landingId)?.startsWith(landing.state)) tell(lineOf(landing), 'dim');
-    if (isNews) told.set(landing.landingId, landing.state);
+    const isRebuilt =
+      landing.state === 'queued' && landing.candidate !== null && landing.reason === null && before !== undefined;
+    if (line === before || isRebuilt) return;
+    told.set(landing.landingId, line);
+    tell(line, 'dim');
   };
   for (const landing of started) if (landing.endedAt === null) show(landing);
   return client.subscribe(afterSequence, ({ event, runId }: Envelope) => {

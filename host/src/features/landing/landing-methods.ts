@@ -123,7 +123,8 @@ export class LandingMethods implements Service {
     if (latest.endedAt === null) return latest;
     const { main } = this.checkouts;
     const hasLanded =
-      (latest.state === 'landed' || latest.state === 'empty') && this.records.leases.get(leaseId).state === 'released';
+      (latest.state === 'landed' || latest.state === 'empty') &&
+      (await this.work.isReleasedOn(this.records.leases.get(leaseId), latest.onto));
     return hasLanded && (await holds(main, await tipOf(main, latest.onto), latest.candidate!.commit))
       ? latest
       : undefined;
@@ -141,6 +142,10 @@ export class LandingMethods implements Service {
     const onto = await this.targetOf(lease, params.onto);
     requireAllowed(actor, onto, settings.config.land);
     const isChecked = verifyCommandOf(settings) !== null;
+    if (!isChecked && actor.role !== 'operator') {
+      const remedy = 'A person can set it in crew.json, or use `crewd land`.';
+      throw new RpcError('not_configured', 'a leader may land only checked work, and no verify.command is set', remedy);
+    }
     await this.work.requireIdentity(callerEnv);
     const last = this.landings.latestIn(lease.leaseId);
     const isRetry = last?.runId === runId && last.state !== 'landed' && last.state !== 'empty';

@@ -13,7 +13,7 @@ import { shortId } from '../../system/text.js';
 import { Changes } from './changes.js';
 import { settleWrites } from './checkout-write.js';
 import { MergeGate } from './merge-gate.js';
-import { findMarkers } from './obstacles.js';
+import { findMarkers } from './conflict-markers.js';
 import { Work } from './work.js';
 
 function markersLeft(runId: string, files: string[]): RpcError {

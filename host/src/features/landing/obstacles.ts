@@ -2,9 +2,9 @@
 import { accessSync, constants, existsSync, lstatSync, readdirSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { RpcError } from '@crewd/protocol';
-import { joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
+import { shownPath } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
-import type { TreeChange, TreeEntry } from '../../core/workspaces/tree-merge.js';
+import type { TreeEntry } from '../../core/workspaces/tree-merge.js';
 import { filterInSlices } from '../../system/concurrency.js';
 
 const OPERATIONS = {
@@ -15,8 +15,6 @@ const OPERATIONS = {
   REVERT_HEAD: 'a revert',
   'sequencer/todo': 'a cherry-pick or revert',
 };
-
-const MARKER_CHARS = 7;
 
 /**
  * Whether a directory holds anything but replaced files. It is read from disk, since git does not look into a submodule.
@@ -95,28 +93,4 @@ export function requireWritable(target: Git, entries: TreeEntry[]): void {
       throw new RpcError('file_unusable', cause, 'Change its permissions, and try again.');
     }
   }
-}
-
-/**
- * The files to which a change adds conflict markers. A file that holds such lines on purpose is exempt if it has another
- * `conflict-marker-size`, as it is for git. `workspace` gives the attributes.
- */
-export async function findMarkers(workspace: Git, { from, to }: TreeChange): Promise<string[]> {
-  const args = ['diff-tree', '-r', '-z', '--name-only', '-M', '--diff-filter=d', '-G^(<{7,}|>{7,}) ', from, to];
-  const suspects = await workspace.paths(...args);
-  if (suspects.length === 0) return [];
-  const sizes = splitPaths(
-    await workspace.bytes(['check-attr', '-z', '--stdin', 'conflict-marker-size'], joinPaths(suspects)),
-  );
-  const marked: string[] = [];
-  for (const [index, path] of suspects.entries()) {
-    const size = Number.parseInt(sizes[index * 3 + 2]!) || MARKER_CHARS;
-    const marker = new RegExp(`^(<{${size}}|>{${size}}) `, 'gm');
-    const countIn = async (tree: string): Promise<number> => {
-      const { stdout } = await workspace.attempt(['cat-file', '--batch', '-z'], joinPaths([`${tree}:${path}`]));
-      return stdout.toString('latin1').match(marker)?.length ?? 0;
-    };
-    if ((await countIn(to)) > (await countIn(from))) marked.push(shownPath(path));
-  }
-  return marked;
 }

@@ -19,6 +19,6 @@ export async function writePatch(git: Git, change: TreeChange, file: string, isP
   await git.writeTo(file, ['diff-tree', '-r', '-p', ...binary, change.from, change.to]);
 }
 
-export async function summarize(git: Git, { from, to }: TreeChange): Promise<string> {
-  return (await git.text('diff-tree', '-r', '--shortstat', '--find-renames', from, to)) || 'no changes';
+export async function summarize(git: Git, { from, to }: TreeChange, ...flags: string[]): Promise<string> {
+  return (await git.text('diff-tree', '-r', '--shortstat', '--find-renames', ...flags, from, to)) || 'no changes';
 }

@@ -9,7 +9,7 @@ import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { Candidates } from './candidates.js';
-import { BranchMovedError } from './head-move.js';
+import { BranchMovedError, IndexBusyError } from './head-move.js';
 import { isInQueue, Landings } from './landings.js';
 import { SendBack } from './send-back.js';
 import { Verdicts } from './verdicts.js';
@@ -19,6 +19,8 @@ import { WrapUp } from './wrap-up.js';
 const RETRY_MS = 500;
 /** How often git may fail for one landing. It can be killed, or meet the lock of another git. */
 const GIT_TRIES = 5;
+/** How long the queue waits for the person's git to let go of the index. They may be writing a commit message. */
+const BUSY_MS = 10 * 60_000;
 /** The errors that pass with time, and count as no try. */
 const PASSING = ['daemon_stopping', 'restarting', 'too_many_workers', 'too_many_sessions', 'journal_unwritable'];
 
@@ -45,6 +47,8 @@ export class LandingQueue implements Service {
   /** The landings that are with their worker or being wrapped up, which must not hold the queue up. */
   private readonly following = new Map<string, { canceller: AbortController; ended: Promise<void> }>();
   private readonly failures = new Map<string, number>();
+  /** When the index was first found held, since a branch last moved. */
+  private busySince: number | undefined;
   private retry: Timer | undefined;
   private releaseHold: (() => void) | undefined;
   private hasStarted: boolean = false;
@@ -105,6 +109,7 @@ export class LandingQueue implements Service {
     this.releaseHold?.();
     this.releaseHold = undefined;
     this.failures.clear();
+    this.busySince = undefined;
   }
 
   /** Goes down one branch's queue, until `verify.concurrency` candidates are being verified. */
@@ -139,7 +144,7 @@ export class LandingQueue implements Service {
 
     if (verdict?.state === 'running' || !position.isFirst) position.isFirst = false;
     else if (isRejected) await this.reject(landing, verdict);
-    else await candidates.land(landing);
+    else await candidates.land(landing).then(() => (this.busySince = undefined));
     // Those behind are built without a candidate that is out, or that will be unless one ahead of it goes first.
     if (!isRejected && landings.get(landing.landingId).endedAt === null) position.parent = landing.candidate!.commit;
   }
@@ -178,13 +183,17 @@ export class LandingQueue implements Service {
     if (code === 'internal_error') this.log.failure('landing_failed', error);
     const tries = (this.failures.get(landingId) ?? 0) + Number(code === 'git_failed');
     this.failures.set(landingId, tries);
-    const isPassing = error instanceof BranchMovedError || PASSING.includes(code);
+    const isBusy =
+      error instanceof IndexBusyError && this.clock.now() < (this.busySince ??= this.clock.now()) + BUSY_MS;
+    if (isBusy && isInQueue(landing) && landing.reason === null)
+      await this.landings.update(landing, { reason: this.landings.explain(error) }).catch(() => undefined);
+    const isPassing = isBusy || error instanceof BranchMovedError || PASSING.includes(code);
     if (this.isRunning && !isPassing && (code !== 'git_failed' || tries >= GIT_TRIES)) {
       const reason = this.landings.explain(error);
       const isOver = !isInQueue(landing) && landing.state !== 'sentBack';
       const ending = isOver
         ? this.landings.end(landing, { reason })
-        : this.landings.update(landing, { state: 'failed', reason });
+        : this.landings.update(landing, { state: code === 'merge_conflict' ? 'conflict' : 'failed', reason });
       if (await ending.catch(() => undefined)) return true;
     }
     this.retry?.cancel();

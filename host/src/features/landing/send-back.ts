@@ -1,29 +1,21 @@
 import { randomUUID } from 'node:crypto';
 import { stripVTControlCharacters } from 'node:util';
-import { describeOutcome, isFinal, RpcError } from '@crewd/protocol';
-import type { Landing, Lease, Result } from '@crewd/protocol';
+import { describeOutcome, isFinal } from '@crewd/protocol';
+import type { Landing, Result } from '@crewd/protocol';
 import { Jobs } from '../../core/jobs.js';
-import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
 import { MessageService } from '../../core/messages/message-service.js';
 import { Router } from '../../core/rpc/router.js';
 import { RunWatcher } from '../../core/runs/run-watcher.js';
-import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
-import { pin } from '../../core/workspaces/revisions.js';
-import { SavedWork } from '../../core/workspaces/saving.js';
-import { withSnapshot } from '../../core/workspaces/snapshot.js';
-import { pathsIn } from '../../core/workspaces/tree-merge.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { showControls, withoutMentions } from '../../system/text.js';
-import { WRITING } from './applying.js';
-import { settleWrites, writeCheckout } from './checkout-write.js';
 import { Landings, UNBUILT } from './landings.js';
 import { VERIFICATIONS } from './tables.js';
-import { listFiles } from './wording.js';
 import { Work } from './work.js';
+import { WorkspaceMove } from './workspace-move.js';
 
 /** How much of a failed check's log the worker is told. */
 const LOG_CHARS = 8 * 1024;
@@ -32,15 +24,13 @@ const LOG_CHARS = 8 * 1024;
 @service()
 export class SendBack {
   constructor(
-    private readonly journal: Journal,
     private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly router: Router,
     private readonly messages: MessageService,
     private readonly watcher: RunWatcher,
-    private readonly checkouts: Checkouts,
     private readonly leases: Leases,
-    private readonly saved: SavedWork,
+    private readonly move: WorkspaceMove,
     private readonly work: Work,
     private readonly landings: Landings,
     private readonly jobs: Jobs,
@@ -52,19 +42,19 @@ export class SendBack {
     let landing = sent;
     const told = landing.workerRunId === null ? undefined : this.records.runs.find(landing.workerRunId);
     // A run whose start the last daemon did not finish has been told nothing.
-    if (told && isFinal(told.state) && told.turns === 0)
-      return void (await this.landings.update(landing, { workerRunId: null }));
+    if (told && isFinal(told.state) && told.turns === 0) {
+      await this.landings.update(landing, { workerRunId: null });
+      return;
+    }
     if (!told) {
       if (!(await this.untilIdle(landing, signal))) return;
-      const isMoved = await this.jobs.exclusively(`lease:${landing.leaseId}`, () => this.moveWorkspace(sent));
       // Work that has changed since it was queued is tried as it is now.
-      if (!isMoved) return this.requeue(landing, landing.attempt);
+      if (!(await this.move.run(landing))) return this.requeue(landing);
       landing = await this.tell(landing);
     }
     const answer = await this.awaitAnswer(landing, signal);
     if (!answer) return;
-    if (answer.outcome === 'normal')
-      return (await this.untilIdle(landing, signal)) ? this.requeue(landing, landing.attempt + 1) : undefined;
+    if (answer.outcome === 'normal') return (await this.untilIdle(landing, signal)) ? this.requeue(landing) : undefined;
     const { outcome, reason, state } = answer;
     const why = outcome ? describeOutcome({ ...answer, outcome }) : (reason ?? `its run is ${state}`);
     const failure = this.redactor.detail(`${landing.reason}. Its worker gave no answer to that: ${why}`);
@@ -78,40 +68,6 @@ export class SendBack {
       await this.watcher.until(runId, () => this.leases.busyRunIn(leaseId)?.runId !== runId, { signal });
     }
     return !signal.aborted;
-  }
-
-  /** Puts the workspace on the candidate's parent, with the work on top. False if its files are no longer the landing's. */
-  private async moveWorkspace(landing: Landing): Promise<boolean> {
-    const { landingId, runId, work, candidate, squash } = landing;
-    const [lease, onto] = [this.leases.usable(landing.leaseId), candidate!.parent];
-    if (this.landings.get(landingId).endedAt !== null || !(await this.work.isUnchanged(lease, work))) return false;
-    if (lease.baseRevision === onto) return true;
-    const { callerEnv } = this.landings.contextOf(landing);
-    const { tree, commits, message } = await this.work.rebase({ lease, runId, work, onto, squash }, callerEnv);
-    const [git, head] = [this.checkouts.gitOf(lease), commits.at(-1)?.commit ?? onto];
-    await this.saved.keepReplaced(lease, work);
-    await this.jobs.exclusively(WRITING, () => this.write(lease, work, head, tree));
-    const moved = await pin(git, lease, 'work', await git.commitTree(tree, [head], message));
-    await pin(git, lease, 'base', onto);
-    await this.journal.commit((change) => {
-      this.leases.amend(change, lease.leaseId, 'workspaceRebased', { baseRevision: onto });
-      if (this.landings.get(landingId).endedAt === null) this.landings.amend(change, landingId, { work: moved });
-    });
-    return true;
-  }
-
-  private async write(lease: Lease, work: string, head: string, tree: string): Promise<void> {
-    const { checkouts } = this;
-    const git = checkouts.gitOf(lease);
-    await settleWrites(checkouts.scratch);
-    const move = { ref: 'HEAD', from: await git.head(), to: head, index: tree, reason: 'crew: move onto the new base' };
-    const only = new Set(await pathsIn(git, { from: work, to: tree }));
-    const inTheWay = await withSnapshot(git, { scratch: checkouts.scratch, base: null }, ({ tree: from }, indexed) =>
-      writeCheckout(git, checkouts.scratch, { files: { from, to: tree }, only, indexed, move }),
-    );
-    if (inTheWay.length === 0) return;
-    const cause = `its workspace could not be moved onto the branch, because of ${listFiles(inTheWay)}`;
-    throw new RpcError('file_unusable', cause, `Move those out of ${lease.path}.`);
   }
 
   /** Sends the worker a message, or continues its conversation in a new run if its own has ended. */
@@ -152,7 +108,7 @@ export class SendBack {
     const closing = 'You need not commit. Your work is landed again when you answer.';
     if (log === null) {
       const files = conflicts.slice(0, 100).map((path) => `- ${path}`);
-      const how = `Resolve them so that both changes hold, and remove every conflict marker. The upper side is that of ${onto}. A file with no markers was deleted or moved on one side, or is binary: check that it is as it should be.`;
+      const how = `Resolve them so that both changes hold, and remove every conflict marker. The upper side is that of ${onto}. Where a marker says that one side deleted the file, delete it or keep it.`;
       return showControls([opening, ['These files conflict:', ...files].join('\n'), how, closing].join('\n\n'));
     }
     const { command, reason } = this.records.table(VERIFICATIONS).get(verificationId!);
@@ -177,7 +133,7 @@ export class SendBack {
     return undefined;
   }
 
-  private requeue({ landingId, leaseId }: Landing, attempt: number): Promise<void> {
+  private requeue({ landingId, leaseId, attempt }: Landing): Promise<void> {
     return this.jobs.exclusively(`lease:${leaseId}`, async () => {
       const [landing, lease] = [this.landings.get(landingId), this.leases.usable(leaseId)];
       if (landing.endedAt !== null) return;
@@ -185,7 +141,7 @@ export class SendBack {
         lease,
         (await this.work.messageOf(landing.work)) ?? this.work.titleOf(this.records.runs.get(landing.runId)),
       );
-      await this.landings.update(landing, { ...UNBUILT, work, attempt, queuedAt: this.clock.timestamp() });
+      await this.landings.update(landing, { ...UNBUILT, work, attempt: attempt + 1, queuedAt: this.clock.timestamp() });
     });
   }
 }

@@ -19,10 +19,10 @@ export function describeLanding({ state, onto, reason, commits, isChecked, attem
   const count = `${commits.length} commit${commits.length === 1 ? '' : 's'}`;
   const text: Record<Landing['state'], string> = {
     queued: `queued for ${onto}`,
-    verifying: `being checked on top of ${onto}`,
+    verifying: reason ? `waiting to move ${onto}` : `being checked on top of ${onto}`,
     sentBack: `sent back to its worker after attempt ${attempt} of ${maxAttempts}`,
     landed: `landed on ${onto} as ${count}${isChecked ? '' : ', unchecked'}`,
-    empty: `nothing to land, since ${onto} has all that it did`,
+    empty: `it has nothing new for ${onto}`,
     conflict: `did not land on ${onto}`,
     blocked: `did not land on ${onto}`,
     failed: `did not land on ${onto}`,

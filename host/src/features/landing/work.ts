@@ -9,6 +9,7 @@ import { splitPaths } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
+import type { Committed } from '../../core/workspaces/revisions.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { requireRepository } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
@@ -17,8 +18,6 @@ import type { Rebase, Rebased } from './commits.js';
 import { requireWholeWork } from './obstacles.js';
 
 const SUBJECT_CHARS = 72;
-
-export type Committed = NonNullable<Lease['committed']>[number];
 
 /** Takes a run's work out of its workspace as commits. It changes no file there, so a worker needs no access to `.git`. */
 @service()
@@ -121,7 +120,7 @@ export class Work {
       Buffer.from(path.replace(/^\.\/|\/$/g, '')).toString('latin1'),
     );
     const withheld = [...excluded, ...(existsSync(list) ? splitPaths(readFileSync(list)) : [])];
-    return rebaseWork(this.checkouts.gitOf(lease).asCaller(callerEnv), { ...terms, withheld });
+    return rebaseWork(this.checkouts.gitOf(lease).asCaller(callerEnv), this.checkouts.scratch, { ...terms, withheld });
   }
 
   /** As `rebase`, with one more commit for the rest of the work. There are no commits if there are conflicts. */
@@ -133,6 +132,16 @@ export class Work {
     if (tree !== (await git.treeOf(parent)))
       commits.push(await commitForRun(git, terms.runId, { message }, { tree, parent }));
     return rebased;
+  }
+
+  /** Whether a workspace is released, and held nothing then beyond what Crew had last committed to a branch. */
+  async isReleasedOn({ state, savedRef, committed }: Lease, name: string): Promise<boolean> {
+    const { main } = this.checkouts;
+    const last = committed?.findLast(({ branch }) => branch === name);
+    if (state !== 'released' || !last) return false;
+    const [saved, work] = [savedRef && (await main.commitOf(savedRef)), await main.commitOf(last.work)];
+    if (!saved) return last.work === committed!.at(-1)!.work;
+    return work !== null && (await main.treeOf(saved)) === (await main.treeOf(work));
   }
 
   /** Pins captured work that is now on a branch, and gives the change to its lease. */

@@ -52,7 +52,7 @@ export class WrapUp {
     isDue: (runId: string) => boolean,
   ): Promise<void> {
     const hasLanded = state === 'landed' || state === 'empty';
-    const reason = hasLanded ? `its work is on ${onto}` : `its work did not land on ${onto}`;
+    const reason = hasLanded ? `its work landed on ${onto}` : `its work did not land on ${onto}`;
     for (const runId of new Set(
       this.leases
         .usersOf(leaseId)
