@@ -162,6 +162,9 @@ describe('the journal', () => {
     await box.json('finish', runId);
     await box.json('verify', runId);
     await box.json('merge', runId);
+    box.write(join((await box.call('run/get', { runId })).workspacePath, 'new'), '');
+    await box.json('branch', runId);
+    await box.json('land', runId);
     const events = await box.events();
 
     const ajv = new Ajv().addSchema(JSON.parse((await box.crewd(['schema'])).stdout), 'crew');
@@ -182,6 +185,8 @@ describe('the journal', () => {
       'policy/violation/list',
       'report/list',
       'verification/list',
+      'landing/list',
+      'branch/list',
     ]) {
       check(`${method.replaceAll('/', '.')}.result`, await box.call(method, { runId }));
     }
