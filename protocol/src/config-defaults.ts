@@ -7,6 +7,7 @@ export const DEFAULT_CONFIG: Config = {
     inactivityTimeoutSec: 300,
     totalTimeoutSec: 1800,
     maxTokensPerRun: null,
+    maxCostPerRun: null,
     orphanGraceSec: 3600,
   },
   display: { backend: 'auto', closeOnExit: 'onSuccess' },
@@ -17,6 +18,8 @@ export const DEFAULT_CONFIG: Config = {
   plugins: [],
   verify: { command: null, timeoutSec: 600, concurrency: 2 },
   land: { attempts: 3, leaderBranches: [] },
+  approvals: { allow: [] },
+  prices: {},
   notify: { command: null },
 };
 

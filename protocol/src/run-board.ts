@@ -5,6 +5,7 @@ import { isFinal } from './vocabulary.js';
 import type { RunState } from './vocabulary.js';
 
 export { isFinal };
+export * from './run-status.js';
 export * from './run-wording.js';
 
 const PROMPT_CHARS = 200;

@@ -6,6 +6,8 @@ import { DASHBOARD_COMMANDS } from '../features/dashboard/commands.js';
 import { DOCTOR_COMMANDS } from '../features/doctor/commands.js';
 import { INBOX_COMMANDS } from '../features/inbox/commands.js';
 import { LANDING_COMMANDS } from '../features/landing/commands.js';
+import { COST_COMMANDS } from '../features/cost/commands.js';
+import { OVERVIEW_COMMANDS } from '../features/overview/commands.js';
 import { PROJECT_COMMANDS } from '../features/projects/commands.js';
 import { RELEASE_COMMANDS } from '../features/releases/commands.js';
 import { RETENTION_COMMANDS } from '../features/retention/commands.js';
@@ -23,7 +25,7 @@ export interface CommandGroup {
 /** Every command, as the help lists them. A feature's commands are in its `commands.ts`. */
 export const GROUPS: CommandGroup[] = [
   { title: 'Running workers', commands: RUNNING },
-  { title: 'Watching them', commands: [...WATCHING, ...DASHBOARD_COMMANDS] },
+  { title: 'Watching them', commands: [...OVERVIEW_COMMANDS, ...WATCHING, ...COST_COMMANDS, ...DASHBOARD_COMMANDS] },
   { title: 'Deciding', commands: [...INBOX_COMMANDS, ...DECIDING] },
   { title: 'Collecting their work', commands: [...LANDING_COMMANDS, ...BRANCH_COMMANDS, ...COLLECTING] },
   { title: 'Tasks and projects', commands: [...BRIEF_COMMANDS, ...PROJECT_COMMANDS] },

@@ -7,6 +7,14 @@ export const RUNNING: Command[] = [
     summary: 'Start a worker, print its answer and finish the run',
     flags: [
       PROMPT_FILE,
+      ['--name <name>', 'A name that works wherever its id does'],
+      ['--title <text>', "What it is for (default: the prompt's first line)"],
+      ['--dir <path>', 'Start the worker in that subdirectory of its workspace'],
+      [
+        '--on-approval <what>',
+        'wait (default), deny or fail, when the worker asks for what no rule allows',
+        ['wait', 'deny', 'fail'],
+      ],
       ['--brief-file <path>', 'A brief for its task, which you can revise later'],
       ['--model <name>', "The vendor's name for a model"],
       ['--permission <mode>', 'readonly, default or max', ['readonly', 'default', 'max']],
@@ -139,16 +147,16 @@ export const DECIDING: Command[] = [
   {
     usage: 'approve <id>',
     summary: 'Allow what a worker asked for, or release it from quarantine',
-    flags: [REASON, ...CLIENT],
-    examples: ['crewd approve 9c1e'],
-    load: async () => (await import('./commands/decide.js')).approve,
+    flags: [['--always', 'Also allow the same request for the rest of that run'], REASON, ...CLIENT],
+    examples: ['crewd approve 9c1e', 'crewd approve parser --always'],
+    load: async () => (await import('./commands/approve.js')).approve,
   },
   {
     usage: 'deny <id>',
     summary: 'Refuse what a worker asked for, or cancel it in quarantine',
     flags: [REASON, ...CLIENT],
     examples: ['crewd deny 9c1e --reason "Keep that file"'],
-    load: async () => (await import('./commands/decide.js')).deny,
+    load: async () => (await import('./commands/approve.js')).deny,
   },
 ];
 

@@ -7,6 +7,8 @@ import { DASHBOARD } from '../features/dashboard/index.js';
 import { DOCTOR } from '../features/doctor/index.js';
 import { INBOX } from '../features/inbox/index.js';
 import { LANDING } from '../features/landing/index.js';
+import { COST } from '../features/cost/index.js';
+import { OVERVIEW } from '../features/overview/index.js';
 import { PROJECTS } from '../features/projects/index.js';
 import { RELEASES } from '../features/releases/index.js';
 import { RETENTION } from '../features/retention/index.js';
@@ -18,6 +20,8 @@ export const ALL_FEATURES: Feature[] = [
   PROJECTS,
   LANDING,
   BRANCHES,
+  COST,
+  OVERVIEW,
   INBOX,
   BRIEFS,
   WORKER_TOOLS,

@@ -158,7 +158,14 @@ export const Observation = Type.Union([
   Strict({ type: Literal('toolStarted'), callId: Name, name: Name, detail: Optional(Text) }),
   Strict({ type: Literal('toolEnded'), callId: Name, ok: Type.Boolean(), detail: Optional(Text) }),
   /** One item of the run's usage, such as a model call. A later report with the same `key` replaces it. */
-  Strict({ type: Literal('usage'), key: Name, usage: Type.Partial(Usage) }),
+  Strict({
+    type: Literal('usage'),
+    key: Name,
+    usage: Type.Partial(Usage),
+    /** For an estimate of the cost: the model, and how many of the input tokens were written to its cache. */
+    model: Optional(Name),
+    cacheWriteTokens: Optional(Type.Integer({ minimum: 0 })),
+  }),
   /**
    * The vendor waits for permission. `key` is the adapter's own handle for the request. Set `isShown` if a vendor with
    * `hidesApprovals` does draw a dialog for this request.

@@ -29,6 +29,14 @@ export const Name = Type.String({
   pattern: '^[^\\u0000-\\u001f\\u007f-\\u009f]*$',
   title: 'text without control characters',
 });
+/** A name that can be typed without quotes, and that git takes as part of a ref. */
+export const RunName = Type.String({
+  maxLength: 40,
+  pattern: '^(?!.*\\.lock$)[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$',
+  title: 'letters and digits, joined by "-", "_" or "."',
+});
+export const Dollars = Type.Number({ minimum: 0 });
+export const OnApproval = Type.Enum(['wait', 'deny', 'fail']);
 export const Note = Type.String({ maxLength: LIMITS.detailChars });
 export const Timestamp = Type.String({ description: 'RFC 3339, in UTC' });
 export const Count = Type.Integer({ minimum: 0, maximum: Number.MAX_SAFE_INTEGER });

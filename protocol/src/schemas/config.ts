@@ -43,7 +43,11 @@ const Limits = Strict({
   totalTimeoutSec: Key(Seconds, 'Seconds that a turn may last before a timeout is journaled. The worker keeps running'),
   maxTokensPerRun: Key(
     Nullable(Positive),
-    'A run is paused once its input and output tokens, cached ones included, exceed this',
+    'A run is paused once its input and output tokens exceed this. Cache reads count in full, at every model call',
+  ),
+  maxCostPerRun: Key(
+    Nullable(Type.Number({ exclusiveMinimum: 0, maximum: 1e9 })),
+    'A run is paused once its cost in US dollars, stated or estimated, exceeds this',
   ),
   orphanGraceSec: Key(Seconds, 'Seconds that a worker keeps running with no daemon'),
 });
@@ -139,6 +143,15 @@ const Land = Strict({
     'The branches that a leader may land on, by name; `PREFIX*` matches several',
   ),
 });
+const Approvals = Strict({
+  allow: Key(Type.Array(Text, { maxItems: 256 }), 'The commands that any worker may run without asking'),
+});
+const Rate = Type.Number({ minimum: 0, maximum: 1e6 });
+const Price = Strict({ input: Rate, cachedInput: Type.Optional(Rate), cacheWrite: Type.Optional(Rate), output: Rate });
+const Prices = Key(
+  Type.Record(Type.String(), Price, { maxProperties: 256 }),
+  "US dollars for a million tokens, by model's name. They override the built-in table",
+);
 const Notify = Strict({
   command: Key(Nullable(Command), 'The command to run when a run settles, ends or needs a person'),
 });
@@ -157,6 +170,8 @@ export const ConfigLayer = Type.Partial(
     plugins: Plugins,
     verify: Type.Partial(Verify, STRICT),
     land: Type.Partial(Land, STRICT),
+    approvals: Type.Partial(Approvals, STRICT),
+    prices: Prices,
     notify: Type.Partial(Notify, STRICT),
   }),
   STRICT,
@@ -174,5 +189,7 @@ export interface Config {
   plugins: string[];
   verify: Static<typeof Verify>;
   land: Static<typeof Land>;
+  approvals: Static<typeof Approvals>;
+  prices: Static<typeof Prices>;
   notify: Static<typeof Notify>;
 }

@@ -84,7 +84,16 @@ export const Verification = Type.Object({
 });
 export type Verification = Static<typeof Verification>;
 
-export const Dismissable = Type.Enum(['question', 'report', 'timeout', 'unknownDelivery', 'landing', 'pullRequest']);
+export const Dismissable = Type.Enum([
+  'question',
+  'report',
+  'timeout',
+  'unknownDelivery',
+  'landing',
+  'pullRequest',
+  'work',
+  'quota',
+]);
 
 export const InboxItem = Type.Object({
   /** The id of the approval, question, request, violation, report, message, landing or branch, or else the run's. */
@@ -97,6 +106,7 @@ export const InboxItem = Type.Object({
     'unknownDelivery',
     'landing',
     'pullRequest',
+    'work',
   ]),
   runId: Id,
   taskId: Id,

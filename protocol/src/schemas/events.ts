@@ -4,6 +4,7 @@ import {
   AnswerChanges,
   Count,
   Decision,
+  Dollars,
   Id,
   Nullable,
   PermissionModeName,
@@ -28,6 +29,7 @@ import {
   Profile,
   RunDelivery,
   RunFlags,
+  RunTerms,
   TimeoutKind,
 } from './records.js';
 import { ChildRequest, Question, Resolution, Violation } from './requests.js';
@@ -82,6 +84,7 @@ export const EVENT_PAYLOADS = {
         permissionMode: PermissionModeName,
         priorRunId: Nullable(Id),
         tokenLimit: Nullable(Count),
+        ...RunTerms,
       }),
     ),
     /** On `runStarting`. */
@@ -97,6 +100,8 @@ export const EVENT_PAYLOADS = {
   timeoutAcknowledged: Payload({ decision: Type.Enum(['extend', 'nudge']) }),
   budgetExceeded: Payload({ used: Count, limit: Count }),
   budgetExtended: Payload({ limit: Count }),
+  costLimitExceeded: Payload({ usedUsd: Dollars, limitUsd: Dollars }),
+  costLimitExtended: Payload({ limitUsd: Dollars }),
 
   messageEvent: Payload({
     kind: Type.Enum(['messageRecorded', 'messageSent', 'messageAcknowledged', 'messageFailed']),
@@ -175,6 +180,8 @@ export const EVENT_PAYLOADS = {
     name: RedactedText,
     ok: Nullable(Type.Boolean()),
     detail: Nullable(RedactedText),
+    /** On `adapterToolStarted`: the call in one line for a person, if the adapter can word it. */
+    summary: Optional(RedactedText),
   }),
   adapterDeliveryEvent: Payload(RunDelivery.properties),
   /** The vendor refused that message before its model got it. */
@@ -186,7 +193,11 @@ export const EVENT_PAYLOADS = {
     quotaResetsAt: Optional(Timestamp),
   }),
   /** The run's totals so far, not an increment. */
-  adapterUsageEvent: Payload({ kind: Type.Literal('adapterUsageReported'), ...Usage.properties }),
+  adapterUsageEvent: Payload({
+    kind: Type.Literal('adapterUsageReported'),
+    ...Usage.properties,
+    estimatedUsd: Optional(Dollars),
+  }),
   adapterNestedWorkerEvent: Payload({ kind: Type.Literal('adapterNestedWorkerObserved'), vendorChildId: RedactedText }),
   /** The worker published a file. */
   adapterArtifactEvent: Payload({ artifactId: Id, artifactKind: Artifact.properties.kind }),
@@ -202,6 +213,7 @@ export const EVENT_PAYLOADS = {
       'applyConflict',
       'workCommitted',
       'workspaceRebased',
+      'workMeasured',
       'leaseReleaseRequested',
       'leaseReleased',
       'cleanupFailed',

@@ -4,6 +4,8 @@ import {
   Count,
   Decision,
   DeliveryRoute,
+  Dollars,
+  OnApproval,
   Id,
   JsonObject,
   Nullable,
@@ -98,6 +100,21 @@ export const RunDelivery = Type.Object({ via: DeliveryRoute, reason: RedactedTex
 
 export const TimeoutKind = Type.Enum(['inactivity', 'total']);
 
+/** What is fixed when a run is admitted. The runs of the first release have none of it. */
+export const RunTerms = {
+  name: Type.Optional(Type.String()),
+  /** What the run is for, in one line. */
+  title: Type.Optional(RedactedText),
+  /** The subdirectory of its workspace that its worker starts in. */
+  directory: Type.Optional(Type.String()),
+  /** The first port of the block that its worker may use. */
+  port: Type.Optional(Count),
+  /** What happens to a request for approval that no rule allows. By default it waits. */
+  onApproval: Type.Optional(OnApproval),
+  /** The run is paused once its cost exceeds this. */
+  costLimitUsd: Type.Optional(Dollars),
+};
+
 export const Run = Type.Object({
   runId: Id,
   taskId: Id,
@@ -140,6 +157,11 @@ export const Run = Type.Object({
   quotaResetsAt: Type.Optional(Timestamp),
   /** Why the vendor refused a message. It is cleared when the next turn starts. */
   refusal: Type.Optional(RedactedText),
+  ...RunTerms,
+  /** Its cost by a price table, for when `usage` has none. Absent if some of its tokens have no known price. */
+  estimatedUsd: Type.Optional(Dollars),
+  /** Set once its stop on a quota has been taken out of the inbox. */
+  isDismissed: Type.Optional(Type.Boolean()),
 });
 export type Run = Static<typeof Run>;
 
@@ -229,6 +251,22 @@ export const Lease = Type.Object({
   excluded: Type.Optional(Type.Array(Type.String())),
   /** The branch that was checked out when the workspace was made. Null if none was. */
   branch: Type.Optional(Nullable(Type.String())),
+  /** Its work, as it was when it was last looked at. */
+  measured: Type.Optional(
+    Type.Object({
+      tree: Type.String(),
+      files: Count,
+      insertions: Count,
+      deletions: Count,
+      /** The furthest that exactly this work has got. */
+      place: Type.Enum(['workspace', 'merged', 'branch', 'landed']),
+      /** Changes whenever Crew knows that the work may have. */
+      stamp: Type.String(),
+      at: Timestamp,
+    }),
+  ),
+  /** The tree with which its work was taken out of the inbox. */
+  dismissedTree: Type.Optional(Type.String()),
   /** The name of the commit that it was asked to start at, if any. */
   baseName: Type.Optional(Type.String()),
   /** Each time that Crew has committed the workspace's work to a branch, oldest first. */

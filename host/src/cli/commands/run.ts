@@ -8,6 +8,7 @@ import { promptText, readTextFile } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
 import { remedyFor } from '../wording.js';
+import { chooseDirectory } from '../start-directory.js';
 import { TimeLimit } from '../time-limit.js';
 
 type Start = Params<'run/start'>;
@@ -20,8 +21,8 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
     throw invocation.misuse('give --keep or --detach, not both');
   if (invocation.has('--task') && invocation.has('--with')) throw invocation.misuse('give --task or --with, not both');
-  const changed = ['--permission', '--workspace', '--base', '--from', '--task', '--with', '--brief-file'].find((flag) =>
-    invocation.has(flag),
+  const changed = ['--permission', '--workspace', '--base', '--from', '--dir', '--task', '--with', '--brief-file'].find(
+    (flag) => invocation.has(flag),
   );
   if (invocation.has('--continue') && changed) {
     throw invocation.misuse(`--continue keeps the earlier run's settings, so it cannot take ${changed}`);
@@ -34,6 +35,10 @@ async function describeStart(invocation: Invocation): Promise<Start> {
     model: invocation.text('--model'),
     permissionMode: invocation.choice('--permission', PERMISSION_MODES),
     workspaceMode: invocation.choice('--workspace', ['shared', 'isolated', 'copy']),
+    name: invocation.text('--name'),
+    title: invocation.text('--title'),
+    directory: chooseDirectory(invocation),
+    onApproval: invocation.choice('--on-approval', ['wait', 'deny', 'fail']),
     base: invocation.text('--base'),
     brief: briefFile === undefined ? undefined : await readTextFile(briefFile),
     displayPreference: invocation.displayPreference,
@@ -52,13 +57,16 @@ async function prepareStart(
     invocation.text(flag),
   );
   if (continued !== undefined) {
-    const { adapter, model, prompt, displayPreference, newRunId } = start;
+    const { adapter, model, prompt, name, title, onApproval, displayPreference, newRunId } = start;
     const priorRunId = await resolveRun(client, continued);
     const retry = {
       priorRunId,
       adapter,
       model,
       prompt,
+      name,
+      title,
+      onApproval,
       displayPreference,
       newRunId,
       resume: true,

@@ -54,4 +54,5 @@ export const MESSAGE: Flag = [
   '-m, --message <text>',
   "The commit message for what was left uncommitted (default: the run's title)",
 ];
+export const SINCE: Flag = ['--since <time>', 'From today, yesterday, a time ago such as 2h or 3d, or a date'];
 export const REASON: Flag = ['--reason <text>', 'Why. On a denial the model is told'];

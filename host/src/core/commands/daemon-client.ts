@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
-import { configLayerPaths, connectOrSpawn, CrewError, ResilientClient } from '@crewd/protocol';
-import type { Credentials, CrewClient, Role, RuntimePaths } from '@crewd/protocol';
+import { configLayerPaths, connectOrSpawn, CrewError, ResilientClient, RpcError } from '@crewd/protocol';
+import type { Credentials, CrewClient, Role, Run, RuntimePaths } from '@crewd/protocol';
 import { INSTALLATION } from '../../system/installation.js';
 import { shortId } from '../../system/text.js';
 import type { Invocation } from './invocation.js';
@@ -72,21 +72,39 @@ async function resolveId(given: string, what: string, find: (idPrefix: string) =
   const ids = /^[0-9a-f-]{1,36}$/.test(idPrefix) ? [...new Set(await find(idPrefix))] : [];
   if (ids.length === 1) return ids[0]!;
   if (ids.length === 0)
-    throw new UnknownIdError(`no ${what}'s id starts with "${given}"`, '`crewd runs` lists the runs.', {
-      code: 'not_found',
-    });
+    throw new UnknownIdError(
+      `no ${what}'s id starts with "${given}", and no run has that name`,
+      '`crewd runs` lists the runs.',
+      {
+        code: 'not_found',
+      },
+    );
   const cause = `"${given}" is the start of several ${what} ids: ${ids.map(shortId).join(', ')}`;
   throw new CrewError(cause, 'Give more of the id.', { code: 'ambiguous' });
 }
 
-export function resolveRun(client: ResilientClient, given: string): Promise<string> {
+/** Finds a run by its name or by the start of its id. A daemon of the first release knows only whole ids. */
+async function findRun(client: ResilientClient, given: string): Promise<Run | undefined> {
+  try {
+    return await client.callUntilAnswered('run/get', () => ({ runId: given }));
+  } catch (error) {
+    if (error instanceof RpcError && error.data.reason === 'invalid_params') return undefined;
+    throw error;
+  }
+}
+
+export async function resolveRun(client: ResilientClient, given: string): Promise<string> {
+  const run = await findRun(client, given);
+  if (run) return run.runId;
   return resolveId(given, 'run', async (idPrefix) => {
     const { runs } = await client.callUntilAnswered('run/list', () => ({ idPrefix, limit: SHOWN_MATCHES }));
     return runs.map(({ runId }) => runId);
   });
 }
 
-export function resolveTask(client: ResilientClient, given: string): Promise<string> {
+export async function resolveTask(client: ResilientClient, given: string): Promise<string> {
+  const run = await findRun(client, given);
+  if (run?.name === given) return run.taskId;
   return resolveId(given, 'task or run', async (idPrefix) => {
     const query = { idPrefix, limit: SHOWN_MATCHES };
     const [{ tasks }, { runs }] = await Promise.all([client.call('task/list', query), client.call('run/list', query)]);

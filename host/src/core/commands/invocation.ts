@@ -8,6 +8,8 @@ import { errorJson, print, printJson, tell } from './output.js';
 /** A prefix that stops cac from turning `007` into 7 and `''` into 0. No real argument can hold this character. */
 const SHIELD = '\0';
 
+const UNIT_SECONDS: Record<string, number> = { s: 1, m: 60, h: 3_600, d: 86_400, w: 604_800 };
+
 /** Shields every value among a command's arguments. After `--`, everything is a value. */
 export function shieldValues(args: string[]): string[] {
   const end = args.includes('--') ? args.indexOf('--') : args.length;
@@ -102,6 +104,25 @@ export class Invocation {
     const most = Math.floor(LIMITS.timeoutMs / 1000);
     if (/^\d+(\.\d+)?$/.test(value) && Number(value) <= most) return Number(value);
     throw this.misuse(`${flag} must be a number of seconds up to ${most}, not "${value}"`);
+  }
+
+  /** Reads a moment in the past: `today`, `yesterday`, a length such as `2h`, or a local date and time. Gives it in UTC. */
+  time(flag: string): string | undefined {
+    const value = this.text(flag)?.toLowerCase();
+    if (value === undefined) return undefined;
+    const moment = new Date();
+    const [, count, unit] = /^(\d{1,5}) ?([smhdw])$/.exec(value) ?? [];
+    if (count) moment.setTime(moment.getTime() - Number(count) * UNIT_SECONDS[unit!]! * 1000);
+    else if (value === 'today' || value === 'yesterday') moment.setHours(value === 'today' ? 0 : -24, 0, 0, 0);
+    // A date with no time would be read as UTC.
+    else
+      moment.setTime(
+        /^\d{4}-\d\d-\d\d/.test(value) ? Date.parse(value.length === 10 ? `${value}T00:00` : value.toUpperCase()) : NaN,
+      );
+    if (!Number.isNaN(moment.getTime())) return moment.toISOString();
+    throw this.misuse(
+      `${flag} must be today, yesterday, a length such as 90m, 2h or 3d, or a date such as 2030-01-31, not "${value}"`,
+    );
   }
 
   /** Prints a method's result under `--json`, and its wording otherwise. */

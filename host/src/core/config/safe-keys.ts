@@ -34,6 +34,7 @@ const LIMITING: Record<string, IsAsStrict> = {
   'limits.inactivityTimeoutSec': isNoMore,
   'limits.totalTimeoutSec': isNoMore,
   'limits.maxTokensPerRun': isNoMore,
+  'limits.maxCostPerRun': isNoMore,
   'limits.orphanGraceSec': isDeepStrictEqual,
   'workspace.defaultMode': (value, earlier) =>
     inOrder('isolated', 'copy', 'shared')(sameMode(value), sameMode(earlier)),

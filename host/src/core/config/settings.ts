@@ -31,6 +31,8 @@ function merge(config: Config, layer: ConfigLayer): Config {
     retention: { ...config.retention, ...layer.retention },
     verify: { ...config.verify, ...layer.verify },
     land: { ...config.land, ...layer.land },
+    approvals: { ...config.approvals, ...layer.approvals },
+    prices: { ...config.prices, ...layer.prices },
     notify: { ...config.notify, ...layer.notify },
     // Additive, so that no layer can drop another's redaction rules or plugins.
     security: { patterns: [...config.security.patterns, ...(layer.security?.patterns ?? [])] },

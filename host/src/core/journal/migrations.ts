@@ -152,6 +152,9 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX branches_by_run ON branches (run_id);
   CREATE INDEX branches_by_lease ON branches (lease_id);
   CREATE INDEX branches_by_pull_request ON branches (pull_request, settled);
+  CREATE INDEX runs_by_name ON runs (record ->> 'name');
+  CREATE INDEX runs_by_lease ON runs (record ->> 'leaseId');
+  CREATE INDEX turns_on_quota ON turns (id) WHERE record ->> 'outcome' = 'quota';
   CREATE INDEX verifications_by_tree ON verifications (tree);
   `,
 ];

@@ -97,6 +97,10 @@ export const CORE_PROJECTIONS: Projections = {
     runs.update(runId!, { tokenLimit: limit });
   },
 
+  costLimitExtended({ runs }, { limitUsd }, { runId }) {
+    runs.update(runId!, { costLimitUsd: limitUsd });
+  },
+
   runTurnStarted({ runs, turns }, { turn }, { runId }) {
     runs.update(runId!, { turns: turn, quotaResetsAt: undefined, refusal: undefined });
     turns.put(turnId(runId!, turn), { turn, outcome: null, lastText: null, reason: null, completedAt: null });
@@ -127,8 +131,8 @@ export const CORE_PROJECTIONS: Projections = {
     runs.update(runId!, { refusal: reason });
   },
 
-  adapterUsageEvent({ runs }, { inputTokens, cachedInputTokens, outputTokens, costUsd }, { runId }) {
-    runs.update(runId!, { usage: { inputTokens, cachedInputTokens, outputTokens, costUsd } });
+  adapterUsageEvent({ runs }, { inputTokens, cachedInputTokens, outputTokens, costUsd, estimatedUsd }, { runId }) {
+    runs.update(runId!, { usage: { inputTokens, cachedInputTokens, outputTokens, costUsd }, estimatedUsd });
   },
 
   adapterVendorSessionEvent({ runs }, { vendorSessionId }, { runId }) {

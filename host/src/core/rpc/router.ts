@@ -10,6 +10,7 @@ import { Redactor } from '../journal/redactor.js';
 import type { Caller } from './actor.js';
 import type { Connection } from './connection.js';
 import { errorResponse } from './envelope.js';
+import { References } from './references.js';
 
 const ROLES_WITH_ACCESS = {
   read: ['leader', 'operator', 'display'],
@@ -44,6 +45,7 @@ export class Router {
   constructor(
     private readonly redactor: Redactor,
     private readonly log: Log,
+    private readonly references: References,
   ) {
     this.server.mapErrorToJSONRPCErrorResponse = (id, error) => errorResponse(id, this.explain(error));
     this.server.applyMiddleware((next, request, connection) => {
@@ -124,6 +126,7 @@ export class Router {
         );
       }
     }
+    if (caller && caller.role !== 'workerMcp') this.references.resolveIn(params);
     const problem = findProblem(method as MethodName, params);
     if (problem) {
       const remedy = `See the params of ${method} in \`crewd schema\`.`;

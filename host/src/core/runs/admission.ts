@@ -12,8 +12,11 @@ import type { Actor } from '../rpc/actor.js';
 import { LaunchPlanner, UnavailableError } from '../sessions/launch-planner.js';
 import type { LaunchContext } from '../sessions/launch-planner.js';
 import { Leases } from '../workspaces/leases.js';
+import { Ports } from '../workspaces/ports.js';
 import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
+import { RunTerms } from './run-terms.js';
+import type { AskedTerms } from './run-terms.js';
 import { Tasks } from './tasks.js';
 import { requireDeliverable } from './text-limits.js';
 import { startCancelled, WorkerStarter } from './worker-starter.js';
@@ -24,7 +27,7 @@ import type { WorkspaceWish } from './workspace-choice.js';
 import { unlessAborted } from '../../system/concurrency.js';
 
 export interface Submission
-  extends WorkspaceWish, Pick<Params<'run/submit'>, 'newRunId' | 'prompt' | 'displayPreference'> {
+  extends WorkspaceWish, AskedTerms, Pick<Params<'run/submit'>, 'newRunId' | 'displayPreference'> {
   profile: ProfileContent;
   /** Gives the task and the worker, creating them in the run's own change if need be. */
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
@@ -50,6 +53,8 @@ export class Admission {
     private readonly planner: LaunchPlanner,
     private readonly leases: Leases,
     private readonly workspaces: WorkspaceChoice,
+    private readonly terms: RunTerms,
+    private readonly ports: Ports,
     private readonly starter: WorkerStarter,
     private readonly jobs: Jobs,
     private readonly hooks: Hooks,
@@ -62,12 +67,14 @@ export class Admission {
     if (this.records.runs.find(runId) || this.jobs.isRunning(`run:${runId}`))
       throw new RpcError('already_set', `there already is a run ${runId}`, 'Give a new random id in $.newRunId.');
     return this.jobs.cancellable(`run:${runId}`, (signal) =>
-      this.jobs.exclusively(`run:${runId}`, () => this.start({ runId, signal }, submission, context, actor)),
+      this.jobs.exclusively(`run:${runId}`, () =>
+        this.ports.lend((port) => this.start({ runId, signal, port }, submission, context, actor)),
+      ),
     );
   }
 
   private async start(
-    { runId, signal }: { runId: string; signal: AbortSignal },
+    { runId, signal, port }: { runId: string; signal: AbortSignal; port: number | undefined },
     submission: Submission,
     context: LaunchContext,
     actor: Actor,
@@ -87,6 +94,9 @@ export class Admission {
       model: profile.model ?? adapter.config.model,
       permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
       tokenLimit: config.limits.maxTokensPerRun,
+      costLimitUsd: config.limits.maxCostPerRun ?? undefined,
+      port,
+      ...this.terms.check(submission),
     };
     const planning = this.planner
       .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
@@ -140,6 +150,7 @@ export class Admission {
     actor: Actor,
   ): RunEditor {
     const { prompt: exact, resumeSessionId } = submission;
+    this.terms.requireFree(terms!.name, terms!.priorRunId);
     const owners = submission.resolve(change);
     this.tasks.claim(change, owners.taskId, actor);
     const editor = this.editors.queue(change, { runId, ...owners }, terms);

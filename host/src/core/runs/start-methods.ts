@@ -45,7 +45,7 @@ export class StartMethods implements Service {
       ...(model && { model }),
       ...(permissionMode && { permissionEnvelope: { mode: permissionMode } }),
     });
-    const isSameTask = fromRunId !== undefined && title === undefined && brief === undefined;
+    const isSameTask = fromRunId !== undefined && brief === undefined;
     const earlierTaskId = isSameTask ? this.records.runs.get(fromRunId).taskId : undefined;
     const resolve = (change: Change): Pick<Run, 'taskId' | 'workerId'> => ({
       taskId: taskId ?? earlierTaskId ?? this.tasks.upsert(change, { title, brief }, actor),
@@ -58,6 +58,7 @@ export class StartMethods implements Service {
     const { taskId, workerId } = params;
     const submission = {
       ...params,
+      title: params.title ?? this.records.tasks.find(taskId)?.title ?? undefined,
       staysQueued: true,
       profile: this.workers.profileOf(workerId),
       resolve: () => ({ taskId, workerId }),
@@ -96,6 +97,11 @@ export class StartMethods implements Service {
         workerId === prior.workerId
           ? { ...profile, model: params.model ?? prior.model, permissionMode: prior.permissionMode }
           : { ...profile, model: params.model ?? profile.model },
+      name: params.name ?? prior.name,
+      title: params.title ?? (params.prompt === undefined ? prior.title : undefined),
+      // A vendor finds a session by the directory that it began in.
+      directory: params.resume ? prior.directory : (params.directory ?? prior.directory),
+      onApproval: params.onApproval ?? prior.onApproval,
       prompt: params.prompt ?? this.promptOf(prior),
       resumeSessionId: params.resume ? this.sessionOf(prior, adapter) : undefined,
       // A retry is never less isolated than the run before it, unless it asks to be.

@@ -1,6 +1,9 @@
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { relative } from 'node:path';
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { Config, Lease } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
+import { isInside } from '../../system/private-files.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
@@ -32,6 +35,17 @@ export function startCancelled(runId: string, signal: AbortSignal): RpcError {
   return new RpcError('start_cancelled', cause, 'No prompt was sent. Start another run.', { runId });
 }
 
+/** Refuses a subdirectory that the workspace lacks, or that a symlink leads out of it. */
+function requireDirectory({ workspace: { path }, spec: { cwd } }: LaunchPlan): void {
+  if (
+    cwd === path ||
+    (existsSync(cwd) && statSync(cwd).isDirectory() && isInside(realpathSync(path), realpathSync(cwd)))
+  )
+    return;
+  const remedy = 'Name a directory in it. An isolated workspace has only those with committed files.';
+  throw new RpcError('file_unusable', `the workspace has no directory ${relative(path, cwd)}`, remedy);
+}
+
 /** The one way to start a worker, for a new run and for a resumed one. */
 @service()
 export class WorkerStarter {
@@ -46,6 +60,7 @@ export class WorkerStarter {
 
   /** Checks the limits, stores the launch, and starts the worker. The caller must hold the run's lock. */
   async start({ plan, signal, store, firstMessage, newLease, from, displayPreference }: WorkerStart): Promise<void> {
+    if (!newLease) requireDirectory(plan);
     await this.journal.commit((change) => {
       this.requireRoom(plan.context.settings.config);
       store(change);
@@ -55,6 +70,7 @@ export class WorkerStarter {
     if (newLease) await this.makeWorkspace(newLease, from, plan, signal);
     try {
       if (signal.aborted) await this.abandon(plan, signal);
+      if (newLease) await this.requireMadeDirectory(plan);
       await this.supervisor.launch(plan, firstMessage(), displayPreference, signal);
     } catch (error) {
       // No worker ever ran in the new workspace, so it is not left behind.
@@ -90,12 +106,27 @@ export class WorkerStarter {
   ): Promise<void> {
     const { record, context } = plan;
     const isReady = await this.leases
-      .materialize(lease, context.settings.config.workspace, context.callerEnv, signal, from)
+      .materialize(
+        lease,
+        context.settings.config.workspace,
+        { ...context.callerEnv, ...plan.workspace.variables },
+        signal,
+        from,
+      )
       .catch(async (error: unknown) => {
         await this.supervisor.recordDeadWorker(record, `its workspace could not be made: ${messageOf(error)}`);
         throw error;
       });
     if (!isReady) await this.abandon(plan, signal);
+  }
+
+  private async requireMadeDirectory(plan: LaunchPlan): Promise<void> {
+    try {
+      requireDirectory(plan);
+    } catch (error) {
+      await this.supervisor.recordDeadWorker(plan.record, messageOf(error));
+      throw error;
+    }
   }
 
   /** Gives up a cancelled start. A new run ends, and a run that was being resumed goes back to waiting. */

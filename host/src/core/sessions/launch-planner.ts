@@ -26,6 +26,7 @@ import { PluginError } from '../plugins/plugin-guard.js';
 import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import type { ProfileContent } from '../runs/workers.js';
+import { variablesFor } from '../workspaces/ports.js';
 import { keeperSockets } from './keepers.js';
 import type { LaunchRecord } from './launches.js';
 import { requireUsableSetup, workerEnvironment } from './vendor-setup.js';
@@ -45,7 +46,10 @@ export interface LaunchContext {
   adapter(name: string): { name: string; config: AdapterConfig; plugin: PluginPackage<AdapterManifest> | undefined };
 }
 
-export interface LaunchTerms extends Pick<Run, 'runId' | 'adapter' | 'model' | 'permissionMode' | 'tokenLimit'> {
+export interface LaunchTerms extends Pick<
+  Run,
+  'runId' | 'adapter' | 'model' | 'permissionMode' | 'tokenLimit' | 'directory' | 'port'
+> {
   profile: ProfileContent;
   workspace: string;
   resumeSessionId: string | null;
@@ -57,6 +61,8 @@ export interface LaunchPlan {
   record: LaunchRecord;
   spec: WorkerSpec;
   files: Record<string, string>;
+  /** The top of the workspace, and what its prepare steps are told of the run. */
+  workspace: { path: string; variables: Record<string, string> };
   context: LaunchContext;
 }
 
@@ -127,10 +133,11 @@ export class LaunchPlanner {
   }
 
   async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
-    const { runId, profile, workspace, model, permissionMode, resumeSessionId } = terms;
+    const { runId, profile, workspace: top, model, permissionMode, resumeSessionId } = terms;
+    const workspace = join(top, terms.directory ?? '');
     requireRepository(this.paths);
-    if (workspace !== this.paths.repository && isDisconnected(workspace, this.paths.repository))
-      throw disconnectedWorkspace(this.paths, workspace);
+    if (top !== this.paths.repository && isDisconnected(top, this.paths.repository))
+      throw disconnectedWorkspace(this.paths, top);
     const { config } = context.adapter(terms.adapter);
     const adapter = await this.load(terms.adapter, context);
     const program = this.locate(adapter, config, context);
@@ -182,10 +189,12 @@ export class LaunchPlanner {
     const orphanGraceMs = limits.orphanGraceSec * 1000;
     const inherited = workerEnvironment(context.callerEnv, [...allowed, ...(launch.variables ?? [])], markers);
     const [first = program, ...args] = [...(launch.wrapper ?? []), program, ...launch.args];
-    const command = { program: first, args, env: { ...inherited, ...addedEnv }, cwd: workspace };
+    const ofRun = variablesFor(this.paths, runId, terms.port);
+    const command = { program: first, args, env: { ...inherited, ...ofRun, ...addedEnv }, cwd: workspace };
     return {
       adapter,
       context,
+      workspace: { path: top, variables: ofRun },
       files: { ...launch.files, 'messages/.keep': '', [HOOK_SCRIPT]: hookScript(sockets.hooks, env.PATH) },
       spec: { ...command, directory, sockets, orphanGraceMs, secrets, bridgeClosed: launch.bridgeClosed },
       record: {

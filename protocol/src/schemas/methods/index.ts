@@ -3,6 +3,8 @@ import { CONVERSATION_METHODS } from './conversation.js';
 import { COORDINATION_METHODS } from './coordination.js';
 import { DELEGATION_METHODS } from './delegation.js';
 import { LANDING_METHODS } from './landing.js';
+import { COST_METHODS } from './cost.js';
+import { OVERVIEW_METHODS } from './overview.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
@@ -13,6 +15,8 @@ import { WORKSPACE_METHODS } from './workspaces.js';
 type Methods = typeof RUNTIME_METHODS &
   typeof TASK_METHODS &
   typeof RUN_METHODS &
+  typeof OVERVIEW_METHODS &
+  typeof COST_METHODS &
   typeof CONVERSATION_METHODS &
   typeof WORKSPACE_METHODS &
   typeof LANDING_METHODS &
@@ -25,6 +29,8 @@ export const METHODS: Methods = {
   ...RUNTIME_METHODS,
   ...TASK_METHODS,
   ...RUN_METHODS,
+  ...OVERVIEW_METHODS,
+  ...COST_METHODS,
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
   ...LANDING_METHODS,

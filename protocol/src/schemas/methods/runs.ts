@@ -9,6 +9,8 @@ import {
   Name,
   Note,
   Nullable,
+  OnApproval,
+  RunName,
   PageRequest,
   PageResult,
   PermissionModeName,
@@ -35,6 +37,13 @@ export const DisplayPreference = Strict({
 const LaunchParams = {
   /** The id for the new run, so that the caller can cancel or watch it before this call is answered. */
   newRunId: Optional(Id),
+  /** It works wherever the run's id does. No run that is open, or still has a workspace, may have it. */
+  name: Optional(RunName),
+  /** By default, the first line of the prompt. */
+  title: Optional(Note),
+  /** The subdirectory of the workspace to start the worker in. */
+  directory: Optional(Type.String({ minLength: 1, maxLength: 4096, pattern: '^[^\\u0000]*$', title: 'a path' })),
+  onApproval: Optional(OnApproval),
   workspaceMode: Optional(RequestedWorkspaceMode),
   displayPreference: Optional(DisplayPreference),
   callerEnv: Optional(Variables),
@@ -77,7 +86,6 @@ export const RUN_METHODS = {
       model: Optional(Name),
       permissionMode: Optional(PermissionModeName),
       taskId: Optional(Id),
-      title: Optional(Note),
       /** The brief, if the call creates a task. */
       brief: Optional(Type.String()),
       /** The commit that its workspace starts at, by any name that git knows. */

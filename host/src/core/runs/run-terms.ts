@@ -1,0 +1,55 @@
+import { posix } from 'node:path';
+import { RpcError, titleFrom } from '@crewd/protocol';
+import type { Params, Run } from '@crewd/protocol';
+import { service } from '../../system/injection.js';
+import { shortId } from '../../system/text.js';
+import { Records } from '../journal/records.js';
+import { Redactor } from '../journal/redactor.js';
+
+export type AskedTerms = Pick<Params<'run/submit'>, 'name' | 'title' | 'directory' | 'onApproval' | 'prompt'>;
+
+/** Checks what a caller asks of a new run, beside its worker and its workspace. */
+@service()
+export class RunTerms {
+  constructor(
+    private readonly records: Records,
+    private readonly redactor: Redactor,
+  ) {}
+
+  check({
+    name,
+    title,
+    directory,
+    onApproval,
+    prompt,
+  }: AskedTerms): Pick<Run, 'name' | 'title' | 'directory' | 'onApproval'> {
+    this.redactor.requireClean(name, '$.name');
+    const inner = directory === undefined ? '.' : posix.normalize(directory).replace(/(?<=.)\/$/, '');
+    if (inner.startsWith('/') || inner.split('/')[0] === '..')
+      throw new RpcError(
+        'bad_params',
+        `the directory ${directory} lies outside the workspace`,
+        'Give a path from its top.',
+      );
+    // Redacts before it cuts, because half a secret matches no rule.
+    const line = titleFrom(this.redactor.detail(title?.trim() || (prompt?.trimStart() ?? '')));
+    return {
+      name,
+      title: (line || undefined) as Run['title'],
+      directory: inner === '.' ? undefined : inner,
+      onApproval,
+    };
+  }
+
+  /** Refuses a name while its last run is open or has work in a workspace, unless that run is being followed. */
+  requireFree(name: string | undefined, priorRunId: string | null): void {
+    const holder = name === undefined ? undefined : this.records.runs.last({ name });
+    if (!holder) return;
+    const hasWorkspace = holder.leaseId !== undefined && this.records.leases.find(holder.leaseId)?.state === 'active';
+    const isFollowed = priorRunId !== null && this.records.runs.get(priorRunId).name === name;
+    if (isFollowed || (holder.completedAt !== null && !hasWorkspace)) return;
+    const verb = holder.completedAt === null ? 'finish' : 'release';
+    const remedy = `Choose another name, or free this one with \`crewd ${verb} ${name}\`.`;
+    throw new RpcError('already_set', `run ${shortId(holder.runId)} has the name ${name}`, remedy);
+  }
+}

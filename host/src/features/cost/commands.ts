@@ -1,0 +1,3 @@
+import type { Command } from '../../core/commands/command.js';
+
+export const COST_COMMANDS: Command[] = [];
