@@ -21,7 +21,9 @@ async function currentRows(lead: Leadership): Promise<RunRow[]> {
 
 async function findRun(lead: Leadership, prefix: string): Promise<RunRow> {
   if (prefix === '') throw new CrewError("this needs the start of a run's id", '/crew runs lists them.');
-  const matches = (await currentRows(lead)).filter(({ runId }) => runId.startsWith(prefix.toLowerCase()));
+  const rows = await currentRows(lead);
+  const [named] = rows.filter(({ name }) => name === prefix).toSorted((a, b) => b.firstSeen.localeCompare(a.firstSeen));
+  const matches = named ? [named] : rows.filter(({ runId }) => runId.startsWith(prefix.toLowerCase()));
   if (matches.length === 1) return matches[0]!;
   throw new CrewError(
     `${matches.length === 0 ? 'no run has' : 'several runs have'} an id that starts with "${prefix}"`,

@@ -1,3 +1,4 @@
+import { inWords, labelOf } from '@crewd/protocol';
 import type { RunRow, RunState } from '@crewd/protocol';
 
 /** Nerd Font icons, and the names of omp's theme colours. */
@@ -13,6 +14,8 @@ export const LOOKS: Record<RunState, { icon: string; colour: string }> = {
   cancelled: { icon: '\uf05e', colour: 'muted' },
   lost: { icon: '\uf128', colour: 'error' },
 };
+
+const TITLE_CHARS = 40;
 
 export const NO_RUNS = 'No Crew runs yet.';
 
@@ -30,13 +33,14 @@ export function rowLine(row: RunRow): string {
   const parts = [
     runId.slice(0, 8),
     `${LOOKS[state].icon} ${state}`,
-    attention && `needs you: ${attention.kind}`,
+    attention && `needs you: ${inWords(attention.kind)}`,
     // A queued run has no harness yet.
     state !== 'queued' && harnessOf(row),
     flags.join(','),
     pendingApprovals > 0 && `${pendingApprovals} pending approval${pendingApprovals > 1 ? 's' : ''}`,
     workspaceMode,
     latestActivity,
+    labelOf({ name: row.name, title: row.title && Array.from(row.title).slice(0, TITLE_CHARS).join('') }),
   ];
   return harmless(parts.filter(Boolean).join(' · ').replace(/\s+/g, ' '));
 }
@@ -47,7 +51,7 @@ export function rowDetail(row: RunRow): string {
     Task: row.taskId,
     Worker: row.workerId,
     State: row.state,
-    ...(row.attention && { 'Needs you': `${row.attention.kind}: ${row.attention.detail}` }),
+    ...(row.attention && { 'Needs you': `${inWords(row.attention.kind)}: ${row.attention.detail}` }),
     'Harness/model': harnessOf(row),
     Flags: row.flags.join(', ') || 'none',
     'Pending approvals': String(row.pendingApprovals),
@@ -55,6 +59,7 @@ export function rowDetail(row: RunRow): string {
     'Latest activity': row.latestActivity,
     'First seen': row.firstSeen,
     'Last event': row.lastEvent,
+    ...(labelOf(row) && { Title: labelOf(row) }),
   };
   return Object.entries(fields)
     .map(([label, value]) => `${label}: ${value.replace(/\s+/g, ' ')}`)

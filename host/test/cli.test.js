@@ -66,7 +66,7 @@ describe('the command line', () => {
       [['note', 'ffff', '--prompt-file', 'a'], /did you mean --file/],
       [['runs', '--wacth'], /did you mean --watch/],
       [['run'], /run needs <adapter>/],
-      [['run', 'standIn'], /either the text or --prompt-file/],
+      [['run', 'standIn'], /give the text, or --prompt-file/],
       [['run', 'standIn', 'two', 'words'], /too many arguments/],
       [['run', 'standIn', 'a', '--colour'], /no flag --colour/],
       [['run', 'standIn', 'a', '--model'], /--model <name> needs its value/],
@@ -99,7 +99,7 @@ describe('the command line', () => {
     assert.equal((await box.json('wait', stdout.trim())).workspacePath, box.repository);
     assert.match(
       (await box.crewd(['runs'])).stdout,
-      new RegExp(`^RUN .*\n${stdout.slice(0, 8)} +standIn +waitingUser +1`),
+      new RegExp(`^RUN .*\n${stdout.slice(0, 8)} +standIn +done +\\w+ +hello`),
     );
   });
 

@@ -131,13 +131,13 @@ describe('the dashboard', () => {
         'standIn',
         JSON.stringify([{ emit: { type: 'usage', key: 'a', usage } }, { say: 'Counted.' }]),
       );
-      await sees(page, 'tbody tr', 'succeeded');
+      await sees(page, 'tbody tr', 'done');
       const cells = await page.$$eval('tbody tr', (rows) =>
         rows.map((row) => [1, 6, 7].map((index) => row.cells[index].textContent)),
       );
       assert.deepEqual(cells, [
         ['needs you', 'not reported', 'not reported'],
-        ['succeeded', '1.2K in, 34 out', 'not reported'],
+        ['done', '1.2K in, 34 out', 'not reported'],
       ]);
       assert.match(await page.textContent('.figures'), /Tokens, from 1 of 2 runs1.2K in, 34 outCostnot reported/);
       assert.match(

@@ -29,7 +29,7 @@ describe('the inbox', () => {
     assert.deepEqual(owed.map(({ kind }) => kind).toSorted(), kinds.split(' '));
     assert.ok(owed.find(({ runId }) => runId === lost).ageSeconds >= 8);
     const { stdout } = await box.crewd(['inbox']);
-    assert.match(stdout, /^question \w{8} of run \w{8}, \d+s old\n {2}One\?\n {2}`crewd answer \w{8} TEXT`$/m);
+    assert.match(stdout, /^question \w{8} of run \w{8}, \d+s old \(.*\)\n {2}One\?\n {2}`crewd answer \w{8} TEXT`$/m);
     assert.match(stdout, /unverified; it claims: Done/);
 
     const lead = (instanceId) => box.connect({ role: 'leader', instanceId });

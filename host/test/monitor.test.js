@@ -89,9 +89,7 @@ describe('watching', () => {
     const { runId } = await box.json('run', 'standIn', JSON.stringify([{ ask: 'rm \x1b[2J build' }]), '--detach');
     const { approvalId } = await box.attention(runId, 'approval');
     for (const prompt of ['one', 'two']) await box.json('run', 'standIn', prompt);
-    await screen.shows(
-      /^Runs: 3 in all, 1 open, 1 waiting for you.*\nRUN.*\n.*needs you \(approval\).*build.*\n.*\n.*succeeded.*$/,
-    );
+    await screen.shows(/^Runs: 3 in all, 1 open, 1 waiting for you.*\nRUN.*\n.*needs you.*\n +approval: .*build\n.*$/);
     assert.ok(screen.text().includes(`crewd approve ${approvalId.slice(0, 8)}`), screen.text());
 
     await box.killDaemon();

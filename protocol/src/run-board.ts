@@ -1,6 +1,7 @@
 import type { Usage } from './schemas/common.js';
 import type { CrewEvent, Envelope } from './schemas/events.js';
 import type { Attention } from './schemas/records.js';
+import { titleFrom } from './run-status.js';
 import { isFinal } from './vocabulary.js';
 import type { RunState } from './vocabulary.js';
 
@@ -18,6 +19,8 @@ export interface RunRow {
   state: RunState;
   adapter: string;
   model: string | null;
+  name?: string;
+  title?: string;
   /** The start of the run's first prompt. */
   prompt: string;
   /** Null until the vendor reports any. */
@@ -70,7 +73,7 @@ function activityOf({ type, payload }: CrewEvent): string | undefined {
     case 'verificationEvent':
       return `verification ${payload.verification.state}`;
     case 'workspaceEvent':
-      return `workspace ${payload.kind}`;
+      return payload.kind === 'workMeasured' ? undefined : `workspace ${payload.kind}`;
     default:
       return undefined;
   }
@@ -85,9 +88,9 @@ function changesOf({ type, payload }: CrewEvent, row: RunRow, timestamp: string)
         endedAt: isFinal(payload.state) ? timestamp : null,
       };
     case 'runPromptEvent':
-      return { prompt: payload.prompt.slice(0, PROMPT_CHARS) };
+      return { prompt: payload.prompt.slice(0, PROMPT_CHARS), title: row.title ?? titleFrom(payload.prompt) };
     case 'adapterUsageEvent': {
-      const { kind: _kind, ...usage } = payload;
+      const { kind: _kind, estimatedUsd: _estimate, ...usage } = payload;
       return { usage };
     }
     case 'runFlagsEvent':
@@ -125,6 +128,8 @@ function reduceRun(
       ...ids,
       adapter: plan.adapter,
       model: plan.model,
+      ...(plan.name !== undefined && { name: plan.name }),
+      ...(plan.title !== undefined && { title: plan.title }),
       ...blank,
       firstSeen: timestamp,
       lastEvent: timestamp,

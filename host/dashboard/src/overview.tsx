@@ -1,10 +1,10 @@
 import type { Envelope, RunRow, Usage } from '@crewd/protocol';
-import { isFinal } from '@crewd/protocol/board';
+import { isFinal, statusOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { AttentionCard, Figures, Panel, RunLink, toneOf } from './parts.js';
 import { RunTable } from './run-table.js';
 import type { Store } from './store.js';
-import { costOf, describe, timeOf, tokensOf, wordsOf } from './wording.js';
+import { costOf, describe, timeOf, tokensOf } from './wording.js';
 
 const TIMELINE_ROWS = 12;
 const FEED_CHARS = 200;
@@ -42,7 +42,7 @@ function Timeline({ rows }: { rows: RunRow[] }): VNode {
               <div
                 class={`bar ${toneOf(row)}`}
                 role="img"
-                title={`${row.adapter}, ${wordsOf(row.state)}: ${timeOf(from)} to ${timeOf(to)}`}
+                title={`${row.adapter}, ${statusOf(row)}: ${timeOf(from)} to ${timeOf(to)}`}
                 style={{ left: percentOf(from - start), width: percentOf(to - from) }}
               />
             </div>

@@ -1,5 +1,5 @@
 import type { RunRow } from '@crewd/protocol';
-import { commandsFor, isFinal } from '@crewd/protocol/board';
+import { commandsFor, isFinal, statusOf } from '@crewd/protocol/board';
 import type { ComponentChildren, VNode } from 'preact';
 import type { Snapshot } from './api.js';
 import { NOT_REPORTED, wordsOf } from './wording.js';
@@ -41,7 +41,7 @@ export function toneOf({ state, attention }: RunRow): string {
 }
 
 export function State({ row }: { row: RunRow }): VNode {
-  return <span class={`state ${toneOf(row)}`}>{row.attention ? 'needs you' : wordsOf(row.state)}</span>;
+  return <span class={`state ${toneOf(row)}`}>{statusOf(row)}</span>;
 }
 
 export function RunLink({ runId }: { runId: string }): VNode {

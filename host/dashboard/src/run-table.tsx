@@ -1,16 +1,19 @@
 import type { RunRow } from '@crewd/protocol';
-import { ageOf } from '@crewd/protocol/board';
+import { ageOf, labelOf, statusOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { useState } from 'preact/hooks';
 import type { Snapshot } from './api.js';
 import { Adapter, Amount, Panel, RunLink, State } from './parts.js';
-import { costOf, tokensOf, wordsOf } from './wording.js';
+import { costOf, tokensOf } from './wording.js';
 
 const PAGE_ROWS = 25;
-const COLUMNS = ['Run', 'State', 'Adapter', 'Model', 'Prompt', 'Age', 'Tokens', 'Cost'];
+const COLUMNS = ['Run', 'State', 'Adapter', 'Model', 'Title', 'Age', 'Tokens', 'Cost'];
 
-function matches({ runId, state, adapter, model, prompt }: RunRow, filter: string): boolean {
-  return [runId, wordsOf(state), adapter, model, prompt].join(' ').toLowerCase().includes(filter.trim().toLowerCase());
+function matches(row: RunRow, filter: string): boolean {
+  return [row.runId, statusOf(row), row.adapter, row.model, labelOf(row), row.prompt]
+    .join(' ')
+    .toLowerCase()
+    .includes(filter.trim().toLowerCase());
 }
 
 export function RunTable({ rows, marks }: { rows: RunRow[]; marks: Snapshot['marks'] }): VNode {
@@ -50,7 +53,7 @@ export function RunTable({ rows, marks }: { rows: RunRow[]; marks: Snapshot['mar
                 {row.model ?? 'default'}
               </td>
               <td class="prompt" title={row.prompt}>
-                {row.prompt}
+                {labelOf(row)}
               </td>
               <td data-label="Age">{ageOf(row.firstSeen)}</td>
               <td data-label="Tokens">

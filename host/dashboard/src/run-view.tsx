@@ -1,5 +1,5 @@
 import type { RunRow } from '@crewd/protocol';
-import { ageOf } from '@crewd/protocol/board';
+import { ageOf, labelOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { useEffect, useMemo, useState } from 'preact/hooks';
 import type { Diff } from './api.js';
@@ -70,6 +70,7 @@ export function RunView({ row, marks }: RowProps): VNode {
       <h2 class="line run-title">
         Run <span class="id">{row.runId.slice(0, 8)}</span> <Adapter row={row} marks={marks} /> <State row={row} />
       </h2>
+      {labelOf(row) && <p class="muted">{labelOf(row)}</p>}
       {row.attention && <AttentionCard row={row} marks={marks} />}
       <Figures figures={figures} />
       <div class="pair">

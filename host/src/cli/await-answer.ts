@@ -93,12 +93,12 @@ const OUTCOME_CODES = {
   unreadable: 'turn_unreadable',
 } as const;
 
-function noAnswer(answer: Answer): RpcError {
+export function noAnswer(answer: Answer): RpcError {
   const { runId, state, outcome, reason, deliveryState } = answer;
   const remedy = `\`crewd show ${shortId(runId)}\` says where the run stands.`;
   if (outcome !== null && outcome !== 'normal')
     return new RpcError(OUTCOME_CODES[outcome], describeOutcome({ ...answer, outcome }), remedy, { runId });
-  const cause = `run ${shortId(runId)} has no answer (state: ${state})${reason ? `: ${reason}` : ''}`;
+  const cause = `run ${shortId(runId)} has no answer (state: ${isFinal(state) ? state : 'open'})${reason ? `: ${reason}` : ''}`;
   const isUndelivered = !isFinal(state) && (deliveryState === 'failed' || deliveryState === 'unknown');
   return new RpcError(isUndelivered ? 'not_delivered' : 'run_ended', cause, remedy, { runId });
 }

@@ -25,7 +25,7 @@ export interface CommandGroup {
 /** Every command, as the help lists them. A feature's commands are in its `commands.ts`. */
 export const GROUPS: CommandGroup[] = [
   { title: 'Running workers', commands: RUNNING },
-  { title: 'Watching them', commands: [...OVERVIEW_COMMANDS, ...WATCHING, ...COST_COMMANDS, ...DASHBOARD_COMMANDS] },
+  { title: 'Watching them', commands: [...WATCHING, ...OVERVIEW_COMMANDS, ...COST_COMMANDS, ...DASHBOARD_COMMANDS] },
   { title: 'Deciding', commands: [...INBOX_COMMANDS, ...DECIDING] },
   { title: 'Collecting their work', commands: [...LANDING_COMMANDS, ...BRANCH_COMMANDS, ...COLLECTING] },
   { title: 'Tasks and projects', commands: [...BRIEF_COMMANDS, ...PROJECT_COMMANDS] },

@@ -7,11 +7,11 @@ import type { Host } from '../core/commands/invocation.js';
 import { projectPath } from '../features/projects/commands.js';
 import { nearest } from '../system/spelling.js';
 
-const TEXT_ARGUMENTS = ['prompt', 'text', 'json'];
+const TEXT_ARGUMENTS = ['prompt', 'text', 'json', 'command'];
 
 /** Maps other tools' command names to Crew's, for suggestions. */
 const SYNONYMS = new Map(
-  Object.entries({ ls: 'runs', list: 'runs', ps: 'runs', logs: 'monitor', kill: 'cancel', upgrade: 'update' }),
+  Object.entries({ ls: 'runs', list: 'runs', ps: 'runs', logs: 'log', kill: 'cancel', upgrade: 'update' }),
 );
 
 /** Gives commands access to the daemon's code, which is imported only when a command asks for it. */

@@ -1,4 +1,4 @@
-import { ALL, CLIENT, PANE, REPOSITORY_FLAGS, PROMPT_FILE, REASON, TIMEOUT } from '../core/commands/command.js';
+import { ALL, CLIENT, PANE, REPOSITORY_FLAGS, PROMPT_FILE, REASON, SINCE, TIMEOUT } from '../core/commands/command.js';
 import type { Command } from '../core/commands/command.js';
 
 export const RUNNING: Command[] = [
@@ -51,10 +51,10 @@ export const RUNNING: Command[] = [
     load: async () => (await import('./commands/messages.js')).send,
   },
   {
-    usage: 'wait <run>',
+    usage: 'wait <...runs>',
     summary: 'Wait for the answer to the last message, and print it',
-    flags: [TIMEOUT, ...CLIENT],
-    examples: ['crewd wait 3f2a --timeout 600'],
+    flags: [['--any', 'Return with the first of several answers'], TIMEOUT, ...CLIENT],
+    examples: ['crewd wait 3f2a --timeout 600', 'crewd wait parser docs --any'],
     load: async () => (await import('./commands/messages.js')).wait,
   },
   {
@@ -65,14 +65,14 @@ export const RUNNING: Command[] = [
     load: async () => (await import('./commands/messages.js')).result,
   },
   {
-    usage: 'finish <run>',
+    usage: 'finish <...runs>',
     summary: 'End a run as succeeded, and stop its worker',
     flags: [['--failed', 'End it as failed instead'], ...CLIENT],
     examples: ['crewd finish 3f2a'],
     load: async () => (await import('./commands/decide.js')).finish,
   },
   {
-    usage: 'cancel <run>',
+    usage: 'cancel <...runs>',
     summary: 'Cancel a run, and stop its worker',
     flags: [
       ['--scope <scope>', 'turn (only interrupt), worker (default) or subtree', ['turn', 'worker', 'subtree']],
@@ -94,16 +94,29 @@ export const WATCHING: Command[] = [
   {
     usage: 'runs',
     summary: "List the repository's runs",
-    flags: [['--watch', 'Keep the table up to date, with the runs that need you first'], ALL, ...CLIENT],
-    examples: ['crewd runs --watch', 'crewd runs --all --json'],
-    load: async () => (await import('./commands/inspect.js')).runs,
+    flags: [
+      ['--open', 'Only those that have not ended'],
+      ['--unlanded', 'Only those whose workspace holds work that has not landed'],
+      ['--grep <text>', 'Only those with that text in their name, title, prompt or last answer'],
+      SINCE,
+      ['--watch', 'Keep the table up to date, with the runs that need you first'],
+      ALL,
+      ...CLIENT,
+    ],
+    examples: [
+      'crewd runs --unlanded',
+      'crewd runs --grep parser --since 2d',
+      'crewd runs --watch',
+      'crewd runs --all --json',
+    ],
+    load: async () => (await import('./commands/runs.js')).runs,
   },
   {
     usage: 'show <run>',
     summary: 'Describe one run',
     flags: CLIENT,
     examples: ['crewd show 3f2a'],
-    load: async () => (await import('./commands/inspect.js')).show,
+    load: async () => (await import('./commands/show.js')).show,
   },
   {
     usage: 'attach <run>',
@@ -162,11 +175,16 @@ export const DECIDING: Command[] = [
 
 export const COLLECTING: Command[] = [
   {
-    usage: 'release <run>',
+    usage: 'release [...runs]',
     summary: "Remove a run's workspace, after saving what was not merged under refs/crew/",
-    flags: CLIENT,
-    examples: ['crewd release 3f2a'],
-    load: async () => (await import('./commands/decide.js')).release,
+    flags: [
+      ['--landed', 'Every workspace whose work has all landed'],
+      ['--empty', 'Every workspace that is unchanged'],
+      ['--dry-run', 'Only list what would be released'],
+      ...CLIENT,
+    ],
+    examples: ['crewd release 3f2a', 'crewd release --landed --empty --dry-run'],
+    load: async () => (await import('./commands/release.js')).release,
   },
   {
     usage: 'lease release',

@@ -1,5 +1,5 @@
 import { CrewError } from '@crewd/protocol';
-import type { InboxItem, RuntimePaths } from '@crewd/protocol';
+import type { Config, InboxItem, RuntimePaths } from '@crewd/protocol';
 import { service } from '../system/injection.js';
 import type { Constructor } from '../system/injection.js';
 import type { Settings } from './config/settings.js';
@@ -83,8 +83,8 @@ export interface Feature {
   tables?: TableSpec[];
   /** How events update its tables. They run before those of earlier features, and see core's records unchanged. */
   projections?: Projections;
-  /** Reads its inbox items off the records. It may be called with no daemon. */
-  inboxEntries?(records: Records): InboxEntry[];
+  /** Reads its inbox items off the records. It may be called with no daemon, and then has no config. */
+  inboxEntries?(records: Records, config?: Config): InboxEntry[];
   doctorChecks?(context: CheckContext): Record<string, Check>;
 }
 

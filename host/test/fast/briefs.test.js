@@ -104,7 +104,9 @@ describe('briefs', () => {
       orphan: 'open',
     });
     assert.equal((await box.call('report/list', { taskId })).reports[0].briefRevision, 1);
-    const owed = (await box.call('inbox/list')).items.map(({ kind, runId }) => `${kind} ${nameOf(runId)}`);
+    const owed = (await box.call('inbox/list')).items
+      .filter(({ kind }) => kind !== 'work')
+      .map(({ kind, runId }) => `${kind} ${nameOf(runId)}`);
     assert.deepEqual(owed.toSorted(), ['approval approving', 'question asking', 'question orphan', 'report reported']);
   });
 

@@ -185,7 +185,9 @@ describe('workspaces', () => {
     await box.act(runId, tool('crew_report', { summary: 'Done' }), { run: 'touch broken' });
     const after = async (current) => {
       await box.call('workspace/verify', { runId, current });
-      return (await box.call('inbox/list')).items.map(({ detail }) => detail.split(';')[0]).join();
+      return (await box.call('inbox/list')).items
+        .flatMap(({ kind, detail }) => (kind === 'report' ? detail.split(';')[0] : []))
+        .join();
     };
     assert.deepEqual([await after(), await after(true)], ['verification passed, but stale', 'verification failed']);
     await box.act(runId, { run: 'rm broken' });

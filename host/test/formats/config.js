@@ -7,6 +7,7 @@ export const CONFIG = {
     inactivityTimeoutSec: 400,
     totalTimeoutSec: 2000,
     maxTokensPerRun: 500_000,
+    maxCostPerRun: 100,
     orphanGraceSec: 60,
   },
   display: { backend: 'hidden', closeOnExit: 'always' },
@@ -39,6 +40,8 @@ export const CONFIG = {
   plugins: ['./stand-in'],
   verify: { command: ['test', '-f', 'work.txt'], timeoutSec: 30, concurrency: 3 },
   land: { attempts: 2, leaderBranches: ['crew/*'] },
+  approvals: { allow: ['make lint'] },
+  prices: { small: { input: 1, cachedInput: 0.1, cacheWrite: 1.25, output: 5 } },
   notify: { command: 'true' },
 };
 

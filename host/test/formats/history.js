@@ -98,7 +98,7 @@ async function troubledRun(box) {
 
 /** Fails its check, is sent back, and lands. Before that it is put on a branch, which is recorded as pushed. */
 async function landedRun(box) {
-  const { runId } = await box.idleRun({ title: 'Landed' });
+  const { runId } = await box.idleRun({ name: 'landed', title: 'Landed' });
   await box.act(runId, { run: 'touch landed.txt' });
   const { branchId, commit } = await box.json('branch', runId);
   await box.call('branch/pushed', { branchId, commit, remote: 'origin' });

@@ -69,7 +69,7 @@ describe(`display-herdr, against a stand-in ${process.env.HERDR_API_SCHEMA ? 'ch
     box.release('go');
     const { approvalId } = await box.attention(runId, 'approval');
     await reaches('blocked', 'waitingUser');
-    const title = `standIn ${runId.slice(0, 8)} waitingUser (needs you: approval)`;
+    const title = `standIn ${runId.slice(0, 8)} needs you: approval - ${(await box.call('run/get', { runId })).title}`;
     await until('the person is told', () => herdr.notifications.length > 0);
     assert.deepEqual([pane.title, pane.label], [title, title]);
 

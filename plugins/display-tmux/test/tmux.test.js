@@ -101,12 +101,14 @@ describe('display-tmux, on a private server', () => {
         `${describePane(inside.TMUX_PANE, '#{window_id}')} 0`,
       );
       const titled = (state) =>
-        until(state, () => describePane(paneRef, '#{pane_title}') === `standIn ${runId.slice(0, 8)} ${state}`);
+        until(state, () =>
+          describePane(paneRef, '#{pane_title}').startsWith(`standIn ${runId.slice(0, 8)} ${state} - [{`),
+        );
       await titled('working');
       await box.killDaemon();
       await box.connect();
       box.release('go');
-      await titled('waitingUser (needs you: approval)');
+      await titled('needs you: approval');
       await shows(paneRef, /asks for approval/);
     });
 

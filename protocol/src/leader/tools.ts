@@ -1,6 +1,6 @@
 import schemas from '../../generated/leader-schemas.cjs';
 import type { ResilientClient } from '../client/resilient-client.js';
-import { CrewError } from '../errors.js';
+import { CrewError, RpcError } from '../errors.js';
 import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import type { Approval } from '../schemas/records.js';
 import { pieceAsText, toolResult } from '../tool-results.js';
@@ -98,6 +98,14 @@ function wait(params: Params<'run/wait'>, { client, signal }: LeaderHost): Promi
   });
 }
 
+/** Gives short rows, since a model reads all of them. A daemon of the first release has only the whole records. */
+function listRuns(params: Params<'run/list'>, { client }: LeaderHost): Promise<unknown> {
+  return client.call('run/overview', params).catch((error: unknown) => {
+    if (error instanceof RpcError && error.data.reason === 'method_not_found') return client.call('run/list', params);
+    throw error;
+  });
+}
+
 const caughtUp = new WeakSet<ResilientClient>();
 
 /**
@@ -140,6 +148,7 @@ async function perform(
     params.model = await host.chooseModel(params.adapter, params.model as string | undefined, notes);
   }
   if (method === 'approval/decide') return decide(params as Params<typeof method>, host);
+  if (method === 'run/list') return listRuns(params, host);
   const result = await (method === 'run/wait'
     ? wait(params as Params<typeof method>, host)
     : host.client.call(method, params));

@@ -110,6 +110,9 @@ export const InboxItem = Type.Object({
   ]),
   runId: Id,
   taskId: Id,
+  /** The run's name and title. */
+  name: Type.Optional(Type.String()),
+  title: Type.Optional(Type.String()),
   since: Timestamp,
   ageSeconds: Count,
   /** The start of the item's text. It may contain a worker's words. */

@@ -65,7 +65,7 @@ async function valuesOf(placeholder: string | undefined, typed: Invocation): Pro
     case 'task':
       return askDaemon(typed, async (client) => {
         const { runs } = await client.call('run/list', { newestFirst: true, limit: RECENT_RUNS });
-        return runs.map(({ runId }) => shortId(runId));
+        return runs.flatMap(({ runId, name }) => [shortId(runId), name ?? []].flat());
       });
     case 'id':
       return askDaemon(typed, async (client) =>

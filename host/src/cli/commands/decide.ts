@@ -1,28 +1,30 @@
-import { RpcError } from '@crewd/protocol';
-import { callerEnv, collect, leaseOf, findByIdPrefix, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import { callerEnv, collect, findByIdPrefix, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { ifSupported } from '../../core/commands/older-daemon.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
+import { forEachRun, resolveRuns } from '../several-runs.js';
 
-export function finish(invocation: Invocation): Promise<void> {
+export function finish(invocation: Invocation): Promise<number> {
   const outcome = invocation.has('--failed') ? 'failed' : 'succeeded';
-  return withRun(invocation, async (client, runId) => {
-    const result = await client.call('run/finish', { runId, outcome });
-    invocation.report(result, `run ${shortId(runId)} ${result.state}`);
-  });
+  return withDaemon(invocation, async (client) =>
+    forEachRun(invocation, await resolveRuns(invocation, client), async (runId) => {
+      const result = await client.call('run/finish', { runId, outcome });
+      return { result, wording: `run ${shortId(runId)} ${result.state}` };
+    }),
+  );
 }
 
-export function cancel(invocation: Invocation): Promise<void> {
+export function cancel(invocation: Invocation): Promise<number> {
   const scope = invocation.choice('--scope', ['turn', 'worker', 'subtree']);
-  return withRun(invocation, async (client, runId) => {
-    const wasIdle = scope === 'turn' && (await client.call('run/get', { runId })).flags.turnSettled;
-    const result = await client.call('run/cancel', { runId, scope });
-    invocation.report(
-      result,
-      `run ${shortId(runId)} ${result.state}${wasIdle ? '; it had no open turn to interrupt' : ''}`,
-    );
-  });
+  return withDaemon(invocation, async (client) =>
+    forEachRun(invocation, await resolveRuns(invocation, client), async (runId) => {
+      const wasIdle = scope === 'turn' && (await client.call('run/get', { runId })).flags.turnSettled;
+      const result = await client.call('run/cancel', { runId, scope });
+      const what =
+        scope !== 'turn' ? result.state : wasIdle ? 'had no open turn to interrupt' : 'was interrupted, and stays open';
+      return { result, wording: `run ${shortId(runId)} ${what}` };
+    }),
+  );
 }
 
 export async function answer(invocation: Invocation): Promise<void> {
@@ -35,29 +37,5 @@ export async function answer(invocation: Invocation): Promise<void> {
     const { id: replyTo, runId } = findByIdPrefix(questions, invocation.args[0]!, 'question');
     const sent = await client.call('message/send', { runId, kind: 'answer', payload, replyTo, callerEnv: callerEnv() });
     invocation.report(sent, `answered; \`crewd wait ${shortId(runId)}\` waits for what the worker makes of it`);
-  });
-}
-
-export function release(invocation: Invocation): Promise<number> {
-  return withRun(invocation, async (client, runId) => {
-    const { leases = [] } = (await ifSupported(client.call('workspace/list', { runId }))) ?? {};
-    const shared = leases.filter(({ isolationKind, state }) => isolationKind === 'shared' && state !== 'released');
-    for (const { leaseId } of shared) await client.call('workspace/release', { leaseId });
-    // A run that only held the shared checkout has been released by now, which releasing that lease again reports.
-    const { leaseId: own } = await client.call('run/get', { runId });
-    const isOwnThere = own !== undefined && leases.find(({ leaseId }) => leaseId === own)?.state !== 'released';
-    const held = own === undefined ? leases.findLast(({ isolationKind }) => isolationKind === 'shared') : shared[0];
-    const leaseId = (isOwnThere ? own : held?.leaseId) ?? (await leaseOf(client, runId));
-    const result = await client.call('workspace/release', { leaseId });
-    if (!result.released)
-      return invocation.reportFailure(
-        result,
-        new RpcError('cleanup_failed', result.detail!, 'Mend that, and release it again.'),
-      );
-    invocation.report(
-      result,
-      `released the workspace of run ${shortId(runId)}${result.detail ? `; ${result.detail}` : ''}`,
-    );
-    return 0;
   });
 }

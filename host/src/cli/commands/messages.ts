@@ -1,10 +1,11 @@
-import { callerEnv, withRun } from '../../core/commands/daemon-client.js';
+import { callerEnv, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { promptText } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
 import { tell } from '../../core/commands/output.js';
 import { TimeLimit } from '../time-limit.js';
+import { waitForSeveral } from './wait-several.js';
 
 export function send(invocation: Invocation): Promise<number> {
   const limit = new TimeLimit(invocation);
@@ -26,6 +27,8 @@ export function send(invocation: Invocation): Promise<number> {
 
 export function wait(invocation: Invocation): Promise<number> {
   const limit = new TimeLimit(invocation);
+  if (invocation.args.length > 1 || invocation.has('--any'))
+    return limit.run(() => withDaemon(invocation, (client) => waitForSeveral(invocation, client, limit)));
   return limit.run(() =>
     withRun(invocation, async (client, runId) => {
       const since = (await client.connection()).session.nextSequence - 1;

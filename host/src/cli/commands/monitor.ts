@@ -1,10 +1,20 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { ageOf, connectIfRunning, isFinal, ResilientClient, RunBoard } from '@crewd/protocol';
+import {
+  ageOf,
+  connectIfRunning,
+  inWords,
+  isFinal,
+  labelOf,
+  ResilientClient,
+  RunBoard,
+  statusOf,
+} from '@crewd/protocol';
 import type { CrewClient, Envelope, RunRow, RuntimePaths } from '@crewd/protocol';
+import { fit } from '../../core/commands/columns.js';
 import { credentialsFor, resolveRun, startOrConnect, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { oneLine, output, print, printJson, table, tell } from '../../core/commands/output.js';
-import { shortId, showControls } from '../../system/text.js';
+import { shortId } from '../../system/text.js';
 import { NO_RUNS, remedyFor } from '../wording.js';
 
 const RETRY_MS = 200;
@@ -42,13 +52,8 @@ const QUIT_KEYS = /[q\u0003]/u; // oxlint-disable-line no-control-regex -- Ctrl-
 /** Enter and leave the alternate screen, with the cursor hidden and wrapping off so that a long line is cut. */
 const [ENTER, LEAVE] = ['\x1b[?1049h\x1b[?25l\x1b[?7l', '\x1b[?7h\x1b[?25h\x1b[?1049l'];
 
-function fit(line: string, columns: number): string {
-  return line.length > columns ? `${line.slice(0, columns - 1)}…` : line;
-}
-
-function cellsOf({ runId, adapter, state, firstSeen, attention, latestActivity }: RunRow): string[] {
-  const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : latestActivity;
-  return [shortId(runId), adapter, state, ageOf(firstSeen), oneLine(note, NOTE_CHARS)];
+function cellsOf(row: RunRow): string[] {
+  return [shortId(row.runId), row.adapter, statusOf(row), ageOf(row.firstSeen), oneLine(labelOf(row), NOTE_CHARS)];
 }
 
 function linesOf(board: RunBoard, hasDaemon: boolean, height: number): string[] {
@@ -61,10 +66,14 @@ function linesOf(board: RunBoard, hasDaemon: boolean, height: number): string[] 
   const title = `Runs: ${counts}${hasDaemon ? '' : '. No daemon is running'}. q quits.`;
   if (rows.length === 0) return [title, NO_RUNS];
   const fitting = rows.slice(0, height);
-  const [header, ...cells] = table([['RUN', 'ADAPTER', 'STATE', 'AGE', 'NOTE'], ...fitting.map(cellsOf)]).split('\n');
+  const [header, ...cells] = table([['RUN', 'ADAPTER', 'STATE', 'AGE', 'TITLE'], ...fitting.map(cellsOf)]).split('\n');
   const body = fitting.flatMap(({ runId, attention }, index) => {
-    const remedy = attention && remedyFor(runId, attention);
-    return remedy ? [cells[index]!, `  ${remedy}`] : [cells[index]!];
+    if (!attention) return [cells[index]!];
+    return [
+      cells[index]!,
+      `  ${inWords(attention.kind)}: ${oneLine(attention.detail, NOTE_CHARS)}`,
+      `  ${remedyFor(runId, attention)}`,
+    ];
   });
   return [title, header!, ...body].slice(0, height);
 }
@@ -77,7 +86,7 @@ export async function watchRuns(invocation: Invocation): Promise<void> {
   const board = new RunBoard();
   let [hasDaemon, drawn] = [true, ''];
   const draw = (): void => {
-    const lines = linesOf(board, hasDaemon, stdout.rows).map((line) => fit(showControls(line), stdout.columns));
+    const lines = linesOf(board, hasDaemon, stdout.rows).map((line) => fit(line, stdout.columns));
     const frame = `\x1b[H${lines.map((line) => `\x1b[2K${line}`).join('\r\n')}${lines.length < stdout.rows ? '\r\n\x1b[J' : ''}`;
     if (frame !== drawn) stdout.write((drawn = frame));
   };

@@ -1,7 +1,8 @@
-import { createReadStream } from 'node:fs';
+import { createReadStream, fstatSync } from 'node:fs';
 import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
 import { decodeText } from '../../system/text.js';
 import type { Invocation } from './invocation.js';
+import { tell } from './output.js';
 
 /**
  * Where reading stops, so that an endless stream is refused at once. It allows for UTF-16, which takes twice the room.
@@ -31,11 +32,22 @@ export function readTextFile(path: string): Promise<string> {
   });
 }
 
-/** The command's second argument, or the file that the flag names. */
+/** Whether standard input is a pipe, or a file with something in it. It is not read, since that could wait for ever. */
+function isInputPiped(): boolean {
+  const stats = fstatSync(0);
+  return stats.isFIFO() || (stats.isFile() && stats.size > 0);
+}
+
+/** The command's second argument, the file that the flag names, or the one followed by the other. */
 export async function promptText(invocation: Invocation, flag: string = '--prompt-file'): Promise<string> {
   const [, text] = invocation.args;
   const path = invocation.text(flag);
-  if (text !== undefined && path === undefined) return text;
-  if (text !== undefined || path === undefined) throw invocation.misuse(`give either the text or ${flag}`);
-  return readTextFile(path);
+  if (text === undefined && path === undefined) throw invocation.misuse(`give the text, or ${flag}`);
+  const readsInput = [path, invocation.text('--brief-file')].some(
+    (each) => each === '-' || each?.startsWith('/dev/stdin'),
+  );
+  if (!readsInput && isInputPiped())
+    tell(`crewd: the piped input is ignored; \`${flag} -\` adds it to the text`, 'yellow');
+  const read = path === undefined ? undefined : await readTextFile(path);
+  return [text, read].filter((part) => part !== undefined).join('\n\n');
 }

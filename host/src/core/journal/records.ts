@@ -1,3 +1,4 @@
+import { titleFrom } from '@crewd/protocol';
 import type {
   Approval,
   Artifact,
@@ -128,6 +129,30 @@ export class Records {
 
   openRuns(): Run[] {
     return this.runs.all({ ended: false });
+  }
+
+  /** A run's first prompt, as it was journaled. */
+  promptOf(runId: string): Redacted | undefined {
+    const sql =
+      "SELECT payload ->> 'prompt' AS prompt FROM events WHERE run_id = ? AND type = 'runPromptEvent' LIMIT 1";
+    return this.database.statement<{ prompt: Redacted }>(sql).get(runId)?.prompt;
+  }
+
+  /** A run's title. A run of the first release has none stored. */
+  titleOf({ runId, taskId, title }: Run): string {
+    return title ?? titleFrom(this.tasks.get(taskId).title || (this.promptOf(runId) ?? ''));
+  }
+
+  /** The runs whose last turn ended because a quota ran out. */
+  runsOutOfQuota(): Run[] {
+    const sql = "SELECT id FROM turns WHERE record ->> 'outcome' = 'quota'";
+    return this.database
+      .statement<{ id: string }>(sql)
+      .all()
+      .flatMap(({ id }) => {
+        const run = this.runs.get(id.split('/')[0]!);
+        return id === turnId(run.runId, run.turns) ? run : [];
+      });
   }
 
   /** The messages for a run's worker that are recorded or sent, oldest first. */

@@ -1,4 +1,4 @@
-import { isFinal } from '@crewd/protocol';
+import { inWords, isFinal, statusOf } from '@crewd/protocol';
 import type { Config, EventType, Run } from '@crewd/protocol';
 import type { DisplayManifest, OpenedPane, PaneStatus } from '@crewd/protocol/plugin';
 import { Clock } from '../../system/clock.js';
@@ -145,8 +145,10 @@ export class PaneFollower implements Service {
   }
 }
 
-export function paneStatusOf({ runId, adapter, state, attention }: Run, isLive: boolean): PaneStatus {
-  const title = `${adapter} ${shortId(runId)} ${state}${attention ? ` (needs you: ${attention.kind})` : ''}`;
+export function paneStatusOf(run: Run, isLive: boolean): PaneStatus {
+  const { runId, adapter, state, attention } = run;
+  const status = attention ? `needs you: ${inWords(attention.kind)}` : statusOf(run);
+  const title = `${adapter} ${run.name ?? shortId(runId)} ${status}${run.title ? ` - ${run.title}` : ''}`;
   // Released displays know a closed list of kinds.
   const kind = attention?.kind === 'refused' ? 'stalled' : (attention?.kind ?? null);
   return { runId, adapter, state, attention: kind, title, isLive };

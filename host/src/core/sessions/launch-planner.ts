@@ -26,7 +26,7 @@ import { PluginError } from '../plugins/plugin-guard.js';
 import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import type { ProfileContent } from '../runs/workers.js';
-import { variablesFor } from '../workspaces/ports.js';
+import { variablesFor } from '../workspaces/variables.js';
 import { keeperSockets } from './keepers.js';
 import type { LaunchRecord } from './launches.js';
 import { requireUsableSetup, workerEnvironment } from './vendor-setup.js';

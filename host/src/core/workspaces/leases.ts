@@ -18,6 +18,7 @@ import { Launches } from '../sessions/launches.js';
 import { Checkouts } from './checkouts.js';
 import type { StartingPoint } from './checkouts.js';
 import { SavedWork } from './saving.js';
+import { Measuring } from './measuring.js';
 import { Preparation } from './preparation.js';
 import { shortId } from '../../system/text.js';
 
@@ -44,6 +45,7 @@ export class Leases {
     private readonly editors: RunEditors,
     private readonly checkouts: Checkouts,
     private readonly saved: SavedWork,
+    private readonly measuring: Measuring,
     private readonly preparation: Preparation,
     private readonly log: Log,
     private readonly jobs: Jobs,
@@ -219,7 +221,10 @@ export class Leases {
     return release;
   }
 
-  private async saveAndRemove(lease: Lease): Promise<Result<'workspace/release'>> {
+  private async saveAndRemove(stored: Lease): Promise<Result<'workspace/release'>> {
+    // Measures it a last time, so that lists can still say what it held.
+    const measured = this.measuring.isDue(stored) && (await this.measuring.measure(stored).catch(() => undefined));
+    const lease = measured ? { ...stored, measured } : stored;
     let { savedRef } = lease;
     try {
       await this.record(lease, 'leaseReleaseRequested');

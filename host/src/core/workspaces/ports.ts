@@ -1,6 +1,5 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
-import type { RuntimePaths } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { Records } from '../journal/records.js';
 
@@ -14,15 +13,6 @@ function isFree(port: number): Promise<boolean> {
     const server = createServer().once('error', () => resolve(false));
     server.listen(port, '127.0.0.1', () => server.close(() => resolve(true)));
   });
-}
-
-/** What a run's worker, its prepare steps and its verification are told of it. */
-export function variablesFor(
-  { repository }: RuntimePaths,
-  runId: string,
-  port: number | undefined,
-): Record<string, string> {
-  return { CREW_RUN_ID: runId, CREW_REPO: repository, ...(port !== undefined && { CREW_PORT: String(port) }) };
 }
 
 /** Hands out blocks of free ports. The choice is random, because the daemons of other repositories choose too. */

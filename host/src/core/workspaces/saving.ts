@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { RpcError } from '@crewd/protocol';
 import type { Lease } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
+import { Records } from '../journal/records.js';
 import { Checkouts } from './checkouts.js';
 import type { StartingPoint } from './checkouts.js';
 import { linesOf } from './git.js';
@@ -15,7 +16,10 @@ const REPLACED = 'replaced';
 /** Saves the work in a workspace under a ref, and finds it again for a new workspace to start from. */
 @service()
 export class SavedWork {
-  constructor(private readonly checkouts: Checkouts) {}
+  constructor(
+    private readonly records: Records,
+    private readonly checkouts: Checkouts,
+  ) {}
 
   /** Keeps a commit of a workspace's files, which Crew is about to rewrite. It is saved with the workspace. */
   async keepReplaced(lease: Lease, commit: string): Promise<void> {
@@ -31,7 +35,8 @@ export class SavedWork {
    */
   async save(lease: Lease): Promise<{ savedRef: string | null; omitted: string[] }> {
     const { main } = this.checkouts;
-    const savedRef = `refs/crew/saved/${lease.leaseId}`;
+    const { name } = this.records.runs.get(lease.runId);
+    const savedRef = `refs/crew/saved/${name === undefined ? '' : `${name}-`}${lease.leaseId}`;
     const [earlier, head] = [await main.commitOf(savedRef), await main.commitOf(`worktrees/${lease.leaseId}/HEAD`)];
     if (!existsSync(lease.path)) {
       // The workspace was deleted, but git may still know its last commit.

@@ -32,6 +32,34 @@ export async function entriesIn(git: Git, { from, to }: TreeChange): Promise<Tre
   });
 }
 
+/** One changed file. A binary one has no counts of lines. */
+export interface ChangedFile {
+  path: string;
+  oldPath?: string;
+  status: 'added' | 'deleted' | 'modified' | 'renamed';
+  insertions: number | null;
+  deletions: number | null;
+}
+
+export async function filesChangedBy(git: Git, { from, to }: TreeChange): Promise<ChangedFile[]> {
+  const fields = await git.paths('diff-tree', '-r', '-z', '-M', '--raw', '--numstat', from, to);
+  const files: ChangedFile[] = [];
+  let at = 0;
+  // The raw entries come first, and then the counts in the same order. A rename has two paths in both.
+  while (fields[at]?.startsWith(':')) {
+    const letter = fields[at++]!.split(' ')[4]![0];
+    const status = letter === 'A' ? 'added' : letter === 'D' ? 'deleted' : letter === 'R' ? 'renamed' : 'modified';
+    const moved = status === 'renamed' && { oldPath: shownPath(fields[at++]!) };
+    files.push({ path: shownPath(fields[at++]!), ...moved, status, insertions: null, deletions: null });
+  }
+  for (const file of files) {
+    const [insertions, deletions] = fields[at]!.split('\t');
+    if (insertions !== '-') Object.assign(file, { insertions: Number(insertions), deletions: Number(deletions) });
+    at += file.oldPath === undefined ? 1 : 3;
+  }
+  return files;
+}
+
 export const SUBMODULE_MODE = '160000';
 
 export async function submodulesMovedBy(git: Git, change: TreeChange): Promise<string[]> {

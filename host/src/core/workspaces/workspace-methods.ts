@@ -1,6 +1,6 @@
 import { RpcError } from '@crewd/protocol';
-import type { Params, Result } from '@crewd/protocol';
-import { service } from '../../system/injection.js';
+import type { Params, Result, RuntimePaths } from '@crewd/protocol';
+import { inject, PATHS, service } from '../../system/injection.js';
 import type { Service } from '../feature.js';
 import { Hooks } from '../hooks.js';
 import { Jobs } from '../jobs.js';
@@ -12,10 +12,12 @@ import { RunEditors } from '../runs/run-editor.js';
 import { Tasks } from '../runs/tasks.js';
 import { LaunchPlanner } from '../sessions/launch-planner.js';
 import { isolationOf, Leases } from './leases.js';
+import { variablesFor } from './variables.js';
 
 @service()
 export class WorkspaceMethods implements Service {
   constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly editors: RunEditors,
@@ -49,8 +51,9 @@ export class WorkspaceMethods implements Service {
       this.tasks.claim(editor.change, editor.run.taskId, actor);
       this.leases.request(editor, lease);
     });
+    const env = { ...callerEnv, ...variablesFor(this.paths, runId, this.records.runs.get(runId).port) };
     await this.jobs.cancellable(`run:${runId}`, (signal) =>
-      this.leases.materialize(lease, settings.config.workspace, callerEnv, signal),
+      this.leases.materialize(lease, settings.config.workspace, env, signal),
     );
     return { ...this.leases.usable(lease.leaseId), sequence: this.journal.lastSequence };
   }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
-import type { Branch, Lease, Params, Result } from '@crewd/protocol';
+import type { Branch, Lease, Params, Result, Run } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -22,6 +22,8 @@ import { findCheckoutOf, LandingMethods, listFiles, moveBranch, Work, WRITING } 
 import { BRANCH_TABLE } from './tables.js';
 
 type Committed = Result<'branch/commit'>;
+
+const NAME_WORDS = 5;
 
 /** Commits a run's work to a branch of its own. It only ever adds to a branch, so a push needs no force. */
 @service()
@@ -64,10 +66,10 @@ export class Branches implements Service {
     const run = this.records.runs.get(params.runId);
     const { runId, taskId } = run;
     const { callerEnv } = this.planner.contextFor(params.callerEnv);
-    const earlier = this.records.table(BRANCH_TABLE).all({ leaseId });
-    const name = params.name ?? earlier.at(-1)?.name ?? `crew/${shortId(runId)}`;
-    this.redactor.requireClean(name, '$.name');
     const main = await this.work.requireHistory();
+    const earlier = this.records.table(BRANCH_TABLE).all({ leaseId });
+    const name = params.name ?? earlier.at(-1)?.name ?? (await this.chooseName(run));
+    this.redactor.requireClean(name, '$.name');
     await this.work.requireBranchName(name);
     const [known, tip] = [earlier.find((branch) => branch.name === name), await tipOf(main, name)];
     if (tip === null) await this.requireUnambiguous(name);
@@ -113,6 +115,22 @@ export class Branches implements Service {
       const stored = this.store(change, { ...this.records.table(BRANCH_TABLE).get(branch.branchId), commit });
       return { ...stored, commits: commits.map((each) => ({ ...each, subject: this.redactor.detail(each.subject) })) };
     });
+  }
+
+  /** Names a branch after its run's name if that is free, and otherwise after its title and its id. */
+  private async chooseName(run: Run): Promise<string> {
+    if (run.name !== undefined && (await tipOf(this.checkouts.main, `crew/${run.name}`)) === null)
+      return `crew/${run.name}`;
+    const words =
+      run.name ??
+      this.records
+        .titleOf(run)
+        .normalize('NFD')
+        .toLowerCase()
+        .replace(/\p{M}/gu, '')
+        .match(/[a-z0-9]{1,20}/g)
+        ?.slice(0, NAME_WORDS);
+    return `crew/${[words ?? [], shortId(run.runId)].flat().join('-')}`;
   }
 
   /** Refuses a name that would hide a tag or a remote's branch. */

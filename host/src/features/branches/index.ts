@@ -3,6 +3,8 @@ import { Branches } from './branches.js';
 import { PullRequests } from './pull-requests.js';
 import { BRANCH_PROJECTIONS, BRANCH_TABLE, mergedEntries } from './tables.js';
 
+export { BRANCH_TABLE } from './tables.js';
+
 /** A run's work as a branch of its own, and as a pull request. */
 export const BRANCHES: Feature = {
   name: 'branches',

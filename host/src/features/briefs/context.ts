@@ -97,7 +97,7 @@ export class TaskContext implements Service {
     const sequence = this.journal.lastSequence;
     const verifications = await this.verificationsOf(taskId);
     const runs = this.runsOf(taskId);
-    const waiting = entriesOf(this.features, this.records, taskId);
+    const waiting = entriesOf(this.features, this.records, taskId).filter(({ kind }) => kind !== 'work');
     const answered = runs
       .flatMap(({ runId }) => this.records.questions.all({ runId, ofPeer: false }).toReversed())
       .filter(({ answerMessageId }) => answerMessageId !== null);

@@ -1,5 +1,6 @@
 import { RpcError } from '@crewd/protocol';
-import type { EventPayload, InboxItem, Params, Result, RuntimePaths } from '@crewd/protocol';
+import type { Config, EventPayload, InboxItem, Params, Result, RuntimePaths } from '@crewd/protocol';
+import { SettingsSource } from '../../core/config/settings-source.js';
 import { FEATURES } from '../../core/feature.js';
 import type { Feature, Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -10,8 +11,10 @@ import type { Actor } from '../../core/rpc/actor.js';
 import type { Router } from '../../core/rpc/router.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { Tasks } from '../../core/runs/tasks.js';
+import { Measurements } from '../../core/workspaces/measurements.js';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
+import { shortId } from '../../system/text.js';
 import { everyInbox, inboxOf } from './inbox.js';
 
 type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
@@ -19,14 +22,6 @@ type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
 /** The most items in one reply. This many fit a frame, whatever they hold. */
 const MOST_ITEMS = 1_000;
 const CATCH_UP_ITEMS = 20;
-const DISMISSABLE: readonly string[] = [
-  'question',
-  'report',
-  'timeout',
-  'unknownDelivery',
-  'landing',
-  'pullRequest',
-] satisfies Dismissable[];
 
 /** When each leader was shown what had waited for it, by its instance id. */
 export const CATCH_UPS = derivedTable<{ at: string }>('catch_ups', null, {});
@@ -43,26 +38,39 @@ export class InboxMethods implements Service {
     private readonly records: Records,
     private readonly editors: RunEditors,
     private readonly tasks: Tasks,
+    private readonly settings: SettingsSource,
+    private readonly measurements: Measurements,
     private readonly clock: Clock,
     @inject(FEATURES) private readonly features: Feature[],
   ) {}
 
   register(router: Router): void {
     router.add('inbox/list', 'read', (params) => this.list(params));
-    router.add('inbox/catchUp', 'lead', (_params, actor) =>
-      this.journal.commit((change) => this.catchUp(change, actor)),
-    );
+    router.add('inbox/catchUp', 'lead', async (_params, actor) => {
+      if (!this.records.table(CATCH_UPS).find(actor.id)) await this.measurements.refresh();
+      return this.journal.commit((change) => this.catchUp(change, actor));
+    });
     router.add('inbox/dismiss', 'lead', ({ id }, actor) =>
       this.journal.commitReply((change) => ({ id, kind: this.dismiss(change, id, actor) })),
     );
   }
 
   private items(taskId?: string): InboxItem[] {
-    return inboxOf(this.features, this.records, this.clock.date(), taskId);
+    return inboxOf(this.features, this.records, this.clock.date(), taskId, this.readConfig());
   }
 
-  private list({ taskId, all, limit = MOST_ITEMS }: Params<'inbox/list'>): Result<'inbox/list'> {
+  /** A config that cannot be read must not hide what waits. */
+  private readConfig(): Config | undefined {
+    try {
+      return this.settings.read().config;
+    } catch {
+      return undefined;
+    }
+  }
+
+  private async list({ taskId, all, limit = MOST_ITEMS }: Params<'inbox/list'>): Promise<Result<'inbox/list'>> {
     if (taskId !== undefined && !all) this.records.tasks.get(taskId);
+    await this.measurements.refresh();
     const { items, unread } = all
       ? everyInbox(this.features, this.paths.stateRoot, this.clock.date(), taskId)
       : { items: this.items(taskId), unread: [] };
@@ -77,7 +85,9 @@ export class InboxMethods implements Service {
 
   private dismiss(change: Change, id: string, actor: Actor): Dismissable {
     const named = this.items().filter((item) => item.id === id);
-    const item = named.find(({ kind }) => DISMISSABLE.includes(kind));
+    const item =
+      named.find(({ commands }) => commands.includes(`crewd dismiss ${shortId(id)}`)) ??
+      named.find(({ kind }) => kind === 'question');
     if (!item) {
       const [other] = named;
       const cause = other ? `${id} (${other.kind}) cannot be dismissed` : `the inbox holds no ${id}`;

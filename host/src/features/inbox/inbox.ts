@@ -1,5 +1,5 @@
 import { commandsFor } from '@crewd/protocol';
-import type { Approval, InboxItem, Message, Question, Run, Violation } from '@crewd/protocol';
+import type { Approval, Config, InboxItem, Message, Question, Run, Violation } from '@crewd/protocol';
 import type { Feature, InboxEntry } from '../../core/feature.js';
 import { readEveryJournal } from '../../core/journal/all-repositories.js';
 import type { Records } from '../../core/journal/records.js';
@@ -86,8 +86,8 @@ function byAge<Item extends { since: string }>(items: Item[]): Item[] {
 }
 
 /** Every feature's entries, oldest first. They are read off the records, so the inbox cannot drift from those. */
-export function entriesOf(features: Feature[], records: Records, taskId?: string): InboxEntry[] {
-  const entries = features.flatMap((feature) => feature.inboxEntries?.(records) ?? []);
+export function entriesOf(features: Feature[], records: Records, taskId?: string, config?: Config): InboxEntry[] {
+  const entries = features.flatMap((feature) => feature.inboxEntries?.(records, config) ?? []);
   return byAge(entries.filter(({ runId }) => taskId === undefined || records.runs.get(runId).taskId === taskId));
 }
 
@@ -96,10 +96,18 @@ export function clipDetail(detail: string): string {
 }
 
 /** The entries as a client gets them, with their ages at `now`. */
-export function inboxOf(features: Feature[], records: Records, now: number, taskId?: string): InboxItem[] {
-  return entriesOf(features, records, taskId).map(({ detail, fullText: _fullText, ...item }) => ({
+export function inboxOf(
+  features: Feature[],
+  records: Records,
+  now: number,
+  taskId?: string,
+  config?: Config,
+): InboxItem[] {
+  return entriesOf(features, records, taskId, config).map(({ detail, fullText: _fullText, ...item }) => ({
     ...item,
     taskId: records.runs.get(item.runId).taskId,
+    name: records.runs.get(item.runId).name,
+    title: records.titleOf(records.runs.get(item.runId)),
     ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
     detail: item.kind === 'approval' ? detail : clipDetail(detail),
   }));
@@ -115,7 +123,12 @@ export function everyInbox(
   const { items, unread } = readEveryJournal(stateRoot, (records) => inboxOf(features, records, now, taskId));
   const withRepository = items.map((item) => ({
     ...item,
-    commands: item.commands.map((command) => `${command} --repo ${shellQuote(item.repository)}`),
+    commands: item.commands.map((command) =>
+      command
+        .split(' && ')
+        .map((step) => `${step} --repo ${shellQuote(item.repository)}`)
+        .join(' && '),
+    ),
   }));
   return { items: byAge(withRepository), unread };
 }

@@ -9,7 +9,7 @@ import { linesOf } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
-import { submodulesMovedBy } from '../../core/workspaces/tree-merge.js';
+import { filesChangedBy, submodulesMovedBy } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 import { allBut } from '../../core/workspaces/snapshot.js';
 import { service } from '../../system/injection.js';
@@ -50,6 +50,7 @@ export class Changes {
       baseRevision: change.from,
       currentRevision: head,
       summary: await summarize(git, change),
+      files: (await filesChangedBy(git, change)).slice(0, MAX_LISTED),
       omitted,
       sequence: this.journal.lastSequence,
     };

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { LIMITS, messageOf, RpcError } from '@crewd/protocol';
-import type { Config, Redacted, Run, Verification } from '@crewd/protocol';
+import type { Config, Redacted, Run, RuntimePaths, Verification } from '@crewd/protocol';
 import type { Settings } from '../../core/config/settings.js';
 import { TRUST_REMEDY } from '../../core/config/trust.js';
 import type { Service } from '../../core/feature.js';
@@ -12,13 +12,15 @@ import { Redactor } from '../../core/journal/redactor.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { Ports } from '../../core/workspaces/ports.js';
+import { variablesFor } from '../../core/workspaces/variables.js';
 import { runStep } from '../../core/workspaces/preparation.js';
 import { Clock } from '../../system/clock.js';
 import { runCommand } from '../../system/commands.js';
 import type { CommandOptions, CommandResult } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { hashJson } from '../../system/hashes.js';
-import { service } from '../../system/injection.js';
+import { inject, PATHS, service } from '../../system/injection.js';
 import { describeProcess, killProcessTrees, processAndAncestors } from '../../system/processes.js';
 import { RunTrees } from './run-trees.js';
 import { VERIFICATIONS } from './tables.js';
@@ -65,6 +67,8 @@ export class Checks implements Service {
   private readonly sessions = new Map<number, string>();
 
   constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly ports: Ports,
     private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
@@ -135,7 +139,10 @@ export class Checks implements Service {
           isInterrupted,
         };
       }
-      return prepareAndCheck(config, { cwd, env, signal, onStart });
+      return this.ports.lend((port) => {
+        const variables = variablesFor(this.paths, verification.runId, port);
+        return prepareAndCheck(config, { cwd, env: { ...env, ...variables }, signal, onStart });
+      });
     });
     // Kills what the steps left running, such as a server, unless the session leader's pid has been reused.
     await killProcessTrees(({ session }) => own.includes(session) && !describeProcess(session), LEFTOVER_GRACE_MS);

@@ -6,7 +6,7 @@ import { CLIENT, MESSAGE } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { callerEnv, leaseOf, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { output, printJson, tell, write } from '../../core/commands/output.js';
+import { output, print, printJson, table, tell, write } from '../../core/commands/output.js';
 import { shortId, showControls } from '../../system/text.js';
 import { describeVerification } from './wording.js';
 
@@ -16,11 +16,22 @@ function warnOfOmitted(omitted: string[]): void {
   if (omitted.length > 0) tell(`crewd: left out, because git cannot record them here: ${omitted.join(', ')}`, 'yellow');
 }
 
+function describeFiles({ files = [], summary }: Result<'workspace/inspect'>): string {
+  const rows = files.map(({ path, oldPath, status, insertions, deletions }) => [
+    status,
+    insertions === null ? 'binary' : `+${insertions} -${deletions}`,
+    `${oldPath === undefined ? '' : `${oldPath} => `}${path}`.replaceAll('\n', '\\n'),
+  ]);
+  const unlisted = Number.parseInt(summary) - files.length;
+  return [table(rows), unlisted > 0 && `and ${unlisted} more`, summary].filter(Boolean).join('\n');
+}
+
 function diff(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
     const inspection = await client.call('workspace/inspect', { leaseId: await leaseOf(client, runId) });
     warnOfOmitted(inspection.omitted);
     if (invocation.has('--json')) return printJson(inspection);
+    if (invocation.has('--stat')) return print(describeFiles(inspection));
     const decoder = new StringDecoder();
     for (let offset: number | null = 0; offset !== null && !output.failure;) {
       const piece: Result<'artifact/fetch'> = await client.call('artifact/fetch', {
@@ -85,8 +96,8 @@ export const LANDING_COMMANDS: Command[] = [
   {
     usage: 'diff <run>',
     summary: 'Print everything that a run did in its workspace, as a patch',
-    flags: CLIENT,
-    examples: ['crewd diff 3f2a > work.patch'],
+    flags: [['--stat', 'Only list the files, with the lines added and removed'], ...CLIENT],
+    examples: ['crewd diff 3f2a --stat', 'crewd diff 3f2a > work.patch'],
     load: () => diff,
   },
   {

@@ -13,7 +13,7 @@ export { findCheckoutOf, moveBranch } from './branch-move.js';
 export { Changes } from './changes.js';
 export { LandingMethods } from './landing-methods.js';
 export { Reports } from './reports.js';
-export { latestReport, latestVerification, VERIFICATIONS, workspaceKey } from './tables.js';
+export { LANDINGS, latestReport, latestVerification, VERIFICATIONS, workspaceKey } from './tables.js';
 export { Verifier } from './verifier.js';
 export { listFiles } from './wording.js';
 export { Work } from './work.js';
@@ -24,5 +24,5 @@ export const LANDING: Feature = {
   services: [MergeMethods, Reports, Checks, Verifier, LandingMethods, LandingQueue],
   tables: [REPORTS, VERIFICATIONS, LANDINGS],
   projections: LANDING_PROJECTIONS,
-  inboxEntries: (records) => [...reportEntries(records), ...landingEntries(records)],
+  inboxEntries: (records, config) => [...reportEntries(records, config), ...landingEntries(records)],
 };

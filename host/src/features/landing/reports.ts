@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Params, Report, Result, Run } from '@crewd/protocol';
+import type { Config, Params, Report, Result, Run } from '@crewd/protocol';
 import type { InboxEntry, Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -15,14 +15,18 @@ import { shortId } from '../../system/text.js';
 import { RunTrees } from './run-trees.js';
 import { latestVerification, REPORTS, VERIFICATIONS, workspaceKey } from './tables.js';
 
-function inboxEntryOf(records: Records, report: Report): InboxEntry {
+function inboxEntryOf(records: Records, report: Report, config: Config | undefined): InboxEntry {
   const { reportId, runId, tree, summary, createdAt } = report;
   const latest = latestVerification(records, workspaceKey(report));
   const tried = latest && (latest.tree === tree || latest.startedAt > createdAt) ? latest : undefined;
   // A pass must be stale here, or it would have settled the report.
   const verdict = tried ? `verification ${tried.state}${tried.state === 'passed' ? ', but stale' : ''}` : 'unverified';
   const verify = `crewd verify ${shortId(runId)}${tried ? ' --current' : ''}`;
-  const commands = [...(tree === null ? [] : [verify]), `crewd dismiss ${shortId(reportId)}`];
+  const read = `crewd ${report.leaseId === null ? 'log' : 'diff'} ${shortId(runId)}`;
+  const commands = [
+    ...(tree === null ? [] : [config?.verify.command === null ? read : verify]),
+    `crewd dismiss ${shortId(reportId)}`,
+  ];
   return {
     id: reportId,
     kind: 'report',
@@ -34,11 +38,11 @@ function inboxEntryOf(records: Records, report: Report): InboxEntry {
 }
 
 /** The reports that nothing has settled. */
-export function reportEntries(records: Records): InboxEntry[] {
+export function reportEntries(records: Records, config?: Config): InboxEntry[] {
   return records
     .table(REPORTS)
     .all({ pending: true })
-    .map((report) => inboxEntryOf(records, report));
+    .map((report) => inboxEntryOf(records, report, config));
 }
 
 /** What workers say of their own work, each bound to the files and the brief that it speaks of. */

@@ -72,9 +72,9 @@ export class SendBack {
 
   /** Sends the worker a message, or continues its conversation in a new run if its own has ended. */
   private async tell(landing: Landing): Promise<Landing> {
-    const { landingId, leaseId, taskId, requestedBy, startedRunIds } = landing;
+    const { landingId, leaseId, requestedBy, startedRunIds } = landing;
     const [payload, { callerEnv }] = [this.describe(landing), this.landings.contextOf(landing)];
-    const runs = this.records.runs.all({ taskId }).filter((run) => run.leaseId === leaseId);
+    const runs = this.records.runs.all({ leaseId });
     const open = runs.findLast(({ completedAt }) => completedAt === null);
     if (open) {
       await this.messages.post({
@@ -97,6 +97,7 @@ export class SendBack {
       priorRunId,
       newRunId,
       resume: true,
+      title: this.work.titleOf(this.records.runs.get(landing.runId)),
       prompt: withoutMentions(payload),
       callerEnv,
     });

@@ -2,7 +2,6 @@ import { existsSync, readFileSync } from 'node:fs';
 import { isCheckout, RpcError } from '@crewd/protocol';
 import type { Environment, Lease, Run, RuntimePaths } from '@crewd/protocol';
 import { requireUnquarantinedLease } from '../../core/approvals/quarantine.js';
-import { EventReader } from '../../core/journal/event-reader.js';
 import { Records } from '../../core/journal/records.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { splitPaths } from '../../core/workspaces/git.js';
@@ -17,15 +16,12 @@ import { commitForRun, readCommits, rebaseWork } from './commits.js';
 import type { Rebase, Rebased } from './commits.js';
 import { requireWholeWork } from './obstacles.js';
 
-const SUBJECT_CHARS = 72;
-
 /** Takes a run's work out of its workspace as commits. It changes no file there, so a worker needs no access to `.git`. */
 @service()
 export class Work {
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly records: Records,
-    private readonly events: EventReader,
     private readonly checkouts: Checkouts,
     private readonly leases: Leases,
   ) {}
@@ -74,17 +70,9 @@ export class Work {
     }
   }
 
-  /** A commit message from the run's title, which is its task's or else the first line of its prompt. */
-  titleOf({ runId, taskId }: Run): string {
-    const text = this.records.tasks.get(taskId).title || this.events.promptOf(runId)?.prompt;
-    const line = text
-      ?.trim()
-      .split('\n')[0]!
-      .replace(/^#+ /, '')
-      .replace(/\p{Cc}/gu, ' ')
-      .trim();
-    const letters = Array.from(line?.slice(0, 2 * SUBJECT_CHARS + 1) || `The work of run ${shortId(runId)}`);
-    return letters.length > SUBJECT_CHARS ? `${letters.slice(0, SUBJECT_CHARS - 1).join('')}…` : letters.join('');
+  /** The message for a run's commit, unless another is given. */
+  titleOf(run: Run): string {
+    return this.records.titleOf(run) || `The work of run ${shortId(run.runId)}`;
   }
 
   /** Records a workspace's files as a commit on top of its HEAD, and pins that. Refuses work that is not whole. */

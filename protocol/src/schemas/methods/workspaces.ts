@@ -62,6 +62,18 @@ export const WORKSPACE_METHODS = {
       currentRevision: Nullable(Type.String()),
       /** Such as `2 files changed, 5 insertions(+)`. */
       summary: Type.String(),
+      /** The first few changed files. A binary one has no counts of lines. */
+      files: Optional(
+        Type.Array(
+          Type.Object({
+            path: Type.String(),
+            oldPath: Optional(Type.String()),
+            status: Type.Enum(['added', 'deleted', 'modified', 'renamed']),
+            insertions: Nullable(Count),
+            deletions: Nullable(Count),
+          }),
+        ),
+      ),
       /** Paths that the patch does not hold, such as a repository inside the workspace. */
       omitted: Type.Array(Type.String()),
       ...Journaled,

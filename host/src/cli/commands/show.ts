@@ -1,46 +1,37 @@
-import { ageOf, describeDelivery } from '@crewd/protocol';
+import { ageOf, costOf, describeCost, describeDelivery, inWords, statusOf } from '@crewd/protocol';
 import type { Branch, Landing, ResilientClient, Run } from '@crewd/protocol';
-import { callerEnv, collect, describeFormerPaths, withDaemon, withRun } from '../../core/commands/daemon-client.js';
+import { callerEnv, collect, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { ifSupported } from '../../core/commands/older-daemon.js';
-import { hanging, oneLine, table, tell } from '../../core/commands/output.js';
+import { hanging, oneLine, tell } from '../../core/commands/output.js';
 import { describeBranch } from '../../features/branches/commands.js';
 import { describeLanding, describeVerification } from '../../features/landing/commands.js';
 import { shortId } from '../../system/text.js';
 import { listDecisions } from '../pending-decisions.js';
-import { describeUsage, NO_RUNS, remedyFor } from '../wording.js';
+import { describeChange } from '../run-table.js';
+import { describeUsage, remedyFor } from '../wording.js';
 
-const HEADER = ['RUN', 'ADAPTER', 'STATE', 'TURNS', 'AGE', 'NOTE'];
-const NOTE_CHARS = 60;
 const LABEL_COLUMNS = 13;
 const TEXT_CHARS = 300;
+const ANSWER_LINES = 12;
+const ANSWER_CHARS = 1_000;
 
-function rowOf({ runId, adapter, state, turns, createdAt, attention, reason }: Run): string[] {
-  const note = attention ? `needs you (${attention.kind}): ${attention.detail}` : (reason ?? '');
-  return [shortId(runId), adapter, state, String(turns), ageOf(createdAt), oneLine(note, NOTE_CHARS)];
-}
+const WORKSPACE_WORDS = { shared: 'your checkout', gitWorktree: 'isolated', copy: 'a copy' };
+const FLAG_WORDS: Partial<Record<keyof Run['flags'], string>> = {
+  needsReconciliation: 'somebody has typed in its terminal',
+  protocolUnhealthy: 'Crew has had trouble reading its worker',
+  policyQuarantined: 'it is in quarantine',
+  degradedControl: 'Crew cannot control its worker fully',
+  childrenActive: 'its subagents are at work',
+};
 
-async function runsEverywhere(invocation: Invocation): Promise<number> {
-  const { readEveryJournal } = await import('../../core/journal/all-repositories.js');
-  const { items, unread } = readEveryJournal(invocation.stateRoot, (records) => records.runs.all());
-  const listing = table([['REPOSITORY', ...HEADER], ...items.map((run) => [run.repository, ...rowOf(run)])]);
-  const result = { runs: items, nextCursor: null, unread };
-  return invocation.reportAll(result, items.length > 0 ? listing : NO_RUNS);
-}
-
-export async function runs(invocation: Invocation): Promise<number | void> {
-  if (invocation.coversAll) return runsEverywhere(invocation);
-  if (invocation.has('--watch')) return (await import('./monitor.js')).watchRuns(invocation);
-  return withDaemon(invocation, async (client) => {
-    const all = await collect(
-      (cursor) => client.call('run/list', { cursor }),
-      (page) => page.runs,
-    );
-    const listing = table([HEADER, ...all.map(rowOf)]);
-    const text = all.length > 0 ? listing : NO_RUNS;
-    invocation.report({ runs: all, nextCursor: null }, text);
-    for (const note of await describeFormerPaths(invocation.paths, all.length === 0)) tell(note);
-  });
+/** The start of the latest answer, if there is one that can be read. */
+async function readAnswer(client: ResilientClient, { runId, turns, flags }: Run): Promise<string | undefined> {
+  const turn = flags.turnSettled ? turns : turns - 1;
+  const result = turn > 0 ? await client.call('run/result', { runId, turn }).catch(() => undefined) : undefined;
+  const text = result?.resultText?.trim();
+  const start = text?.slice(0, ANSWER_CHARS).split('\n').slice(0, ANSWER_LINES).join('\n');
+  return start === text ? text : `${start}…\n(\`crewd log ${shortId(runId)}\` has all of it)`;
 }
 
 /** Reads a run's latest landing, and its branches with the state that their pull requests have now. */
@@ -74,7 +65,12 @@ export function show(invocation: Invocation): Promise<void> {
     const { briefRevision } = await client.call('task/get', { taskId });
     const [[report], [verification]] = [reports, verifications];
     const prompt = firstEvents.flatMap(({ event }) => (event.type === 'runPromptEvent' ? event.payload.prompt : []))[0];
-    const setFlags = Object.entries(flags).flatMap(([name, isSet]) => (isSet ? name : []));
+    const notes = Object.entries(FLAG_WORDS).flatMap(([name, words]) =>
+      flags[name as keyof typeof flags] ? words : [],
+    );
+    const [row] = (await ifSupported(client.call('run/overview', { idPrefix: runId })))?.runs ?? [];
+    const [status, cost] = [row?.status ?? statusOf(run), costOf(run)];
+    const detail = run.reason ?? (status === 'done' && run.completedAt === null ? 'open for another message' : null);
     const undelivered = messages.filter(
       ({ direction, sender, deliveryState }) =>
         direction === 'toWorker' &&
@@ -84,8 +80,10 @@ export function show(invocation: Invocation): Promise<void> {
     const toLeader = messages.filter(({ direction, kind }) => direction === 'toLeader' && kind !== 'question');
     const fields: [string, string | null | undefined][] = [
       ['Run', runId],
-      ['State', run.reason ? `${run.state} (${run.reason})` : run.state],
-      ['Needs you', attention && `${attention.kind}: ${oneLine(attention.detail, TEXT_CHARS)}`],
+      ['Name', run.name],
+      ['Title', row?.title],
+      ['State', detail ? `${status} (${detail})` : status],
+      ['Needs you', attention && `${inWords(attention.kind)}: ${oneLine(attention.detail, TEXT_CHARS)}`],
       ['Answer with', attention && remedyFor(runId, attention)],
       ['Timeout', timeout && `${timeout.kind}, ${ageOf(timeout.since)} ago; it goes on`],
       ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],
@@ -95,15 +93,26 @@ export function show(invocation: Invocation): Promise<void> {
         'Brief',
         briefRevision ? `revision ${briefRevision}; it has adopted ${run.adoptedBriefRevision ?? 'none'}` : null,
       ],
+      ['Answer', await readAnswer(client, run)],
       ['It claims', report && oneLine(report.summary, TEXT_CHARS)],
+      [
+        'Work',
+        row?.work && [describeChange(row), row.work === 'branch' ? 'on a branch' : row.work].filter(Boolean).join(', '),
+      ],
       ['Verified', verification ? describeVerification(verification) : report && 'no'],
       ['Landing', landing && describeLanding(landing)],
       ...branches.map((branch): [string, string] => ['Branch', describeBranch(branch)]),
       ['Turns', String(run.turns)],
       ['Usage', describeUsage(run.usage)],
-      ['Flags', setFlags.join(', ')],
-      ['Workspace', run.workspacePath && `${run.workspacePath} (${run.workspaceMode})`],
-      ['Lease', run.leaseId],
+      ['Cost', cost?.isEstimate ? `${describeCost(cost)}, estimated` : null],
+      ['Note', notes.join('; ')],
+      [
+        'Workspace',
+        run.workspacePath &&
+          `${run.workspacePath} (${row?.hasWorkspace === false ? 'released' : WORKSPACE_WORDS[run.workspaceMode!]})`,
+      ],
+      ['Directory', run.directory],
+      ['Ports', run.port === undefined || run.completedAt !== null ? null : `from ${run.port}`],
       ['Process', run.pid === null ? null : `${run.pid}${run.attachSocket ? '' : ' (gone)'}`],
       ['Pane', run.pane?.paneRef && `${run.pane.backend} ${run.pane.paneRef}`],
       ['Session', run.vendorSessionId],
@@ -127,6 +136,6 @@ export function show(invocation: Invocation): Promise<void> {
     const lines = fields.flatMap(([label, value]) =>
       value ? `${label}:`.padEnd(LABEL_COLUMNS) + hanging(value, LABEL_COLUMNS) : [],
     );
-    invocation.report({ ...run, landing, branches }, lines.join('\n'));
+    invocation.report({ ...row, ...run, landing, branches }, lines.join('\n'));
   });
 }

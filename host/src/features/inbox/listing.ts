@@ -1,0 +1,43 @@
+import { ageOf, inWords, labelOf } from '@crewd/protocol';
+import type { InboxItem, Result } from '@crewd/protocol';
+import { fit, terminalColumns } from '../../core/commands/columns.js';
+import { callerEnv, withDaemon } from '../../core/commands/daemon-client.js';
+import type { Invocation } from '../../core/commands/invocation.js';
+import { ifSupported } from '../../core/commands/older-daemon.js';
+import { oneLine, tell } from '../../core/commands/output.js';
+import { shortId } from '../../system/text.js';
+
+function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
+  const isOwn = id !== runId && kind !== 'work';
+  const subject = `${inWords(kind)}${isOwn ? ` ${shortId(id)}` : ''} of run ${shortId(runId)}`;
+  const heading = `${subject}${repository ? ` in ${repository}` : ''}, ${ageOf(since)} old${labelOf(run) && ` (${labelOf(run)})`}`;
+  const hints = commands.map((command) => `\`${command}\``);
+  const isWide = `  ${hints.join(' or ')}`.length > terminalColumns();
+  return [
+    fit(oneLine(heading, Infinity), terminalColumns()),
+    oneLine(detail, Infinity),
+    hints.join(isWide ? ' or\n  ' : ' or '),
+  ].join('\n  ');
+}
+
+async function read(invocation: Invocation): Promise<Result<'inbox/list'>> {
+  if (!invocation.coversAll) {
+    return withDaemon(invocation, async (client) => {
+      const refreshed = await ifSupported(client.call('branch/refresh', { callerEnv: callerEnv() }));
+      for (const warning of refreshed?.warnings ?? []) tell(`crewd: ${warning}`, 'yellow');
+      return client.call('inbox/list', {});
+    });
+  }
+  const { everyInbox } = await import('./inbox.js');
+  return { ...everyInbox(await invocation.host.features(), invocation.stateRoot, Date.now()), omitted: 0 };
+}
+
+export async function inbox(invocation: Invocation): Promise<number> {
+  const result = await read(invocation);
+  const { items, omitted, unread } = result;
+  const entries = [...items.map(describeItem), ...(omitted > 0 ? [`and ${omitted} newer ones`] : [])];
+  return invocation.reportAll(
+    result,
+    entries.join('\n') || (unread.length > 0 ? 'Nothing was found.' : 'Nothing is owed.'),
+  );
+}

@@ -1,0 +1,81 @@
+// The inbox's items for what has stopped, and would otherwise be forgotten.
+import { describeOutcome } from '@crewd/protocol';
+import type { Lease, Run } from '@crewd/protocol';
+import type { InboxEntry } from '../../core/feature.js';
+import type { Projections } from '../../core/journal/projection.js';
+import { turnId } from '../../core/journal/records.js';
+import type { Records } from '../../core/journal/records.js';
+import { shortId } from '../../system/text.js';
+import { BRANCH_TABLE } from '../branches/index.js';
+import { LANDINGS } from '../landing/index.js';
+import { standingOf } from './summaries.js';
+
+export const OVERVIEW_PROJECTIONS: Projections = {
+  inboxItemDismissed({ leases, runs }, { kind, id }) {
+    if (kind === 'work') leases.update(id, { dismissedTree: leases.get(id).measured?.tree ?? '' });
+    if (kind === 'quota') runs.update(id, { isDismissed: true });
+  },
+};
+
+function describeSize({ measured }: Lease): string {
+  if (!measured) return 'its workspace has not been looked at';
+  const { files, insertions, deletions } = measured;
+  return `${files} file${files === 1 ? '' : 's'} changed${insertions + deletions > 0 ? ` (+${insertions} -${deletions})` : ''}`;
+}
+
+function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
+  const { leaseId, measured, dismissedTree } = lease;
+  const run = records.runs.last({ leaseId });
+  if (!run || (run.completedAt === null && (!run.flags.turnSettled || run.attention || run.state !== 'waitingUser')))
+    return [];
+  const standing = standingOf(records, lease);
+  if (['unchanged', 'landed', 'landing'].includes(standing) || dismissedTree === (measured?.tree ?? '')) return [];
+  // A landing that failed, and a pull request, have items of their own.
+  if (records.table(LANDINGS).last({ leaseId, pending: true })) return [];
+  if (standing === 'branch' && records.table(BRANCH_TABLE).last({ leaseId })?.pullRequest) return [];
+
+  const id = shortId(run.runId);
+  const release = `${run.completedAt === null ? `crewd finish ${id} && ` : ''}crewd release ${id}`;
+  // A run that started on no branch has nowhere to land by default.
+  const take =
+    lease.branch === null ? `crewd merge ${id}` : `crewd land ${id}${standing === 'failing' ? ' --send-back' : ''}`;
+  const words = {
+    verified: 'verified, not landed',
+    failing: 'its check fails',
+    merged: 'merged into your files',
+    branch: 'on a branch of its own',
+  };
+  const ending =
+    run.completedAt !== null && run.state !== 'succeeded'
+      ? `; the run ${run.state === 'failed' ? 'failed' : `was ${run.state}`}`
+      : '';
+  return [
+    {
+      id: leaseId,
+      kind: 'work',
+      runId: run.runId,
+      since: run.completedAt ?? records.turns.find(turnId(run.runId, run.turns))?.completedAt ?? run.createdAt,
+      detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${ending}`,
+      commands: [...(standing === 'merged' ? [] : [take]), release, `crewd dismiss ${shortId(leaseId)}`],
+    },
+  ];
+}
+
+/** An open run shows its quota as what it needs. An ended one is listed until another run takes its task up. */
+function ofQuota(
+  records: Records,
+  { runId, taskId, adapter, turns, state, completedAt, isDismissed }: Run,
+): InboxEntry[] {
+  if ((state !== 'failed' && state !== 'lost') || isDismissed) return [];
+  if (records.runs.all({ taskId }).some(({ createdAt }) => createdAt >= completedAt!)) return [];
+  const detail = describeOutcome({ ...records.turns.get(turnId(runId, turns)), outcome: 'quota' });
+  const commands = [`crewd run ${adapter} --continue ${shortId(runId)} "Go on"`, `crewd dismiss ${shortId(runId)}`];
+  return [{ id: runId, kind: 'quota', runId, since: completedAt!, detail, commands }];
+}
+
+export function finishedEntries(records: Records): InboxEntry[] {
+  return [
+    ...records.leases.all({ state: 'active' }).flatMap((lease) => ofWorkspace(records, lease)),
+    ...records.runsOutOfQuota().flatMap((run) => ofQuota(records, run)),
+  ];
+}
