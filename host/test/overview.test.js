@@ -75,9 +75,9 @@ describe('the overview of runs', () => {
   });
 
   it('lists dismissed work again once it changes, and none while its worker is at work', async () => {
-    const { runId, leaseId, workspacePath } = await box.openWork('echo > one');
+    const { runId, workspacePath } = await box.openWork('echo > one');
     assert.match((await inbox())[0].commands[1], /^crewd finish \w+ && crewd release/);
-    await box.call('inbox/dismiss', { id: leaseId });
+    await box.call('inbox/dismiss', { id: runId });
     assert.deepEqual(await inbox(), []);
     box.sh('echo > two', workspacePath);
     assert.match((await inbox())[0].detail, /^2 files changed/);

@@ -4,8 +4,12 @@ import { count, medians, ms, runToEnd, timed, times } from './support/figures.js
 import { sandboxWithHistory } from './support/history.js';
 
 export async function commands({ size }) {
-  const [few, many] = [await sandboxWithHistory(20), await sandboxWithHistory(1_000)];
-  for (const box of [few, many]) await box.connect();
+  const [few, many, most] = [
+    await sandboxWithHistory(20),
+    await sandboxWithHistory(1_000),
+    await sandboxWithHistory(10_000),
+  ];
+  for (const box of [few, many, most]) await box.connect();
   const timer = (box, command) => () => timed(() => runToEnd(command, box));
   const runs = (box) => ({ [`\`crewd runs\`, ${count(box.runIds.length)} runs`]: timer(box, [...CREWD, 'runs']) });
   const { node, ...crew } = await medians(size(21, 7), {
@@ -13,6 +17,7 @@ export async function commands({ size }) {
     '`crewd status`': timer(many, [...CREWD, 'status']),
     ...runs(few),
     ...runs(many),
+    ...runs(most),
   });
   return Object.entries(crew).map(([measure, elapsed]) => ({
     measure,

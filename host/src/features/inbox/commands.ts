@@ -8,8 +8,11 @@ import { shortId } from '../../system/text.js';
 function dismiss(invocation: Invocation): Promise<void> {
   return withDaemon(invocation, async (client) => {
     const [{ items }, given] = [await client.call('inbox/list', {}), invocation.args[0]!];
-    const named = items.filter(({ name, runId }) => name === given || runId.startsWith(given));
-    const { id } = given !== '' && named.length === 1 ? named[0]! : findByIdPrefix(items, given, 'inbox item');
+    const named = items.filter(({ name }) => name === given);
+    const { id } =
+      named.length === 1
+        ? named[0]!
+        : (named.find((item) => item.id === item.runId) ?? findByIdPrefix(items, given, 'inbox item'));
     const dismissed = await client.call('inbox/dismiss', { id });
     invocation.report(dismissed, `dismissed ${inWords(dismissed.kind)} ${shortId(id)}`);
   });

@@ -8,8 +8,7 @@ import { oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
-  const isOwn = id !== runId && kind !== 'work';
-  const subject = `${inWords(kind)}${isOwn ? ` ${shortId(id)}` : ''} of run ${shortId(runId)}`;
+  const subject = `${inWords(kind)}${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}`;
   const heading = `${subject}${repository ? ` in ${repository}` : ''}, ${ageOf(since)} old${labelOf(run) && ` (${labelOf(run)})`}`;
   const hints = commands.map((command) => `\`${command}\``);
   const isWide = `  ${hints.join(' or ')}`.length > terminalColumns();

@@ -12,7 +12,8 @@ import { standingOf } from './summaries.js';
 
 export const OVERVIEW_PROJECTIONS: Projections = {
   inboxItemDismissed({ leases, runs }, { kind, id }) {
-    if (kind === 'work') leases.update(id, { dismissedTree: leases.get(id).measured?.tree ?? '' });
+    const lease = kind === 'work' ? leases.get(runs.get(id).leaseId!) : undefined;
+    if (lease) leases.update(lease.leaseId, { dismissedTree: lease.measured?.tree ?? '' });
     if (kind === 'quota') runs.update(id, { isDismissed: true });
   },
 };
@@ -51,12 +52,12 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
       : '';
   return [
     {
-      id: leaseId,
+      id: run.runId,
       kind: 'work',
       runId: run.runId,
       since: run.completedAt ?? records.turns.find(turnId(run.runId, run.turns))?.completedAt ?? run.createdAt,
       detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${ending}`,
-      commands: [...(standing === 'merged' ? [] : [take]), release, `crewd dismiss ${shortId(leaseId)}`],
+      commands: [...(standing === 'merged' ? [] : [take]), release, `crewd dismiss ${id}`],
     },
   ];
 }
