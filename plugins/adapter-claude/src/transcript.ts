@@ -68,7 +68,7 @@ function readAssistant(state: State, entry: Entry, at: number): Observation[] {
   if (entry.isApiErrorMessage) return endTurn(state, at, failureOf(entry.error, text));
   if (!message?.id) return [{ type: 'unreadable', detail: 'an assistant entry has no message id' }];
   // Each line of a message repeats its usage, and a later line may have the fuller count.
-  const usage = usageOf(message.id, message.usage);
+  const usage = usageOf(message.id, message.usage, message.model);
   // A reply that no model made, such as the one added when a cut-off session is resumed.
   if (message.model === '<synthetic>') return [];
   openTurn(state, at);
@@ -113,7 +113,10 @@ export function readEntry(host: HostApi, state: State, entry: Entry, tag: string
   if (entry.timestamp === undefined ? entry.type !== 'call-started' : at < (session?.since ?? state.launchedAt))
     return [];
   if (entry.isSidechain || !session)
-    return [...usageOf(entry.message?.id, entry.message?.usage), ...readTools(host, state, entry, at)];
+    return [
+      ...usageOf(entry.message?.id, entry.message?.usage, entry.message?.model),
+      ...readTools(host, state, entry, at),
+    ];
   if (entry.timestamp !== undefined) Object.assign(session, { isLive: true, readThrough: at });
 
   switch (entry.type) {

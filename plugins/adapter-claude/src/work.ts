@@ -18,12 +18,25 @@ export function textOf(content: string | Block[] | undefined): string {
     .join('');
 }
 
-export function usageOf(key: string | undefined, counts: TokenCounts = {}): Observation[] {
+export function usageOf(
+  key: string | undefined,
+  counts: TokenCounts = {},
+  model: string | undefined = counts.model,
+): Observation[] {
   const { input_tokens: fresh, output_tokens: outputTokens, ...cache } = counts;
   if (!key || fresh === undefined) return [];
   const cachedInputTokens = cache.cache_read_input_tokens ?? 0;
-  const inputTokens = fresh + cachedInputTokens + (cache.cache_creation_input_tokens ?? 0);
-  return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens } }];
+  const cacheWriteTokens = cache.cache_creation_input_tokens ?? 0;
+  const inputTokens = fresh + cachedInputTokens + cacheWriteTokens;
+  return [
+    {
+      type: 'usage',
+      key,
+      usage: { inputTokens, cachedInputTokens, outputTokens },
+      model: model || undefined,
+      cacheWriteTokens,
+    },
+  ];
 }
 
 export function failureOf(error: string | undefined, text: string): { outcome: TurnOutcome; detail: string } {

@@ -16,14 +16,17 @@ function refuse({ channel }: OnChannel, reason: string): Observation[] {
 }
 
 /** The server repeats its last figures after an error, and on a resume, when no turn is running. */
-function readUsage({ channel, agents }: OnChannel, { threadId = '', turnId, tokenUsage }: Notice): Observation[] {
+function readUsage(
+  { channel, agents }: OnChannel,
+  { threadId = '', turnId, tokenUsage, model }: Notice,
+): Observation[] {
   const { total, last } = tokenUsage!;
   const isNew = channel.totals[threadId] !== total.totalTokens;
   channel.totals[threadId] = total.totalTokens;
   if (!isNew || (turnId !== channel.turnId && turnId !== agents[threadId])) return [];
-  const { inputTokens, cachedInputTokens, outputTokens } = last;
+  const { inputTokens, cachedInputTokens, cacheWriteInputTokens: cacheWriteTokens, outputTokens } = last;
   const key = `${threadId}:${total.totalTokens}`;
-  return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens } }];
+  return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens }, model, cacheWriteTokens }];
 }
 
 /** The wrapper reports only the hooks that blocked something. */

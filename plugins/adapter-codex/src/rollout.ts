@@ -39,7 +39,13 @@ interface Payload {
   input?: string;
   output?: Content;
   response_id?: string;
-  usage?: { input_tokens?: number; cached_input_tokens?: number; output_tokens?: number };
+  model?: string;
+  usage?: {
+    input_tokens?: number;
+    cached_input_tokens?: number;
+    cache_write_input_tokens?: number;
+    output_tokens?: number;
+  };
   rate_limits?: { primary?: Window | null; secondary?: Window | null } | null;
   error?: { message?: string; codex_error_info?: unknown } | null;
 }
@@ -77,12 +83,13 @@ export function findRollout(state: State, name: string, hook: HookPayload, at: n
 }
 
 /** What counts alike in the main agent's rollout and in a subagent's. */
-function readWork({ type, payload = {} }: Entry): Observation[] {
+function readWork({ type, payload = {} }: Entry, model: string | undefined): Observation[] {
   const { call_id: callId, name, response_id: key, usage } = payload;
   // Not `token_count`, which repeats its last figures after an interrupt.
   if (type === 'token_usage_record' && key && usage) {
     const { input_tokens: inputTokens, cached_input_tokens: cachedInputTokens, output_tokens: outputTokens } = usage;
-    return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens } }];
+    const cacheWriteTokens = usage.cache_write_input_tokens;
+    return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens }, model, cacheWriteTokens }];
   }
   if (type !== 'response_item' || !callId) return [];
   if (name) return [{ type: 'toolStarted', callId, name, detail: payload.arguments ?? payload.input }];
@@ -145,7 +152,8 @@ export function readEntry(state: State, tag: string, entry: Entry, at: number): 
   if (!timestamp || !type) return [{ type: 'unreadable', detail: 'a rollout entry has no timestamp or type' }];
   const [kind, id = ''] = tag.split(':');
   if (Date.parse(timestamp) < (state.sessions[id] ?? state.launchedAt) || !payload) return [];
-  if (type !== 'event_msg') return readWork(entry);
+  if (type === 'turn_context' && payload.model) (state.models ??= {})[tag] = payload.model;
+  if (type !== 'event_msg') return readWork(entry, state.models?.[tag]);
   const isEnding = payload.type === 'task_complete' || payload.type === 'turn_aborted';
   if (kind === 'main' && (isEnding || payload.type === 'task_started')) state.isBusy = !isEnding;
   return [

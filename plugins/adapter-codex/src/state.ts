@@ -44,6 +44,8 @@ export interface State {
   drawnAt?: number;
   /** Whether that turn's prompt was refused, which is reported then. */
   isRefused?: boolean;
+  /** The model of each rollout's latest turn, by the rollout's tag. */
+  models?: Record<string, string>;
   /** When the quota that has run out is renewed. */
   resetsAt?: number;
 }

@@ -29,6 +29,7 @@ export interface Item {
   result?: unknown;
   error?: unknown;
   prompt?: string | null;
+  model?: string | null;
   query?: string;
   path?: string;
   receiverThreadIds?: string[];
@@ -39,6 +40,7 @@ export interface Tokens {
   totalTokens: number;
   inputTokens: number;
   cachedInputTokens: number;
+  cacheWriteInputTokens?: number;
   outputTokens: number;
 }
 
@@ -56,6 +58,9 @@ export interface Notice {
   item?: Item;
   run?: { id: string; eventName: string; status: string; entries: { text: string }[] };
   tokenUsage?: { total: Tokens; last: Tokens };
+  /** Added to `tokenUsage` by the wrapper. */
+  model?: string;
+  threadSettings?: { model?: string };
   rateLimits?: { primary?: LimitWindow | null; secondary?: LimitWindow | null };
   requestId?: RequestId;
 }

@@ -161,12 +161,15 @@ describe('adapter-codex, on its channel', () => {
     const use = (totalTokens, turnId) =>
       link.notify('thread/tokenUsage/updated', {
         turnId,
-        tokenUsage: { total: { totalTokens }, last: { outputTokens: 5 } },
+        tokenUsage: { total: { totalTokens }, last: { outputTokens: 5, cacheWriteInputTokens: 3 } },
       });
     use(100, 'old');
+    link.notify('thread/settings/updated', { threadSettings: { model: 'large' } });
     link.start();
     for (const total of [100, 200, 200]) use(total, 't');
-    assert.deepEqual(link.seen('usage'), [{ type: 'usage', key: 'a:200', usage: { outputTokens: 5 } }]);
+    assert.deepEqual(link.seen('usage'), [
+      { type: 'usage', key: 'a:200', usage: { outputTokens: 5 }, model: 'large', cacheWriteTokens: 3 },
+    ]);
   });
 
   it('holds the turn for a subagent that has yet to start, also after a steer', () => {

@@ -44,10 +44,11 @@ function stopQuietTimer({ quietEnd }: State): Observation[] {
 }
 
 function readUsage(state: State, key: string, call: CallUsage): Observation[] {
-  const { inputTokens, cacheReadTokens: cachedInputTokens, outputTokens, copilotUsage } = call;
+  const { inputTokens, cacheReadTokens: cachedInputTokens, cacheWriteTokens, outputTokens, copilotUsage } = call;
   const costUsd = copilotUsage?.totalNanoAiu ? copilotUsage.totalNanoAiu / NANO_CREDITS_A_DOLLAR : undefined;
   state.quotaResetsAt = resetTimeOf(call.quotaSnapshots);
-  return [{ type: 'usage', key, usage: { inputTokens, cachedInputTokens, outputTokens, costUsd } }];
+  const usage = { inputTokens, cachedInputTokens, outputTokens, costUsd };
+  return [{ type: 'usage', key, usage, model: call.model || undefined, cacheWriteTokens }];
 }
 
 /** What counts alike for the main agent and its subagents. */

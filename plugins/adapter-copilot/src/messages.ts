@@ -7,8 +7,10 @@ export interface QuotaSnapshot {
 }
 
 export interface CallUsage {
+  model?: string;
   inputTokens?: number;
   cacheReadTokens?: number;
+  cacheWriteTokens?: number;
   outputTokens?: number;
   copilotUsage?: { totalNanoAiu?: number };
   quotaSnapshots?: Record<string, QuotaSnapshot>;

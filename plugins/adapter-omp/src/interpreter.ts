@@ -9,9 +9,10 @@ export interface State {
 type Ended = Extract<Report, { event: 'ended' }>;
 
 /** omp's `input` leaves the cache out, and its cost is 0 for a model whose price it does not know. */
-function usageOf(key: string, { input, output, cacheRead, cacheWrite, cost }: OmpUsage): Observation {
+function usageOf(key: string, { input, output, cacheRead, cacheWrite, cost }: OmpUsage, model?: string): Observation {
   const counts = { inputTokens: input + cacheRead + cacheWrite, cachedInputTokens: cacheRead, outputTokens: output };
-  return { type: 'usage', key, usage: { ...counts, costUsd: cost?.total || null } };
+  const usage = { ...counts, costUsd: cost?.total || null };
+  return { type: 'usage', key, usage, model: model || undefined, cacheWriteTokens: cacheWrite };
 }
 
 function turnEndOf({ last }: Ended): Observation {
@@ -41,9 +42,9 @@ function observe(state: State, report: Report): Observation[] {
       // The main agent's start comes before its prompt, which is what says whose turn this is.
       return agent === null ? [] : [{ type: 'subagentStarted', id: agent }];
     case 'reply': {
-      const { text, usage } = report.reply;
+      const { text, usage, model } = report.reply;
       const said: Observation[] = agent === null ? [{ type: 'turnStarted' }, { type: 'text', text }] : [];
-      return usage ? [...said, usageOf(report.key, usage)] : said;
+      return usage ? [...said, usageOf(report.key, usage, model)] : said;
     }
     case 'toolStarted':
       return [{ type: 'toolStarted', callId: report.callId, name: report.name, detail: report.input }];

@@ -26,6 +26,7 @@ export interface Reply {
   errorMessage?: string;
   errorStatus?: number;
   usage?: OmpUsage;
+  model?: string;
 }
 
 /** From the bridge. `agent` is a subagent's session id, and null for the main agent. */

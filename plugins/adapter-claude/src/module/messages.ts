@@ -16,6 +16,8 @@ export interface TokenCounts {
   output_tokens?: number;
   cache_read_input_tokens?: number;
   cache_creation_input_tokens?: number;
+  /** Only in the module's reports. A transcript has it on the message. */
+  model?: string;
 }
 
 export interface Ending {

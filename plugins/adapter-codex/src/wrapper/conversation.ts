@@ -23,6 +23,8 @@ export class Conversation {
   private readonly turns = new Map<string, { id: string; isRunning: boolean }>();
   /** The tool calls that have started and not ended, in each thread's latest turn. */
   private readonly items = new Map<string, { item: Item; threadId: string | undefined }>();
+  /** Each thread's model, which the server does not name beside its usage. */
+  private readonly models = new Map<string | undefined, string>();
   private readonly prompts: { messageId: string; text: string }[] = [];
   /** How many unanswered requests may open a thread or start a turn. */
   private unsettled: number = 0;
@@ -61,7 +63,8 @@ export class Conversation {
   awaitResponse(threadId?: string): (response: Message) => void {
     this.unsettled++;
     return ({ result }) => {
-      const { thread, turn } = (result ?? {}) as { thread?: Thread; turn?: { id: string } };
+      const { thread, turn, model } = (result ?? {}) as { thread?: Thread; turn?: { id: string }; model?: string };
+      if (thread && model) this.models.set(thread.id, model);
       if (thread && !thread.parentThreadId) this.opened.set(thread.id, !thread.ephemeral);
       if (turn && threadId && this.turns.get(threadId)?.id !== turn.id)
         this.turns.set(threadId, { id: turn.id, isRunning: true });
@@ -83,7 +86,8 @@ export class Conversation {
     const { threadId, turn, item } = notice;
     const isSubagent = threadId !== undefined && this.isSubagent(threadId);
     const params = (isSubagent || threadId === undefined || threadId === this.main) && reportedPart(method, notice);
-    if (params) this.report({ type: 'notice', method, params, isSubagent });
+    this.noteModel(notice);
+    if (params) this.report({ type: 'notice', method, params: this.withModel(params), isSubagent });
 
     if (method === 'item/started' && item) this.items.set(item.id, { item, threadId });
     if (method === 'item/completed' && item) this.items.delete(item.id);
@@ -91,6 +95,18 @@ export class Conversation {
     this.turns.set(threadId, { id: turn.id, isRunning: method === 'turn/started' });
     if (method === 'turn/completed') this.advance();
     else for (const [id, open] of this.items) if (open.threadId === threadId) this.items.delete(id);
+  }
+
+  /** Notes a change of a thread's model, or the model that a subagent is started with. */
+  private noteModel({ threadId, threadSettings, item }: Notice): void {
+    if (threadSettings?.model) this.models.set(threadId, threadSettings.model);
+    if (item?.model) for (const id of item.receiverThreadIds ?? []) this.models.set(id, item.model);
+  }
+
+  /** Adds the model to a report of usage. A subagent has its parent's unless it was given another. */
+  private withModel(notice: Notice): Notice {
+    const model = notice.tokenUsage && (this.models.get(notice.threadId) ?? this.models.get(this.main));
+    return model ? { ...notice, model } : notice;
   }
 
   /** The item of a command that had to be approved does not name its process, so the server is asked. */

@@ -89,14 +89,14 @@ export default function bridge(omp: Omp): void {
   });
 
   omp.on('message_end', ({ message }, context) => {
-    const { role, content, attribution, stopReason = '', errorMessage, errorStatus, usage } = message;
+    const { role, content, attribution, stopReason = '', errorMessage, errorStatus, usage, model } = message;
     const [agent, text] = [agentOf(context), textOf(content)];
     if (role === 'user' && attribution !== 'agent') {
       link.report({ agent, event: 'prompt', text, sessionId: context.sessionManager.getSessionId() });
     }
     if (role !== 'assistant') return;
     last = { stopReason, errorMessage, errorStatus };
-    link.report({ agent, event: 'reply', key: randomUUID(), reply: { ...last, text, usage } });
+    link.report({ agent, event: 'reply', key: randomUUID(), reply: { ...last, text, usage, model } });
   });
 
   omp.on('tool_call', async ({ toolName, input }, context) => {

@@ -12,6 +12,7 @@ export interface Message {
   errorMessage?: string;
   errorStatus?: number;
   usage?: OmpUsage;
+  model?: string;
 }
 
 export interface Context {
