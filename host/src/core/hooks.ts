@@ -13,6 +13,18 @@ export interface RunStart {
   hasWorkerTools: boolean;
 }
 
+/** The tokens of one model call. `inputTokens` includes those that were read from the cache or written to it. */
+export interface ModelCall {
+  model: string;
+  inputTokens: number;
+  cachedInputTokens: number;
+  cacheWriteTokens: number;
+  outputTokens: number;
+}
+
+/** Gives a call's cost in US dollars, or undefined if its model has no known price. */
+export type Pricer = (call: ModelCall) => number | undefined;
+
 /** The points at which a feature takes part in core's work. One that is given a `Change` may throw to refuse it. */
 export interface HookPoints {
   taskSaved(change: Change, taskId: string, params: Params<'task/upsert'>): void;
@@ -31,6 +43,8 @@ export interface HookPoints {
   openRequest(runId: string): RunAttention | undefined;
   /** What a worker asked for in one turn. A wait that lasts through questions also waits for these answers. */
   requestsOfTurn(runId: string, turn: number): { answerMessageId: string | null }[];
+  /** Gives the current prices, for a run whose vendor has stated no cost. */
+  pricer(): Pricer;
   /** A worker's parents, beside the one that it was created with. */
   parentsOf(workerId: string): string[];
   /** The run whose code a process runs, outside its worker. Such a process may not connect as a leader. */

@@ -46,7 +46,7 @@ const Limits = Strict({
     'A run is paused once its input and output tokens exceed this. Cache reads count in full, at every model call',
   ),
   maxCostPerRun: Key(
-    Nullable(Type.Number({ exclusiveMinimum: 0, maximum: 1e9 })),
+    Nullable(Type.Number({ minimum: 0.0001, maximum: 1e9 })),
     'A run is paused once its cost in US dollars, stated or estimated, exceeds this',
   ),
   orphanGraceSec: Key(Seconds, 'Seconds that a worker keeps running with no daemon'),

@@ -1,4 +1,4 @@
-import { RpcError } from '@crewd/protocol';
+import { costOf, RpcError } from '@crewd/protocol';
 import type { Params, Result } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import type { Service } from '../feature.js';
@@ -11,12 +11,33 @@ import { Supervisor } from '../sessions/supervisor.js';
 import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
 import { RunEndings } from './run-methods.js';
-import { tokensUsed } from './state-machine.js';
+import { roundUsd, tokensUsed } from './state-machine.js';
 import { Tasks } from './tasks.js';
 
 const NUDGE = 'What is your status? Say briefly what is done, what is left, and whether anything blocks you.';
 
-/** The leader's answers to a run that has gone over its time or its tokens. */
+/** Counts from the tokens used, since a single reply can overshoot the cap by any amount. */
+function addTokens(editor: RunEditor, tokens: number): void {
+  const { runId, tokenLimit, costLimitUsd } = editor.run;
+  if (tokenLimit === null) {
+    const remedy = costLimitUsd === undefined ? 'There is nothing to extend.' : 'Give `usd` to raise its cost cap.';
+    throw new RpcError('not_applicable', `run ${runId} has no token cap`, remedy);
+  }
+  editor.append({ type: 'budgetExtended', payload: { limit: Math.max(tokenLimit, tokensUsed(editor.run)) + tokens } });
+}
+
+/** Counts from the cost so far, as `addTokens` does. */
+function addDollars(editor: RunEditor, usd: number): void {
+  const { runId, tokenLimit, costLimitUsd } = editor.run;
+  if (costLimitUsd === undefined) {
+    const remedy = tokenLimit === null ? 'There is nothing to extend.' : 'Give `tokens` to raise its token cap.';
+    throw new RpcError('not_applicable', `run ${runId} has no cost cap`, remedy);
+  }
+  const limitUsd = roundUsd(Math.max(costLimitUsd, costOf(editor.run)?.usd ?? 0) + usd);
+  editor.append({ type: 'costLimitExtended', payload: { limitUsd } });
+}
+
+/** The leader's answers to a run that has gone over its time, its tokens or its cost. */
 @service()
 export class LimitMethods implements Service {
   constructor(
@@ -53,17 +74,18 @@ export class LimitMethods implements Service {
     return { runId, state, messageId: nudge?.messageId, sequence: this.journal.lastSequence };
   }
 
-  private async extend({ runId, tokens }: Params<'run/extend'>, actor: Actor): Promise<Result<'run/extend'>> {
+  private async extend({ runId, tokens, usd }: Params<'run/extend'>, actor: Actor): Promise<Result<'run/extend'>> {
+    if (tokens === undefined && usd === undefined)
+      throw new RpcError('bad_params', 'run/extend was given nothing to add', 'Give `tokens`, `usd` or both.');
     const result = await this.editors.commit(runId, (editor) => {
       this.claimOpen(editor, actor);
-      const { tokenLimit, state } = editor.run;
-      if (tokenLimit === null)
-        throw new RpcError('not_applicable', `run ${runId} has no token cap`, 'There is nothing to extend.');
-      // Counts from the tokens used, since a single reply can overshoot the cap by any amount.
-      const limit = Math.max(tokenLimit, tokensUsed(editor.run)) + tokens;
-      editor.append({ type: 'budgetExtended', payload: { limit } });
-      if (state === 'paused') editor.unpause();
-      return { runId, state: editor.run.state, tokenLimit: limit, sequence: this.journal.lastSequence };
+      if (tokens !== undefined) addTokens(editor, tokens);
+      if (usd !== undefined) addDollars(editor, usd);
+      if (editor.run.state === 'paused') editor.unpause();
+      // The run may be over its other limit too.
+      editor.pauseIfOverBudget();
+      const { state, tokenLimit, costLimitUsd } = editor.run;
+      return { runId, state, tokenLimit: tokenLimit ?? 0, costLimitUsd, sequence: this.journal.lastSequence };
     });
     await this.supervisor.sessionOf(runId)?.catchUp();
     return result;

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isFinal, RpcError } from '@crewd/protocol';
+import { costOf, describeCost, isFinal, RpcError } from '@crewd/protocol';
 import type {
   Approval,
   CrewEvent,
@@ -23,7 +23,7 @@ import type { Turn } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import { clipRequest, mostUrgent, screenAttentionOf } from './attention.js';
 import type { ScreenAttention } from './attention.js';
-import { canMove, hasOpenTurn, tokensUsed } from './state-machine.js';
+import { canMove, hasOpenTurn, hasUnknownCost, isOverTokens, tokensUsed } from './state-machine.js';
 
 const DELIVERY_EVENTS: Record<Exclude<DeliveryState, 'recorded'>, EventPayload<'messageEvent'>['kind']> = {
   sent: 'messageSent',
@@ -122,16 +122,30 @@ export class RunEditor {
     this.append({ type: 'adapterTurnEvent', payload });
     this.setFlags({ turnSettled: true });
     this.refreshState();
+    if (outcome === 'normal') this.pauseIfCostUnknown();
   }
 
-  /** Pauses a run that is over its token cap. Its session then interrupts the turn and holds its messages. */
+  /** Pauses a run that is over its tokens or its cost. Its session then interrupts the turn and holds its messages. */
   pauseIfOverBudget(): void {
-    const { tokenLimit: limit, state } = this.run;
-    const used = tokensUsed(this.run);
-    if (limit === null || used <= limit || !canMove(state, 'paused')) return;
-    this.append({ type: 'budgetExceeded', payload: { used, limit } });
-    this.moveTo('paused', `it has used ${used} tokens, and its cap is ${limit}`);
-    this.refreshState();
+    const { run } = this;
+    if (!canMove(run.state, 'paused')) return;
+    const [cost, limitUsd] = [costOf(run), run.costLimitUsd];
+    if (isOverTokens(run)) {
+      const [used, limit] = [tokensUsed(run), run.tokenLimit!];
+      this.append({ type: 'budgetExceeded', payload: { used, limit } });
+      this.pause(`it has used ${used} tokens, and its cap is ${limit}`);
+    } else if (cost && limitUsd !== undefined && cost.usd > limitUsd) {
+      this.append({ type: 'costLimitExceeded', payload: { usedUsd: cost.usd, limitUsd } });
+      const cap = describeCost({ usd: limitUsd, isEstimate: false });
+      this.pause(`it has cost ${describeCost(cost)}, and its cap is ${cap}`);
+    }
+  }
+
+  /** Pauses a run that has a cost limit and no known cost, since it could otherwise spend any amount. */
+  pauseIfCostUnknown(): void {
+    const { run } = this;
+    if (run.costLimitUsd === undefined || !hasUnknownCost(run) || !canMove(run.state, 'paused')) return;
+    this.pause('limits.maxCostPerRun needs a price for its model; set the one that `crewd cost` asks for');
   }
 
   unpause(): void {
@@ -247,6 +261,11 @@ export class RunEditor {
     }
     if (hasOpenTurn(this.run)) this.settleTurn('interrupted', reason);
     this.dropUnfinished(reason);
+  }
+
+  private pause(reason: string): void {
+    this.moveTo('paused', reason);
+    this.refreshState();
   }
 
   /** Reopens a question to the leader whose answer did not arrive. A peer cannot be asked to answer again. */

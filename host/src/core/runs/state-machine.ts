@@ -1,4 +1,4 @@
-import { FINAL_STATES, WAITING_STATES } from '@crewd/protocol';
+import { costOf, FINAL_STATES, WAITING_STATES } from '@crewd/protocol';
 import type { FinalState, Run, RunState, SettledOutcome } from '@crewd/protocol';
 
 const FROM_ACTIVE: readonly RunState[] = ['working', ...WAITING_STATES, ...FINAL_STATES];
@@ -26,6 +26,20 @@ export function hasOpenTurn({ turns, flags }: Pick<Run, 'turns' | 'flags'>): boo
 
 export function tokensUsed({ usage }: Pick<Run, 'usage'>): number {
   return (usage.inputTokens ?? 0) + (usage.outputTokens ?? 0);
+}
+
+export function isOverTokens(run: Pick<Run, 'usage' | 'tokenLimit'>): boolean {
+  return run.tokenLimit !== null && tokensUsed(run) > run.tokenLimit;
+}
+
+/** Whether the run has used tokens for which there is neither a stated cost nor an estimate. */
+export function hasUnknownCost(run: Pick<Run, 'usage' | 'estimatedUsd'>): boolean {
+  return tokensUsed(run) > 0 && costOf(run) === null;
+}
+
+/** Rounds a sum, since sums of fractions drift. No vendor prices more finely. */
+export function roundUsd(usd: number): number {
+  return Number(usd.toFixed(10));
 }
 
 export interface ExitFacts {

@@ -3,6 +3,7 @@ import { LIMITS } from '../../limits.js';
 import {
   AnswerChanges,
   Count,
+  Dollars,
   Id,
   IdPrefix,
   Journaled,
@@ -164,9 +165,20 @@ export const RUN_METHODS = {
     result: Type.Object({ runId: Id, state: RunStateName, messageId: Optional(Id), ...Journaled }),
   },
   'run/extend': {
-    summary: 'Allows a run `tokens` more tokens, and takes it out of `paused`.',
-    params: Strict({ runId: Id, tokens: Type.Integer({ minimum: 1, maximum: 1e12 }) }),
-    result: Type.Object({ runId: Id, state: RunStateName, tokenLimit: Count, ...Journaled }),
+    summary: 'Allows a run `tokens` more tokens or `usd` more dollars, and takes it out of `paused`.',
+    params: Strict({
+      runId: Id,
+      tokens: Optional(Type.Integer({ minimum: 1, maximum: 1e12 })),
+      usd: Optional(Type.Number({ minimum: 0, maximum: 1e6 })),
+    }),
+    /** `tokenLimit` is 0 for a run with no token cap. */
+    result: Type.Object({
+      runId: Id,
+      state: RunStateName,
+      tokenLimit: Count,
+      costLimitUsd: Optional(Dollars),
+      ...Journaled,
+    }),
   },
   'pane/reopen': {
     summary: "Opens a pane on a live worker where the caller is, unless the run's pane is still open.",
