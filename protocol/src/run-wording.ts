@@ -45,7 +45,8 @@ export function commandsFor(runId: string, attention: Omit<Attention, 'detail' |
   if (questionId) return [`crewd answer ${questionId.slice(0, 8)} TEXT`];
   const id = (approvalId ?? childRequestId ?? violationId)?.slice(0, 8);
   if (id) return [`crewd approve ${id}`, `crewd deny ${id}`];
-  if (kind === 'budget') return [`crewd rpc run/extend '{"runId":"${runId}","tokens":100000}'`];
+  const more = attention.isAboutCost ? '"usd":1' : '"tokens":100000';
+  if (kind === 'budget') return [`crewd rpc run/extend '{"runId":"${runId}",${more}}'`];
   const run = runId.slice(0, 8);
   return [needsNewMessage(attention) ? `crewd send ${run} TEXT` : `crewd attach ${run}`];
 }

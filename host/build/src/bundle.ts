@@ -50,6 +50,8 @@ await build({
   entryPoints: {
     keeper: 'dist/keeper/main.js',
     'hook-relay': 'dist/keeper/hook-relay.js',
+    // The daemon loads this inside a transaction, which cannot wait for an import.
+    'price-table': 'dist/features/cost/price-table.js',
   },
   format: 'cjs',
   outExtension: { '.js': '.cjs' },

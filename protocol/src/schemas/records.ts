@@ -81,6 +81,7 @@ export const Attention = Type.Object({
   detail: RedactedText,
   since: Timestamp,
   unknownScreen: Type.Optional(Type.Literal(true, { description: 'Set for a dialog that the adapter cannot name' })),
+  isAboutCost: Type.Optional(Type.Literal(true, { description: 'Set for a `budget` that is in dollars' })),
   /** The id of what must be decided or answered. At most one of these four is set. */
   approvalId: Type.Optional(Id),
   questionId: Type.Optional(Id),

@@ -55,7 +55,12 @@ export async function effectiveCapabilitiesOf(
 export function requireFitFor(
   effective: EffectiveCapabilities,
   { permissionModes }: Vendor,
-  run: { permissionMode: PermissionMode; subagents: AdapterConfig['subagents']; tokenLimit: number | null },
+  run: {
+    permissionMode: PermissionMode;
+    subagents: AdapterConfig['subagents'];
+    tokenLimit: number | null;
+    costLimitUsd?: number;
+  },
 ): void {
   if (permissionModes && !permissionModes.includes(run.permissionMode)) {
     const cause = `capability_unsupported: adapter ${effective.adapter} has no permission mode ${run.permissionMode}`;
@@ -66,4 +71,5 @@ export function requireFitFor(
   }
   if (run.subagents !== 'allow') requireCapability(effective, 'nested', ['observable'], 'keep a rule on subagents');
   if (run.tokenLimit !== null) requireCapability(effective, 'usage', ['perTurn'], 'keep limits.maxTokensPerRun');
+  if (run.costLimitUsd !== undefined) requireCapability(effective, 'usage', ['perTurn'], 'keep limits.maxCostPerRun');
 }

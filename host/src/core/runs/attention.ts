@@ -3,6 +3,7 @@ import type { Attention, Redacted, Run } from '@crewd/protocol';
 import { turnId } from '../journal/records.js';
 import type { Records } from '../journal/records.js';
 import { shortId } from '../../system/text.js';
+import { isOverTokens } from './state-machine.js';
 
 /** A reason to call a person that only a live worker's screen can show. */
 export interface ScreenAttention {
@@ -39,7 +40,8 @@ export function mostUrgent(
   if (approval) {
     return { kind: 'approval', detail: `${approval.action} ${approval.arguments}`, approvalId: approval.approvalId };
   }
-  if (run.state === 'paused') return { kind: 'budget', detail: run.reason! };
+  if (run.state === 'paused')
+    return { kind: 'budget', detail: run.reason!, ...(!isOverTokens(run) && { isAboutCost: true }) };
   const [violation] = records.openViolations(runId);
   if (violation) {
     const detail = `it started a subagent, which adapters.${run.adapter}.subagents does not allow`;

@@ -48,7 +48,7 @@ export interface LaunchContext {
 
 export interface LaunchTerms extends Pick<
   Run,
-  'runId' | 'adapter' | 'model' | 'permissionMode' | 'tokenLimit' | 'directory' | 'port'
+  'runId' | 'adapter' | 'model' | 'permissionMode' | 'tokenLimit' | 'costLimitUsd' | 'directory' | 'port'
 > {
   profile: ProfileContent;
   workspace: string;
