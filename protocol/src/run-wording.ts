@@ -34,6 +34,11 @@ export function describeDelivery({ via, reason }: { via: 'channel' | 'paste'; re
   return `prompts ${via === 'channel' ? "go through the vendor's own channel" : 'are pasted'}, because ${reason}`;
 }
 
+/** Gives a request for approval as a person reads it. It may have several lines. */
+export function describeRequest(approval: { action: string; arguments: string; summary?: string }): string {
+  return approval.summary ?? `${approval.action} ${approval.arguments}`;
+}
+
 /** Whether the attention is about a failure that is already over, so that the run needs only another message. */
 export function needsNewMessage({ kind }: Pick<Attention, 'kind'>): boolean {
   return kind === 'quota' || kind === 'apiError' || kind === 'refused';

@@ -114,7 +114,13 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
 };
 
 /** The params that a model may not set. The tool fills them in or omits them. */
-export const WITHHELD_PARAMS: readonly string[] = ['callerEnv', 'decidedBy', 'newRunId', 'ownerClientInstanceId'];
+export const WITHHELD_PARAMS: readonly string[] = [
+  'always',
+  'callerEnv',
+  'decidedBy',
+  'newRunId',
+  'ownerClientInstanceId',
+];
 
 export const TAKES_CALLER_ENV: readonly MethodName[] = [
   'run/start',

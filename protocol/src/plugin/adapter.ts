@@ -1,6 +1,15 @@
 import type { Decision, DeliveryMode } from '../schemas/common.js';
 import type { PermissionMode } from '../vocabulary.js';
-import type { Action, Delivery, Launch, Observation, ScreenReading, SetupCheck, Vendor } from './descriptions.js';
+import type {
+  Action,
+  CallReading,
+  Delivery,
+  Launch,
+  Observation,
+  ScreenReading,
+  SetupCheck,
+  Vendor,
+} from './descriptions.js';
 import type { Evidence, Screen } from './evidence.js';
 import type { ScriptedVendor } from './scripted.js';
 
@@ -99,6 +108,15 @@ export interface Prompt {
   directory: string;
 }
 
+/** The `name` and `detail` of a `toolStarted`, or the `action` and `arguments` of an `approvalWanted`. */
+export interface ToolCall {
+  name: string;
+  /** The exact text, with any secrets. */
+  text: string;
+  /** The same, parsed. Empty unless it is a JSON object. */
+  input: Record<string, unknown>;
+}
+
 export interface ApprovalAnswer {
   key: string;
   /** The request's arguments as they were journaled, so with secrets redacted. */
@@ -146,6 +164,13 @@ export interface Adapter<State = unknown> {
   clearComposer?(state: State): Action[];
   /** Needed for `approvals: controllable`. Return null if the vendor cannot take this answer yet. */
   answerApproval?(answer: ApprovalAnswer, state: State, screen: Screen): Action[] | null;
+  /**
+   * Says what a call does, for people and for `approvals.allow`. Return null for one that you do not know: it is then
+   * shown as the vendor gave it.
+   */
+  readCall?(call: ToolCall): CallReading | null;
+  /** Leaves a request with `details: onRequest` undecided, so that the vendor makes it again with nothing left out. */
+  askInFull?(key: string, state: State): Action[];
   /** Returns the actions to perform before the host sends SIGTERM to the vendor's process group. */
   exit?(state: State): Action[];
 

@@ -168,7 +168,9 @@ export const Observation = Type.Union([
   }),
   /**
    * The vendor waits for permission. `key` is the adapter's own handle for the request. Set `isShown` if a vendor with
-   * `hidesApprovals` does draw a dialog for this request.
+   * `hidesApprovals` does draw a dialog for this request. `directory` is where the call would run, if the vendor says
+   * so outside `arguments`. Set `details` if the vendor leaves out where or how a command would run: `onRequest` if
+   * `Adapter.askInFull` can get that, else `hidden`. No entry of `approvals.allow` admits such a request as it is.
    */
   Strict({
     type: Literal('approvalWanted'),
@@ -176,6 +178,8 @@ export const Observation = Type.Union([
     action: Text,
     arguments: Text,
     isShown: Optional(Type.Boolean()),
+    directory: Optional(Text),
+    details: Optional(Type.Enum(['onRequest', 'hidden'])),
   }),
   /**
    * The vendor no longer waits on that request, which was answered in the pane or ended with its turn. Give `decision`
@@ -253,3 +257,24 @@ export const Vendor = Strict({
   receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });
 export type Vendor = Static<typeof Vendor>;
+
+const Fields = Type.Record(Type.String(), Type.Unknown());
+const CALL_PARTS = {
+  /** Where it runs: an absolute path, or one relative to the worker's own directory. */
+  directory: Optional(Text),
+  /** The model's own words about the call. They must have no effect on it. */
+  description: Optional(Text),
+  /** The inputs that cannot change what it does, such as a time limit. They are shown, and rules ignore them. */
+  harmless: Optional(Fields),
+  /** Every other input, known or not. They are shown, and no entry of `approvals.allow` admits a command that has any. */
+  rest: Optional(Fields),
+};
+
+/** What a tool call does. It replaces the call's JSON where a person approves it, so it must leave out no input. */
+export const CallReading = Type.Union([
+  /** `command` is the exact text that a POSIX shell will run. */
+  Strict({ command: Text, ...CALL_PARTS }),
+  /** Reads as `edit src/a.ts`. `body` is shown under that, such as a diff. */
+  Strict({ verb: Name, targets: Type.Array(Text), body: Optional(Text), ...CALL_PARTS }),
+]);
+export type CallReading = Static<typeof CallReading>;

@@ -7,6 +7,7 @@ export type * from './adapter.js';
 export type {
   Action,
   Availability,
+  CallReading,
   Delivery,
   Launch,
   Observation,
@@ -79,6 +80,8 @@ export interface HostApi {
   readComposer(screen: Screen, layout: ScreenLayout): ScreenReading;
   /** Quotes text as one word for a POSIX shell. */
   shellQuote: (word: string) => string;
+  /** Gives the lines of `before`, each after a `-`, and then those of `after`, each after a `+`. */
+  showChange(before: string, after: string): string;
   /** Returns a short, stable hash of a JSON value, which an adapter's state can hold instead of text. */
   digest(value: unknown): string;
 }

@@ -118,10 +118,16 @@ export const EVENT_PAYLOADS = {
     action: RedactedText,
     /** On `approvalRequested`. */
     request: Optional(
-      Type.Object({ arguments: RedactedText, humanRequired: Type.Boolean(), isCut: Optional(Type.Boolean()) }),
+      Type.Object({
+        arguments: RedactedText,
+        summary: Optional(RedactedText),
+        humanRequired: Type.Boolean(),
+        isCut: Optional(Type.Boolean()),
+      }),
     ),
     decision: Nullable(Decision),
     decidedBy: Nullable(Decider),
+    alwaysHash: Optional(Type.String()),
     reason: Optional(RedactedText),
   }),
   /** `question` and `request` are as they are after this event. */

@@ -2,6 +2,7 @@ import type { Static } from 'typebox';
 import {
   Actions,
   Availability,
+  CallReading,
   Delivery,
   Interpretation,
   Launch,
@@ -28,6 +29,7 @@ export const INPUTS = {
   ScreenReading,
   Delivery,
   Actions,
+  CallReading,
   Availability,
   OpenedPane,
   AdapterReport,

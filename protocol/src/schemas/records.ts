@@ -214,8 +214,11 @@ export const Message = Type.Object({
 });
 export type Message = Static<typeof Message>;
 
-/** Who decided an approval. `vendor` means that Crew did not: it was answered in the pane, or ended with its turn. */
-export const Decider = Type.Enum(['model', 'human', 'vendor']);
+/**
+ * Who decided an approval. `vendor` means that Crew did not: it was answered in the pane, or ended with its turn.
+ * `rule` is an entry of `approvals.allow`, an earlier decision with `always`, or the run's `onApproval`.
+ */
+export const Decider = Type.Enum(['model', 'human', 'vendor', 'rule']);
 
 export const Approval = Type.Object({
   approvalId: Id,
@@ -223,6 +226,8 @@ export const Approval = Type.Object({
   taskId: Id,
   action: RedactedText,
   arguments: RedactedText,
+  /** The whole request as a person reads it, in one or more lines. Absent if the adapter cannot word it. */
+  summary: Type.Optional(RedactedText),
   /** Set if `arguments` was too long to journal whole. Crew then takes only a denial. */
   isCut: Type.Optional(Type.Boolean()),
   humanRequired: Type.Boolean(),
@@ -230,6 +235,8 @@ export const Approval = Type.Object({
   decidedAt: Nullable(Timestamp),
   decision: Nullable(Decision),
   decidedBy: Nullable(Decider),
+  /** Set if it was approved with `always`: the hash by which the same request is known for the rest of the run. */
+  alwaysHash: Type.Optional(Type.String()),
   reason: Nullable(RedactedText),
 });
 export type Approval = Static<typeof Approval>;

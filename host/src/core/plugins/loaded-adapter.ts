@@ -4,6 +4,7 @@ import type {
   Adapter,
   AdapterManifest,
   ApprovalAnswer,
+  CallReading,
   Delivery,
   Evidence,
   Interpretation,
@@ -30,6 +31,14 @@ const REQUIRED = ['launch', 'initialState', 'interpret', 'readScreen', 'deliver'
 
 /** An interpreter's state as JSON. The host never looks inside, and each call gets its own copy. */
 export type StateJson = string;
+
+function objectIn(text: string): Record<string, unknown> {
+  try {
+    return /^\s*\{/.test(text) ? (JSON.parse(text) as Record<string, unknown>) : {};
+  } catch {
+    return {};
+  }
+}
 
 /** An adapter whose every answer has been checked. */
 export class LoadedAdapter {
@@ -120,6 +129,17 @@ export class LoadedAdapter {
       this.definition.answerApproval!(answer, JSON.parse(state), screen),
     );
     return actions === null ? null : this.guard.checked('answerApproval', 'Actions', () => actions);
+  }
+
+  readCall(name: string, text: string): CallReading | null {
+    const reading = this.guard.call('readCall', () =>
+      this.definition.readCall?.({ name, text, input: objectIn(text) }),
+    );
+    return reading ? this.guard.checked('readCall', 'CallReading', () => reading) : null;
+  }
+
+  askInFull(key: string, state: StateJson): Action[] {
+    return this.guard.checked('askInFull', 'Actions', () => this.definition.askInFull!(key, JSON.parse(state)));
   }
 
   private serialize(what: string, state: unknown): StateJson {

@@ -36,6 +36,9 @@ export const CONVERSATION_METHODS = {
       decision: Decision,
       reason: Optional(Note),
       decidedBy: Optional(Type.Enum(['model', 'human'])),
+      always: Optional(
+        Type.Boolean({ description: 'Also approves the same request for the rest of the run. Only for a person' }),
+      ),
     }),
     result: Type.Object({
       approvalId: Id,
