@@ -14,6 +14,8 @@ interface Payload {
   session_id?: string;
   transcript_path?: string;
   source?: string;
+  /** It follows a `cd` in an earlier command. */
+  cwd?: string;
   prompt?: string;
   agent_id?: string;
   agent_type?: string;
@@ -121,7 +123,7 @@ export function readHook(
   // Unanswered, the hook leaves the matter to the dialog, which Crew reports.
   if (QUESTION_TOOLS.has(tool)) return [];
   state.asks.push({ callId, call: host.digest([tool, input]), at, agentId });
-  return [{ type: 'approvalWanted', key: callId, action: tool, arguments: JSON.stringify(input) }];
+  return [{ type: 'approvalWanted', key: callId, action: tool, arguments: JSON.stringify(input), directory: hook.cwd }];
 }
 
 export function answerApproval({ key, decision, reason }: ApprovalAnswer): Action[] {

@@ -1,4 +1,5 @@
 import type { Action, Adapter, AdapterPlugin, HostApi, LaunchRequest, Vendor } from '@crewd/protocol/plugin';
+import { readCall } from './calls.js';
 import { deliver, interrupt } from './delivery.js';
 import { answerApproval } from './hooks.js';
 import { interpret } from './interpreter.js';
@@ -91,6 +92,7 @@ const claude: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   interrupt,
   clearComposer: (): Action[] => [{ type: 'keys', keys: '\x03' }],
   answerApproval,
+  readCall: (call) => readCall(host, call),
   scripted: scripted(host),
 });
 

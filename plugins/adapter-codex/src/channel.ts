@@ -149,9 +149,10 @@ function readOnChannel(state: OnChannel, report: Report): Observation[] {
     case 'notice':
       return readNotice(state, report.method, report.params, report.isSubagent);
     case 'request': {
-      const { key, turnId, action, details, isShown } = report;
+      const { key, turnId, action, details, isShown, cwd } = report;
+      const place = cwd ? { directory: cwd } : action === 'Bash' && ({ details: 'hidden' } as const);
       state.asks.push({ callId: key, turnId });
-      return [{ type: 'approvalWanted', key, action, arguments: JSON.stringify(details), isShown }];
+      return [{ type: 'approvalWanted', key, action, arguments: JSON.stringify(details), isShown, ...place }];
     }
     case 'resolved':
       state.asks = state.asks.filter(({ callId }) => callId !== report.key);

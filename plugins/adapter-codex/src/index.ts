@@ -10,6 +10,7 @@ import type {
   Prompt,
   Vendor,
 } from '@crewd/protocol/plugin';
+import { readCall } from './calls.js';
 import { answerHook } from './hooks.js';
 import { interpret } from './interpreter.js';
 import { launch, pasteReason } from './launch.js';
@@ -89,6 +90,9 @@ const codex: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   deliver: (prompt, state) => deliver(host, prompt, state),
   interrupt,
   answerApproval,
+  readCall: (call) => readCall(host, call),
+  // After a hook that decides nothing, the app-server asks.
+  askInFull: (key: string): Action[] => [{ type: 'reply', callId: key, output: '{}' }],
   scripted: scripted(host),
 });
 

@@ -12,7 +12,9 @@ function readHook(state: State, { name, payload, callId, at }: HookCall & { at: 
   if (name !== 'PermissionRequest') return findRollout(state, name, hook, at);
   state.asks.push({ callId, turnId: hook.turn_id ?? '' });
   const request = { action: hook.tool_name ?? 'a tool', arguments: JSON.stringify(hook.tool_input ?? {}) };
-  return [{ type: 'approvalWanted', key: callId, ...request }];
+  if (request.action !== 'Bash') return [{ type: 'approvalWanted', key: callId, ...request }];
+  // The hook leaves out the directory, the shell and the permissions that the model chose. The app-server has them.
+  return [{ type: 'approvalWanted', key: callId, ...request, details: state.channel ? 'onRequest' : 'hidden' }];
 }
 
 function wake(state: State, at: number): Observation[] {

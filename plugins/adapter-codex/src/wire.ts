@@ -90,6 +90,7 @@ export type Report =
   | { type: 'sent'; messageId: string }
   | { type: 'rejected'; cause: string }
   | { type: 'notice'; method: string; params: Notice; isSubagent: boolean }
-  | { type: 'request'; key: string; turnId: string; action: string; details: unknown; isShown: boolean }
+  /** `cwd` is where a new command would start. */
+  | { type: 'request'; key: string; turnId: string; action: string; details: unknown; isShown: boolean; cwd?: string }
   /** `decision` is what a person chose in the TUI. */
   | { type: 'resolved'; key: string; decision?: Decision };

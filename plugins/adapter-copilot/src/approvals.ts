@@ -33,7 +33,9 @@ export function readPermission(state: State, type: string, data: EventData): Obs
   const shown = [...SUBJECT_FIELDS, ...OTHER_FIELDS].filter((field) => request[field]);
   const details = shown.length > 0 ? Object.fromEntries(shown.map((field) => [field, request[field]])) : request;
   const action = typeof permissionRequest?.kind === 'string' ? permissionRequest.kind : 'a tool';
-  return [{ type: 'approvalWanted', key, action, arguments: JSON.stringify(details) }];
+  const [first] = (permissionRequest?.commandSegments ?? []) as { workingDirectory?: string | null }[];
+  const directory = first?.workingDirectory ?? undefined;
+  return [{ type: 'approvalWanted', key, action, arguments: JSON.stringify(details), ...(directory && { directory }) }];
 }
 
 function letters(text: string): string {

@@ -11,6 +11,7 @@ import type {
   Vendor,
 } from '@crewd/protocol/plugin';
 import { answerDialog } from './approvals.js';
+import { readCall } from './calls.js';
 import { interpret } from './interpreter.js';
 import { launch } from './launch.js';
 import type { Order } from './messages.js';
@@ -89,6 +90,7 @@ const copilot: AdapterPlugin<StoredState> = (host: HostApi): Adapter<StoredState
   interrupt,
   clearComposer: (): Action[] => [CTRL_C],
   answerApproval: (answer, state, screen) => answerApproval(host, answer, withDefaults(state), screen),
+  readCall,
   // A SIGTERM during a tool call is followed by one more model request.
   exit: (state: StoredState): Action[] => (state.isBusy ? interrupt(state) : []),
   scripted: scripted(host),

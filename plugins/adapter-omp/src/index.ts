@@ -6,6 +6,7 @@ import type {
   AdapterPlugin,
   ApprovalAnswer,
   Delivery,
+  HostApi,
   Launch,
   LaunchRequest,
   Prompt,
@@ -16,6 +17,7 @@ import type {
   ToolServer,
   Vendor,
 } from '@crewd/protocol/plugin';
+import { readCall } from './calls.js';
 import { interpret } from './interpreter.js';
 import type { State } from './interpreter.js';
 import { BRIDGE_VARIABLE } from './messages.js';
@@ -129,7 +131,7 @@ function order(message: Order): Action[] {
   return [{ type: 'bridge', message }];
 }
 
-const omp: AdapterPlugin<State> = (): Adapter<State> => ({
+const omp: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   vendor: VENDOR,
   startupOptions: {
     type: 'object',
@@ -149,6 +151,7 @@ const omp: AdapterPlugin<State> = (): Adapter<State> => ({
   interrupt: (): Action[] => order({ order: 'abort' }),
   answerApproval: ({ key, decision, reason }: ApprovalAnswer): Action[] =>
     order({ order: 'decide', key, decision, reason }),
+  readCall: (call) => readCall(host, call),
   scripted,
 });
 

@@ -140,8 +140,8 @@ export class Relay {
     // The TUI would leave a subagent's dialog open after Crew has answered it.
     const isShown = !this.conversation.isSubagent(params.threadId);
     this.requests.set(key, { ...request, id, params });
-    const { action, details } = request;
-    this.report({ type: 'request', key, turnId: params.turnId, action, details, isShown });
+    const { action, details, cwd } = request;
+    this.report({ type: 'request', key, turnId: params.turnId, action, details, isShown, cwd });
     return isShown;
   }
 

@@ -8,6 +8,7 @@ export interface RequestParams {
   itemId?: string;
   kind?: string;
   command?: string;
+  cwd?: string | null;
   reason?: string | null;
   networkApprovalContext?: unknown;
   additionalPermissions?: unknown;
@@ -28,6 +29,7 @@ export interface PermissionRequest {
   /** As the `PermissionRequest` hook names it. */
   action: string;
   details: unknown;
+  cwd?: string;
   answers: Record<Decision, Answer>;
 }
 
@@ -46,7 +48,8 @@ export function permissionRequestOf(method: string, params: RequestParams, item?
       if (params.kind === 'humanCommand') return undefined;
       const { networkApprovalContext: network, additionalPermissions } = params;
       const details = withoutNulls({ command, description, network, additionalPermissions });
-      return { action: 'Bash', details, answers: BY_DECISION };
+      const cwd = (params.kind ?? 'command') === 'command' ? (params.cwd ?? undefined) : undefined;
+      return { action: 'Bash', details, cwd, answers: BY_DECISION };
     }
     case 'item/fileChange/requestApproval': {
       const details = withoutNulls({ changes: item?.changes, description, grantRoot });
