@@ -24,7 +24,7 @@ function contentOf(envelope: Envelope): Pick<Entry, 'kind' | 'label' | 'text'> |
     case 'adapterMessageEvent':
       return { kind: 'said', label: 'worker', text };
     case 'adapterToolEvent':
-      return { kind: 'tool', label, text };
+      return { kind: 'tool', label, text: payload.summary ?? text };
     case 'messageEvent': {
       const { message, deliveryState, reason } = payload;
       if (deliveryState === 'failed') return { kind: 'note', label: 'a message was not delivered', text: reason };
@@ -33,9 +33,13 @@ function contentOf(envelope: Envelope): Pick<Entry, 'kind' | 'label' | 'text'> |
       return { kind, label: `${wordsOf(message.kind)} from ${message.sender}`, text: message.payload };
     }
     case 'approvalEvent': {
-      const { request, decision, decidedBy } = payload;
-      if (request) return { kind: 'tool', label: `${label}: ${text}`, text: request.arguments };
-      return { kind: 'note', label: `approval ${decision ? `decided: ${decision}, by ${decidedBy}` : 'closed'}`, text };
+      const { request, decision, decidedBy, reason } = payload;
+      if (request) return { kind: 'tool', label: `${label}: ${text}`, text: request.summary ?? request.arguments };
+      return {
+        kind: 'note',
+        label: `approval ${decision ? `decided: ${decision}, by ${decidedBy}` : 'closed'}`,
+        text: decidedBy === 'rule' ? reason : text,
+      };
     }
     case 'runResumed':
       return payload.cause === 'realUserTurn'

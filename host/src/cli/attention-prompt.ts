@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { messageOf } from '@crewd/protocol';
+import { describeRequest, messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
 import { callerEnv, collect } from '../core/commands/daemon-client.js';
 import { hanging, tell } from '../core/commands/output.js';
@@ -68,7 +68,7 @@ export class AttentionPrompt {
       (page) => page.approvals,
     );
     const approval = approvals.find(({ approvalId }) => approvalId === id);
-    return approval && `${approval.action} ${approval.arguments}`;
+    return approval && describeRequest(approval);
   }
 
   /** Cancels the open prompt or detaches. Resolves once the command may use the terminal again. */

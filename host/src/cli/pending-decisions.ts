@@ -1,3 +1,4 @@
+import { describeRequest } from '@crewd/protocol';
 import type { Approval, ChildRequest, Decision, ResilientClient, Violation } from '@crewd/protocol';
 import { callerEnv, collect } from '../core/commands/daemon-client.js';
 import { shortId } from '../system/text.js';
@@ -10,19 +11,21 @@ export interface PendingDecision {
   subject: string;
   verbs: Record<Decision, string>;
   decide(decision: Decision, reason: string | undefined): Promise<{ outcome: string }>;
+  /** Approves it, and the same request for the rest of the run. Only an approval has this. */
+  approveAlways?(reason: string | undefined): Promise<{ outcome: string }>;
 }
 
-function ofApproval(
-  client: ResilientClient,
-  { approvalId, runId, action, arguments: details }: Approval,
-): PendingDecision {
+function ofApproval(client: ResilientClient, approval: Approval): PendingDecision {
+  const { approvalId, runId } = approval;
   return {
     id: approvalId,
     runId,
     label: 'Approval',
-    subject: `${action} ${details}`,
+    subject: describeRequest(approval),
     verbs: { approve: 'approved', deny: 'denied' },
     decide: (decision, reason) => client.call('approval/decide', { approvalId, decision, reason }),
+    approveAlways: (reason) =>
+      client.call('approval/decide', { approvalId, decision: 'approve', reason, always: true }),
   };
 }
 

@@ -25,9 +25,14 @@ export function describeEvent({ event }: Envelope): string | undefined {
     case 'runEvent':
       return event.payload.state === 'working' ? 'working' : undefined;
     case 'adapterToolEvent': {
-      const { name, ok, detail } = event.payload;
+      const { name, ok, detail, summary } = event.payload;
       if (ok) return undefined;
-      return oneLine(`${ok === false ? `${name} failed:` : name} ${detail ?? ''}`, DETAIL_CHARS);
+      return oneLine(summary ?? `${ok === false ? `${name} failed:` : name} ${detail ?? ''}`, DETAIL_CHARS);
+    }
+    case 'approvalEvent': {
+      const { decidedBy, decision, reason } = event.payload;
+      if (decidedBy !== 'rule') return undefined;
+      return oneLine(decision === 'approve' ? `approved: ${reason}` : 'denied, as --on-approval says', DETAIL_CHARS);
     }
     case 'messageEvent': {
       const { direction, kind, payload, sender } = event.payload.message ?? {};

@@ -43,8 +43,18 @@ export class DecisionRelay {
 
   async step(): Promise<void> {
     if (this.worker.launch.effective.capabilities.approvals !== 'controllable') return;
+    await this.askInFull();
     await this.relayDecisions();
     if (this.worker.adapter.vendor.hidesApprovals) await this.showRequest();
+  }
+
+  /** Has the vendor make again, with their details, the requests that a rule may admit. */
+  private async askInFull(): Promise<void> {
+    const { adapter, keeper, launch } = this.worker;
+    for (const key of launch.tracking.wantedInFull ?? []) {
+      const id = { kind: 'answer', approvalId: `in-full-${key}`, attempt: 0 } as const;
+      if (!keeper.hasDone(id)) await keeper.act(id, adapter.askInFull(key, this.worker.adapterState));
+    }
   }
 
   private async showRequest(): Promise<void> {
@@ -57,7 +67,7 @@ export class DecisionRelay {
     const question = approval && {
       id: approval.approvalId,
       heading: `${adapter.vendor.title} asks for approval: ${approval.action}`,
-      text: approval.arguments,
+      text: approval.summary ?? approval.arguments,
     };
     await keeper.link.call('ask', { question: question ?? null });
     this.shownId = question?.id ?? null;

@@ -5,6 +5,7 @@ import { findProblem } from '@crewd/protocol/validate';
 import { parse, printParseErrorCode, visit } from 'jsonc-parser';
 import type { ParseError } from 'jsonc-parser';
 import { decodeText } from '../../system/text.js';
+import { parseRule } from '../approvals/rule-syntax.js';
 import { findRunaway } from '../journal/user-patterns.js';
 
 function invalid(file: string, cause: string, remedy: string = 'Correct the file.'): CrewError {
@@ -63,7 +64,7 @@ function readText(file: string): string {
   }
 }
 
-/** Refuses a layer that fits the schema but cannot be used: one with a bad redaction pattern or a retired mode. */
+/** Refuses a layer that fits the schema but cannot be used: one with a bad redaction pattern, rule or mode. */
 export function requireUsable(file: string, layer: ConfigLayer): void {
   layer.security?.patterns?.forEach((pattern, index) => {
     try {
@@ -80,6 +81,15 @@ export function requireUsable(file: string, layer: ConfigLayer): void {
       file,
       `$.security.patterns[${runaway}] cannot finish even a short text: it backtracks too much, or is too large`,
       'Rewrite it so that it can match a text in only one way: `a+`, not `(a+)+`.',
+    );
+  }
+  const badRule = layer.approvals?.allow?.findIndex((rule) => !parseRule(rule)) ?? -1;
+  if (badRule !== -1) {
+    throw invalid(
+      file,
+      `$.approvals.allow[${badRule}] is not one plain command`,
+      'Write a program and its arguments, such as "npm test", with a last word `*` for any further arguments. ' +
+        'Put an argument that has special characters in single quotes, and give each command a rule of its own.',
     );
   }
   for (const [name, { mode }] of Object.entries(layer.adapters ?? {})) {

@@ -174,8 +174,9 @@ export const CORE_PROJECTIONS: Projections = {
     else messages.put(messageId, { messageId, runId: runId!, taskId: taskId!, ...message, ...progress, createdAt });
   },
 
-  approvalEvent({ approvals }, { approvalId, action, request, decision, decidedBy, reason = null }, envelope) {
-    const outcome = { decision, decidedBy, reason };
+  approvalEvent({ approvals }, payload, envelope) {
+    const { approvalId, action, request, decision, decidedBy, alwaysHash, reason = null } = payload;
+    const outcome = { decision, decidedBy, reason, ...(alwaysHash && { alwaysHash }) };
     const { runId, taskId, timestamp } = envelope;
     if (!request) {
       approvals.update(approvalId, { ...outcome, decidedAt: timestamp });

@@ -1,4 +1,4 @@
-import { LIMITS } from '@crewd/protocol';
+import { describeRequest, LIMITS } from '@crewd/protocol';
 import type { Attention, Redacted, Run } from '@crewd/protocol';
 import { turnId } from '../journal/records.js';
 import type { Records } from '../journal/records.js';
@@ -38,7 +38,7 @@ export function mostUrgent(
   const { runId } = run;
   const [approval] = records.pendingApprovals(runId);
   if (approval) {
-    return { kind: 'approval', detail: `${approval.action} ${approval.arguments}`, approvalId: approval.approvalId };
+    return { kind: 'approval', detail: describeRequest(approval), approvalId: approval.approvalId };
   }
   if (run.state === 'paused')
     return { kind: 'budget', detail: run.reason!, ...(!isOverTokens(run) && { isAboutCost: true }) };

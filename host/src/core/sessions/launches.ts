@@ -44,6 +44,10 @@ export interface TurnTracking {
   submittedId?: string;
   /** The approvals for which the vendor draws a dialog, although it usually does not. */
   shownApprovals?: string[];
+  /** The hash of each open request that may be approved with `always`, by its approval's id. */
+  requestHashes?: Record<string, string>;
+  /** The keys of the requests that the vendor is to make again, with their details. */
+  wantedInFull?: string[];
   /** Set while only subagents keep the turn open. `settleAt` is null until the last of them has ended. */
   heldEnd: { settleAt: number | null } | null;
 }
@@ -59,6 +63,8 @@ export interface LaunchRecord {
   directory: string;
   sockets: KeeperSockets;
   humanRequired: boolean;
+  /** `approvals.allow` at the time of the launch, so that a worker gains nothing by editing a config. */
+  allowRules?: Redacted[];
   subagents: AdapterConfig['subagents'];
   /** The hash of the worker's scope token. Null if the worker has no worker tools. */
   scopeHash: string | null;

@@ -1,10 +1,10 @@
-import { randomUUID } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
-import { isFinal, LIMITS } from '@crewd/protocol';
+import { isFinal } from '@crewd/protocol';
 import type { Message } from '@crewd/protocol';
 import type { WorkerExit } from '@crewd/protocol/keeper';
 import type { Decision, Observation } from '@crewd/protocol/plugin';
 import { recordViolation } from '../approvals/quarantine.js';
+import { RequestRecorder } from '../approvals/request-recorder.js';
 import type { RunEditor } from '../runs/run-editor.js';
 import { hasOpenTurn, judgeExit } from '../runs/state-machine.js';
 import type { LaunchRecord, TurnTracking } from './launches.js';
@@ -48,10 +48,17 @@ function joinTextParts(observations: Observed[]): Observed[] {
 
 /** Turns observations into a run's events, inside the change that stores their progress. */
 export class Recorder {
+  private readonly requests = new RequestRecorder(this.worker, this.services);
+
   constructor(
     private readonly worker: LiveWorker,
     private readonly services: SessionServices,
   ) {}
+
+  /** Loads what `record` needs for these observations. */
+  async loadFor(observations: Observed[]): Promise<void> {
+    if (observations.some(({ type }) => type === 'approvalWanted')) await this.requests.loadParser();
+  }
 
   /** Journals the observations, and updates `launch` to match. */
   record(editor: RunEditor, launch: LaunchRecord, observations: Observed[]): void {
@@ -112,7 +119,7 @@ export class Recorder {
       case 'toolEnded':
         return this.recordTool(editor, tracking, observation);
       case 'approvalWanted':
-        return this.recordApprovalWanted(editor, launch, observation);
+        return this.requests.record(editor, launch, observation);
       case 'approvalClosed':
         return this.recordApprovalClosed(editor, tracking, observation);
       case 'subagentStarted':
@@ -211,6 +218,7 @@ export class Recorder {
     if (isStart) tools[toolCallId] = this.services.redactor.detail(observation.name);
     const name = Object.hasOwn(tools, toolCallId) ? tools[toolCallId]! : this.services.redactor.detail('unknown');
     if (!isStart) delete tools[toolCallId];
+    const summary = isStart && this.requests.summarize(editor.run, observation.name, observation.detail ?? '');
     editor.append({
       type: 'adapterToolEvent',
       payload: {
@@ -219,30 +227,9 @@ export class Recorder {
         name,
         ok: isStart ? null : observation.ok,
         detail: observation.detail === undefined ? null : this.services.redactor.detail(observation.detail),
+        ...(summary && { summary }),
       },
     });
-  }
-
-  private recordApprovalWanted(editor: RunEditor, launch: LaunchRecord, observation: Seen<'approvalWanted'>): void {
-    if (Object.hasOwn(launch.tracking.approvals, observation.key)) return;
-    const approvalId = randomUUID();
-    const { approvals, shownApprovals = [] } = launch.tracking;
-    approvals[observation.key] = approvalId;
-    const stillShown = shownApprovals.filter((id) => Object.values(approvals).includes(id));
-    if (observation.isShown) launch.tracking.shownApprovals = [...stillShown, approvalId];
-    const action = this.services.redactor.request(observation.action.slice(0, LIMITS.detailChars)).text;
-    const { text, isCut } = this.services.redactor.request(observation.arguments);
-    const request = { arguments: text, humanRequired: launch.humanRequired, ...(isCut && { isCut }) };
-    const payload = {
-      kind: 'approvalRequested',
-      approvalId,
-      action,
-      request,
-      decision: null,
-      decidedBy: null,
-    } as const;
-    editor.append({ type: 'approvalEvent', payload });
-    editor.refreshState();
   }
 
   private recordApprovalClosed(
@@ -250,6 +237,7 @@ export class Recorder {
     tracking: TurnTracking,
     { key, decision }: Seen<'approvalClosed'>,
   ): void {
+    tracking.wantedInFull &&= tracking.wantedInFull.filter((each) => each !== key);
     if (!Object.hasOwn(tracking.approvals, key)) return;
     const approval = this.services.records.approvals.get(tracking.approvals[key]!);
     delete tracking.approvals[key];
