@@ -31,7 +31,8 @@ export async function askForDecision(
   approval: Approval,
   signal?: AbortSignal,
 ): Promise<Decision | undefined> {
-  const { runId, action, arguments: details } = approval;
+  const { runId, action } = approval;
+  const details = approval.summary ?? approval.arguments;
   const isWhole = details.length <= MAX_SHOWN.chars && details.split('\n').length <= MAX_SHOWN.lines;
   const request = isWhole
     ? details

@@ -39,7 +39,7 @@ const QUESTION_EVENTS: Record<Question['state'], EventPayload<'questionEvent'>['
   closed: 'questionClosed',
 };
 
-export type Verdict = Pick<Approval, 'decision' | 'decidedBy'> & { reason?: string };
+export type Verdict = Pick<Approval, 'decision' | 'decidedBy' | 'alwaysHash'> & { reason?: string };
 
 /** Edits one run inside one change. Each step of a run's life is a method here, and leaves the run consistent. */
 export class RunEditor {

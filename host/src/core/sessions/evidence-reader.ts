@@ -273,6 +273,7 @@ export class EvidenceReader implements LiveWorker {
     // Skips the fsync for file content that yielded no observation, since it can be read again after a crash.
     if (!progress || (observed.length === 0 && progress.lastFact === this.launch.progress.lastFact)) return;
 
+    await this.recorder.loadFor(observed);
     this.stored = await this.services.editors.commit(this.runId, (editor) => {
       const record = { ...structuredClone(this.launch), progress };
       this.recorder.record(editor, record, this.session().isStopping ? observed.filter(isAboutEnd) : observed);

@@ -206,6 +206,7 @@ export class LaunchPlanner {
         directory,
         sockets,
         humanRequired: config.approver === 'human',
+        allowRules: context.settings.config.approvals.allow.map((rule) => this.redactor.request(rule).text),
         subagents: config.subagents,
         scopeHash: scopeToken && hashScopeToken(scopeToken),
         timeoutsMs: { inactivity: limits.inactivityTimeoutSec * 1000, total: limits.totalTimeoutSec * 1000 },

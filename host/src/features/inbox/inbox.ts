@@ -1,4 +1,4 @@
-import { commandsFor } from '@crewd/protocol';
+import { commandsFor, describeRequest } from '@crewd/protocol';
 import type { Approval, Config, InboxItem, Message, Question, Run, Violation } from '@crewd/protocol';
 import type { Feature, InboxEntry } from '../../core/feature.js';
 import { readEveryJournal } from '../../core/journal/all-repositories.js';
@@ -48,8 +48,9 @@ function ofDelivery({ messageId, runId, kind, reason, createdAt }: Message): Inb
   return { id: messageId, kind: 'unknownDelivery', runId, since: createdAt, detail, commands: [dismiss(messageId)] };
 }
 
-function ofApproval({ approvalId, runId, createdAt, action, arguments: details }: Approval): InboxEntry {
-  const detail = `${action} ${details}`;
+function ofApproval(approval: Approval): InboxEntry {
+  const { approvalId, runId, createdAt } = approval;
+  const detail = describeRequest(approval);
   const commands = commandsFor(runId, { kind: 'approval', approvalId });
   return {
     id: approvalId,

@@ -46,6 +46,7 @@ export default (host) => ({
   },
   readScreen: (screen) => host.readComposer(screen, LAYOUT),
   deliver: ({ text }) => ({ via: 'composer', keys: `\x1b[200~${text}\x1b[201~`, submit: '\r' }),
+  readCall: ({ input }) => input.reading ?? null,
   interrupt: () => [{ type: 'keys', keys: '\x03' }],
   answerApproval: ({ key, decision, reason }) => [{ type: 'reply', callId: key, output: `${decision} ${reason}` }],
 });
