@@ -94,7 +94,7 @@ describe('a day with several runs', () => {
     const closed = once(child, 'close');
     let text = '';
     child.stdout.on('data', (chunk) => (text += chunk));
-    await until('it shows the request', () => text.includes('asks to'));
+    await until('it shows the request', () => text.includes('? asks'));
     await box.json('approve', (await box.attention(runId, 'approval')).approvalId);
     await box.json('wait', 'talk');
     assert.match(

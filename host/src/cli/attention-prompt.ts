@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline/promises';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { describeRequest, messageOf } from '@crewd/protocol';
+import { describeRequest, inWords, messageOf } from '@crewd/protocol';
 import type { Attention, ResilientClient } from '@crewd/protocol';
 import { callerEnv, collect } from '../core/commands/daemon-client.js';
 import { hanging, tell } from '../core/commands/output.js';
@@ -43,7 +43,7 @@ export class AttentionPrompt {
     await this.withdraw();
     const { kind, approvalId } = attention;
     const detail = (approvalId && (await this.wholeRequest(approvalId))) ?? attention.detail;
-    tell(`run ${shortId(this.runId)} needs you (${kind}): ${hanging(detail, 4)}`, 'yellow');
+    tell(`run ${shortId(this.runId)} needs you (${inWords(kind)}): ${hanging(detail, 4)}`, 'yellow');
     tell(`  answer with ${remedyFor(this.runId, attention)}`, 'yellow');
     if (approvalId !== undefined && /\[REDACTED:|\[cut\]$/.test(detail)) {
       tell(

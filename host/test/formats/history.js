@@ -123,7 +123,10 @@ export async function makeEndedRuns(box) {
   await box.call('project/add', { source: box.repository, name: 'shop' });
   await cleanedRuns(box);
   const { taskId } = await box.call('task/upsert', { title: 'Four vendors' });
+  // The scripted model has no price, so a limit would pause these.
+  box.configure({ ...CONFIG, limits: { ...CONFIG.limits, maxCostPerRun: null } });
   for (const vendor of VENDORS) await vendorRun(box, vendor, taskId);
+  box.configure(CONFIG);
   await delegatedRun(box);
   await landedRun(box);
   await troubledRun(box);

@@ -44,7 +44,7 @@ function ofQuestion({ questionId, runId, kind, text, createdAt }: Question, { ad
 }
 
 function ofDelivery({ messageId, runId, kind, reason, createdAt }: Message): InboxEntry {
-  const detail = `a message (${kind}) may not have arrived, and is not sent again: ${reason}`;
+  const detail = `${kind === 'assign' ? 'its first prompt' : 'a message'} may not have arrived, and is not sent again: ${reason}`;
   return { id: messageId, kind: 'unknownDelivery', runId, since: createdAt, detail, commands: [dismiss(messageId)] };
 }
 

@@ -1,4 +1,4 @@
-import { commandsFor, LIMITS, RpcError } from '@crewd/protocol';
+import { commandsFor, inWords, LIMITS, RpcError } from '@crewd/protocol';
 import type { Envelope, Landing, ResilientClient } from '@crewd/protocol';
 import { callerEnv, resolveRun, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -34,7 +34,7 @@ function showProgress(client: ResilientClient, started: Landing[], afterSequence
     if (!attention || ![...known.values()].some(({ workerRunId }) => workerRunId === runId)) return;
     const commands = commandsFor(runId!, attention).map((command) => `\`${command}\``);
     tell(
-      `run ${shortId(runId!)} needs you (${attention.kind}): ${oneLine(attention.detail, ATTENTION_CHARS)}`,
+      `run ${shortId(runId!)} needs you (${inWords(attention.kind)}): ${oneLine(attention.detail, ATTENTION_CHARS)}`,
       'yellow',
     );
     tell(`  \`crewd show ${shortId(runId!)}\` has all of it; then ${commands.join(' or ')}`);

@@ -1,5 +1,5 @@
 // A run's events as the entries of a conversation.
-import { describeOutcome, isFinal } from '@crewd/protocol';
+import { describeOutcome, describeRequest, isFinal } from '@crewd/protocol';
 import type { CrewEvent, EventPayload } from '@crewd/protocol';
 
 export interface LogEntry {
@@ -26,7 +26,7 @@ function ofMessage({ message, kind, reason }: EventPayload<'messageEvent'>): Log
 }
 
 function ofApproval({ action, request, decision, decidedBy, reason }: EventPayload<'approvalEvent'>): LogEntry {
-  if (request) return { kind: 'approval', text: `asks to: ${action} ${request.arguments}` };
+  if (request) return { kind: 'approval', text: `asks: ${describeRequest({ action, ...request })}` };
   const verdict =
     decision === null
       ? 'closed'
