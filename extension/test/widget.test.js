@@ -21,7 +21,7 @@ describe("omp's widget", () => {
     assert.match(refusal, /^run\/submit failed: .*adapter_unavailable/);
     const [{ runId, state }] = resultOf(listed).runs;
     assert.equal(state, 'queued');
-    const row = (activity) => new RegExp(`│ ${runId.slice(0, 8)} · \uf017 queued · ${activity} +│`);
+    const row = (activity) => new RegExp(`│ ${runId.slice(0, 8)} · \uf017 queued · ${activity}( · [^│]+)? *│`);
     const { taskId } = resultOf(task);
     const { workerId } = resultOf(worker);
 

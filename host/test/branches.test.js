@@ -18,7 +18,7 @@ describe('a branch of a run', () => {
     const first = await branch(run, { message: 'Two' });
     assert.deepEqual(
       [first.name, box.subjects(`${start}..${first.name}`)],
-      [`crew/${run.runId.slice(0, 8)}`, ['One', 'Two']],
+      [`crew/hello-${run.runId.slice(0, 8)}`, ['One', 'Two']],
     );
     box.sh('echo 3 > two', run.workspacePath);
     await branch(run, { message: 'Three' });

@@ -36,6 +36,7 @@ describe('a day with several runs', () => {
       stdout + stderr,
       /^would release .*\(landed: hello\): landed\nwould release .*: unchanged\n.*\(open: hello\) is still open/,
     );
+    assert.equal((await box.json('release', '--dry-run', 'edited', 'unlanded')).results.length, 2);
     assert.equal(there().length, 7);
     assert.equal((await box.json('release', '--landed', '--empty')).results.length, 2);
     assert.deepEqual(there(), ['more', 'edited', 'nested', 'unlanded', 'open']);

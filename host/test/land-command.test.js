@@ -54,7 +54,7 @@ describe('crewd land', () => {
   it('takes the work of a run that starts from another', async () => {
     const { runId } = await box.work('echo > one');
     const next = await box.json('run', 'standIn', JSON.stringify([{ run: 'cp one two' }]), '--from', runId.slice(0, 8));
-    await box.json('land', next.runId);
+    await box.json('land', '--send-back', next.runId);
     assert.equal(box.git('show', '--format=', '--name-only'), 'one\ntwo\n');
     const old = await box.json('run', 'standIn', JSON.stringify([{ run: 'ls' }]), '--base', 'HEAD^');
     assert.doesNotMatch(old.resultText, /one/);

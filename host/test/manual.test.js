@@ -72,7 +72,7 @@ describe('the manual', () => {
       const { stdout } = await promisify(execFile)('bash', ['-ec', shellIn('docs/getting-started.md')], options);
       assert.match(
         stdout,
-        /^It is a scratch repository[^]*Nothing is owed[^]*\+Hello there[^]*landed on[^]*Add a greeting[^]*GREETING.md[^]*runtime stopped\n$/,
+        /^It is a scratch repository[^]*1 file changed \(\+1 -0\), not landed[^]*\+Hello there[^]*landed on[^]*Add a greeting[^]*GREETING.md[^]*runtime stopped\n$/,
       );
       assert.deepEqual([box.git('show', 'HEAD:GREETING.md'), box.git('status', '--porcelain')], ['Hello there\n', '']);
     });

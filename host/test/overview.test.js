@@ -55,6 +55,38 @@ describe('the overview of runs', () => {
     );
   });
 
+  it('calls nothing landed or unchanged that only its workspace has, and saves that', async () => {
+    box.commit({ log: 'a\nb\nc\n', '.gitattributes': 'log merge=union\n' });
+    const runs = [
+      await box.work('sed -i /b/d log'),
+      await box.work('echo staged > log; git add log; git show HEAD:log > log'),
+      await box.work('git commit -q --allow-empty -m Mine; git reset -q --hard HEAD^'),
+      await box.work('echo > discarded'),
+    ];
+    box.commit({ log: 'a\nB\nc\n' });
+    await box.call('workspace/merge', { runId: runs[3].runId, force: true });
+    box.sh('rm discarded');
+    assert.deepEqual(
+      (await rows({ fresh: true })).map(({ work }) => work),
+      Array(4).fill('unlanded'),
+    );
+    const saved = [];
+    for (const { leaseId } of runs) saved.push((await box.call('workspace/release', { leaseId })).savedRef);
+    assert.deepEqual([saved.includes(null), box.git('show', `${saved[1]}^2:log`)], [false, 'staged\n']);
+  });
+
+  it('hints at what can be done with work that cannot land', async () => {
+    const nested = await box.work('git init -q inner; echo > inner/file');
+    assert.equal((await box.call('workspace/release', { leaseId: nested.leaseId })).released, false);
+    box.git('checkout', '--quiet', '-b', 'brief');
+    await box.work('echo > new');
+    box.sh('git checkout -q main; git branch -qD brief');
+    assert.deepEqual(
+      (await inbox()).map(({ commands }) => commands[0].split(' ')[1]),
+      ['path', 'merge'],
+    );
+  });
+
   it('tells done from needs you, and filters by text and time', async () => {
     await box.idleRun({ prompt: '\n# Fix the parser\nIt drops commas' });
     await box.attention(await box.startStandIn([{ ask: 'to go on' }], { title: 'Asks' }), 'approval');
@@ -118,6 +150,9 @@ describe('the overview of runs', () => {
     );
     await box.work('echo > two', { name: 'parser' });
     assert.equal((await box.call('branch/commit', { runId: 'parser' })).name, 'crew/parser');
+    const { runId } = await box.call('run/retry', { priorRunId: second.runId, resume: true, prompt: 'Go on' });
+    const { name, title } = await box.call('run/get', { runId });
+    assert.deepEqual([name, title], [undefined, 'hello']);
   });
 
   it('starts a worker in a subdirectory, and only in one of its workspace', async () => {

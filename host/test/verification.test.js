@@ -26,7 +26,7 @@ describe('verification', () => {
     await box.act(runId, { run: 'echo good sk-ant-0123456789abcdefghij > value; touch cheat' });
     const checks = [{ name: 'npm test', outcome: 'passed' }];
     const { reportId, tree } = await box.use(runId, 'crew_report', { summary: 'It passes', checks });
-    assert.match((await box.crewd(['show', runId])).stdout, /It claims: +It passes\nVerified: +no\n/);
+    assert.match((await box.crewd(['show', runId])).stdout, /It claims: +It passes\nWork: .*unlanded\nVerified: +no\n/);
     assert.match(await box.refusal('merge', runId), /has not been verified/);
     await box.act(runId, { run: 'echo bad > value' });
     box.git('gc', '--quiet', '--prune=now');
@@ -165,7 +165,10 @@ for (const vendor of VENDORS) {
       });
       assert.equal(readFileSync(join(box.repository, 'colour.txt'), 'utf8'), 'blue\n');
       assert.equal((await box.json('brief status', taskId)).runs[0].status, 'confirmed');
-      assert.deepEqual((await box.json('inbox')).items, []);
+      assert.deepEqual(
+        (await box.json('inbox')).items.map(({ kind }) => kind),
+        ['work'],
+      );
     });
   });
 }

@@ -28,6 +28,11 @@ export function inWords(name: Attention['kind'] | (string & {})): string {
   return name.replace(/[A-Z]/g, (letter) => ` ${letter.toLowerCase()}`).replace(/^api /, 'API ');
 }
 
+/** Why a run ended, said to the person who is its operator. */
+export function describeReason(reason: string): string {
+  return reason.replace(/^(\w+) by the operator/, '$1 by you');
+}
+
 /** Makes a title of a text's first line. */
 export function titleFrom(text: string): string {
   const line = /\S.*/.exec(text)?.[0].slice(0, 4 * TITLE_CHARS) ?? '';

@@ -66,7 +66,10 @@ export function parse(command: Command, args: string[]): Invocation {
   const cli = cac('crewd');
   const parser = cli.command(command.usage.replace(name, 'command'));
   for (const [syntax, description] of command.flags) parser.option(syntax, description);
-  const parsed = cli.parse(['node', 'crewd', 'command', ...args], { run: false });
+  // Puts the flags that take no value last. cac would give one with a hyphen in its name the argument after it.
+  const switches = command.flags.flatMap((flag) => (flag[0].includes('<') ? [] : flagNamesOf(flag)));
+  const ordered = args.toSorted((a, b) => Number(switches.includes(a)) - Number(switches.includes(b)));
+  const parsed = cli.parse(['node', 'crewd', 'command', ...ordered], { run: false });
   const invocation = new Invocation(name, parsed.args, parsed.options, HOST);
 
   const takesText = parser.args.some(({ value }) => TEXT_ARGUMENTS.includes(value));

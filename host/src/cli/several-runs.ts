@@ -49,7 +49,7 @@ export async function forEachRun(
     const error = new RpcError(
       errors[0].data.code,
       `it failed for ${errors.length} of ${runIds.length} runs`,
-      'The others are done.',
+      errors.length < runIds.length ? 'The others are done.' : 'The lines above say why.',
     );
     return invocation.reportFailure({ results }, error);
   }

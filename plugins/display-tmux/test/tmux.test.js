@@ -169,7 +169,9 @@ describe('display-tmux, on a private server', () => {
           await shows(paneRef, /-{40}/);
           await box.call('run/finish', { runId, outcome });
           if (kept.includes(outcome)) {
-            await until('it is retitled', () => describePane(paneRef, '#{pane_title}').endsWith(outcome));
+            await until('it is retitled', () =>
+              describePane(paneRef, '#{pane_title}').endsWith(`${outcome === 'failed' ? 'failed' : 'done'} - a`),
+            );
             await shows(paneRef, /-{40}[^]*The worker has ended/);
             tmux('send-keys', '-t', paneRef, 'Enter');
           }

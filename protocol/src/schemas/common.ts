@@ -33,7 +33,7 @@ export const Name = Type.String({
 export const RunName = Type.String({
   maxLength: 40,
   pattern: '^(?!.*\\.lock$)[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$',
-  title: 'letters and digits, joined by "-", "_" or "."',
+  title: 'letters and digits, joined by "-", "_" or ".", and not ending in ".lock"',
 });
 export const Dollars = Type.Number({ minimum: 0 });
 export const OnApproval = Type.Enum(['wait', 'deny', 'fail']);

@@ -268,6 +268,11 @@ export const Lease = Type.Object({
       deletions: Count,
       /** The furthest that exactly this work has got. */
       place: Type.Enum(['workspace', 'merged', 'branch', 'landed']),
+      /**
+       * Why it cannot simply land. `omitted`: git cannot record some of it. `hidden`: it is only in commits that the files
+       * have left, or in the index. `noBranch`: the branch that it started on is gone.
+       */
+      obstacle: Type.Optional(Type.Enum(['omitted', 'hidden', 'noBranch'])),
       /** Changes whenever Crew knows that the work may have. */
       stamp: Type.String(),
       at: Timestamp,

@@ -207,7 +207,7 @@ async function runToAnswer(
   await cancellation.settled();
   if (started.leaseId !== undefined) {
     const [diff, land, merge] = ['diff', 'land', 'merge'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
-    tell(`  its work is in its own workspace: ${diff} shows it, ${land} commits it, ${merge} applies it`, 'dim');
+    tell(`  any work is in its own workspace: ${diff} shows it, ${land} commits it, ${merge} applies it`, 'dim');
   }
   if (isFinal(result.state) || result.timedOut || cancellation.done) return status;
 

@@ -1,4 +1,4 @@
-import { ageOf, costOf, describeCost, describeDelivery, inWords, statusOf } from '@crewd/protocol';
+import { ageOf, costOf, describeCost, describeDelivery, describeReason, inWords, statusOf } from '@crewd/protocol';
 import type { Branch, Landing, ResilientClient, Run } from '@crewd/protocol';
 import { callerEnv, collect, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -70,7 +70,9 @@ export function show(invocation: Invocation): Promise<void> {
     );
     const [row] = (await ifSupported(client.call('run/overview', { idPrefix: runId })))?.runs ?? [];
     const [status, cost] = [row?.status ?? statusOf(run), costOf(run)];
-    const detail = run.reason ?? (status === 'done' && run.completedAt === null ? 'open for another message' : null);
+    const detail =
+      (run.reason && describeReason(run.reason)) ??
+      (status === 'done' && run.completedAt === null ? 'open for another message' : null);
     const undelivered = messages.filter(
       ({ direction, sender, deliveryState }) =>
         direction === 'toWorker' &&
@@ -83,7 +85,11 @@ export function show(invocation: Invocation): Promise<void> {
       ['Name', run.name],
       ['Title', row?.title],
       ['State', detail ? `${status} (${detail})` : status],
-      ['Needs you', attention && `${inWords(attention.kind)}: ${oneLine(attention.detail, TEXT_CHARS)}`],
+      [
+        'Needs you',
+        attention &&
+          `${inWords(attention.kind)}: ${attention.approvalId ? attention.detail : oneLine(attention.detail, TEXT_CHARS)}`,
+      ],
       ['Answer with', attention && remedyFor(runId, attention)],
       ['Timeout', timeout && `${timeout.kind}, ${ageOf(timeout.since)} ago; it goes on`],
       ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],

@@ -1,7 +1,7 @@
 // The entries of `approvals.allow`. Reading one needs no shell parser, so checking a config stays quick.
 
 /** The source of a pattern for a word in which no shell expands anything. zsh expands a leading `=`. */
-export const PLAIN_WORD: string = String.raw`(?!=)(?:[\p{L}\p{N}_@%+=:,./-]|'[^']*'|"[^"$\x60\\!]*")+`;
+export const PLAIN_WORD: string = String.raw`(?!=)(?:[\p{L}\p{N}_@%+=:,./-]|(?<=[\p{L}\p{N}])~|'[^']*'|"[^"$\x60\\!]*")+`;
 const RULE = new RegExp(String.raw`^ *(?!\w+\+?=)(${PLAIN_WORD}(?: +${PLAIN_WORD})*)( +\*)? *$`, 'u');
 
 export interface Rule {

@@ -119,7 +119,10 @@ export class Invocation {
       moment.setTime(
         /^\d{4}-\d\d-\d\d/.test(value) ? Date.parse(value.length === 10 ? `${value}T00:00` : value.toUpperCase()) : NaN,
       );
-    if (!Number.isNaN(moment.getTime())) return moment.toISOString();
+    // A day past the end of its month would be read as one of the next.
+    const day = /^\d{4}-\d\d-\d\d/.exec(value)?.[0];
+    const isReal = day === undefined || new Date(day).toJSON()?.startsWith(day);
+    if (isReal && !Number.isNaN(moment.getTime())) return moment.toISOString();
     throw this.misuse(
       `${flag} must be today, yesterday, a length such as 90m, 2h or 3d, or a date such as 2030-01-31, not "${value}"`,
     );

@@ -131,6 +131,11 @@ export class Records {
     return this.runs.all({ ended: false });
   }
 
+  /** The leases whose workspaces are made, and not removed. */
+  workspacesThere(): Lease[] {
+    return [...this.leases.all({ state: 'active' }), ...this.leases.all({ state: 'cleanupFailed' })];
+  }
+
   /** A run's first prompt, as it was journaled. */
   promptOf(runId: string): Redacted | undefined {
     const sql =

@@ -41,15 +41,26 @@ export class RunTerms {
     };
   }
 
+  /** The name that passes to a run which follows this one. There is none once an unrelated run has taken it. */
+  nameAfter({ name, taskId }: Run): string | undefined {
+    return name !== undefined && this.records.runs.last({ name })!.taskId === taskId ? name : undefined;
+  }
+
+  /** The title of a run that follows this one. A new prompt gives a new title, unless it goes on with the same work. */
+  titleAfter(prior: Run, { prompt, resume }: Params<'run/retry'>): string | undefined {
+    const isCommitted = prior.leaseId !== undefined && this.records.leases.get(prior.leaseId).committed !== undefined;
+    return prompt === undefined || (resume && !isCommitted) ? this.records.titleOf(prior) : undefined;
+  }
+
   /** Refuses a name while its last run is open or has work in a workspace, unless that run is being followed. */
   requireFree(name: string | undefined, priorRunId: string | null): void {
     const holder = name === undefined ? undefined : this.records.runs.last({ name });
     if (!holder) return;
     const hasWorkspace = holder.leaseId !== undefined && this.records.leases.find(holder.leaseId)?.state === 'active';
-    const isFollowed = priorRunId !== null && this.records.runs.get(priorRunId).name === name;
+    const isFollowed = priorRunId !== null && this.nameAfter(this.records.runs.get(priorRunId)) === name;
     if (isFollowed || (holder.completedAt !== null && !hasWorkspace)) return;
-    const verb = holder.completedAt === null ? 'finish' : 'release';
-    const remedy = `Choose another name, or free this one with \`crewd ${verb} ${name}\`.`;
+    const verbs = [holder.completedAt === null ? 'finish' : [], hasWorkspace ? 'release' : []].flat();
+    const remedy = `Choose another name, or free this one with \`${verbs.map((verb) => `crewd ${verb} ${name}`).join(' && ')}\`.`;
     throw new RpcError('already_set', `run ${shortId(holder.runId)} has the name ${name}`, remedy);
   }
 }

@@ -11,6 +11,7 @@ import type { Actor } from '../rpc/actor.js';
 import type { Router } from '../rpc/router.js';
 import { LaunchPlanner } from '../sessions/launch-planner.js';
 import { Admission } from './admission.js';
+import { RunTerms } from './run-terms.js';
 import { Tasks } from './tasks.js';
 import { Workers } from './workers.js';
 
@@ -24,6 +25,7 @@ export class StartMethods implements Service {
     private readonly tasks: Tasks,
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
+    private readonly terms: RunTerms,
     private readonly admission: Admission,
   ) {}
 
@@ -97,8 +99,8 @@ export class StartMethods implements Service {
         workerId === prior.workerId
           ? { ...profile, model: params.model ?? prior.model, permissionMode: prior.permissionMode }
           : { ...profile, model: params.model ?? profile.model },
-      name: params.name ?? prior.name,
-      title: params.title ?? (params.prompt === undefined ? prior.title : undefined),
+      name: params.name ?? this.terms.nameAfter(prior),
+      title: params.title ?? this.terms.titleAfter(prior, params),
       // A vendor finds a session by the directory that it began in.
       directory: params.resume ? prior.directory : (params.directory ?? prior.directory),
       onApproval: params.onApproval ?? prior.onApproval,

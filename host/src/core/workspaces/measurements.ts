@@ -53,7 +53,7 @@ export class Measurements {
   }
 
   private there(): Lease[] {
-    return this.records.leases.all({ state: 'active' }).filter(({ isolationKind }) => isolationKind !== 'shared');
+    return this.records.workspacesThere().filter(({ isolationKind }) => isolationKind !== 'shared');
   }
 
   private measure({ leaseId }: Lease): Promise<boolean> {

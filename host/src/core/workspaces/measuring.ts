@@ -5,7 +5,8 @@ import { service } from '../../system/injection.js';
 import { Records } from '../journal/records.js';
 import { Checkouts } from './checkouts.js';
 import { baseOf, holds, tipOf } from './revisions.js';
-import { filesChangedBy, mergeTrees } from './tree-merge.js';
+import { SavedWork } from './saving.js';
+import { filesChangedBy, hasLanded, holdsChange } from './tree-merge.js';
 
 export type Measured = NonNullable<Lease['measured']>;
 
@@ -14,6 +15,7 @@ export class Measuring {
   constructor(
     private readonly records: Records,
     private readonly checkouts: Checkouts,
+    private readonly saved: SavedWork,
     private readonly clock: Clock,
   ) {}
 
@@ -32,6 +34,9 @@ export class Measuring {
     const sum = (key: 'insertions' | 'deletions'): number =>
       changed.reduce((total, file) => total + (file[key] ?? 0), 0);
     const files = new Set([...changed.map(({ path }) => path), ...omitted]).size;
+    const isHidden = files === 0 && !lease.committed && (await this.saved.findHidden(lease, tree)).length > 0;
+    const isBranchGone = lease.branch && (await tipOf(main, lease.branch)) === null;
+    const obstacle = omitted.length > 0 ? 'omitted' : isHidden ? 'hidden' : isBranchGone && 'noBranch';
     const place = omitted.length > 0 ? 'workspace' : await this.placeOf(lease, base, tree, files);
     return {
       tree,
@@ -39,6 +44,7 @@ export class Measuring {
       insertions: sum('insertions'),
       deletions: sum('deletions'),
       place,
+      ...(obstacle && { obstacle }),
       stamp,
       at: this.clock.timestamp(),
     };
@@ -61,9 +67,12 @@ export class Measuring {
     if (isCommitted && last.branch === lease.branch) return 'landed';
     // The person may have committed it themselves, or merged its pull request.
     const tip = files > 0 && ((await tipOf(main, lease.branch)) ?? (await main.head()));
-    const merged = tip && (await mergeTrees(main, { from: base, to: tree }, tip));
-    if (merged && merged.conflicts.length === 0 && merged.tree === (await main.treeOf(tip))) return 'landed';
+    if (tip && (await holdsChange(main, { from: base, to: tree }, tip))) return 'landed';
     if (isCommitted) return 'branch';
-    return files > 0 && (await isSame(lease.mergedRevision)) ? 'merged' : 'workspace';
+    // The person may have discarded what was merged.
+    const isMerged = files > 0 && (await isSame(lease.mergedRevision));
+    return isMerged && (await hasLanded(main, this.checkouts.scratch, { from: base, to: tree }))
+      ? 'merged'
+      : 'workspace';
   }
 }

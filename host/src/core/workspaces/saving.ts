@@ -8,7 +8,8 @@ import type { StartingPoint } from './checkouts.js';
 import { linesOf } from './git.js';
 import { setRefs } from './refs.js';
 import { baseOf, holds, pin, pinsOf, tipOf } from './revisions.js';
-import { hasLanded, mergeTrees } from './tree-merge.js';
+import { copyIndex, withPrivateIndex } from './snapshot.js';
+import { entriesIn, hasLanded, holdsChange, pathsIn } from './tree-merge.js';
 
 /** The pin of what a workspace held before Crew itself rewrote its files. */
 const REPLACED = 'replaced';
@@ -45,7 +46,7 @@ export class SavedWork {
       return { savedRef: commit && savedRef, omitted: [] };
     }
     const { tree, omitted } = await this.checkouts.snapshot(lease);
-    const unreferenced = await this.findUnreferencedCommits(lease);
+    const unreferenced = await this.findHidden(lease, tree);
     // An earlier save is brought up to date, since a rebuilt workspace starts from it.
     if (!earlier && unreferenced.length === 0 && (await this.isKept(lease, tree))) return { savedRef: null, omitted };
     const needed = [lease.baseRevision!, ...(lease.committed ?? []).map(({ work }) => work)];
@@ -54,6 +55,23 @@ export class SavedWork {
     const message = `The workspace of Crew run ${lease.runId}, as it was left\n\nParents after the first are commits that it had left behind.`;
     await setRefs(main, { [savedRef]: await main.commitTree(tree, parents, message) });
     return { savedRef, omitted };
+  }
+
+  /** Gives commits of what a workspace holds beyond its files and the branches: its own commits, and what is only staged. */
+  async findHidden(lease: Lease, tree: string): Promise<string[]> {
+    const git = this.checkouts.gitOf(lease);
+    const staged = await withPrivateIndex(git, this.checkouts.scratch, async (indexed, indexFile) => {
+      await copyIndex(git, indexFile);
+      // An index with unmerged entries has no tree. Their versions come from commits.
+      return (await indexed.attempt(['write-tree'])).stdout.toString().trim();
+    });
+    const [commits, head] = [await this.findUnreferencedCommits(lease), await git.head()];
+    if (staged === '' || head === null) return commits;
+    const unsaved = new Set(await pathsIn(git, { from: staged, to: tree }));
+    const isHidden = (await entriesIn(git, { from: head, to: staged })).some(
+      ({ path, status }) => status !== 'D' && unsaved.has(path),
+    );
+    return isHidden ? [...commits, await git.commitTree(staged, [head], 'What was staged')] : commits;
   }
 
   /** Gives the start of a workspace that goes on from this one, whether it is still there or released. */
@@ -91,17 +109,15 @@ export class SavedWork {
 
   /** Whether a commit's files have all of this work. */
   private async isIn(tip: string | null, { base, files }: Required<StartingPoint>): Promise<boolean> {
-    const { main } = this.checkouts;
-    if (tip === null) return false;
-    const { tree, conflicts } = await mergeTrees(main, { from: base, to: files }, tip);
-    return conflicts.length === 0 && tree === (await main.treeOf(tip));
+    return tip !== null && holdsChange(this.checkouts.main, { from: base, to: files }, tip);
   }
 
   /** Looks afresh, because a branch may have been reset, and merged files discarded, since Crew wrote them. */
   private async isKept(lease: Lease, tree: string): Promise<boolean> {
     const { main, scratch } = this.checkouts;
-    for (const { work } of await this.stillCommitted(lease)) if ((await main.treeOf(work)) === tree) return true;
-    return hasLanded(main, scratch, { from: await this.checkouts.baseOf(lease), to: tree });
+    const change = { from: await this.checkouts.baseOf({ ...lease, committed: undefined }), to: tree };
+    for (const { commit } of await this.stillCommitted(lease)) if (await holdsChange(main, change, commit)) return true;
+    return hasLanded(main, scratch, change);
   }
 
   private async stillCommitted(lease: Lease): Promise<NonNullable<Lease['committed']>> {

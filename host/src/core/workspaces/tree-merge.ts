@@ -1,5 +1,5 @@
 // Three-way merges of trees, which change no file.
-import { gitFailure, linesOf, shownPath, splitPaths } from './git.js';
+import { gitFailure, joinPaths, linesOf, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
 import { takeSnapshot } from './snapshot.js';
 
@@ -93,10 +93,22 @@ export async function mergeTrees(
   return { tree, conflicts: conflicts.map((path) => shownPath(path).replace(/~[0-9a-f]{40,}$/, '')) };
 }
 
+/** Whether a commit or tree holds all of a change. */
+export async function holdsChange(git: Git, change: TreeChange, files: string): Promise<boolean> {
+  const { tree, conflicts } = await mergeTrees(git, change, files);
+  if (conflicts.length > 0 || tree !== (await git.treeOf(files))) return false;
+  // A merge driver, such as `ours` or `union`, can drop a change with no conflict.
+  const differing = new Set(await pathsIn(git, { from: change.to, to: files }));
+  const merged = (await pathsIn(git, change)).filter((path) => differing.has(path));
+  if (merged.length === 0) return true;
+  const fields = splitPaths(await git.bytes(['check-attr', '-z', '--stdin', 'merge'], joinPaths(merged)));
+  const hasDriver = merged.some((_, index) => !/^(unspecified|set|text)$/.test(fields[3 * index + 2]!));
+  return !hasDriver && (await git.ask('config', 'merge.default')) === null;
+}
+
 /** Whether a checkout's files hold all of a change now. */
 export async function hasLanded(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
   // An earlier merge may have written files that git ignores.
-  const { tree: files } = await takeSnapshot(target, { scratch, base: null, forced: await pathsIn(target, change) });
-  const { tree, conflicts } = await mergeTrees(target, change, files);
-  return tree === files && conflicts.length === 0;
+  const { tree } = await takeSnapshot(target, { scratch, base: null, forced: await pathsIn(target, change) });
+  return holdsChange(target, change, tree);
 }

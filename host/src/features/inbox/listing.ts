@@ -4,7 +4,7 @@ import { fit, terminalColumns } from '../../core/commands/columns.js';
 import { callerEnv, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { ifSupported } from '../../core/commands/older-daemon.js';
-import { oneLine, tell } from '../../core/commands/output.js';
+import { hanging, oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
@@ -14,7 +14,7 @@ function describeItem({ id, kind, runId, since, detail, commands, repository, ..
   const isWide = `  ${hints.join(' or ')}`.length > terminalColumns();
   return [
     fit(oneLine(heading, Infinity), terminalColumns()),
-    oneLine(detail, Infinity),
+    kind === 'approval' ? hanging(detail, 2) : oneLine(detail, Infinity),
     hints.join(isWide ? ' or\n  ' : ' or '),
   ].join('\n  ');
 }

@@ -22,9 +22,8 @@ function inboxEntryOf(records: Records, report: Report, config: Config | undefin
   // A pass must be stale here, or it would have settled the report.
   const verdict = tried ? `verification ${tried.state}${tried.state === 'passed' ? ', but stale' : ''}` : 'unverified';
   const verify = `crewd verify ${shortId(runId)}${tried ? ' --current' : ''}`;
-  const read = `crewd ${report.leaseId === null ? 'log' : 'diff'} ${shortId(runId)}`;
   const commands = [
-    ...(tree === null ? [] : [config?.verify.command === null ? read : verify]),
+    ...(tree === null || config?.verify.command === null ? [] : [verify]),
     `crewd dismiss ${shortId(reportId)}`,
   ];
   return {

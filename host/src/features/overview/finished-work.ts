@@ -20,7 +20,8 @@ export const OVERVIEW_PROJECTIONS: Projections = {
 
 function describeSize({ measured }: Lease): string {
   if (!measured) return 'its workspace has not been looked at';
-  const { files, insertions, deletions } = measured;
+  const { files, insertions, deletions, obstacle } = measured;
+  if (obstacle === 'hidden') return 'no file changed, but it has staged changes or commits of its own';
   return `${files} file${files === 1 ? '' : 's'} changed${insertions + deletions > 0 ? ` (+${insertions} -${deletions})` : ''}`;
 }
 
@@ -37,9 +38,19 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
 
   const id = shortId(run.runId);
   const release = `${run.completedAt === null ? `crewd finish ${id} && ` : ''}crewd release ${id}`;
-  // A run that started on no branch has nowhere to land by default.
-  const take =
-    lease.branch === null ? `crewd merge ${id}` : `crewd land ${id}${standing === 'failing' ? ' --send-back' : ''}`;
+  const { obstacle } = measured ?? {};
+  const land = `crewd land ${id}${standing === 'failing' ? ' --send-back' : ''}`;
+  // Work with no branch to land on can still be merged.
+  const take = lease.branch === null || obstacle === 'noBranch' ? `crewd merge ${id}` : land;
+  const look = `crewd path ${id}`;
+  const steps =
+    obstacle === 'omitted'
+      ? [look]
+      : obstacle === 'hidden'
+        ? [look, release]
+        : standing === 'merged'
+          ? [release]
+          : [take, release];
   const words = {
     verified: 'verified, not landed',
     failing: 'its check fails',
@@ -56,8 +67,8 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
       kind: 'work',
       runId: run.runId,
       since: run.completedAt ?? records.turns.find(turnId(run.runId, run.turns))?.completedAt ?? run.createdAt,
-      detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${ending}`,
-      commands: [...(standing === 'merged' ? [] : [take]), release, `crewd dismiss ${id}`],
+      detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${obstacle === 'omitted' ? '; git cannot record all of it' : ''}${ending}`,
+      commands: [...steps, `crewd dismiss ${id}`],
     },
   ];
 }
@@ -76,7 +87,7 @@ function ofQuota(
 
 export function finishedEntries(records: Records): InboxEntry[] {
   return [
-    ...records.leases.all({ state: 'active' }).flatMap((lease) => ofWorkspace(records, lease)),
+    ...records.workspacesThere().flatMap((lease) => ofWorkspace(records, lease)),
     ...records.runsOutOfQuota().flatMap((run) => ofQuota(records, run)),
   ];
 }

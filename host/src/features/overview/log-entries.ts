@@ -1,5 +1,5 @@
 // A run's events as the entries of a conversation.
-import { describeOutcome, describeRequest, isFinal } from '@crewd/protocol';
+import { describeOutcome, describeReason, describeRequest, isFinal } from '@crewd/protocol';
 import type { CrewEvent, EventPayload } from '@crewd/protocol';
 
 export interface LogEntry {
@@ -60,7 +60,7 @@ export function entryOf({ type, payload }: CrewEvent, adapter: string): LogEntry
     case 'reportFiled':
       return { kind: 'answer', speaker: 'It reports', text: payload.report.summary };
     case 'runEvent':
-      return note(isFinal(payload.state) && `the run has ended: ${payload.reason ?? payload.state}`);
+      return note(isFinal(payload.state) && `the run has ended: ${describeReason(payload.reason ?? payload.state)}`);
     default:
       return undefined;
   }

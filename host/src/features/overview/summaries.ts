@@ -25,7 +25,7 @@ export function standingOf(
   if (measured?.place === 'landed' || (measured?.place === 'branch' && isOnTarget))
     return measured.files === 0 && landing?.state !== 'landed' ? 'unchanged' : 'landed';
   if (state === 'released') return 'released';
-  if (!measured) return 'unlanded';
+  if (!measured || measured.obstacle === 'hidden') return 'unlanded';
   if (measured.files === 0) return 'unchanged';
   if (measured.place !== 'workspace') return measured.place;
   const verdict = records
@@ -40,7 +40,7 @@ export function summarize(records: Records, run: Run): RunSummary {
   const isInterrupted =
     state === 'waitingUser' && records.turns.find(turnId(runId, run.turns))?.outcome === 'interrupted';
   const note = attention
-    ? `${inWords(attention.kind)}: ${attention.detail}`
+    ? `${inWords(attention.kind)}: ${attention.approvalId ? attention.detail.replace(/\n[^]*/, ' (and more)') : attention.detail}`
     : state === 'failed' || state === 'lost'
       ? reason
       : null;

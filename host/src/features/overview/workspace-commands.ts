@@ -18,9 +18,10 @@ async function findWorkspace(invocation: Invocation): Promise<Run & { workspaceP
   const { runId, workspacePath, adapter } = run;
   if (workspacePath !== undefined && existsSync(workspacePath)) return { ...run, workspacePath };
   const id = shortId(runId);
-  const remedy = workspacePath
-    ? `\`crewd run ${adapter} --continue ${id} TEXT\` makes a released one again.`
-    : `See \`crewd show ${id}\`.`;
+  const remedy =
+    workspacePath && run.vendorSessionId !== null
+      ? `\`crewd run ${adapter} --continue ${id} TEXT\` makes a released one again.`
+      : `See \`crewd show ${id}\`.`;
   throw new CrewError(`run ${id} has no workspace${workspacePath ? ' any more' : ''}`, remedy, {
     code: 'workspace_gone',
   });
