@@ -64,13 +64,13 @@ async function listing() {
   const { node, status, list, runs } = await medians(ROUNDS, {
     node: timer([process.execPath, '-e', '0']),
     status: timer([...CREWD, 'status']),
-    list: () => timed(() => client.call('run/list', {})),
+    list: () => timed(() => client.call('run/overview', {})),
     runs: timer([...CREWD, 'runs']),
   });
   return [
     ['`crewd runs`: Node starts', ms(node)],
     ['`crewd runs`: loading and connecting, as `crewd status` does', ms(status - node)],
-    ['`crewd runs`: `run/list` of 1,000 runs', ms(list)],
+    ['`crewd runs`: `run/overview` of 1,000 runs', ms(list)],
     ['`crewd runs`: the rest, with laying out the table', ms(runs - status - list)],
   ];
 }
