@@ -2,6 +2,7 @@ import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
+import { widthOf } from '../dist/core/commands/columns.js';
 import { callAsLeader } from './support/leader.js';
 import { withRepository } from './support/repository.js';
 import { sandbox, until } from './support/sandbox.js';
@@ -132,6 +133,13 @@ describe('a day with several runs', () => {
       (await box.json('diff', 'api')).files.map((file) => file.path),
       ['api/new', 'data', 'gone'],
     );
+  });
+
+  it('lines up the cost of tasks whose titles have wide characters', async () => {
+    const steps = [{ emit: { type: 'usage', key: 'a', usage: { inputTokens: 10, outputTokens: 1, costUsd: 1 } } }];
+    for (const title of ['日本語'.repeat(20), 'Plain']) await box.idleRun({ title, prompt: JSON.stringify(steps) });
+    const widths = (await stdoutOf('cost', '--by', 'task')).trim().split('\n').slice(1).map(widthOf);
+    assert.deepEqual([widths.length, new Set(widths).size, widths[0] <= 80], [3, 1, true]);
   });
 
   it('adds piped text to a prompt when told to, and otherwise warns', () => {

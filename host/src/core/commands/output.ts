@@ -60,13 +60,13 @@ export function hanging(text: string, columns: number): string {
   return text.replaceAll('\n', `\n${' '.repeat(columns)}`);
 }
 
-/** Left-aligned columns. */
-export function table(rows: string[][]): string {
-  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, row[column]!.length), 0));
+/** Left-aligned columns. Give `widthOf` where a cell may have characters that are not one column wide. */
+export function table(rows: string[][], widthOf: (cell: string) => number = ({ length }) => length): string {
+  const widths = rows[0]?.map((_, column) => rows.reduce((widest, row) => Math.max(widest, widthOf(row[column]!)), 0));
   return rows
     .map((row) =>
       row
-        .map((cell, column) => cell.padEnd(widths![column]!))
+        .map((cell, column) => cell + ' '.repeat(widths![column]! - widthOf(cell)))
         .join('  ')
         .trimEnd(),
     )

@@ -1,5 +1,6 @@
 import { describeCost } from '@crewd/protocol';
 import type { Result } from '@crewd/protocol';
+import { fit, widthOf } from '../../core/commands/columns.js';
 import { withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { oneLine, table } from '../../core/commands/output.js';
@@ -23,7 +24,7 @@ function rowOf(label: string, sum: Report['total']): string[] {
     hasTokens ? COMPACT.format(count) : '-',
   );
   const dollars = cost ? `${describeCost(cost)}${unknownRuns > 0 ? '+' : ''}` : 'unknown';
-  return [oneLine(label, LABEL_CHARS), String(runs), ...tokens, dollars];
+  return [fit(oneLine(label, Infinity), LABEL_CHARS), String(runs), ...tokens, dollars];
 }
 
 function describeUnknown({ total: { unknownRuns, cost }, unpriced }: Report): string[] {
@@ -56,7 +57,9 @@ function describeReport(report: Report, by: string): string {
     ...describeUnknown(report),
   ];
   const header = [by.toUpperCase(), 'RUNS', 'INPUT', 'CACHED', 'OUTPUT', 'COST'];
-  return [table([header, ...rows, rowOf('total', total)]), ...(notes.length > 0 ? ['', ...notes] : [])].join('\n');
+  return [table([header, ...rows, rowOf('total', total)], widthOf), ...(notes.length > 0 ? ['', ...notes] : [])].join(
+    '\n',
+  );
 }
 
 /** The caller's zone. One that has no name, such as `TZ=UTC+3`, is given as its present offset in whole hours. */
