@@ -165,11 +165,17 @@ describe('the journal', () => {
     box.write(join((await box.call('run/get', { runId })).workspacePath, 'new'), '');
     await box.json('branch', runId);
     await box.json('land', runId);
+    await box.json('run', 'stand-in', 'hello', '--after', runId);
+    const plan = await box.json(
+      'plan run',
+      box.write('../plan.yaml', 'tasks: [{ id: a, adapter: stand-in, prompt: hello }]'),
+    );
     const events = await box.events();
 
     const ajv = new Ajv().addSchema(JSON.parse((await box.crewd(['schema'])).stdout), 'crew');
     const check = (name, value) =>
       assert.ok(ajv.validate(`crew#/definitions/${name}`, value), `${name}: ${ajv.errorsText()}`);
+    check('plan.status.result', plan);
     for (const envelope of events) {
       check('Envelope', envelope);
       check(`event.${envelope.event.type}`, envelope.event.payload);

@@ -14,6 +14,7 @@ export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/eve
 export type { Input, InputName } from './schemas/inputs.js';
 export type { Branch, Landing, PullRequest } from './schemas/landing.js';
 export type { MethodName, Params, Result } from './schemas/methods/index.js';
+export type { Plan, PlanCost, PlanTask, PlanWorker, QueuedRun } from './schemas/plans.js';
 export type {
   Approval,
   Artifact,

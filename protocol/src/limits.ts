@@ -30,6 +30,12 @@ export const LIMITS = {
   reportChecks: 100,
   verificationLogChars: 16 * KIB,
   landingsACall: 100,
+  queuedRuns: 500,
+  planTasks: 2_000,
+  planAdapters: 16,
+  planFileBytes: 2 * MIB,
+  /** A plan with all of its prompts, measured as JSON. It fits a frame beside the caller's environment. */
+  planBytes: 3 * MIB,
   commitMessageChars: 16 * KIB,
   contextBytes: 512 * KIB,
   artifactBytes: 512 * MIB,

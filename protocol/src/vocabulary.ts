@@ -34,3 +34,6 @@ export const EXIT_ALREADY_RUNNING = 73;
 
 /** Holds, in a worker's environment, the token that lets it call the worker methods as its own run. */
 export const SCOPE_TOKEN_VARIABLE = 'CREW_WORKER_SCOPE_TOKEN';
+
+/** Stands where an id is required and there is no such record. */
+export const NIL_ID = '00000000-0000-0000-0000-000000000000';

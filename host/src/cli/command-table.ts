@@ -8,6 +8,7 @@ import { INBOX_COMMANDS } from '../features/inbox/commands.js';
 import { LANDING_COMMANDS } from '../features/landing/commands.js';
 import { COST_COMMANDS } from '../features/cost/commands.js';
 import { OVERVIEW_COMMANDS } from '../features/overview/commands.js';
+import { PLAN_COMMANDS } from '../features/plans/commands.js';
 import { PROJECT_COMMANDS } from '../features/projects/commands.js';
 import { RELEASE_COMMANDS } from '../features/releases/commands.js';
 import { RETENTION_COMMANDS } from '../features/retention/commands.js';
@@ -25,6 +26,7 @@ export interface CommandGroup {
 /** Every command, as the help lists them. A feature's commands are in its `commands.ts`. */
 export const GROUPS: CommandGroup[] = [
   { title: 'Running workers', commands: RUNNING },
+  { title: 'Working through a backlog', commands: PLAN_COMMANDS },
   { title: 'Watching them', commands: [...WATCHING, ...OVERVIEW_COMMANDS, ...COST_COMMANDS, ...DASHBOARD_COMMANDS] },
   { title: 'Deciding', commands: [...INBOX_COMMANDS, ...DECIDING] },
   { title: 'Collecting their work', commands: [...LANDING_COMMANDS, ...BRANCH_COMMANDS, ...COLLECTING] },

@@ -28,6 +28,8 @@ export const RUNNING: Command[] = [
       ['--base <ref>', 'Start an isolated workspace at that commit'],
       ['--from <run>', "Start an isolated workspace with that run's files, and tell the worker its task and answer"],
       ['--continue <run>', "Carry on an ended run's conversation, in its workspace; a released one is made again"],
+      ['--queue', 'Wait for a free place, where it would be refused'],
+      ['--after <run>', "Wait for that run's work to land, and start on top of it; may be repeated"],
       ...PANE,
       TIMEOUT,
       ['--keep', 'Leave the run open after its answer'],
@@ -83,7 +85,7 @@ export const RUNNING: Command[] = [
   },
   {
     usage: 'demo',
-    summary: 'Run a crew of real workers against a scripted model, in a scratch repository; needs no account',
+    summary: 'Have real workers land a small plan against a scripted model, in a scratch repository; needs no account',
     flags: [],
     examples: ['crewd demo'],
     load: async () => (await import('./commands/conformance.js')).demo,

@@ -24,6 +24,8 @@ export function describeEvent({ event }: Envelope): string | undefined {
   switch (event.type) {
     case 'runEvent':
       return event.payload.state === 'working' ? 'working' : undefined;
+    case 'queueEvent':
+      return `queued: ${event.payload.queued.reason}`;
     case 'adapterToolEvent': {
       const { name, ok, detail, summary } = event.payload;
       if (ok) return undefined;

@@ -68,6 +68,8 @@ export interface Service {
 
 /** Something that waits for the leader or the person. */
 export interface InboxEntry extends Pick<InboxItem, 'id' | 'kind' | 'runId' | 'since' | 'detail' | 'commands'> {
+  /** What it is about, in place of its run's task, name and title. Its `runId` may then be `NIL_ID`. */
+  subject?: Pick<InboxItem, 'taskId' | 'name' | 'title'>;
   /** The whole text of a request, where `detail` adds to it or may be cut. */
   fullText?: string;
 }
@@ -85,6 +87,8 @@ export interface Feature {
   projections?: Projections;
   /** Reads its inbox items off the records. It may be called with no daemon, and then has no config. */
   inboxEntries?(records: Records, config?: Config): InboxEntry[];
+  /** Whether this feature sees to another feature's inbox item itself, so that it is not listed. */
+  coversInboxEntry?(records: Records, entry: InboxEntry): boolean;
   doctorChecks?(context: CheckContext): Record<string, Check>;
 }
 

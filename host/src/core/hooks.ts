@@ -28,6 +28,8 @@ export type Pricer = (call: ModelCall) => number | undefined;
 /** The points at which a feature takes part in core's work. One that is given a `Change` may throw to refuse it. */
 export interface HookPoints {
   taskSaved(change: Change, taskId: string, params: Params<'task/upsert'>): void;
+  /** Whether a run whose worker has had no prompt goes back to the queue, as the daemon stops or recovers. */
+  keepsQueued(runId: string): boolean;
   /** A new run has been stored as queued. Throw to refuse the run. */
   runAdmitted(change: Change, runId: string): void;
   /** A new run's worker is about to be launched. */

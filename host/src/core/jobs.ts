@@ -5,7 +5,15 @@ import { service } from '../system/injection.js';
 /** Names what a job works on, such as `run:ID`. */
 export type JobKey = `${string}:${string}`;
 
-const STOPPED = 'the daemon was stopped';
+/** The reason with which the daemon's stop cancels work. */
+export const STOPPED = 'the daemon was stopped';
+
+const PASSING = ['daemon_stopping', 'restarting', 'too_many_workers', 'too_many_sessions', 'journal_unwritable'];
+
+/** Whether an error passes with time, and so says nothing of the work that met it. */
+export function isPassing(error: unknown): boolean {
+  return error instanceof RpcError && PASSING.includes(error.data.code);
+}
 
 /** Tracks the daemon's work in progress, with its locks and cancellation. Emits `change` when a job starts or ends. */
 @service()

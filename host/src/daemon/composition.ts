@@ -11,6 +11,7 @@ import { Log } from '../core/journal/log.js';
 import { Redactor } from '../core/journal/redactor.js';
 import { secretValuesOf } from '../core/journal/secrets/values.js';
 import { Router } from '../core/rpc/router.js';
+import { CallerEnvironments } from '../core/runs/environments.js';
 import { Clock, SystemClock } from '../system/clock.js';
 import { container, PATHS } from '../system/injection.js';
 import type { Constructor, Resolve } from '../system/injection.js';
@@ -68,11 +69,11 @@ export function compose(options: CompositionOptions): Resolve {
 }
 
 /** Calls `compose` for the daemon's own process, and logs that process's unhandled errors. */
-export function composeDaemon(options: CompositionOptions): Daemon {
+export function composeDaemon(options: CompositionOptions): { daemon: Daemon; environments: CallerEnvironments } {
   const resolve = compose(options);
   const log = resolve(Log);
   // A plugin's stray promise or timer must not end the supervision of every other run.
   process.on('unhandledRejection', (error) => log.failure('unhandled_rejection', error));
   process.on('uncaughtException', (error) => log.failure('uncaught_exception', error));
-  return resolve(Daemon);
+  return { daemon: resolve(Daemon), environments: resolve(CallerEnvironments) };
 }

@@ -9,7 +9,9 @@ import { INBOX } from '../features/inbox/index.js';
 import { LANDING } from '../features/landing/index.js';
 import { COST } from '../features/cost/index.js';
 import { OVERVIEW } from '../features/overview/index.js';
+import { PLANS } from '../features/plans/index.js';
 import { PROJECTS } from '../features/projects/index.js';
+import { QUEUE } from '../features/queue/index.js';
 import { RELEASES } from '../features/releases/index.js';
 import { RETENTION } from '../features/retention/index.js';
 import { WORKER_TOOLS } from '../features/worker-tools/index.js';
@@ -25,6 +27,8 @@ export const ALL_FEATURES: Feature[] = [
   INBOX,
   BRIEFS,
   WORKER_TOOLS,
+  QUEUE,
+  PLANS,
   DASHBOARD,
   BACKUP,
   RELEASES,

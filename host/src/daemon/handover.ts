@@ -3,6 +3,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { closeSync, existsSync, openSync } from 'node:fs';
+import { text } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { clock } from '@crewd/protocol';
 import type { RuntimeIdentity, RuntimePaths } from '@crewd/protocol';
@@ -24,19 +25,27 @@ export function takeInheritedLock(): { token: string; lock: number } | undefined
   return token === undefined ? undefined : { token, lock: LOCK_FD };
 }
 
+type Environments = [job: `${string}:${string}`, env: Record<string, string>][];
+
+/** Reads the callers' environments, which come on standard input so that they touch no disk. The first release sends none. */
+export async function takeInheritedEnvironments(): Promise<Environments> {
+  return JSON.parse((await text(process.stdin)) || '[]') as Environments;
+}
+
 /**
- * Starts the next daemon and passes it the lock. Returns false if that daemon fails or hangs before it listens; it is
+ * Starts the next daemon and passes it the lock and the callers' environments. Returns false if that daemon fails or hangs before it listens; it is
  * then no longer running, and its stderr is in the log.
  */
 export async function handOver(
   paths: RuntimePaths,
   identity: RuntimeIdentity,
-  lock: number,
+  { lock, environments }: { lock: number; environments: Environments },
   [program, ...args]: string[],
 ): Promise<boolean> {
   const log = openSync(paths.log, 'a', 0o600);
   const env = { ...process.env, [VARIABLE]: identity.instance_token };
-  const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio: ['ignore', 'ignore', log, lock] });
+  const child = spawn(program!, args, { cwd: '/', env, detached: true, stdio: ['pipe', 'ignore', log, lock] });
+  child.stdin!.on('error', () => undefined).end(JSON.stringify(environments));
   closeSync(log);
   const outcome: { isClean?: boolean } = {};
   const ended = once(child, 'exit').then(

@@ -41,6 +41,10 @@ export class SerialTask {
     this.onError = onError;
   }
 
+  get isRunning(): boolean {
+    return this.running !== undefined;
+  }
+
   request(): void {
     void this.run();
   }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs';
-import { RpcError, systemCodeOf } from '@crewd/protocol';
+import { messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { shellQuote } from './commands.js';
 
@@ -38,4 +38,9 @@ export function disconnectedWorkspace({ repository }: RuntimePaths, workspace: s
     `Otherwise \`git --work-tree=${shellQuote(workspace)} status\` lists ` +
     'the files that differ: copy what you want, move the workspace elsewhere, and release its run.';
   return new RpcError('workspace_gone', cause, remedy);
+}
+
+/** An error's cause and remedy as one text, for a record that has room for only one. */
+export function withRemedy(error: unknown): string {
+  return [messageOf(error), remedyOf(error) ?? []].flat().join('. ');
 }

@@ -9,13 +9,28 @@ import { journal } from './journal.js';
 import { latency } from './latency.js';
 import { launch } from './launch.js';
 import { memory } from './memory.js';
+import { planSize } from './plan-size.js';
 import { scale } from './scale.js';
 import { cleanUpAll, scoped } from './support/cleanup.js';
 import { describeMachine, tableOf, writeToDocs } from './support/report.js';
 import { turnEnds } from './turn-ends.js';
 import { upkeep } from './upkeep.js';
 
-const ROWS = { latency, turnEnds, launch, commands, daemonStart, journal, echo, memory, idle, scale, upkeep, extras };
+const ROWS = {
+  latency,
+  turnEnds,
+  launch,
+  commands,
+  daemonStart,
+  journal,
+  echo,
+  memory,
+  idle,
+  scale,
+  planSize,
+  upkeep,
+  extras,
+};
 
 function refuse(cause) {
   console.error(

@@ -20,6 +20,7 @@ export async function readRecords(box) {
     'branch',
   ];
   for (const subject of lists) await ask(`${subject}/list`);
+  for (const { name } of (await ask('plan/list')).plans) delete (await ask('plan/status', { name })).sequence;
   // An age goes by the clock.
   for (const item of (await ask('inbox/list')).items) delete item.ageSeconds;
   for (const { workerId } of (await ask('worker/list')).workers) await ask('worker/get', { workerId });

@@ -108,6 +108,19 @@ async function landedRun(box) {
   await box.json('land', runId);
 }
 
+/** A queued run, and a plan with one task that lands and one that fails. */
+async function plannedRuns(box) {
+  const { runId } = await box.idleRun({ queue: true });
+  await end(box, runId);
+  const tasks = [
+    { id: 'planned', prompt: '[{"run":"touch planned.txt"}]' },
+    { id: 'failing', prompt: '[{"exit":3}]', after: ['planned'] },
+  ];
+  await box.call('plan/submit', { name: 'stored', defaults: { adapter: 'standIn' }, tasks });
+  assert.equal((await box.call('plan/wait', { name: 'stored' })).state, 'failed');
+  await box.json('release', 'failing');
+}
+
 /** Leaves a question and a report in the inbox, and its task with a leader. */
 async function abandonedRun(box) {
   const steps = [tool('crew_report', { summary: 'Half done' }), tool('crew_report_blocked', { reason: 'No database' })];
@@ -129,6 +142,7 @@ export async function makeEndedRuns(box) {
   box.configure(CONFIG);
   await delegatedRun(box);
   await landedRun(box);
+  await plannedRuns(box);
   await troubledRun(box);
   await abandonedRun(box);
 }

@@ -54,6 +54,7 @@ write(
   }),
 );
 write('crew-config.schema.json', pretty({ $schema: DRAFT, title: 'crew.json', ...ConfigLayer }));
+write('crew-plan.schema.json', pretty({ $schema: DRAFT, title: 'A plan of Crew', ...INPUTS.PlanFile }));
 write(
   'generated/worker-tools.json',
   pretty(

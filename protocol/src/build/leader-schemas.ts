@@ -15,7 +15,8 @@ interface Property {
 
 function simplified(schema: unknown): Property {
   const json = JSON.stringify(schema, (key, value: Property) => {
-    if (LEFT_OUT.has(key)) return undefined;
+    // A property may itself be named `title`.
+    if (LEFT_OUT.has(key) && (key !== 'title' || typeof value === 'string')) return undefined;
     // Reduces a nullable value to its first branch, because omitting the value means the same as null.
     return value?.anyOf ? value.anyOf[0] : value?.enum ? { type: 'string', ...value } : value;
   });

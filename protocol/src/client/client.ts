@@ -19,6 +19,9 @@ import { PROTOCOL_VERSION } from '../vocabulary.js';
  */
 const HANDSHAKE_TIMEOUT_MS = 20_000;
 
+/** Only a daemon of the first release gives errors with no code. */
+const OLDER_DAEMON = 'The daemon is of an earlier release. `crewd restart` replaces it, and keeps its workers.';
+
 export type Credentials = Pick<Params<'initialize'>, 'client' | 'auth'>;
 
 /** The connection ended before the answer came. */
@@ -120,7 +123,8 @@ export class CrewClient {
     if (!response.error) return response.result as Result<Method>;
     const data = response.error.data as ErrorData | undefined;
     if (data === undefined) throw new DisconnectedError(!this.hasRestartNotice && !this.unsent.has(request));
-    throw new RpcError(data.reason, response.error.message, data.remedy, data);
+    const mayBeOlder = data.reason === 'method_not_found' && data.code === undefined;
+    throw new RpcError(data.reason, response.error.message, mayBeOlder ? OLDER_DAEMON : data.remedy, data);
   }
 
   /** Passes every event after `afterSequence` to `onEvent`, in order, until the connection ends. */

@@ -14,7 +14,8 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
   crew_run: {
     description:
       'Hand work to another coding agent. Quick path: op "start" with adapter and prompt (workspaceMode "isolated" if it edits files), ' +
-      'then op "wait" with the runId for its answer, then op "finish". If wait gives timedOut, wait again; if it gives attention, settle that first.',
+      'then op "wait" with the runId for its answer, then op "finish". If wait gives timedOut, wait again; if it gives attention, settle that first. ' +
+      'With queue, a start waits for a free place.',
     ops: {
       start: ['run/start', 'exec'],
       submit: ['run/submit', 'exec'],
@@ -70,7 +71,8 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
   crew_task: {
     description:
       'Tasks and their records; runs on one task are peers. "inbox" lists all that is owed to you, and "context" sums up a task: ' +
-      "use both after a gap. A report is only a worker's claim.",
+      "use both after a gap. A report is only a worker's claim. " +
+      'For several tasks that end in commits, "plan" does it all (queue, review, checks, landing); then "planWait" until its state is not running.',
     ops: {
       upsert: ['task/upsert', 'write'],
       get: ['task/get', 'read'],
@@ -83,6 +85,15 @@ export const LEADER_TOOLS: Record<string, LeaderToolSpec> = {
       briefRevise: ['brief/revise', 'exec'],
       briefStatus: ['brief/status', 'read'],
       reports: ['report/list', 'read'],
+      plan: ['plan/submit', 'exec'],
+      planWait: ['plan/wait', 'read'],
+      planStatus: ['plan/status', 'read'],
+      plans: ['plan/list', 'read'],
+      planResume: ['plan/resume', 'exec'],
+      planCancel: ['plan/cancel', 'write'],
+      queueResume: ['queue/resume', 'exec'],
+      compare: ['task/compare', 'read'],
+      pick: ['task/pick', 'exec'],
     },
   },
   crew_profile: {
@@ -136,4 +147,10 @@ export const TAKES_CALLER_ENV: readonly MethodName[] = [
   'branch/commit',
   'branch/pushed',
   'branch/refresh',
+  'queue/wait',
+  'queue/resume',
+  'plan/submit',
+  'plan/wait',
+  'plan/resume',
+  'task/pick',
 ];

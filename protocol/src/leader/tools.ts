@@ -5,6 +5,7 @@ import type { MethodName, Params, Result } from '../schemas/methods/index.js';
 import type { Approval } from '../schemas/records.js';
 import { pieceAsText, toolResult } from '../tool-results.js';
 import type { ToolResult } from '../tool-results.js';
+import { NIL_ID } from '../vocabulary.js';
 import { LEADER_TOOLS, TAKES_CALLER_ENV, WITHHELD_PARAMS } from './table.js';
 import type { LeaderToolSpec, Tier } from './table.js';
 
@@ -18,6 +19,8 @@ const DEFAULTS: Partial<Record<MethodName, object>> = {
   'verification/list': { limit: 1 },
   'landing/wait': { timeoutMs: WAIT_MS },
   'landing/list': { limit: 5 },
+  'plan/wait': { timeoutMs: WAIT_MS },
+  'plan/list': { limit: 10 },
   'report/list': { limit: 3 },
   'inbox/list': { limit: 50 },
   'task/list': { limit: 20 },
@@ -86,13 +89,13 @@ async function decide(params: Params<'approval/decide'>, host: LeaderHost): Prom
   };
 }
 
-function wait(params: Params<'run/wait'>, { client, signal }: LeaderHost): Promise<unknown> {
+function wait(method: 'run/wait' | 'plan/wait', params: Input, { client, signal }: LeaderHost): Promise<unknown> {
   return new Promise((resolve, reject) => {
-    const giveUp = (): void => reject(new CrewError('the wait was interrupted', 'The run goes on.'));
+    const giveUp = (): void => reject(new CrewError('the wait was interrupted', 'The work goes on.'));
     signal?.addEventListener('abort', giveUp);
     if (signal?.aborted) giveUp();
     client
-      .callUntilAnswered('run/wait', () => params)
+      .callUntilAnswered(method, () => params as Params<typeof method>)
       .then(resolve, reject)
       .finally(() => signal?.removeEventListener('abort', giveUp));
   });
@@ -121,7 +124,9 @@ export async function catchUp(client: ResilientClient): Promise<string | undefin
   if (items.length === 0) return undefined;
   return [
     `Crew's inbox holds ${items.length + omitted} from before. crew_task op "inbox" says what each needs.`,
-    ...items.map(({ kind, id, runId }) => `- ${kind}${id === runId ? '' : ` ${id}`} of run ${runId}`),
+    ...items.map(
+      ({ kind, id, runId }) => `- ${kind}${id === runId ? '' : ` ${id}`}${runId === NIL_ID ? '' : ` of run ${runId}`}`,
+    ),
     ...(omitted > 0 ? [`- and ${omitted} more`] : []),
   ].join('\n');
 }
@@ -149,8 +154,8 @@ async function perform(
   }
   if (method === 'approval/decide') return decide(params as Params<typeof method>, host);
   if (method === 'run/list') return listRuns(params, host);
-  const result = await (method === 'run/wait'
-    ? wait(params as Params<typeof method>, host)
+  const result = await (method === 'run/wait' || method === 'plan/wait'
+    ? wait(method, params, host)
     : host.client.call(method, params));
   host.onResult?.(method, result);
   return method === 'artifact/fetch' ? pieceAsText(result as Result<typeof method>) : result;

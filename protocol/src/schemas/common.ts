@@ -56,6 +56,16 @@ export const RequestedWorkspaceMode = Type.Enum(['shared', 'isolated', 'gitWorkt
 export const Placement = Type.Enum(['splitRight', 'splitDown', 'tab', 'workspace', 'window']);
 export type Placement = Static<typeof Placement>;
 
+export const DisplayPreference = Strict({
+  ordered: Type.Optional(Type.Array(Name, { maxItems: 16 })),
+  placement: Type.Optional(Placement),
+});
+
+export const Directory = Type.String({ minLength: 1, maxLength: 4096, pattern: '^[^\\u0000]*$', title: 'a path' });
+
+/** The client on whose behalf the daemon goes on with something. */
+export const Requester = Type.Object({ role: Type.Enum(['leader', 'operator']), id: Type.String() });
+
 export const TurnOutcome = Type.Enum(['normal', 'interrupted', 'apiError', 'quota']);
 export type TurnOutcome = Static<typeof TurnOutcome>;
 

@@ -96,7 +96,7 @@ export const Dismissable = Type.Enum([
 ]);
 
 export const InboxItem = Type.Object({
-  /** The id of the approval, question, request, violation, report, message, landing or branch, or else the run's. */
+  /** The id of the approval, question, request, violation, report, message, landing, branch, plan or task, or else the run's. */
   id: Id,
   kind: Type.Enum([
     ...Attention.properties.kind.enum,
@@ -107,7 +107,11 @@ export const InboxItem = Type.Object({
     'landing',
     'pullRequest',
     'work',
+    'queue',
+    'plan',
+    'planTask',
   ]),
+  /** For an item that is about no one run or task, such as a plan, these are the nil UUID. */
   runId: Id,
   taskId: Id,
   /** The run's name and title. */

@@ -18,6 +18,7 @@ import {
 } from './common.js';
 import { Dismissable, Report, TaskNote, Verification } from './delegation.js';
 import { Branch, Landing } from './landing.js';
+import { Plan, PlanTask, QueuedRun } from './plans.js';
 import {
   Artifact,
   Attention,
@@ -89,6 +90,8 @@ export const EVENT_PAYLOADS = {
     ),
     /** On `runStarting`. */
     workspace: Optional(Type.Object({ path: Type.String(), mode: WorkspaceMode, leaseId: Optional(Id) })),
+    /** On `runStarting`, for a run that has waited in the queue. */
+    port: Optional(Count),
   }),
   runFlagsEvent: Payload({ flags: RunFlags }),
   runAttentionEvent: Payload({ attention: Nullable(Attention) }),
@@ -164,6 +167,10 @@ export const EVENT_PAYLOADS = {
   /** `landing` and `branch` are as they are after this event. */
   landingEvent: Payload({ landing: Landing }),
   branchEvent: Payload({ branch: Branch }),
+  /** `queued`, `plan` and `task` are as they are after this event. */
+  queueEvent: Payload({ queued: QueuedRun }),
+  planEvent: Payload({ plan: Plan }),
+  planTaskEvent: Payload({ task: PlanTask }),
   inboxItemDismissed: Payload({ kind: Dismissable, id: Id }),
   leaderCaughtUp: Payload({ instanceId: Type.String() }),
 

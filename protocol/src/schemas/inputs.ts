@@ -14,11 +14,13 @@ import {
 } from '../plugin/descriptions.js';
 import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
 import { ConfigLayer } from './config.js';
+import { PlanFile } from './plans.js';
 import { AdapterReport, DisplayReport } from './reports.js';
 
 /** The schemas of the inputs other than method params: files that users write, plugins' results, and stored reports. */
 export const INPUTS = {
   ConfigLayer,
+  PlanFile,
   AdapterManifest,
   DisplayManifest,
   Vendor,

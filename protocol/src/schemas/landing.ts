@@ -1,7 +1,7 @@
 // The records of getting work onto branches.
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
-import { Count, Id, Nullable, RedactedText, Timestamp } from './common.js';
+import { Count, Id, Nullable, RedactedText, Requester, Timestamp } from './common.js';
 
 export const NewCommit = Type.Object({ commit: Type.String(), subject: RedactedText });
 
@@ -29,7 +29,7 @@ export const Landing = Type.Object({
     'cancelled',
   ]),
   reason: Nullable(RedactedText),
-  requestedBy: Type.Object({ role: Type.Enum(['leader', 'operator']), id: Type.String() }),
+  requestedBy: Requester,
   squash: Type.Boolean(),
   keep: Type.Boolean(),
   /** False if no `verify.command` was set, so that nothing is checked. */

@@ -21,9 +21,17 @@ async function describeStart(invocation: Invocation): Promise<Start> {
   if (invocation.has('--keep') && invocation.has('--detach'))
     throw invocation.misuse('give --keep or --detach, not both');
   if (invocation.has('--task') && invocation.has('--with')) throw invocation.misuse('give --task or --with, not both');
-  const changed = ['--permission', '--workspace', '--base', '--from', '--dir', '--task', '--with', '--brief-file'].find(
-    (flag) => invocation.has(flag),
-  );
+  const changed = [
+    '--permission',
+    '--workspace',
+    '--base',
+    '--from',
+    '--after',
+    '--dir',
+    '--task',
+    '--with',
+    '--brief-file',
+  ].find((flag) => invocation.has(flag));
   if (invocation.has('--continue') && changed) {
     throw invocation.misuse(`--continue keeps the earlier run's settings, so it cannot take ${changed}`);
   }
@@ -40,6 +48,7 @@ async function describeStart(invocation: Invocation): Promise<Start> {
     directory: chooseDirectory(invocation),
     onApproval: invocation.choice('--on-approval', ['wait', 'deny', 'fail']),
     base: invocation.text('--base'),
+    queue: invocation.has('--queue') || invocation.has('--after') || undefined,
     brief: briefFile === undefined ? undefined : await readTextFile(briefFile),
     displayPreference: invocation.displayPreference,
     prompt: await promptText(invocation),
@@ -57,7 +66,7 @@ async function prepareStart(
     invocation.text(flag),
   );
   if (continued !== undefined) {
-    const { adapter, model, prompt, name, title, onApproval, displayPreference, newRunId } = start;
+    const { adapter, model, prompt, name, title, onApproval, displayPreference, newRunId, queue } = start;
     const priorRunId = await resolveRun(client, continued);
     const retry = {
       priorRunId,
@@ -69,6 +78,7 @@ async function prepareStart(
       onApproval,
       displayPreference,
       newRunId,
+      queue,
       resume: true,
       callerEnv: start.callerEnv,
     };
@@ -79,7 +89,9 @@ async function prepareStart(
       ? task && (await resolveTask(client, task))
       : (await client.call('run/get', { runId: await resolveRun(client, peer) })).taskId;
   const fromRunId = from && (await resolveRun(client, from));
-  return () => client.call('run/start', { ...start, taskId, fromRunId });
+  const after = await Promise.all(invocation.list('--after').map((given) => resolveRun(client, given)));
+  const afterRunIds = after.length > 0 ? after : undefined;
+  return () => client.call('run/start', { ...start, taskId, fromRunId, afterRunIds });
 }
 
 /** Starts the run. If the daemon dies meanwhile, the next one says by the run's id whether it was started. */
@@ -157,6 +169,14 @@ async function finish(client: ResilientClient, runId: string, outcome: 'succeede
   }
 }
 
+/** Gives a queued run this process's environment again after a crash. Throws if the daemon is stopped first. */
+async function keepQueued(client: ResilientClient, runId: string): Promise<void> {
+  const { hasLeft } = await client.callUntilAnswered('queue/wait', () => ({ runId, callerEnv: callerEnv() }));
+  if (hasLeft) return;
+  const cause = `the daemon was stopped, and run ${shortId(runId)} is still queued`;
+  throw new RpcError('daemon_stopping', cause, '`crewd plan resume` lets it start.', { runId });
+}
+
 /** Says why a run that has answered is not finished, if it is to stay open. */
 function whyOpen({ runId, attention }: Result<'run/wait'>, keeps: boolean): string | undefined {
   if (attention?.kind === 'budget' || attention?.kind === 'quarantine')
@@ -201,11 +221,13 @@ async function runToAnswer(
     return 0;
   }
 
-  tell(`run ${shortId(runId)}: ${start.adapter} in ${started.workspacePath}`, 'dim');
-  const result = await awaitAnswer(client, { runId, since: nextSequence - 1, limit });
+  tell(`run ${shortId(runId)}: ${start.adapter}${start.queue ? '' : ` in ${started.workspacePath}`}`, 'dim');
+  const answer = awaitAnswer(client, { runId, since: nextSequence - 1, limit });
+  const result = await (start.queue ? Promise.race([answer, keepQueued(client, runId).then(() => answer)]) : answer);
   const status = reportAnswer(invocation, result);
   await cancellation.settled();
-  if (started.leaseId !== undefined) {
+  const { leaseId } = start.queue ? await client.callUntilAnswered('run/get', () => ({ runId })) : started;
+  if (leaseId !== undefined) {
     const [diff, land, merge] = ['diff', 'land', 'merge'].map((verb) => `\`crewd ${verb} ${shortId(runId)}\``);
     tell(`  any work is in its own workspace: ${diff} shows it, ${land} commits it, ${merge} applies it`, 'dim');
   }

@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { EXIT_ALREADY_RUNNING, serveArguments } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { print } from '../../core/commands/output.js';
-import { handOver, takeInheritedLock } from '../../daemon/handover.js';
+import { handOver, takeInheritedEnvironments, takeInheritedLock } from '../../daemon/handover.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { claimLock } from '../../system/locks.js';
 import { requireNativeModules } from '../../system/native-modules.js';
@@ -44,17 +44,18 @@ export async function serve(invocation: Invocation): Promise<number> {
   // Loads the daemon's code only after winning the lock, so that losing the race costs little.
   const { composeDaemon } = await import('../../daemon/composition.js');
   const configFiles = invocation.list('--config').map((file) => resolve(file));
-  const daemon = composeDaemon({
+  const { daemon, environments } = composeDaemon({
     paths,
     features: await invocation.host.features(),
     configFiles,
     foreground: invocation.has('--foreground'),
   });
+  for (const [job, env] of inherited ? await takeInheritedEnvironments() : []) environments.byJob.set(job, env);
   try {
     const successor = await daemon.serve({ socketPath, idleSeconds, signalled, isSuccessor: inherited !== undefined });
     const settings = serveArguments(paths, configFiles, idleSeconds);
     const handTo = (command: readonly string[]): Promise<boolean> =>
-      handOver(paths, identity, claim.fd, [...command, ...settings]);
+      handOver(paths, identity, { lock: claim.fd, environments: [...environments.byJob] }, [...command, ...settings]);
     // If the successor cannot start, hands the workers to a new daemon of this release instead.
     if (successor && !(await handTo(successor)) && successor.join() !== INSTALLATION.crewd.join())
       await handTo(INSTALLATION.crewd);

@@ -152,6 +152,24 @@ export const MIGRATIONS: readonly string[] = [
   CREATE INDEX branches_by_run ON branches (run_id);
   CREATE INDEX branches_by_lease ON branches (lease_id);
   CREATE INDEX branches_by_pull_request ON branches (pull_request, settled);
+  CREATE TABLE queued_runs (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    has_left INTEGER AS (record ->> 'hasLeft') STORED
+  );
+  CREATE INDEX queued_runs_waiting ON queued_runs (has_left);
+  CREATE TABLE plans (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    ended INTEGER AS (record ->> 'endedAt' IS NOT NULL) STORED
+  );
+  CREATE INDEX plans_by_ended ON plans (ended);
+  CREATE TABLE plan_tasks (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    plan_name TEXT AS (record ->> 'plan') STORED,
+    key TEXT AS (record ->> 'id') STORED,
+    state TEXT AS (record ->> 'state') STORED
+  );
+  CREATE INDEX plan_tasks_by_plan ON plan_tasks (plan_name);
+  CREATE INDEX plan_tasks_by_state ON plan_tasks (state);
   CREATE INDEX runs_by_name ON runs (record ->> 'name');
   CREATE INDEX runs_by_lease ON runs (record ->> 'leaseId');
   CREATE INDEX turns_on_quota ON turns (id) WHERE record ->> 'outcome' = 'quota';

@@ -8,6 +8,8 @@ export type Projections = {
   [Type in EventType]?: (records: Records, payload: EventPayload<Type>, envelope: Envelope) => void;
 };
 
+const UNSTARTED = { startedAt: null, workspacePath: undefined, workspaceMode: undefined, leaseId: undefined };
+
 function queuedRun({ plan }: EventPayload<'runEvent'>, { runId, taskId, workerId, timestamp }: Envelope): Run {
   return {
     runId: runId!,
@@ -65,12 +67,15 @@ export const CORE_PROJECTIONS: Projections = {
   },
 
   runEvent({ runs }, payload, envelope) {
-    const { state, reason = null, workspace } = payload;
-    const run = state === 'queued' ? queuedRun(payload, envelope) : runs.get(envelope.runId!);
+    const { state, reason = null, workspace, port } = payload;
+    const run = runs.find(envelope.runId!) ?? queuedRun(payload, envelope);
     runs.put(run.runId, {
       ...run,
       state,
       reason,
+      // A run whose start was cut short goes back to the queue.
+      ...(state === 'queued' && UNSTARTED),
+      ...(port && { port }),
       ...(workspace && { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId }),
       ...(state === 'starting' && { startedAt: envelope.timestamp }),
       ...(isFinal(state) && { completedAt: envelope.timestamp, timeout: null }),

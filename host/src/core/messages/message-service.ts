@@ -114,6 +114,9 @@ export class MessageService {
       const remedy = `Carry on its conversation with \`crewd run ${adapter} --continue ${runId}\`.`;
       throw new RpcError('run_ended', `run ${runId} has ended (state: ${state})`, remedy);
     }
+    // Only a keeper can hold a message's exact text.
+    if (state === 'queued' && this.records.pendingMessages(runId)[0]?.kind === 'assign')
+      throw new RpcError('run_busy', `run ${runId} is still queued`, 'Send it once the run has started.');
     requireUnquarantined(this.records, runId);
     if (this.records.pendingMessages(runId).length >= LIMITS.pendingMessages) {
       const cause = `run ${runId} already has ${LIMITS.pendingMessages} messages waiting`;

@@ -18,7 +18,7 @@ export class References {
     if (typeof params !== 'object' || params === null) return;
     const named = params as Record<string, unknown>;
     for (const [key, value] of Object.entries(named)) {
-      if (key === 'runIds' && Array.isArray(value))
+      if ((key === 'runIds' || key === 'afterRunIds') && Array.isArray(value))
         named[key] = value.map((each: unknown) => this.resolve('runId', each));
       else if (key.endsWith('Id')) named[key] = this.resolve(key, value);
     }

@@ -27,7 +27,10 @@ import type { WorkspaceWish } from './workspace-choice.js';
 import { unlessAborted } from '../../system/concurrency.js';
 
 export interface Submission
-  extends WorkspaceWish, AskedTerms, Pick<Params<'run/submit'>, 'newRunId' | 'displayPreference'> {
+  extends
+    WorkspaceWish,
+    AskedTerms,
+    Pick<Params<'run/submit'>, 'newRunId' | 'displayPreference' | 'queue' | 'afterRunIds'> {
   profile: ProfileContent;
   /** Gives the task and the worker, creating them in the run's own change if need be. */
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
@@ -35,6 +38,22 @@ export interface Submission
   /** Whether the run stays queued if its adapter is unavailable. Otherwise it fails. */
   staysQueued?: boolean;
   resumeSessionId?: string;
+  /** Set for work that has waited for a place. */
+  isScheduled?: boolean;
+}
+
+/** What a start needs beyond a run's terms. */
+export type StartWish = WorkspaceWish &
+  Pick<Submission, 'profile' | 'prompt' | 'resumeSessionId' | 'displayPreference' | 'isScheduled' | 'staysQueued'>;
+
+type Terms = NonNullable<EventPayload<'runEvent'>['plan']>;
+
+interface Start extends StartWish {
+  runId: string;
+  terms: Terms;
+  messageId: string | undefined;
+  /** Gives the run as queued, storing it if it is new. */
+  store: (change: Change) => RunEditor;
 }
 
 /**
@@ -43,6 +62,9 @@ export interface Submission
  */
 @service()
 export class Admission {
+  /** Set by the feature that keeps a queue. It takes a run that is asked to wait, and stores it with `enqueue`. */
+  queueRun?: (runId: string, run: Submission, context: LaunchContext, actor: Actor) => Promise<Result<'run/submit'>>;
+
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly journal: Journal,
@@ -62,75 +84,126 @@ export class Admission {
 
   /** Holds the run's lock from its first step, so that a cancel which follows the request finds it. */
   admit(submission: Submission, context: LaunchContext, actor: Actor): Promise<Result<'run/submit'>> {
-    const { newRunId: runId = randomUUID(), prompt } = submission;
+    const { newRunId: runId = randomUUID(), prompt, queue, afterRunIds = [] } = submission;
     if (prompt !== undefined) requireDeliverable(prompt, '$.prompt');
     if (this.records.runs.find(runId) || this.jobs.isRunning(`run:${runId}`))
       throw new RpcError('already_set', `there already is a run ${runId}`, 'Give a new random id in $.newRunId.');
+    if (this.queueRun && (queue || afterRunIds.length > 0)) return this.queueRun(runId, submission, context, actor);
+    const messageId = prompt === undefined ? undefined : randomUUID();
+    return this.withLock(runId, (signal, port) => {
+      const terms = { ...this.termsOf(submission, context, actor), port };
+      const store = (change: Change): RunEditor => this.queue(change, runId, terms, submission, actor);
+      return this.start({ ...submission, runId, terms, messageId, store }, context, signal);
+    });
+  }
+
+  /** Checks a run as its start would, and stores it as queued. `alongside` gets the id of its first prompt. */
+  enqueue(
+    runId: string,
+    submission: Submission,
+    { context, actor }: { context: LaunchContext; actor: Actor },
+    alongside: (editor: RunEditor, messageId: string | null) => void,
+  ): Promise<Result<'run/submit'>> {
+    return this.jobs.exclusively(`run:${runId}`, async () => {
+      const { profile, prompt, resumeSessionId = null } = submission;
+      const terms = this.termsOf(submission, context, actor);
+      await this.workspaces.choose(runId, submission, context.settings.config);
+      await this.planner.plan({ runId, ...terms, profile, workspace: this.paths.repository, resumeSessionId }, context);
+      return this.journal.commitReply((change) => {
+        const editor = this.queue(change, runId, terms, submission, actor);
+        const messageId = prompt === undefined ? null : randomUUID();
+        if (messageId !== null) this.recordPrompt(editor, messageId);
+        alongside(editor, messageId);
+        return { ...this.idsOf(runId), warnings: context.warnings };
+      });
+    });
+  }
+
+  /** Starts a run that `enqueue` has stored. */
+  startQueued(runId: string, wish: StartWish, context: LaunchContext): Promise<Result<'run/submit'>> {
+    return this.withLock(runId, (signal, port) => {
+      const terms = { ...this.records.runs.get(runId), port };
+      const messageId = this.records.pendingMessages(runId)[0]?.messageId;
+      const store = (change: Change): RunEditor => this.editors.open(change, runId);
+      return this.start({ ...wish, runId, terms, messageId, store, isScheduled: true }, context, signal);
+    });
+  }
+
+  private withLock<Value>(
+    runId: string,
+    work: (signal: AbortSignal, port: number | undefined) => Promise<Value>,
+  ): Promise<Value> {
     return this.jobs.cancellable(`run:${runId}`, (signal) =>
-      this.jobs.exclusively(`run:${runId}`, () =>
-        this.ports.lend((port) => this.start({ runId, signal, port }, submission, context, actor)),
-      ),
+      this.jobs.exclusively(`run:${runId}`, () => this.ports.lend((port) => work(signal, port))),
     );
   }
 
-  private async start(
-    { runId, signal, port }: { runId: string; signal: AbortSignal; port: number | undefined },
-    submission: Submission,
-    context: LaunchContext,
-    actor: Actor,
-  ): Promise<Result<'run/submit'>> {
-    const { profile, prompt, priorRunId = null, resumeSessionId = null, displayPreference } = submission;
+  private termsOf(submission: Submission, context: LaunchContext, actor: Actor): Terms {
+    const [{ profile, priorRunId = null }, { limits }] = [submission, context.settings.config];
+    const adapter = context.adapter(profile.adapter);
+    return {
+      adapter: adapter.name,
+      model: profile.model ?? adapter.config.model,
+      permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
+      tokenLimit: limits.maxTokensPerRun,
+      costLimitUsd: limits.maxCostPerRun ?? undefined,
+      ...this.terms.check(submission),
+      priorRunId,
+    };
+  }
+
+  private async start(start: Start, context: LaunchContext, signal: AbortSignal): Promise<Result<'run/submit'>> {
+    const { runId, terms, profile, prompt, messageId, resumeSessionId = null, displayPreference, isScheduled } = start;
     const { config } = context.settings;
-    const { lease, from, introduction } = (await this.workspaces.choose(runId, submission, config)) ?? {};
+    const { lease, from, introduction } = (await this.workspaces.choose(runId, start, config)) ?? {};
     const newLease = lease?.state === 'allocating' ? lease : undefined;
     const workspace = {
       path: lease?.path ?? this.paths.repository,
       mode: lease?.isolationKind ?? 'shared',
       leaseId: lease?.leaseId,
     };
-    const adapter = context.adapter(profile.adapter);
-    const terms = {
-      adapter: adapter.name,
-      model: profile.model ?? adapter.config.model,
-      permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
-      tokenLimit: config.limits.maxTokensPerRun,
-      costLimitUsd: config.limits.maxCostPerRun ?? undefined,
-      port,
-      ...this.terms.check(submission),
-    };
     const planning = this.planner
-      .plan({ runId, ...terms, profile, workspace: workspace.path, resumeSessionId }, context)
+      .plan({ ...terms, runId, profile, workspace: workspace.path, resumeSessionId }, context)
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
     const plan = await unlessAborted(signal, planning);
-    const queue = (change: Change): RunEditor => this.queue(change, runId, { ...terms, priorRunId }, submission, actor);
     if (plan === undefined) {
-      await this.journal.commit((change) => queue(change).end('cancelled', String(signal.reason)));
+      await this.journal.commit((change) => {
+        const editor = start.store(change);
+        if (!editor.requeue()) editor.end('cancelled', String(signal.reason));
+      });
       throw startCancelled(runId, signal);
     }
     if (plan instanceof UnavailableError) {
       await this.journal.commit((change) => {
-        this.starter.requireRoom(config);
-        const editor = queue(change);
-        if (!submission.staysQueued) editor.end('failed', plan.message);
+        this.starter.requireRoom(config, isScheduled);
+        const editor = start.store(change);
+        if (!start.staysQueued) editor.end('failed', plan.message);
       });
-      throw plan.about(this.idsOf(runId), submission.staysQueued === true);
+      throw plan.about(this.idsOf(runId), start.staysQueued === true);
     }
-    const messageId = prompt === undefined ? undefined : randomUUID();
     await this.starter.start({
       plan,
       signal,
       newLease,
       from,
       displayPreference,
+      isScheduled,
       store: (change) => {
-        this.recordStart(queue(change), workspace, messageId);
-        const continuedRunId = resumeSessionId === null ? undefined : submission.priorRunId;
+        const editor = start.store(change);
+        editor.moveTo('starting', undefined, {
+          workspace,
+          ...(editor.run.port !== terms.port && { port: terms.port }),
+        });
+        if (messageId !== undefined && !this.records.messages.find(messageId)) this.recordPrompt(editor, messageId);
+        const continuedRunId = resumeSessionId === null ? undefined : (terms.priorRunId ?? undefined);
         const hasWorkerTools = plan.record.effective.capabilities.workerTools;
         this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
         if (lease && !newLease) this.leases.usable(lease.leaseId);
       },
       firstMessage: () =>
-        messageId && { messageId, text: this.firstPrompt(runId, [prompt!, introduction ?? []].flat(), newLease) },
+        messageId === undefined
+          ? undefined
+          : { messageId, text: this.firstPrompt(runId, [prompt!, introduction ?? []].flat(), newLease) },
     });
     const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
     return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
@@ -142,15 +215,9 @@ export class Admission {
   }
 
   /** Stores the run as queued, with its prompt. */
-  private queue(
-    change: Change,
-    runId: string,
-    terms: EventPayload<'runEvent'>['plan'],
-    submission: Submission,
-    actor: Actor,
-  ): RunEditor {
+  private queue(change: Change, runId: string, terms: Terms, submission: Submission, actor: Actor): RunEditor {
     const { prompt: exact, resumeSessionId } = submission;
-    this.terms.requireFree(terms!.name, terms!.priorRunId);
+    this.terms.requireFree(terms.name, terms.priorRunId);
     const owners = submission.resolve(change);
     this.tasks.claim(change, owners.taskId, actor);
     const editor = this.editors.queue(change, { runId, ...owners }, terms);
@@ -187,13 +254,7 @@ export class Admission {
     editor.append({ type: 'adapterVendorSessionEvent', payload: { vendorSessionId } });
   }
 
-  private recordStart(
-    editor: RunEditor,
-    workspace: EventPayload<'runEvent'>['workspace'],
-    messageId: string | undefined,
-  ): void {
-    editor.moveTo('starting', undefined, workspace);
-    if (messageId === undefined) return;
+  private recordPrompt(editor: RunEditor, messageId: string): void {
     const message = { payload: null, senderWorkerId: null, recipientWorkerId: null, replyTo: null };
     editor.recordMessage(messageId, { kind: 'assign', direction: 'toWorker', sender: 'leader', ...message });
   }

@@ -77,7 +77,7 @@ export class RunEditor {
     this.change.append(this.subject, event);
   }
 
-  moveTo(state: RunState, reason?: string, workspace?: EventPayload<'runEvent'>['workspace']): void {
+  moveTo(state: RunState, reason?: string, start?: Pick<EventPayload<'runEvent'>, 'workspace' | 'port'>): void {
     const { runId, state: from } = this.run;
     if (isFinal(from)) {
       const what = { succeeded: 'finished', failed: 'failed', cancelled: 'been cancelled', lost: 'been lost' }[from];
@@ -91,7 +91,7 @@ export class RunEditor {
     const kind = `run${state[0]!.toUpperCase()}${state.slice(1)}` as EventPayload<'runEvent'>['kind'];
     this.append({
       type: 'runEvent',
-      payload: { kind, state, ...this.because(reason), ...(workspace && { workspace }) },
+      payload: { kind, state, ...this.because(reason), ...start },
     });
   }
 
@@ -254,13 +254,26 @@ export class RunEditor {
    */
   releaseWorker(reason: string): void {
     const { state } = this.run;
-    if (isFinal(state)) return;
+    if (isFinal(state) || this.requeue()) return;
     if (state === 'queued' || state === 'starting' || state === 'working') {
       this.end('failed', reason);
       return;
     }
     if (hasOpenTurn(this.run)) this.settleTurn('interrupted', reason);
     this.dropUnfinished(reason);
+  }
+
+  /** Puts a run whose worker has had no prompt back in the queue, if it came from there. False otherwise. */
+  requeue(): boolean {
+    const { runId, state, adapter, model, permissionMode, priorRunId, tokenLimit, name, title } = this.run;
+    const isUnsent = this.records.pendingMessages(runId)[0]?.deliveryState === 'recorded';
+    const hasNotBegun = state === 'queued' || (state === 'starting' && isUnsent);
+    if (!hasNotBegun || !this.hooks.call('keepsQueued', runId).includes(true)) return false;
+    if (state === 'queued') return true;
+    const plan = { adapter, model, permissionMode, priorRunId, tokenLimit, name, title };
+    this.append({ type: 'runEvent', payload: { kind: 'runQueued', state: 'queued', plan } });
+    this.setAttention(null);
+    return true;
   }
 
   private pause(reason: string): void {

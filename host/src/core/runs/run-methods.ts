@@ -30,13 +30,23 @@ export class RunEndings {
   /**
    * Ends a run, and then stops its worker. The ending is journaled first, and without the run's lock, which a start holds
    * for as long as it takes. From then on no prompt is sent, whatever step the start is at, and no crash can undo it.
+   * Nothing is done unless `isDue` holds in that change.
    */
-  async end(runId: string, state: FinalState, reason: string, actor: Actor): Promise<Result<'run/finish'>> {
-    await this.editors.commit(runId, (editor) => {
+  async end(
+    runId: string,
+    state: FinalState,
+    reason: string,
+    actor: Actor,
+    isDue: (run: Run) => boolean = () => true,
+  ): Promise<Result<'run/finish'>> {
+    const hasEnded = await this.editors.commit(runId, (editor) => {
+      if (!isDue(editor.run)) return false;
       this.tasks.claim(editor.change, editor.run.taskId, actor);
       editor.end(state, state === 'failed' ? (this.causeOfFailure(editor) ?? reason) : reason);
       editor.closeQuestions();
+      return true;
     });
+    if (!hasEnded) return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
     this.jobs.cancel(`run:${runId}`, reason);
     await this.jobs
       .exclusively(`run:${runId}`, async () => this.supervisor.sessionOf(runId)?.stop())

@@ -20,10 +20,13 @@ export class RunWatcher implements Service {
 
   register(): void {
     this.journal.onCommit((envelopes) => {
-      for (const runId of new Set(envelopes.map((envelope) => envelope.runId))) {
-        for (const check of this.watchers.get(runId ?? '') ?? []) check();
-      }
+      for (const runId of new Set(envelopes.map((envelope) => envelope.runId))) this.wake(runId ?? '');
     });
+  }
+
+  /** Has the waits under a key check again. A feature may wait under a key of its own, in place of a run's id. */
+  wake(key: string): void {
+    for (const check of this.watchers.get(key) ?? []) check();
   }
 
   /**

@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { relative } from 'node:path';
 import { messageOf, RpcError } from '@crewd/protocol';
-import type { Config, Lease } from '@crewd/protocol';
+import type { Attention, Config, Lease } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { isInside } from '../../system/private-files.js';
 import { Journal } from '../journal/journal.js';
@@ -28,7 +28,12 @@ export interface WorkerStart {
   newLease?: Lease;
   from?: StartingPoint;
   displayPreference?: DisplayPreference;
+  /** Set for work that has waited for a place. It may take that of a worker which waits for a person. */
+  isScheduled?: boolean;
 }
+
+/** What a worker waits for with its turn open, using neither the model nor the machine. */
+const WAITS_FOR_PERSON: (Attention['kind'] | undefined)[] = ['approval', 'dialog', 'budget', 'quarantine'];
 
 export function startCancelled(runId: string, signal: AbortSignal): RpcError {
   const cause = `run ${runId} did not start: ${String(signal.reason)}`;
@@ -59,10 +64,11 @@ export class WorkerStarter {
   ) {}
 
   /** Checks the limits, stores the launch, and starts the worker. The caller must hold the run's lock. */
-  async start({ plan, signal, store, firstMessage, newLease, from, displayPreference }: WorkerStart): Promise<void> {
+  async start(start: WorkerStart): Promise<void> {
+    const { plan, signal, store, firstMessage, newLease, from, displayPreference, isScheduled } = start;
     if (!newLease) requireDirectory(plan);
     await this.journal.commit((change) => {
-      this.requireRoom(plan.context.settings.config);
+      this.requireRoom(plan.context.settings.config, isScheduled);
       store(change);
       this.launches.save(plan.record);
       if (newLease) this.leases.request(this.editors.open(change, plan.record.runId), newLease);
@@ -80,20 +86,32 @@ export class WorkerStarter {
     }
   }
 
+  /** The open runs that have a worker, and those of them that take a place. */
+  countWorkers(isScheduled: boolean): { open: number; busy: number } {
+    const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
+    const open = live.filter(({ completedAt }) => completedAt === null);
+    const busy = open.filter(
+      ({ flags, attention }) => !flags.turnSettled && !(isScheduled && WAITS_FOR_PERSON.includes(attention?.kind)),
+    );
+    return { open: open.length, busy: busy.length };
+  }
+
   /**
    * Refuses if a limit on workers is reached. Call it inside a change, so that two starts cannot both take the last
    * slot.
    */
-  requireRoom({ limits }: Config): void {
-    const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
-    const open = live.filter(({ completedAt }) => completedAt === null);
-    const busy = open.filter(({ flags }) => !flags.turnSettled);
-    if (busy.length >= limits.maxConcurrentWorkers) {
-      const cause = `concurrency ceiling ${limits.maxConcurrentWorkers} reached; ${busy.length} active runs`;
-      throw new RpcError('too_many_workers', cause, 'Wait for a turn to end, or raise limits.maxConcurrentWorkers.');
+  requireRoom({ limits }: Config, isScheduled: boolean = false): void {
+    const { open, busy } = this.countWorkers(isScheduled);
+    if (busy >= limits.maxConcurrentWorkers) {
+      const cause = `concurrency ceiling ${limits.maxConcurrentWorkers} reached; ${busy} active runs`;
+      throw new RpcError(
+        'too_many_workers',
+        cause,
+        'Wait for a turn to end, queue the run with --queue, or raise limits.maxConcurrentWorkers.',
+      );
     }
-    if (open.length >= limits.maxLiveSessions) {
-      const cause = `live session limit ${limits.maxLiveSessions} reached; ${open.length} live workers`;
+    if (open >= limits.maxLiveSessions) {
+      const cause = `live session limit ${limits.maxLiveSessions} reached; ${open} live workers`;
       throw new RpcError('too_many_sessions', cause, 'Finish a waiting run, or raise limits.maxLiveSessions.');
     }
   }
@@ -133,6 +151,7 @@ export class WorkerStarter {
   private async abandon({ record }: LaunchPlan, signal: AbortSignal): Promise<never> {
     await this.editors.commit(record.runId, (editor) => {
       this.launches.save({ ...record, live: false });
+      if (editor.requeue()) return;
       if (editor.run.state === 'starting') editor.end('cancelled', String(signal.reason));
       else editor.releaseWorker(String(signal.reason));
     });

@@ -8,6 +8,7 @@ import { Records, turnId } from '../journal/records.js';
 import { Checkouts } from '../workspaces/checkouts.js';
 import type { StartingPoint } from '../workspaces/checkouts.js';
 import { isolationOf, Leases } from '../workspaces/leases.js';
+import { tipOf } from '../workspaces/revisions.js';
 import { SavedWork } from '../workspaces/saving.js';
 
 /** How much of an earlier run's prompt, and of its answer, the next worker is told. */
@@ -16,6 +17,8 @@ const TOLD_CHARS = 32 * 1024;
 export interface WorkspaceWish extends Pick<Params<'run/start'>, 'workspaceMode' | 'base' | 'fromRunId'> {
   /** The lease of an earlier run, whose workspace this run continues in. */
   leaseId?: string;
+  /** The branch at whose tip it starts, and which its work then lands on by default. */
+  branch?: string;
 }
 
 export interface ChosenWorkspace {
@@ -26,7 +29,8 @@ export interface ChosenWorkspace {
   introduction?: string;
 }
 
-function quoted(heading: string, text: string | null | undefined): string[] {
+/** Gives another worker's text under a heading, cut to a length that suits a prompt. */
+export function quoted(heading: string, text: string | null | undefined): string[] {
   if (!text) return [];
   return [
     `${heading}\n${withoutMentions(text.slice(0, TOLD_CHARS).replace(/[\ud800-\udbff]$/, ''))}${text.length > TOLD_CHARS ? ' [cut]' : ''}`,
@@ -48,6 +52,7 @@ export class WorkspaceChoice {
   async choose(runId: string, wish: WorkspaceWish, config: Config): Promise<ChosenWorkspace | undefined> {
     const { workspaceMode, leaseId, base, fromRunId } = wish;
     if (leaseId !== undefined) return this.continueIn(leaseId);
+    if (wish.branch !== undefined) return this.startOn(runId, wish.branch);
     if (base === undefined && fromRunId === undefined) {
       const kind = isolationOf(workspaceMode ?? config.workspace.defaultMode);
       return kind === 'shared' ? undefined : { lease: await this.leases.plan(runId, 'write', kind) };
@@ -78,6 +83,15 @@ export class WorkspaceChoice {
       `git knows no commit "${base}"`,
       'Name a branch, a tag or a commit. Fetch a remote one first.',
     );
+  }
+
+  private async startOn(runId: string, branch: string): Promise<ChosenWorkspace> {
+    const head = await tipOf(this.checkouts.main, branch);
+    if (head === null) throw new RpcError('not_found', `there is no branch ${branch}`, 'Make it with `git branch`.');
+    return {
+      lease: { ...(await this.leases.plan(runId, 'write', 'gitWorktree')), branch },
+      from: { head, base: head },
+    };
   }
 
   private async startFromRun(runId: string, earlier: Run): Promise<ChosenWorkspace> {

@@ -52,6 +52,11 @@ export class Measurements {
     return new Set(there.flatMap(({ leaseId }, index) => (results[index] ? [] : leaseId)));
   }
 
+  /** Has a workspace measured in the background. A new measure is journaled. */
+  request(lease: Lease): void {
+    void this.measure(lease);
+  }
+
   private there(): Lease[] {
     return this.records.workspacesThere().filter(({ isolationKind }) => isolationKind !== 'shared');
   }

@@ -52,7 +52,8 @@ export class BriefNotices implements Service {
       runStarting: (change, { runId, messageId, hasWorkerTools }) => {
         const editor = this.editors.open(change, runId);
         const revision = this.records.tasks.get(editor.run.taskId).briefRevision;
-        if (revision !== null && messageId !== undefined && hasWorkerTools)
+        const isKnown = revision === null || revision === editor.run.adoptedBriefRevision;
+        if (!isKnown && messageId !== undefined && hasWorkerTools)
           editor.append({ type: 'briefSubmitted', payload: { revision, messageId } });
       },
       promptAddition: ({ briefNotice }) =>

@@ -69,16 +69,21 @@ export class BriefStore implements Service {
    * text.
    */
   revise(change: Change, taskId: string, text: string): boolean {
-    const content = Buffer.from(text);
-    const [latest, sha256] = [this.latest(taskId), sha256Of(content)];
-    if (!this.intactContent(sha256)) {
-      ensurePrivateDirectory(this.paths.briefs);
-      writeDurably(join(this.paths.briefs, sha256), content);
-    }
+    const [latest, sha256] = [this.latest(taskId), this.writeText(text)];
     if (latest?.sha256 === sha256) return false;
-    const payload = { revision: (latest?.revision ?? 0) + 1, sha256, byteLength: content.length };
+    const payload = { revision: (latest?.revision ?? 0) + 1, sha256, byteLength: Buffer.byteLength(text) };
     change.append({ taskId }, { type: 'briefRevised', payload });
     return true;
+  }
+
+  /** Writes a text unless it is there, and gives its hash. Call it ahead of a change that has many briefs. */
+  writeText(text: string): string {
+    const content = Buffer.from(text);
+    const sha256 = sha256Of(content);
+    if (this.intactContent(sha256)) return sha256;
+    ensurePrivateDirectory(this.paths.briefs);
+    writeDurably(join(this.paths.briefs, sha256), content);
+    return sha256;
   }
 
   textOf({ taskId, revision, sha256 }: Brief): string {

@@ -7,7 +7,7 @@ import { NOTES, Notes } from './notes.js';
 
 export { BriefMethods } from './brief-methods.js';
 export { BriefNotices } from './brief-notices.js';
-export { BRIEF_REVISIONS } from './brief-store.js';
+export { BRIEF_REVISIONS, BriefStore, requireBrief } from './brief-store.js';
 export { TaskContext } from './context.js';
 export { Notes } from './notes.js';
 

@@ -89,11 +89,19 @@ function byAge<Item extends { since: string }>(items: Item[]): Item[] {
 /** Every feature's entries, oldest first. They are read off the records, so the inbox cannot drift from those. */
 export function entriesOf(features: Feature[], records: Records, taskId?: string, config?: Config): InboxEntry[] {
   const entries = features.flatMap((feature) => feature.inboxEntries?.(records, config) ?? []);
-  return byAge(entries.filter(({ runId }) => taskId === undefined || records.runs.get(runId).taskId === taskId));
+  const isOfTask = ({ runId, subject }: InboxEntry): boolean =>
+    taskId === undefined || (subject ?? records.runs.get(runId)).taskId === taskId;
+  const isCovered = (entry: InboxEntry): boolean =>
+    features.some((feature) => feature.coversInboxEntry?.(records, entry));
+  return byAge(entries.filter((entry) => isOfTask(entry) && !isCovered(entry)));
 }
 
 export function clipDetail(detail: string): string {
   return detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS).replace(/[\ud800-\udbff]$/, '')}…` : detail;
+}
+
+function subjectOf(records: Records, run: Run): NonNullable<InboxEntry['subject']> {
+  return { taskId: run.taskId, name: run.name, title: records.titleOf(run) };
 }
 
 /** The entries as a client gets them, with their ages at `now`. */
@@ -104,11 +112,9 @@ export function inboxOf(
   taskId?: string,
   config?: Config,
 ): InboxItem[] {
-  return entriesOf(features, records, taskId, config).map(({ detail, fullText: _fullText, ...item }) => ({
+  return entriesOf(features, records, taskId, config).map(({ detail, fullText: _fullText, subject, ...item }) => ({
     ...item,
-    taskId: records.runs.get(item.runId).taskId,
-    name: records.runs.get(item.runId).name,
-    title: records.titleOf(records.runs.get(item.runId)),
+    ...(subject ?? subjectOf(records, records.runs.get(item.runId))),
     ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
     detail: item.kind === 'approval' ? detail : clipDetail(detail),
   }));

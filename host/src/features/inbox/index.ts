@@ -4,6 +4,7 @@ import { coreEntries } from './inbox.js';
 import { Notifier } from './notifier.js';
 
 export { clipDetail, entriesOf } from './inbox.js';
+export { Notifier } from './notifier.js';
 
 /** Everything that waits for a person, and the command that tells them of it. */
 export const INBOX: Feature = {

@@ -1,4 +1,4 @@
-import { ageOf, inWords, labelOf } from '@crewd/protocol';
+import { ageOf, inWords, labelOf, NIL_ID } from '@crewd/protocol';
 import type { InboxItem, Result } from '@crewd/protocol';
 import { fit, terminalColumns } from '../../core/commands/columns.js';
 import { callerEnv, withDaemon } from '../../core/commands/daemon-client.js';
@@ -8,7 +8,8 @@ import { hanging, oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
-  const subject = `${inWords(kind)}${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}`;
+  const ofRun = `${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}`;
+  const subject = `${inWords(kind)}${runId === NIL_ID || id === run.taskId ? '' : ofRun}`;
   const heading = `${subject}${repository ? ` in ${repository}` : ''}, ${ageOf(since)} old${labelOf(run) && ` (${labelOf(run)})`}`;
   const hints = commands.map((command) => `\`${command}\``);
   const isWide = `  ${hints.join(' or ')}`.length > terminalColumns();

@@ -53,17 +53,14 @@ export class Notifier implements Service {
   private consider(envelope: Envelope): void {
     const fields = noticeFieldsOf(envelope);
     if (!fields) return;
-    if (this.waiting >= MAX_WAITING) return this.warn(`more than ${MAX_WAITING} notices were waiting for it`);
     const { runId, taskId, adapter, state } = this.records.runs.get(envelope.runId!);
-    const notice = {
-      ...fields,
-      runId,
-      taskId,
-      adapter,
-      state,
-      repository: this.paths.repository,
-      sequence: envelope.sequence,
-    };
+    this.post({ ...fields, runId, taskId, adapter, state }, envelope);
+  }
+
+  /** Sends a notice of an event. Its fields must hold no text of a worker's. */
+  post(fields: Record<string, string | undefined>, { sequence }: Envelope): void {
+    if (this.waiting >= MAX_WAITING) return this.warn(`more than ${MAX_WAITING} notices were waiting for it`);
+    const notice = { ...fields, repository: this.paths.repository, sequence };
     this.waiting++;
     this.queue = this.queue
       .then(() => this.send(notice))

@@ -11,12 +11,15 @@ import { Verifier } from './verifier.js';
 export { WRITING } from './applying.js';
 export { findCheckoutOf, moveBranch } from './branch-move.js';
 export { Changes } from './changes.js';
-export { LandingMethods } from './landing-methods.js';
+export { verifyCommandOf } from './checks.js';
+export { LandingMethods, requireMayLand } from './landing-methods.js';
 export { Reports } from './reports.js';
+export { sendBackText } from './send-back.js';
 export { LANDINGS, latestReport, latestVerification, VERIFICATIONS, workspaceKey } from './tables.js';
 export { Verifier } from './verifier.js';
 export { listFiles } from './wording.js';
 export { Work } from './work.js';
+export { WorkspaceMove } from './workspace-move.js';
 
 /** Getting a worker's changes out: diffs, workers' reports, verification, merging and the merge queue. */
 export const LANDING: Feature = {

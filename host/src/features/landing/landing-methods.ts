@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
-import type { Config, Landing, Lease, Params, Result } from '@crewd/protocol';
+import type { Landing, Lease, Params, Result } from '@crewd/protocol';
+import type { Settings } from '../../core/config/settings.js';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -26,12 +27,26 @@ import { Work } from './work.js';
 
 type Start = Params<'landing/start'>;
 
-function requireAllowed({ role }: Actor, branch: string, { leaderBranches }: Config['land']): void {
+/** What a part of the daemon that queues work itself may add to the request. */
+export interface LandingTerms {
+  /** Whether the branch was made for the caller's work alone, so that the limits on leaders do not apply. */
+  isOwnBranch?: boolean;
+  /** Runs in the change that queues the work. Throw to refuse it. */
+  guard?: () => void;
+}
+
+/** Refuses a leader a branch that the config does not list, and work that nothing would check. */
+export function requireMayLand({ role }: Actor, branch: string, settings: Settings): void {
   const matches = (name: string): boolean =>
     name.endsWith('*') ? branch.startsWith(name.slice(0, -1)) : name === branch;
-  if (role === 'operator' || leaderBranches.some(matches)) return;
-  const remedy = 'A person can use `crewd land`, or list that branch in land.leaderBranches in crew.json.';
-  throw new RpcError('not_allowed', `a leader may not land on ${branch}`, remedy);
+  if (role === 'operator') return;
+  if (!settings.config.land.leaderBranches.some(matches)) {
+    const remedy = 'A person can use `crewd land`, or list that branch in land.leaderBranches in crew.json.';
+    throw new RpcError('not_allowed', `a leader may not land on ${branch}`, remedy);
+  }
+  if (verifyCommandOf(settings) !== null) return;
+  const remedy = 'A person can set it in crew.json, or use `crewd land`.';
+  throw new RpcError('not_configured', 'a leader may land only checked work, and no verify.command is set', remedy);
 }
 
 /** Puts work into the merge queue, waits for it, and takes it out. */
@@ -57,7 +72,7 @@ export class LandingMethods implements Service {
 
   register(router: Router): void {
     this.hooks.add({ leaseReleasing: (leaseId) => this.requireNotLanding(leaseId) });
-    router.add('landing/start', 'lead', (params, actor) => this.requests.run(() => this.queue(params, actor)));
+    router.add('landing/start', 'lead', (params, actor) => this.begin(params, actor));
     router.add(
       'landing/wait',
       'lead',
@@ -83,7 +98,11 @@ export class LandingMethods implements Service {
   }
 
   /** Queues all of the runs, or refuses and queues none. */
-  private async queue(params: Start, actor: Actor): Promise<Result<'landing/start'>> {
+  begin(params: Start, actor: Actor, terms: LandingTerms = {}): Promise<Result<'landing/start'>> {
+    return this.requests.run(() => this.queue({ ...params, ...terms }, actor));
+  }
+
+  private async queue(params: Start & LandingTerms, actor: Actor): Promise<Result<'landing/start'>> {
     const context = this.planner.contextFor(params.callerEnv);
     const [byLease, added, warnings] = [new Map<string, Landing>(), [] as Landing[], [...context.warnings]];
     for (const runId of params.runIds) {
@@ -103,6 +122,7 @@ export class LandingMethods implements Service {
     if (added.some(({ isChecked }) => !isChecked))
       warnings.push('nothing is checked, because no verify.command is set');
     return this.journal.commitReply((change) => {
+      params.guard?.();
       const queuedAt = this.clock.timestamp();
       for (const { leaseId } of added) this.leases.usable(leaseId);
       for (const landing of added) this.landings.append(change, { ...landing, queuedAt });
@@ -132,7 +152,7 @@ export class LandingMethods implements Service {
 
   private async plan(
     runId: string,
-    params: Start,
+    params: Start & LandingTerms,
     { settings, callerEnv }: LaunchContext,
     actor: Actor,
   ): Promise<Landing> {
@@ -140,12 +160,8 @@ export class LandingMethods implements Service {
     const run = this.records.runs.get(runId);
     const lease = this.work.requireReady(run.leaseId!);
     const onto = await this.targetOf(lease, params.onto);
-    requireAllowed(actor, onto, settings.config.land);
+    if (!params.isOwnBranch) requireMayLand(actor, onto, settings);
     const isChecked = verifyCommandOf(settings) !== null;
-    if (!isChecked && actor.role !== 'operator') {
-      const remedy = 'A person can set it in crew.json, or use `crewd land`.';
-      throw new RpcError('not_configured', 'a leader may land only checked work, and no verify.command is set', remedy);
-    }
     await this.work.requireIdentity(callerEnv);
     const last = this.landings.latestIn(lease.leaseId);
     const isRetry = last?.runId === runId && last.state !== 'landed' && last.state !== 'empty';
@@ -182,8 +198,7 @@ export class LandingMethods implements Service {
     }
     await this.work.requireBranchName(branch);
     await this.candidates.tipOf(branch);
-    // Follows a branch that is only another name for one, since the move would replace that link.
-    return (await main.ask('symbolic-ref', '--quiet', `refs/heads/${branch}`))?.replace('refs/heads/', '') ?? branch;
+    return this.work.realBranchOf(branch);
   }
 
   private async wait(
@@ -204,7 +219,7 @@ export class LandingMethods implements Service {
     return { landings: read(), timedOut };
   }
 
-  private cancel(runId: string, actor: Actor): Promise<Result<'landing/cancel'>> {
+  cancel(runId: string, actor: Actor): Promise<Result<'landing/cancel'>> {
     const leaseId = this.work.leaseIdOf(runId);
     return this.leases.exclusively(leaseId, actor, async () => {
       const landing = this.landings.latestIn(leaseId);

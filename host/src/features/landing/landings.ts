@@ -1,16 +1,17 @@
-import { messageOf, RpcError } from '@crewd/protocol';
+import { RpcError } from '@crewd/protocol';
 import type { Landing } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
 import type { Change } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
+import { CallerEnvironments } from '../../core/runs/environments.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
-import { remedyOf } from '../../system/remedies.js';
+import { withRemedy } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
 import { LANDINGS } from './tables.js';
 import { describeLanding, retryCommand } from './wording.js';
@@ -59,6 +60,7 @@ export class Landings {
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
     private readonly planner: LaunchPlanner,
+    private readonly environments: CallerEnvironments,
     private readonly clock: Clock,
   ) {}
 
@@ -78,13 +80,15 @@ export class Landings {
     return this.records.table(LANDINGS).last({ leaseId });
   }
 
-  /** After a restart, a landing has the daemon's environment until a caller supplies its own. */
+  /** After a crash, a landing has the daemon's environment until a caller supplies its own. */
   contextOf({ landingId }: Landing): LaunchContext {
-    return this.contexts.get(landingId) ?? this.planner.contextFor();
+    return this.contexts.get(landingId) ?? this.planner.contextFor(this.environments.byJob.get(`landing:${landingId}`));
   }
 
   supply({ landingId, endedAt }: Landing, context: () => LaunchContext): void {
-    if (endedAt === null && !this.contexts.has(landingId)) this.contexts.set(landingId, context());
+    if (endedAt !== null || this.environments.byJob.has(`landing:${landingId}`)) return;
+    this.contexts.set(landingId, context());
+    this.environments.byJob.set(`landing:${landingId}`, this.contexts.get(landingId)!.callerEnv);
   }
 
   append(change: Change, landing: Landing): Landing {
@@ -106,11 +110,12 @@ export class Landings {
   async end(landing: Landing, changes: Partial<Landing>): Promise<Landing> {
     const ended = await this.update(landing, { ...changes, endedAt: this.clock.timestamp() });
     this.contexts.delete(landing.landingId);
+    this.environments.byJob.delete(`landing:${landing.landingId}`);
     return ended;
   }
 
   /** An error as a landing's reason. */
   explain(error: unknown): NonNullable<Landing['reason']> {
-    return this.redactor.detail([messageOf(error), remedyOf(error) ?? []].flat().join('. '));
+    return this.redactor.detail(withRemedy(error));
   }
 }

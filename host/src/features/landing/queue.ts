@@ -1,7 +1,7 @@
 import { RpcError } from '@crewd/protocol';
 import type { Landing, Timer, Verification } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
-import { Jobs } from '../../core/jobs.js';
+import { isPassing, Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
 import { Redactor } from '../../core/journal/redactor.js';
@@ -21,8 +21,6 @@ const RETRY_MS = 500;
 const GIT_TRIES = 5;
 /** How long the queue waits for the person's git to let go of the index. They may be writing a commit message. */
 const BUSY_MS = 10 * 60_000;
-/** The errors that pass with time, and count as no try. */
-const PASSING = ['daemon_stopping', 'restarting', 'too_many_workers', 'too_many_sessions', 'journal_unwritable'];
 
 /** How far a pass over one branch's queue has come. */
 interface Position {
@@ -187,8 +185,8 @@ export class LandingQueue implements Service {
       error instanceof IndexBusyError && this.clock.now() < (this.busySince ??= this.clock.now()) + BUSY_MS;
     if (isBusy && isInQueue(landing) && landing.reason === null)
       await this.landings.update(landing, { reason: this.landings.explain(error) }).catch(() => undefined);
-    const isPassing = isBusy || error instanceof BranchMovedError || PASSING.includes(code);
-    if (this.isRunning && !isPassing && (code !== 'git_failed' || tries >= GIT_TRIES)) {
+    const isNoTry = isBusy || error instanceof BranchMovedError || isPassing(error);
+    if (this.isRunning && !isNoTry && (code !== 'git_failed' || tries >= GIT_TRIES)) {
       const reason = this.landings.explain(error);
       const isOver = !isInQueue(landing) && landing.state !== 'sentBack';
       const ending = isOver

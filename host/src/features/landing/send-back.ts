@@ -20,6 +20,24 @@ import { WorkspaceMove } from './workspace-move.js';
 /** How much of a failed check's log the worker is told. */
 const LOG_CHARS = 8 * 1024;
 
+/** Tells a worker why its work did not land. Its workspace must have been moved. */
+export function sendBackText(records: Records, { onto, conflicts, log, verificationId }: Landing): string {
+  const opening = `Your work has not landed on ${onto}. Your workspace is now on the latest commit of ${onto}, with your work on top.`;
+  const closing = 'You need not commit. Your work is landed again when you answer.';
+  if (log === null) {
+    const files = conflicts.slice(0, 100).map((path) => `- ${path}`);
+    const how = `Resolve them so that both changes hold, and remove every conflict marker. The upper side is that of ${onto}. Where a marker says that one side deleted the file, delete it or keep it.`;
+    return showControls([opening, ['These files conflict:', ...files].join('\n'), how, closing].join('\n\n'));
+  }
+  const { command, reason } = records.table(VERIFICATIONS).get(verificationId!);
+  const output = stripVTControlCharacters(log)
+    .slice(-LOG_CHARS)
+    .replace(/^[\udc00-\udfff]/, '')
+    .trim();
+  const failure = `The check \`${command}\` failed on that combination: ${reason}. The end of its output:`;
+  return showControls([opening, failure, output || '(none)', `Make the check pass. ${closing}`].join('\n\n'));
+}
+
 /** Returns a conflict or a failed check to the worker, and queues its next answer. */
 @service()
 export class SendBack {
@@ -73,7 +91,7 @@ export class SendBack {
   /** Sends the worker a message, or continues its conversation in a new run if its own has ended. */
   private async tell(landing: Landing): Promise<Landing> {
     const { landingId, leaseId, requestedBy, startedRunIds } = landing;
-    const [payload, { callerEnv }] = [this.describe(landing), this.landings.contextOf(landing)];
+    const [payload, { callerEnv }] = [sendBackText(this.records, landing), this.landings.contextOf(landing)];
     const runs = this.records.runs.all({ leaseId });
     const open = runs.findLast(({ completedAt }) => completedAt === null);
     if (open) {
@@ -102,23 +120,6 @@ export class SendBack {
       callerEnv,
     });
     return this.landings.get(landingId);
-  }
-
-  private describe({ onto, conflicts, log, verificationId }: Landing): string {
-    const opening = `Your work has not landed on ${onto}. Your workspace is now on the latest commit of ${onto}, with your work on top.`;
-    const closing = 'You need not commit. Your work is landed again when you answer.';
-    if (log === null) {
-      const files = conflicts.slice(0, 100).map((path) => `- ${path}`);
-      const how = `Resolve them so that both changes hold, and remove every conflict marker. The upper side is that of ${onto}. Where a marker says that one side deleted the file, delete it or keep it.`;
-      return showControls([opening, ['These files conflict:', ...files].join('\n'), how, closing].join('\n\n'));
-    }
-    const { command, reason } = this.records.table(VERIFICATIONS).get(verificationId!);
-    const output = stripVTControlCharacters(log)
-      .slice(-LOG_CHARS)
-      .replace(/^[\udc00-\udfff]/, '')
-      .trim();
-    const failure = `The check \`${command}\` failed on that combination: ${reason}. The end of its output:`;
-    return showControls([opening, failure, output || '(none)', `Make the check pass. ${closing}`].join('\n\n'));
   }
 
   /** Waits through approvals and questions. Undefined if the signal aborts first. */

@@ -61,6 +61,12 @@ export class Work {
       throw new RpcError('bad_params', `"${name}" cannot be the name of a branch`, 'See `git help check-ref-format`.');
   }
 
+  /** Follows a branch that is only another name for one, since a move would replace that link. */
+  async realBranchOf(name: string): Promise<string> {
+    const target = await this.checkouts.main.ask('symbolic-ref', '--quiet', `refs/heads/${name}`);
+    return target?.replace('refs/heads/', '') ?? name;
+  }
+
   /** Refuses if git could not make a commit in the caller's name. */
   async requireIdentity(callerEnv: Environment): Promise<void> {
     for (const name of ['GIT_AUTHOR_IDENT', 'GIT_COMMITTER_IDENT']) {

@@ -36,7 +36,8 @@ export class WorkspaceMove {
     const { landingId, leaseId, runId, work, candidate, squash } = landing;
     return this.jobs.exclusively(`lease:${leaseId}`, async () => {
       const [lease, onto] = [this.leases.usable(leaseId), candidate!.parent];
-      if (this.landings.get(landingId).endedAt !== null || !(await this.work.isUnchanged(lease, work))) return false;
+      if (this.landings.get(landingId).state === 'cancelled' || !(await this.work.isUnchanged(lease, work)))
+        return false;
       if (lease.baseRevision === onto) return true;
       const rebased = await this.work.rebase(
         { lease, runId, work, onto, squash },
@@ -51,7 +52,7 @@ export class WorkspaceMove {
       await pin(git, lease, 'base', onto);
       await this.journal.commit((change) => {
         this.leases.amend(change, leaseId, 'workspaceRebased', { baseRevision: onto });
-        this.landings.amend(change, landingId, { work: moved });
+        this.landings.append(change, { ...this.landings.get(landingId), work: moved });
       });
       await pin(git, lease, 'work', moved);
       // A submodule that stayed behind would be committed by the worker as an undoing of its update.

@@ -41,7 +41,7 @@ export function summarize(records: Records, run: Run): RunSummary {
     state === 'waitingUser' && records.turns.find(turnId(runId, run.turns))?.outcome === 'interrupted';
   const note = attention
     ? `${inWords(attention.kind)}: ${attention.approvalId ? attention.detail.replace(/\n[^]*/, ' (and more)') : attention.detail}`
-    : state === 'failed' || state === 'lost'
+    : state === 'failed' || state === 'lost' || state === 'queued'
       ? reason
       : null;
   // The work of a workspace is shown with the last of its runs.

@@ -5,6 +5,8 @@ import { PeerNotices } from './peer-notices.js';
 import { WorkerMessages } from './worker-messages.js';
 import { WorkerToolMethods } from './worker-tool-methods.js';
 
+export { WorkerRoutes } from './worker-routes.js';
+
 /** The tools with which a worker reaches its leader and its peers, and asks for child workers. */
 export const WORKER_TOOLS: Feature = {
   name: 'worker-tools',

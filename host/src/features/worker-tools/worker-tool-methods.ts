@@ -1,51 +1,35 @@
 import { isUtf8 } from 'node:buffer';
 import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
-import type { MethodName, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import type { Params, Result, Run, RuntimePaths } from '@crewd/protocol';
 import type { ToolServer } from '@crewd/protocol/plugin';
-import { requireUnquarantined } from '../../core/approvals/quarantine.js';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
-import type { Router } from '../../core/rpc/router.js';
 import { requireWorkerText } from '../../core/runs/text-limits.js';
 import { Lineage } from '../../core/runs/workers.js';
-import { trace } from '../../core/sessions/keeper-client.js';
-import { Launches } from '../../core/sessions/launches.js';
-import { Scopes } from '../../core/sessions/scopes.js';
-import { Supervisor } from '../../core/sessions/supervisor.js';
 import { Artifacts } from '../../core/workspaces/artifacts.js';
-import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { BriefMethods, BriefNotices, Notes, TaskContext } from '../briefs/index.js';
 import { Reports } from '../landing/index.js';
 import { ChildRequests } from './child-requests.js';
-import { readWorkspaceFile, WriteAllowance } from './limits.js';
+import { readWorkspaceFile } from './limits.js';
 import { readWorkerToolTable } from './tool-table.js';
 import { WorkerMessages } from './worker-messages.js';
+import { WorkerRoutes } from './worker-routes.js';
 
 /** The size of one reply to a worker. It is far below a leader's, since a model reads every reply. */
 const PAGE_ITEMS = 50;
 const PIECE_BYTES = 16 * 1024;
 
-type Handler<Method extends MethodName> = (
-  params: Params<Method>,
-  run: Run,
-) => Result<Method> | Promise<Result<Method>>;
-
-/** The methods behind a worker's tools. Each acts as the run that the caller's token fixes, within its task. */
+/** The methods behind a worker's tools. Each stays within the caller's task. */
 @service()
 export class WorkerToolMethods implements Service {
-  private readonly allowance = new WriteAllowance();
-
   constructor(
     private readonly journal: Journal,
     private readonly records: Records,
-    private readonly scopes: Scopes,
     private readonly lineage: Lineage,
-    private readonly launches: Launches,
-    private readonly supervisor: Supervisor,
     private readonly messages: WorkerMessages,
     private readonly children: ChildRequests,
     private readonly artifacts: Artifacts,
@@ -54,34 +38,14 @@ export class WorkerToolMethods implements Service {
     private readonly context: TaskContext,
     private readonly notes: Notes,
     private readonly reports: Reports,
-    private readonly clock: Clock,
+    private readonly routes: WorkerRoutes,
     private readonly hooks: Hooks,
     @inject(PATHS) private readonly paths: RuntimePaths,
   ) {}
 
-  register(router: Router): void {
+  register(): void {
     this.hooks.add({ toolServer: (runId) => this.toolServerFor(runId) });
-    const read = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
-      router.add(method, 'work', async (params, { scope }) => {
-        const run = this.scopes.runOf(scope!);
-        const launch = this.launches.find(run.runId)!;
-        try {
-          return await handler(params, run);
-        } finally {
-          // Traces the call after it is handled, since a vendor goes on once it has the reply, and a replay must do the
-          // same.
-          trace(launch, { kind: 'call', method, params });
-        }
-      });
-    const write = <Method extends MethodName>(method: Method, handler: Handler<Method>): void =>
-      read(method, async (params, run) => {
-        this.allowance.spend(run.workerId, this.clock.now());
-        // Reads the pending evidence first. The call can arrive before the evidence of the turn or the subagent that
-        // made it.
-        await this.supervisor.sessionOf(run.runId)?.catchUp();
-        requireUnquarantined(this.records, run.runId);
-        return handler(params, run);
-      });
+    const { read, write } = this.routes;
 
     read('coordination/task', ({ offset = 0 }, run) => this.task(run, offset));
     read('coordination/context', (params, { taskId }) => this.context.view({ role: 'worker', ...params, taskId }));

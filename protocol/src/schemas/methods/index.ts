@@ -5,6 +5,7 @@ import { DELEGATION_METHODS } from './delegation.js';
 import { LANDING_METHODS } from './landing.js';
 import { COST_METHODS } from './cost.js';
 import { OVERVIEW_METHODS } from './overview.js';
+import { PLAN_METHODS } from './plans.js';
 import { RUN_METHODS } from './runs.js';
 import { RUNTIME_METHODS } from './runtime.js';
 import { TASK_METHODS } from './tasks.js';
@@ -20,6 +21,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof CONVERSATION_METHODS &
   typeof WORKSPACE_METHODS &
   typeof LANDING_METHODS &
+  typeof PLAN_METHODS &
   typeof COORDINATION_METHODS &
   typeof DELEGATION_METHODS &
   typeof MAINTENANCE_METHODS &
@@ -34,6 +36,7 @@ export const METHODS: Methods = {
   ...CONVERSATION_METHODS,
   ...WORKSPACE_METHODS,
   ...LANDING_METHODS,
+  ...PLAN_METHODS,
   ...COORDINATION_METHODS,
   ...DELEGATION_METHODS,
   ...MAINTENANCE_METHODS,

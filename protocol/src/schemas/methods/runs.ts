@@ -3,6 +3,8 @@ import { LIMITS } from '../../limits.js';
 import {
   AnswerChanges,
   Count,
+  Directory,
+  DisplayPreference,
   Dollars,
   Id,
   IdPrefix,
@@ -15,7 +17,6 @@ import {
   PageRequest,
   PageResult,
   PermissionModeName,
-  Placement,
   RedactedText,
   RequestedWorkspaceMode,
   RunStateName,
@@ -30,11 +31,6 @@ import { Attention, DeliveryState, Pane, Run } from '../records.js';
 
 const { Optional } = Type;
 
-export const DisplayPreference = Strict({
-  ordered: Optional(Type.Array(Name, { maxItems: 16 })),
-  placement: Optional(Placement),
-});
-
 const LaunchParams = {
   /** The id for the new run, so that the caller can cancel or watch it before this call is answered. */
   newRunId: Optional(Id),
@@ -43,10 +39,14 @@ const LaunchParams = {
   /** By default, the first line of the prompt. */
   title: Optional(Note),
   /** The subdirectory of the workspace to start the worker in. */
-  directory: Optional(Type.String({ minLength: 1, maxLength: 4096, pattern: '^[^\\u0000]*$', title: 'a path' })),
+  directory: Optional(Directory),
   onApproval: Optional(OnApproval),
   workspaceMode: Optional(RequestedWorkspaceMode),
   displayPreference: Optional(DisplayPreference),
+  /** Stores the run as `queued`, and starts it when a place is free. */
+  queue: Optional(Type.Boolean()),
+  /** Queues it until the work of these runs has landed. Its workspace then starts at the tip of that branch. */
+  afterRunIds: Optional(Type.Array(Id, { maxItems: LIMITS.landingsACall })),
   callerEnv: Optional(Variables),
 };
 

@@ -3,6 +3,7 @@ import type { TString } from 'typebox';
 import { LIMITS } from '../../limits.js';
 import { Count, Id, Journaled, Name, Note, Nullable, PageRequest, RedactedText, Strict } from '../common.js';
 import { CheckOutcome, Report } from '../delegation.js';
+import { ReviewVerdict } from '../plans.js';
 import { Artifact, DeliveryState, Lease, Run, Task } from '../records.js';
 import { Question } from '../requests.js';
 import { ContextRequest, DELEGATION_METHODS } from './delegation.js';
@@ -71,6 +72,15 @@ export const WORKER_METHODS = {
       nextAction: Optional({ ...Note, description: 'What should happen next, and who should do it.' }),
     }),
     result: Type.Object({ ...Type.Pick(Report, ['reportId', 'briefRevision', 'tree']).properties, ...Journaled }),
+  },
+  'coordination/review': {
+    tool: 'crew_review',
+    summary: 'Gives your verdict, if you were asked to review work. Then end your turn.',
+    params: Strict({
+      verdict: ReviewVerdict,
+      findings: Optional(Text('What the author must change, and why. Needed to reject. At most 64 KiB.')),
+    }),
+    result: Type.Object({ verdict: ReviewVerdict, ...Journaled }),
   },
   'coordination/peers': {
     tool: 'crew_peers',

@@ -1,0 +1,95 @@
+// What follows from a task's record alone.
+import type { PlanTask, PlanWorker, Redacted } from '@crewd/protocol';
+
+/** Changes to a task. Its reason is redacted as it is stored. */
+export type TaskChanges = Partial<Omit<PlanTask, 'reason'> & { reason: string | null }>;
+
+export function isDone({ state }: Pick<PlanTask, 'state'>): boolean {
+  return state === 'landed' || state === 'empty';
+}
+
+/** Whether it has ended with its work not done. */
+export function isGivenUp({ state }: Pick<PlanTask, 'state'>): boolean {
+  return state === 'failed' || state === 'blocked' || state === 'cancelled';
+}
+
+export function workersOf({ authors, reviewer }: PlanTask): PlanWorker[] {
+  return reviewer ? [...authors, reviewer] : authors;
+}
+
+export function hasBegun({ authors }: PlanTask): boolean {
+  return authors.some(({ runId }) => runId !== null);
+}
+
+/** The workers that are to start once they have a place. */
+export function waitingIn(task: PlanTask): PlanWorker[] {
+  const isOver = isDone(task) || isGivenUp(task) || task.isHalted;
+  return isOver ? [] : workersOf(task).filter(({ state }) => state === 'waiting');
+}
+
+export function hasRunning(task: PlanTask): boolean {
+  return workersOf(task).some(({ state }) => state === 'running');
+}
+
+/** Whether something is being done for it, which needs no person and no place. */
+export function isBusy(task: PlanTask): boolean {
+  const { state, reviewer, retiredRunIds } = task;
+  if (retiredRunIds.length > 0 || (state === 'cancelled' && hasRunning(task))) return true;
+  return state === 'running' || state === 'landing' || (state === 'reviewing' && reviewer?.state !== 'waiting');
+}
+
+export function newWorker(adapters: string[], request: PlanWorker['request']): PlanWorker {
+  return { adapters, request, state: 'waiting', runId: null, leaseId: null, note: null, apiErrors: 0 };
+}
+
+/** The worker, waiting to be asked something more in its workspace. */
+export function askAgain(worker: PlanWorker, request: PlanWorker['request'], note: Redacted | null = null): PlanWorker {
+  return { ...worker, request, state: 'waiting', note, apiErrors: 0 };
+}
+
+/** Gives the changes that put `next` in the place of one of a task's workers. */
+export function replaceWorker(task: PlanTask, index: number, next: PlanWorker): Pick<PlanTask, 'authors' | 'reviewer'> {
+  const { authors, reviewer } = task;
+  return index < authors.length ? { authors: authors.with(index, next), reviewer } : { authors, reviewer: next };
+}
+
+export function halt(state: 'needsYou' | 'failed' | 'cancelled', reason: string | null): TaskChanges {
+  return { state, reason, isHalted: true };
+}
+
+/** The progress of a task that nobody has worked on. */
+export function unstarted({
+  adapters,
+  fallback,
+}: PlanTask['terms']): Pick<
+  PlanTask,
+  | 'state'
+  | 'reason'
+  | 'isHalted'
+  | 'stage'
+  | 'authors'
+  | 'reviewer'
+  | 'review'
+  | 'rejections'
+  | 'failedLandings'
+  | 'landed'
+> {
+  const others = fallback.filter((adapter) => !adapters.includes(adapter));
+  return {
+    state: 'waiting',
+    reason: null,
+    isHalted: false,
+    stage: 'work',
+    authors: adapters.map((adapter) => newWorker([adapter, ...others], 'task')),
+    reviewer: null,
+    review: null,
+    rejections: 0,
+    failedLandings: 0,
+    landed: null,
+  };
+}
+
+/** Gives the changes that have these workers' workspaces removed. */
+export function retire({ retiredRunIds }: PlanTask, workers: (PlanWorker | null)[]): Pick<PlanTask, 'retiredRunIds'> {
+  return { retiredRunIds: [...retiredRunIds, ...workers.flatMap((worker) => worker?.runId ?? [])] };
+}

@@ -1,0 +1,72 @@
+// Decides what starts next. It is pure: all that it knows is in its arguments.
+
+/** An adapter's quota has run out. */
+export interface Outage {
+  since: string;
+  /** Null if the vendor did not say. */
+  until: string | null;
+}
+
+/** Work that has begun goes first, so that it ends. A single run comes next, since a person may be waiting for it. */
+export const RANK = { begun: 0, run: 1, task: 2 } as const;
+
+/** Something that needs a place for one worker. */
+export interface Waiting {
+  rank: (typeof RANK)[keyof typeof RANK];
+  /** When its plan was first submitted. */
+  since: string;
+  /** The length of the longest chain of tasks that begins with it. */
+  chain: number;
+  /** What must be among `done` first. */
+  after: readonly string[];
+  done: ReadonlySet<string>;
+  /** Who may do it, in order of preference. */
+  adapters: readonly string[];
+  /** When a person last asked for it. */
+  askedAt: string;
+}
+
+export type Outages = ReadonlyMap<string, Outage>;
+
+/** The outage that keeps work from an adapter. One with no known end is tried again for whatever is asked after it. */
+export function outageFor(
+  { askedAt }: Pick<Waiting, 'askedAt'>,
+  adapter: string,
+  outages: Outages,
+): Outage | undefined {
+  const outage = outages.get(adapter);
+  return outage && (outage.until !== null || outage.since >= askedAt) ? outage : undefined;
+}
+
+export function isReady({ after, done }: Pick<Waiting, 'after' | 'done'>): boolean {
+  return after.every((id) => done.has(id));
+}
+
+/** Chooses what takes the free places, and with which adapter. Equals keep the order in which they are given. */
+export function schedule<Item extends Waiting>(
+  waiting: readonly Item[],
+  places: number,
+  outages: Outages,
+): { item: Item; adapter: string }[] {
+  if (places <= 0) return [];
+  const startable = waiting.flatMap((item) => {
+    const adapter = isReady(item) ? item.adapters.find((name) => !outageFor(item, name, outages)) : undefined;
+    return adapter === undefined ? [] : { item, adapter };
+  });
+  const byAge = (a: string, b: string): number => Number(a > b) - Number(a < b);
+  return startable
+    .toSorted(({ item: a }, { item: b }) => a.rank - b.rank || byAge(a.since, b.since) || b.chain - a.chain)
+    .slice(0, places);
+}
+
+/** Says why none of these adapters can start, and whether that ends by itself. Undefined if one can. */
+export function describeOutages(
+  work: Pick<Waiting, 'askedAt' | 'adapters'>,
+  outages: Outages,
+): { reason: string; hasEnd: boolean } | undefined {
+  const found = work.adapters.map((adapter) => outageFor(work, adapter, outages));
+  if (found.includes(undefined)) return undefined;
+  const [first] = found.flatMap((outage) => outage!.until ?? []).toSorted();
+  const who = `${work.adapters.join(' and ')} ${work.adapters.length === 1 ? 'is' : 'are'} out of quota`;
+  return { reason: first ? `${who} until ${first}` : `${who}, with no known reset`, hasEnd: first !== undefined };
+}

@@ -1,0 +1,1 @@
+export { default } from '../stand-in/adapter.js';
