@@ -68,7 +68,13 @@ export class Leadership {
         return chosen;
       },
       onResult: (method, result) => {
-        const { runId, sequence } = result as { runId: string; sequence: number };
+        const { runId, sequence, name, state } = result as {
+          runId: string;
+          sequence: number;
+          name: string;
+          state: string;
+        };
+        if (method === 'plan/wait') this.notices.markPlanSeen(name, state);
         if (!TELLING.includes(method)) return;
         this.notices.markSeen(runId, sequence);
         this.omp.appendEntry(ENTRY, { runId, sequence });

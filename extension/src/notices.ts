@@ -22,6 +22,10 @@ export class Notices {
   private pending: { runId: string; sequence: number; news: string; type: EventType }[] = [];
   /** For each run, how far a tool's result has already told the leader. */
   private readonly seen = new Map<string, number>();
+  /** The tasks of plans. A plan sees to their runs, so only what those need is news. */
+  private readonly planned = new Set<string>();
+  /** By name, the state of each of the leader's plans that has stopped running since it was told. */
+  private readonly plans = new Map<string, string>();
   private readonly leader: string;
   private toldThrough: number;
 
@@ -31,18 +35,34 @@ export class Notices {
   }
 
   get isEmpty(): boolean {
-    return this.pending.length === 0;
+    return this.pending.length === 0 && this.plans.size === 0;
   }
 
   note(envelope: Envelope, board: RunBoard): void {
     const { runId, taskId, sequence, event } = envelope;
+    if (event.type === 'planTaskEvent') this.planned.add(taskId!);
+    if (
+      event.type === 'planEvent' &&
+      sequence > this.toldThrough &&
+      event.payload.plan.requestedBy.id === this.leader
+    ) {
+      const { name, state } = event.payload.plan;
+      if (state === 'running' || state === 'cancelled') this.plans.delete(name);
+      else this.plans.set(name, state);
+    }
     if (runId === null || sequence <= this.toldThrough || board.owners.get(taskId!) !== this.leader) return;
     // A need that has passed, or given way to another, is no news.
     const { type } = event;
     if (type === 'runAttentionEvent')
       this.pending = this.pending.filter((notice) => notice.runId !== runId || notice.type !== type);
     const news = newsOf(envelope);
+    const attention = event.type === 'runAttentionEvent' ? event.payload.attention?.kind : undefined;
+    if (this.planned.has(taskId!) && (!attention || attention === 'quota' || attention === 'apiError')) return;
     if (news !== undefined) this.pending.push({ runId, sequence, news, type });
+  }
+
+  markPlanSeen(name: string, state: string): void {
+    if (this.plans.get(name) === state) this.plans.delete(name);
   }
 
   markSeen(runId: string, sequence: number): void {
@@ -59,6 +79,9 @@ export class Notices {
       const news = new Set(fresh.filter((notice) => notice.runId === runId).map((notice) => notice.news));
       return `- run ${runId} is ${board.rows.get(runId)?.state}: ${[...news].join('; ')}`;
     });
+    for (const [name, state] of this.plans)
+      lines.push(`- plan ${name} is ${state}: crew_task op "planStatus" has its tasks`);
+    this.plans.clear();
     return lines.length === 0
       ? undefined
       : `Crew has news. crew_run op "wait" gives a run's answer or what it needs, and crew_message op "list" its messages.\n${lines.join('\n')}`;

@@ -23,4 +23,19 @@ describe("a leader's notices", () => {
     assert.match(replay(), /is waitingUser: message [\w-]+$/);
     assert.equal(replay(), undefined);
   });
+
+  it("tell of a plan's end, and not of each of its runs", async () => {
+    const box = await sandbox();
+    box.useStandIn();
+    const leader = await box.connect({ role: 'leader', instanceId: 'leader' });
+    const tasks = [{ id: 'a', adapter: 'standIn', prompt: '[{"run":"touch a"}]' }];
+    await leader.call('plan/submit', { name: 'units', tasks, callerEnv: box.env });
+    await leader.call('plan/wait', { name: 'units' });
+    const [notices, board] = [new Notices('leader', 0), new RunBoard()];
+    for (const envelope of await box.events()) {
+      board.apply(envelope);
+      notices.note(envelope, board);
+    }
+    assert.match(notices.take(board, 0), /^Crew has news.*\n- plan units is done: .*$/);
+  });
 });
