@@ -4,8 +4,8 @@ import { scriptOf } from '../model/script.js';
 import { isOffline, namespacePrefix, runInForeground } from '../offline/network-isolation.js';
 import { findVendorDirectories, Sandbox } from '../sandbox/sandbox.js';
 import type { SandboxOptions } from '../sandbox/sandbox.js';
-import { Walkthrough } from './walkthrough.js';
-import type { DemoAdapter } from './walkthrough.js';
+import type { DemoAdapter } from './story.js';
+import { walkThrough } from './walkthrough.js';
 
 /** What the demo needs of the host, which this package may not import. */
 export interface DemoHost {
@@ -48,8 +48,7 @@ export async function runDemo({ root, crewd, players: builtIn }: DemoHost): Prom
   process.on('SIGINT', () => undefined);
   try {
     printIntroduction(sandbox, adapters);
-    await new Walkthrough(sandbox, adapters).run();
-    console.log(`\nWith your own account: crewd run ${adapters[0]!.name} "Explain this repository"`);
+    await walkThrough(sandbox, adapters);
     return 0;
   } catch (error) {
     console.error(`The demo did not finish. ${messageOf(error)}`);
