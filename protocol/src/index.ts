@@ -1,5 +1,6 @@
 // Schemas are exported as types only: loading TypeBox would cost every command a quarter of a second.
 export type {
+  Action,
   Decision,
   DeliveryMode,
   Placement,

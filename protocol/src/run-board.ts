@@ -6,6 +6,7 @@ import { isFinal } from './vocabulary.js';
 import type { RunState } from './vocabulary.js';
 
 export { isFinal };
+export * from './actions.js';
 export * from './run-status.js';
 export * from './run-wording.js';
 

@@ -44,14 +44,10 @@ export function needsNewMessage({ kind }: Pick<Attention, 'kind'>): boolean {
   return kind === 'quota' || kind === 'apiError' || kind === 'refused';
 }
 
-/** Returns the commands that resolve a run's attention. Any one of them is enough. */
-export function commandsFor(runId: string, attention: Omit<Attention, 'detail' | 'since'>): string[] {
-  const { kind, questionId, approvalId, childRequestId, violationId } = attention;
-  if (questionId) return [`crewd answer ${questionId.slice(0, 8)} TEXT`];
-  const id = (approvalId ?? childRequestId ?? violationId)?.slice(0, 8);
-  if (id) return [`crewd approve ${id}`, `crewd deny ${id}`];
-  const more = attention.isAboutCost ? '"usd":1' : '"tokens":100000';
-  if (kind === 'budget') return [`crewd rpc run/extend '{"runId":"${runId}",${more}}'`];
-  const run = runId.slice(0, 8);
-  return [needsNewMessage(attention) ? `crewd send ${run} TEXT` : `crewd attach ${run}`];
+/**
+ * Escapes each `@path`. Vendors attach such a file without asking, and text from a model must not be able to cause
+ * that.
+ */
+export function withoutMentions(text: string): string {
+  return text.replace(/(?<![\w\\])@(?=\S)/g, '\\@');
 }

@@ -60,7 +60,7 @@ await build({
 });
 await build({
   ...shared,
-  entryPoints: ['dist/main.js', 'static/index.html', 'static/style.css', 'static/icon.svg'].map(
+  entryPoints: ['dist/main.js', 'dist/terminal.js', 'static/index.html', 'static/style.css', 'static/icon.svg'].map(
     (file) => `dashboard/${file}`,
   ),
   entryNames: '[name]',

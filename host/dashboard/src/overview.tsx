@@ -1,34 +1,37 @@
-import type { Envelope, RunRow, Usage } from '@crewd/protocol';
-import { isFinal, statusOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
-import { AttentionCard, Figures, Panel, RunLink, toneOf } from './parts.js';
+import type { Row } from './api.js';
+import { Inbox } from './inbox.js';
+import { Advice, Figures, Panel, RunLink, toneOf } from './parts.js';
+import { LandingQueue, Plans } from './queues.js';
 import { RunTable } from './run-table.js';
-import type { Store } from './store.js';
+import { StartForm } from './start-form.js';
+import { useStore } from './store.js';
 import { costOf, describe, timeOf, tokensOf } from './wording.js';
 
 const TIMELINE_ROWS = 12;
+const FEED_EVENTS = 100;
 const FEED_CHARS = 200;
 
-function Totals({ rows }: { rows: RunRow[] }): VNode {
-  const share = (key: keyof Usage): string => {
-    const count = rows.filter(({ usage }) => (usage?.[key] ?? null) !== null).length;
+function Totals({ rows, owed }: { rows: Row[]; owed: number }): VNode {
+  const share = (isKnown: (row: Row) => boolean): string => {
+    const count = rows.filter(isKnown).length;
     return count > 0 && count < rows.length ? `, from ${count} of ${rows.length} runs` : '';
   };
   const totals: [label: string, value: string][] = [
-    ['Need you', String(rows.filter(({ attention }) => attention).length)],
-    ['Open runs', `${rows.filter(({ state }) => !isFinal(state)).length} of ${rows.length}`],
-    [`Tokens${share('outputTokens')}`, tokensOf(rows)],
-    [`Cost${share('costUsd')}`, costOf(rows)],
+    ['Need you', String(owed)],
+    ['Open runs', `${rows.filter(({ details }) => details.completedAt === null).length} of ${rows.length}`],
+    [`Tokens${share(({ details }) => details.usage.outputTokens !== null)}`, tokensOf(rows)],
+    [`Cost${share(({ cost }) => cost !== null)}`, costOf(rows)],
   ];
   return <Figures figures={totals} />;
 }
 
-function Timeline({ rows }: { rows: RunRow[] }): VNode {
-  const shown = rows.slice(0, TIMELINE_ROWS).toSorted((a, b) => a.firstSeen.localeCompare(b.firstSeen));
+function Timeline({ rows }: { rows: Row[] }): VNode {
+  const shown = rows.slice(0, TIMELINE_ROWS).toSorted((a, b) => a.createdAt.localeCompare(b.createdAt));
   const spans = shown.map((row) => ({
     row,
-    from: Date.parse(row.firstSeen),
-    to: row.endedAt ? Date.parse(row.endedAt) : Date.now(),
+    from: Date.parse(row.createdAt),
+    to: row.details.completedAt ? Date.parse(row.details.completedAt) : Date.now(),
   }));
   const [start, end] = [spans[0]!.from, Math.max(...spans.map(({ to }) => to))];
   const percentOf = (length: number): string => `${(100 * length) / Math.max(end - start, 1)}%`;
@@ -40,9 +43,9 @@ function Timeline({ rows }: { rows: RunRow[] }): VNode {
             <RunLink runId={row.runId} />
             <div class="track">
               <div
-                class={`bar ${toneOf(row)}`}
+                class={`bar ${toneOf(row.status)}`}
                 role="img"
-                title={`${row.adapter}, ${statusOf(row)}: ${timeOf(from)} to ${timeOf(to)}`}
+                title={`${row.adapter}, ${row.status}: ${timeOf(from)} to ${timeOf(to)}`}
                 style={{ left: percentOf(from - start), width: percentOf(to - from) }}
               />
             </div>
@@ -58,53 +61,58 @@ function Timeline({ rows }: { rows: RunRow[] }): VNode {
   );
 }
 
-function Feed({ events }: { events: Envelope[] }): VNode {
+function Feed(): VNode {
+  const events = useStore()
+    .repositories.flatMap(({ feed }) => feed)
+    .toSorted((a, b) => a.timestamp.localeCompare(b.timestamp));
   return (
     <Panel title="Events">
       <ol class="feed" tabIndex={0}>
-        {events.toReversed().map((envelope) => {
-          const [what, text] = describe(envelope);
-          return (
-            <li key={envelope.sequence} data-sequence={envelope.sequence}>
-              <time class="muted">{timeOf(envelope.timestamp)}</time>{' '}
-              <span class="id">{envelope.runId?.slice(0, 8)}</span> {what}{' '}
-              <span class="muted">{text?.slice(0, FEED_CHARS)}</span>
-            </li>
-          );
-        })}
+        {events
+          .slice(-FEED_EVENTS)
+          .toReversed()
+          .map((envelope) => {
+            const [what, text] = describe(envelope)!;
+            return (
+              <li key={`${envelope.projectId}/${envelope.sequence}`} data-sequence={envelope.sequence}>
+                <time class="muted">{timeOf(envelope.timestamp)}</time>{' '}
+                <span class="id">{envelope.runId?.slice(0, 8)}</span> {what}{' '}
+                <span class="muted">{text?.slice(0, FEED_CHARS)}</span>
+              </li>
+            );
+          })}
       </ol>
     </Panel>
   );
 }
 
-export function Overview({ store: { board, marks, feed } }: { store: Store }): VNode {
-  const rows = board.byUrgency();
-  const needingAttention = rows.filter(({ attention }) => attention);
-  if (rows.length === 0) {
-    return (
-      <section class="panel empty">
-        <h2>No runs yet</h2>
-        <p>Start a worker in this repository, and it appears here at once.</p>
-        <code>crewd run {Object.keys(marks)[0] ?? 'ADAPTER'} "Explain this repository"</code>
-      </section>
-    );
-  }
+export function Overview(): VNode {
+  const { repositories, canAct, rows: found } = useStore();
+  const rows = found.map(({ row }) => row);
+  const owed = repositories.flatMap((repository) => repository.inbox.map((item) => ({ repository, item })));
+  const example = `crewd run ${repositories[0]?.adapters[0]?.name ?? 'ADAPTER'} "Explain this repository"`;
   return (
     <>
-      {needingAttention.length > 0 && (
-        <section class="calls" aria-label="Needs you">
-          <h2>Needs you</h2>
-          {needingAttention.map((row) => (
-            <AttentionCard key={row.runId} row={row} marks={marks} />
-          ))}
+      <Inbox owed={owed} />
+      {rows.length > 0 && <Totals rows={rows} owed={owed.length} />}
+      {canAct && repositories.length > 0 && <StartForm />}
+      <Plans />
+      <LandingQueue />
+      {rows.length === 0 ? (
+        <section class="panel empty">
+          <h2>No runs yet</h2>
+          <p>Start a worker in {canAct ? 'a' : 'this'} repository, and it appears here at once.</p>
+          <Advice text={`\`${example}\``} />
         </section>
+      ) : (
+        <>
+          <RunTable rows={found} />
+          <div class="pair">
+            <Timeline rows={rows} />
+            <Feed />
+          </div>
+        </>
       )}
-      <Totals rows={rows} />
-      <RunTable rows={rows} marks={marks} />
-      <div class="pair">
-        <Timeline rows={rows} />
-        <Feed events={feed} />
-      </div>
     </>
   );
 }

@@ -1,35 +1,37 @@
-import type { RunRow } from '@crewd/protocol';
-import { ageOf, labelOf, statusOf } from '@crewd/protocol/board';
+import { ageOf, labelOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
-import type { Snapshot } from './api.js';
-import { Adapter, Amount, Panel, RunLink, State } from './parts.js';
+import { useKept } from './hooks.js';
+import { Adapter, Amount, nameAmong, Panel, Place, RunLink, State, workOf } from './parts.js';
+import { useStore } from './store.js';
+import type { Found } from './store.js';
 import { costOf, tokensOf } from './wording.js';
 
 const PAGE_ROWS = 25;
 const COLUMNS = ['Run', 'State', 'Adapter', 'Model', 'Title', 'Age', 'Tokens', 'Cost'];
 
-function matches(row: RunRow, filter: string): boolean {
-  return [row.runId, statusOf(row), row.adapter, row.model, labelOf(row), row.prompt]
-    .join(' ')
-    .toLowerCase()
-    .includes(filter.trim().toLowerCase());
-}
-
-export function RunTable({ rows, marks }: { rows: RunRow[]; marks: Snapshot['marks'] }): VNode {
-  const [filter, setFilter] = useState('');
-  const [limit, setLimit] = useState(PAGE_ROWS);
-  const found = rows.filter((row) => matches(row, filter));
+export function RunTable({ rows }: { rows: Found[] }): VNode {
+  const { repositories } = useStore();
+  const [filter, setFilter] = useKept('filter', '');
+  const [limit, setLimit] = useKept('rows', PAGE_ROWS);
+  const words = filter.toLowerCase().split(/\s+/).filter(Boolean);
+  const matches = ({ repository, row }: Found): boolean => {
+    const { runId, status, adapter, note, details } = row;
+    const shown = [runId.slice(0, 8), status, workOf(row), adapter, details.model ?? 'default', labelOf(row), note];
+    const text = [...shown, nameAmong(repositories, repository)].join(' ').toLowerCase();
+    return words.every((word) => text.includes(word) || runId === word);
+  };
+  const found = words.length > 0 ? rows.filter(matches) : rows;
   return (
     <Panel title="Runs">
       <input
         type="search"
+        id="filter"
         aria-label="Filter the runs"
         placeholder="Filter"
         value={filter}
         onInput={({ currentTarget }) => setFilter(currentTarget.value)}
       />
-      <table>
+      <table class="runs">
         <thead>
           <tr>
             {COLUMNS.map((name) => (
@@ -38,24 +40,27 @@ export function RunTable({ rows, marks }: { rows: RunRow[]; marks: Snapshot['mar
           </tr>
         </thead>
         <tbody>
-          {found.slice(0, limit).map((row) => (
+          {found.slice(0, limit).map(({ repository, row }) => (
             <tr key={row.runId}>
               <td>
                 <RunLink runId={row.runId} />
               </td>
               <td>
-                <State row={row} />
+                <State text={row.status} />
+                {row.work && <State text={workOf(row)!} />}
               </td>
               <td>
-                <Adapter row={row} marks={marks} />
+                <Adapter name={row.adapter} repository={repository} />
               </td>
-              <td class="model muted" data-label="Model" title={row.model ?? undefined}>
-                {row.model ?? 'default'}
+              <td class="model muted" data-label="Model" title={row.details.model ?? undefined}>
+                {row.details.model ?? 'default'}
               </td>
-              <td class="prompt" title={row.prompt}>
+              <td class="prompt" title={[labelOf(row), row.note ?? []].flat().join('\n')}>
+                <Place repository={repository} />
                 {labelOf(row)}
+                {row.note && <span class="note muted">{row.note}</span>}
               </td>
-              <td data-label="Age">{ageOf(row.firstSeen)}</td>
+              <td data-label="Age">{ageOf(row.createdAt)}</td>
               <td data-label="Tokens">
                 <Amount text={tokensOf([row])} />
               </td>
@@ -68,7 +73,9 @@ export function RunTable({ rows, marks }: { rows: RunRow[]; marks: Snapshot['mar
       </table>
       {found.length === 0 && <p class="muted">No run matches.</p>}
       {found.length > limit && (
-        <button onClick={() => setLimit(limit * 2)}>Show more ({found.length - limit} left)</button>
+        <button id="more" onClick={() => setLimit(limit * 2)}>
+          Show more ({found.length - limit} left)
+        </button>
       )}
     </Panel>
   );

@@ -1,22 +1,30 @@
 import type { Envelope } from '@crewd/protocol';
-import { RunBoard } from '@crewd/protocol/board';
-import type { Snapshot } from './api.js';
+import { createContext } from 'preact';
+import { useContext } from 'preact/hooks';
+import type { Hello, Row } from './api.js';
+import { Repository } from './repository.js';
+import { fetchJson, LinkExpiredError, messagesOf, request } from './requests.js';
 
-const FEED_EVENTS = 100;
 const RETRY_MS = 1_000;
 const HIDDEN_POLL_MS = 10_000;
+/** The server speaks every two seconds. One that is silent for this long is frozen. */
+const SILENT_MS = 6_000;
 const FAILURES_BEFORE_GONE = 3;
-/** The delay before a redraw, so that a burst of events causes only one. */
-const FRAME_MS = 50;
+/** The delay before a redraw, so that a burst of changes causes only one. */
+const FRAME_MS = 30;
 
-export type ConnectionState = 'connecting' | 'live' | 'gone' | 'expired';
+export type ConnectionState = 'connecting' | 'live' | 'silent' | 'gone' | 'restarted' | 'expired';
 
-class LinkExpiredError extends Error {}
+export interface Found {
+  repository: Repository;
+  row: Row;
+}
 
-export async function fetchJson<Value>(path: string, signal?: AbortSignal): Promise<Value> {
-  const response = await fetch(path, { signal });
-  if (response.status === 401) throw new LinkExpiredError();
-  return (await response.json()) as Value;
+/** What an action has led to. It stays until it is closed or replaced. */
+export interface Notice {
+  text: string;
+  remedy?: string;
+  isRefusal?: boolean;
 }
 
 /** Resolves when the tab becomes visible, or when it is time to refresh the count in a hidden tab's title. */
@@ -28,67 +36,96 @@ function untilVisible(): Promise<void> {
   });
 }
 
-/** The daemon's runs and latest events, kept up to date. */
+/** The repositories that the server shows, kept up to date. */
 export class Store {
   connection: ConnectionState = 'connecting';
-  /** Undefined until the daemon has first answered. */
-  repository: string | undefined;
-  marks: Snapshot['marks'] = {};
-  board: RunBoard = new RunBoard();
-  /** Oldest first. */
-  feed: Envelope[] = [];
-  private readonly onChange: () => void;
+  /** Undefined until the server has first answered. */
+  canAct: boolean | undefined;
+  repositories: Repository[] = [];
+  notice: Notice | undefined;
   private isRedrawScheduled: boolean = false;
+  /** Whether the daemon's last word was that it is being restarted. */
+  private isRestarting: boolean = false;
 
-  constructor(onChange: () => void) {
-    this.onChange = onChange;
+  constructor(private readonly onChange: () => void) {}
+
+  /** Every run: those that need a person, then the open ones, then the rest. Each group is newest first. */
+  get rows(): Found[] {
+    const rank = ({ status, details }: Row): number => (status === 'needs you' ? 0 : details.completedAt ? 2 : 1);
+    return this.repositories
+      .flatMap((repository) => [...repository.runs.values()].toReversed().map((row) => ({ repository, row })))
+      .toSorted(
+        ({ row: a }, { row: b }) =>
+          rank(a) - rank(b) || Number(a.createdAt < b.createdAt) - Number(a.createdAt > b.createdAt),
+      );
   }
 
-  /** Keeps the store in sync. Each connection starts from a full snapshot, so no event is missed or shown twice. */
+  tell(notice: Notice | undefined): void {
+    this.notice = notice;
+    this.changed();
+  }
+
+  /** Keeps the store in sync until its link has expired. Each connection reads all records afresh. */
   async follow(): Promise<void> {
+    this.setConnection('connecting');
     for (let failures = 0; ; await new Promise((resolve) => setTimeout(resolve, RETRY_MS))) {
       try {
-        const snapshot = await fetchJson<Snapshot>('/api/state');
-        failures = 0;
-        this.restore(snapshot);
         // Only a visible tab keeps an event stream open, because a browser allows six connections to one host.
-        if (document.hidden) await untilVisible();
-        else await this.listen(snapshot.sequence);
-        this.setConnection('connecting');
+        while (document.hidden) await this.poll().then(untilVisible);
+        await this.listen();
+        failures = 0;
       } catch (error) {
         if (error instanceof LinkExpiredError) return this.setConnection('expired');
-        if (++failures >= FAILURES_BEFORE_GONE) this.setConnection('gone');
+        if (++failures >= FAILURES_BEFORE_GONE) this.setConnection(this.isRestarting ? 'restarted' : 'gone');
       }
     }
   }
 
-  private restore({ repository, marks, runs, recent }: Snapshot): void {
-    Object.assign(this, { repository, marks, feed: recent, board: new RunBoard() });
-    for (const row of runs) this.board.rows.set(row.runId, row);
-    this.changed();
+  private async poll(): Promise<void> {
+    this.greet(await fetchJson<Hello>('/api/hello'), true);
+    this.setConnection('connecting');
   }
 
-  /**
-   * Applies events until the stream breaks or the tab is hidden. An EventSource does not report why it broke; the next
-   * request reveals the cause.
-   */
-  private listen(after: number): Promise<void> {
-    const source = new EventSource(`/api/events?after=${after}`);
-    source.addEventListener('open', () => this.setConnection('live'));
-    source.addEventListener('message', ({ data }: MessageEvent<string>) => {
-      const envelope = JSON.parse(data) as Envelope;
-      this.board.apply(envelope);
-      const cleaned = new Set(envelope.event.type === 'retentionEvent' ? envelope.event.payload.runIds : []);
-      this.feed = [...this.feed.filter(({ runId }) => !cleaned.has(runId!)).slice(1 - FEED_EVENTS), envelope];
-      this.changed();
-    });
-    return new Promise((resolve) => {
-      const end = (): void => {
-        document.removeEventListener('visibilitychange', end);
-        resolve(source.close());
-      };
-      source.addEventListener('error', end);
-      document.addEventListener('visibilitychange', end);
+  /** Applies events until the stream breaks or the tab is hidden. Rejects if there is no stream to begin with. */
+  private async listen(): Promise<void> {
+    const ended = new AbortController();
+    const { signal } = ended;
+    const expectNews = (): ReturnType<typeof setTimeout> => setTimeout(() => this.setConnection('silent'), SILENT_MS);
+    let [silence, isFirst] = [expectNews(), true];
+    document.addEventListener('visibilitychange', () => ended.abort(), { signal });
+    try {
+      for await (const message of messagesOf(await request('/api/events', { signal }))) {
+        clearTimeout(silence);
+        silence = expectNews();
+        this.take(message as Hello | Envelope, isFirst);
+        isFirst = false;
+      }
+    } catch (error) {
+      if (isFirst && !signal.aborted) throw error;
+    } finally {
+      clearTimeout(silence);
+      ended.abort();
+    }
+    this.setConnection('connecting');
+  }
+
+  private take(message: Hello | Envelope, isFirst: boolean): void {
+    if ('repositories' in message) this.greet(message, isFirst);
+    else {
+      const { projectId, event } = message;
+      this.isRestarting = event.type === 'runtimeStopping' && event.payload.restarting === true;
+      this.repositories.find(({ info }) => info.id === projectId)?.apply(message);
+    }
+    this.setConnection('live');
+  }
+
+  private greet({ canAct, repositories }: Hello, readsAll: boolean): void {
+    this.canAct = canAct;
+    this.repositories = repositories.map((info) => {
+      const known = this.repositories.find((each) => each.info.id === info.id);
+      const repository = known ?? new Repository(info, () => this.changed());
+      if (readsAll || known?.info.daemon !== info.daemon) void repository.refresh();
+      return Object.assign(repository, { info });
     });
   }
 
@@ -105,4 +142,10 @@ export class Store {
       this.onChange();
     }, FRAME_MS);
   }
+}
+
+export const StoreContext = createContext<Store | undefined>(undefined);
+
+export function useStore(): Store {
+  return useContext(StoreContext)!;
 }

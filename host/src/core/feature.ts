@@ -1,5 +1,5 @@
 import { CrewError } from '@crewd/protocol';
-import type { Config, InboxItem, RuntimePaths } from '@crewd/protocol';
+import type { Action, Config, InboxItem, RuntimePaths } from '@crewd/protocol';
 import { service } from '../system/injection.js';
 import type { Constructor } from '../system/injection.js';
 import type { Settings } from './config/settings.js';
@@ -67,7 +67,8 @@ export interface Service {
 }
 
 /** Something that waits for the leader or the person. */
-export interface InboxEntry extends Pick<InboxItem, 'id' | 'kind' | 'runId' | 'since' | 'detail' | 'commands'> {
+export interface InboxEntry extends Pick<InboxItem, 'id' | 'kind' | 'runId' | 'since' | 'detail'> {
+  actions: Action[];
   /** What it is about, in place of its run's task, name and title. Its `runId` may then be `NIL_ID`. */
   subject?: Pick<InboxItem, 'taskId' | 'name' | 'title'>;
   /** The whole text of a request, where `detail` adds to it or may be cut. */

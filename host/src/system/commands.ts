@@ -127,6 +127,4 @@ export function findProgram(command: string, searchPath: string | undefined, cwd
     .find(isExecutable);
 }
 
-export function shellQuote(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
-}
+export { shellQuote } from '@crewd/protocol';

@@ -1,3 +1,5 @@
+export { withoutMentions } from '@crewd/protocol';
+
 function encodingOf(bytes: Buffer): string {
   const [first, second] = bytes;
   if ((first === 0xff && second === 0xfe) || (first !== 0 && second === 0)) return 'utf-16le';
@@ -31,14 +33,6 @@ export function showControls(text: string): string {
     .replace(/\r\n?/g, '\n')
     .replace(/[\x00-\x08\x0b-\x1f]/g, (control) => String.fromCharCode(CONTROL_PICTURES + control.charCodeAt(0)))
     .replace(/[\x7f-\x9f]/g, (control) => `\\x${control.charCodeAt(0).toString(16)}`);
-}
-
-/**
- * Escapes each `@path`. Vendors attach such a file without asking, and text from a model must not be able to cause
- * that.
- */
-export function withoutMentions(text: string): string {
-  return text.replace(/(?<![\w\\])@(?=\S)/g, '\\@');
 }
 
 /** The start of an id, which is how people see and type it. */

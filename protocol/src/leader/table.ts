@@ -131,6 +131,7 @@ export const WITHHELD_PARAMS: readonly string[] = [
   'decidedBy',
   'newRunId',
   'ownerClientInstanceId',
+  'quick',
 ];
 
 export const TAKES_CALLER_ENV: readonly MethodName[] = [

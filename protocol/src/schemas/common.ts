@@ -66,6 +66,21 @@ export const Directory = Type.String({ minLength: 1, maxLength: 4096, pattern: '
 /** The client on whose behalf the daemon goes on with something. */
 export const Requester = Type.Object({ role: Type.Enum(['leader', 'operator']), id: Type.String() });
 
+const Call = { method: Type.String(), params: JsonObject };
+
+/** Something that a person can do, as data. A page makes a button of it, and the command line a hint. */
+export const Action = Type.Object({
+  label: Type.String(),
+  ...Call,
+  /** The param that the person must fill in. */
+  input: Type.Optional(Type.Enum(['payload', 'prompt', 'maxCostUsd'])),
+  /** The calls that must succeed before it, in order. */
+  first: Type.Optional(Type.Array(Type.Object(Call))),
+  /** What its command names, if its params do not say. */
+  subject: Type.Optional(Type.String()),
+});
+export type Action = Static<typeof Action>;
+
 export const TurnOutcome = Type.Enum(['normal', 'interrupted', 'apiError', 'quota']);
 export type TurnOutcome = Static<typeof TurnOutcome>;
 
@@ -98,6 +113,10 @@ export const Usage = Type.Object({
   costUsd: Nullable(Type.Number({ minimum: 0 })),
 });
 export type Usage = Static<typeof Usage>;
+
+export const Quick = Type.Boolean({
+  description: 'Waits for no workspace to be looked at. An event tells of each that is',
+});
 
 export const PageRequest = {
   limit: Type.Optional(Type.Integer({ minimum: 1, maximum: LIMITS.pageItems })),

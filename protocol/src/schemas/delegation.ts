@@ -1,7 +1,7 @@
 // The records that keep delegated work available after its leader has gone.
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
-import { Count, Id, Nullable, RedactedText, Timestamp } from './common.js';
+import { Action, Count, Id, Nullable, RedactedText, Timestamp } from './common.js';
 import { Attention, DeliveryState } from './records.js';
 
 /** One revision of a task's brief. The text is not redacted, so it is stored outside the journal, under its hash. */
@@ -121,7 +121,8 @@ export const InboxItem = Type.Object({
   ageSeconds: Count,
   /** The start of the item's text. It may contain a worker's words. */
   detail: Type.String(),
-  /** The commands that resolve the item. Any one of them is enough. */
+  /** What resolves the item, as data and as commands. Any one of them is enough. */
+  actions: Type.Optional(Type.Array(Action)),
   commands: Type.Array(Type.String()),
   /** The item's repository. Set only in a listing with `all`. */
   repository: Type.Optional(Type.String()),

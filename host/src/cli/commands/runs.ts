@@ -67,9 +67,12 @@ export async function runs(invocation: Invocation): Promise<number | void> {
     since: invocation.time('--since'),
   };
   const filter = FILTER_FLAGS.find((flag) => invocation.has(flag));
+  const watching = ['--watch', '--pane'].find((flag) => invocation.has(flag));
+  const ofPane = ['--display', '--placement'].find((flag) => invocation.has(flag));
+  if (watching && filter) throw invocation.misuse(`give ${watching} or ${filter}, not both`);
+  if (ofPane && !invocation.has('--pane')) throw invocation.misuse(`${ofPane} goes with --pane`);
+  if (watching) return (await import('../watch/watch-command.js')).watchRuns(invocation);
   if (invocation.coversAll) return runsEverywhere(invocation, filters);
-  if (invocation.has('--watch') && filter) throw invocation.misuse(`give --watch or ${filter}, not both`);
-  if (invocation.has('--watch')) return (await import('./monitor.js')).watchRuns(invocation);
   return withDaemon(invocation, async (client) => {
     const rows = (await ifSupported(listRows(client, filters))) ?? (await plainRows(client, filters));
     if (invocation.has('--json')) {

@@ -59,7 +59,7 @@ export class Invocation {
 
   /** Whether the command applies to every repository under the state root. */
   get coversAll(): boolean {
-    const other = ['--repo', '--project', '--watch'].find((flag) => this.has(flag));
+    const other = ['--repo', '--project'].find((flag) => this.has(flag));
     if (this.has('--all') && other) throw this.misuse(`give --all or ${other}, not both`);
     return this.has('--all');
   }

@@ -3,6 +3,7 @@ import { basename, join } from 'node:path';
 import { messageOf, OWNER_FILE, repositoryIdOf, runtimePathsOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { Database } from './database.js';
+import { EventReader } from './event-reader.js';
 import { Records } from './records.js';
 
 /** Every repository that has a journal under the state root, and the journals whose repository is not known. */
@@ -26,10 +27,15 @@ export interface Findings<Item> {
 }
 
 /** Reads a repository's journal, read-only, so that no daemon has to run. */
-export function readJournal<Item>({ database: file }: RuntimePaths, read: (records: Records) => Item[]): Item[] {
+export function readJournal<Item>(
+  { database: file, projectId }: RuntimePaths,
+  read: (records: Records, events: EventReader) => Item[],
+): Item[] {
   const database = Database.openToRead(file);
   try {
-    return database.version === 0 ? [] : database.transaction(() => read(new Records(database)));
+    return database.version === 0
+      ? []
+      : database.transaction(() => read(new Records(database), new EventReader(database, projectId)));
   } finally {
     database.close();
   }

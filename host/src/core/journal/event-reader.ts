@@ -66,6 +66,14 @@ export class EventReader {
     return this.database.statement(sql).get(JSON.stringify(types)) !== undefined;
   }
 
+  /** The events among the last so many sequences, oldest first. */
+  latest(count: number): Envelope[] {
+    const { last } = this.database
+      .statement<{ last: number | null }>('SELECT max(sequence) AS last FROM events')
+      .get()!;
+    return [...this.envelopes({ afterSequence: (last ?? 0) - count })];
+  }
+
   /** Every event that matches, read a page at a time. */
   *envelopes(query: EventQuery): Generator<Envelope> {
     for (

@@ -29,10 +29,11 @@ export class Measurements {
     private readonly clock: Clock,
   ) {}
 
-  /** Measures what is due, and then as much else as there is time for. */
-  async refresh(): Promise<void> {
+  /** Measures what is due, and then as much else as there is time for. If it `isQuick`, it only begins the first. */
+  async refresh(isQuick: boolean = false): Promise<void> {
     const there = this.there();
     const due = there.filter((lease) => this.measuring.isDue(lease));
+    if (isQuick) return due.forEach((lease) => this.request(lease));
     if (due.length > 0)
       await this.clock.waitAtMost(DUE_MS, Promise.all(due.toReversed().map((lease) => this.measure(lease))));
     const ageOf = ({ leaseId }: Lease): number => this.lookedAt.get(leaseId) ?? 0;

@@ -1,9 +1,9 @@
+import { ACTIONS } from '@crewd/protocol';
 import type { Branch, PullRequest } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import type { Projections } from '../../core/journal/projection.js';
 import type { Records } from '../../core/journal/records.js';
 import { BY_RUN_COLUMN, derivedTable } from '../../core/journal/table.js';
-import { shortId } from '../../system/text.js';
 
 export const BRANCH_TABLE = derivedTable<
   Branch,
@@ -29,14 +29,18 @@ export function mergedEntries(records: Records): InboxEntry[] {
   const merged = records.table(BRANCH_TABLE).all({ pullRequest: 'merged', settled: false });
   return merged.map(({ branchId, runId, leaseId, pullRequest, updatedAt }) => {
     const open = records.openRuns().filter((run) => run.leaseId === leaseId);
-    const steps = [...open.map((run) => `crewd finish ${shortId(run.runId)}`), `crewd release ${shortId(runId)}`];
+    const release = ACTIONS.release(
+      runId,
+      leaseId,
+      open.map((run) => run.runId),
+    );
     return {
       id: branchId,
       kind: 'pullRequest',
       runId,
       since: updatedAt,
       detail: `${pullRequest!.url} is merged, so its workspace can go`,
-      commands: [steps.join(' && '), `crewd dismiss ${shortId(branchId)}`],
+      actions: [release, ACTIONS.dismiss(branchId)],
     };
   });
 }

@@ -1,5 +1,5 @@
 import { CrewError } from '@crewd/protocol';
-import { REPOSITORY_FLAGS } from '../../core/commands/command.js';
+import { CLIENT, REPOSITORY_FLAGS } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -26,6 +26,13 @@ async function dashboard(invocation: Invocation): Promise<void> {
 }
 
 export const DASHBOARD_COMMANDS: Command[] = [
+  {
+    usage: 'ui',
+    summary: 'Serve a page on which you follow and steer the runs of every repository',
+    flags: [['--port <port>', 'Listen on that port of 127.0.0.1 (default: any free one)'], ...CLIENT],
+    examples: ['crewd ui'],
+    load: async () => (await import('./ui-command.js')).ui,
+  },
   {
     usage: 'dashboard',
     summary: "Print the link to the repository's dashboard, or say how to turn it on",

@@ -5,16 +5,13 @@ import { messageOf } from '@crewd/protocol';
 import { SettingsSource } from '../../core/config/settings-source.js';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
-import { Jobs } from '../../core/jobs.js';
 import { Log } from '../../core/journal/log.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
+import { HOST, MAX_CONNECTIONS } from './page-routes.js';
 import { Routes } from './routes.js';
 
-const HOST = '127.0.0.1';
-const MAX_CONNECTIONS = 256;
-
-/** The dashboard's listener. An open page keeps the daemon from idling. */
+/** The daemon's read-only listener. */
 @service()
 export class Dashboard implements Service {
   private listener: { server: Server; configuredPort: number; url: string } | undefined;
@@ -26,7 +23,6 @@ export class Dashboard implements Service {
     private readonly settings: SettingsSource,
     private readonly log: Log,
     private readonly routes: Routes,
-    private readonly jobs: Jobs,
     private readonly hooks: Hooks,
   ) {}
 
@@ -69,12 +65,10 @@ export class Dashboard implements Service {
   private async listen(port: number): Promise<void> {
     const { createServer } = await import('node:http');
     const server = createServer((request, response) => {
-      this.routes
-        .answer(request, response, (viewer) => viewer.once('close', this.jobs.hold()))
-        .catch((error: unknown) => {
-          this.log.failure('dashboard_request_failed', error);
-          response.destroy();
-        });
+      this.routes.answer(request, response).catch((error: unknown) => {
+        this.log.failure('dashboard_request_failed', error);
+        response.destroy();
+      });
     });
     server.maxConnections = MAX_CONNECTIONS;
     try {
@@ -84,7 +78,7 @@ export class Dashboard implements Service {
       this.lastFailure = messageOf(error);
       return;
     }
-    const url = `http://${HOST}:${(server.address() as AddressInfo).port}/?token=${this.routes.access.token}`;
+    const url = `http://${HOST}:${(server.address() as AddressInfo).port}/?token=${this.routes.token}`;
     this.listener = { server, configuredPort: port, url };
     this.log.writeExact('info', 'dashboard_started', url);
   }

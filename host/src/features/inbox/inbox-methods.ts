@@ -14,7 +14,6 @@ import { Tasks } from '../../core/runs/tasks.js';
 import { Measurements } from '../../core/workspaces/measurements.js';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
-import { shortId } from '../../system/text.js';
 import { everyInbox, inboxOf } from './inbox.js';
 
 type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
@@ -68,9 +67,9 @@ export class InboxMethods implements Service {
     }
   }
 
-  private async list({ taskId, all, limit = MOST_ITEMS }: Params<'inbox/list'>): Promise<Result<'inbox/list'>> {
+  private async list({ taskId, all, quick, limit = MOST_ITEMS }: Params<'inbox/list'>): Promise<Result<'inbox/list'>> {
     if (taskId !== undefined && !all) this.records.tasks.get(taskId);
-    await this.measurements.refresh();
+    await this.measurements.refresh(quick);
     const { items, unread } = all
       ? everyInbox(this.features, this.paths.stateRoot, this.clock.date(), taskId)
       : { items: this.items(taskId), unread: [] };
@@ -86,7 +85,7 @@ export class InboxMethods implements Service {
   private dismiss(change: Change, id: string, actor: Actor): Dismissable {
     const named = this.items().filter((item) => item.id === id);
     const item =
-      named.find(({ commands }) => commands.includes(`crewd dismiss ${shortId(id)}`)) ??
+      named.find(({ actions }) => actions!.some(({ method }) => method === 'inbox/dismiss')) ??
       named.find(({ kind }) => kind === 'question');
     if (!item) {
       const [other] = named;

@@ -1,57 +1,61 @@
-import { commandsFor, describeRequest } from '@crewd/protocol';
+import { ACTIONS, actionsFor, commandOf, describeRequest } from '@crewd/protocol';
 import type { Approval, Config, InboxItem, Message, Question, Run, Violation } from '@crewd/protocol';
 import type { Feature, InboxEntry } from '../../core/feature.js';
 import { readEveryJournal } from '../../core/journal/all-repositories.js';
 import type { Records } from '../../core/journal/records.js';
 import { shellQuote } from '../../system/commands.js';
-import { shortId } from '../../system/text.js';
 import { clipRequest } from '../../core/runs/attention.js';
 
 const DETAIL_CHARS = 200;
 /** The kinds that are listed from their own records, since a run's attention shows only one at a time. */
 const LISTED_ONE_BY_ONE = ['approval', 'question', 'quarantine'];
 
-const dismiss = (id: string): string => `crewd dismiss ${shortId(id)}`;
-
 function ofRun({ runId, attention, timeout }: Run): InboxEntry[] {
   const entries: InboxEntry[] = [];
   if (attention && !LISTED_ONE_BY_ONE.includes(attention.kind)) {
     const { kind, since, detail } = attention;
-    entries.push({ id: runId, kind, runId, since, detail, commands: commandsFor(runId, attention) });
+    entries.push({ id: runId, kind, runId, since, detail, actions: actionsFor(runId, attention) });
   }
   if (timeout) {
     const detail = timeout.kind === 'total' ? 'its turn has run over its time' : 'it has been silent for too long';
-    const commands = [dismiss(runId), `crewd cancel ${shortId(runId)}`];
+    const actions = [ACTIONS.dismiss(runId), ACTIONS.cancel(runId)];
     entries.push({
       id: runId,
       kind: 'timeout',
       runId,
       since: timeout.since,
       detail: `${detail}; it goes on`,
-      commands,
+      actions,
     });
   }
   return entries;
 }
 
 function ofQuestion({ questionId, runId, kind, text, createdAt }: Question, { adapter, completedAt }: Run): InboxEntry {
-  const commands =
+  const actions =
     completedAt === null
-      ? commandsFor(runId, { kind: 'question', questionId })
-      : [`crewd run ${adapter} --continue ${shortId(runId)} --detach TEXT`, dismiss(questionId)];
+      ? actionsFor(runId, { kind: 'question', questionId })
+      : [ACTIONS.continue(runId, adapter), ACTIONS.dismiss(questionId)];
   const detail = kind === 'blocker' ? `it is blocked: ${text}` : text;
-  return { id: questionId, kind: 'question', runId, since: createdAt, detail, fullText: text, commands };
+  return { id: questionId, kind: 'question', runId, since: createdAt, detail, fullText: text, actions };
 }
 
 function ofDelivery({ messageId, runId, kind, reason, createdAt }: Message): InboxEntry {
   const detail = `${kind === 'assign' ? 'its first prompt' : 'a message'} may not have arrived, and is not sent again: ${reason}`;
-  return { id: messageId, kind: 'unknownDelivery', runId, since: createdAt, detail, commands: [dismiss(messageId)] };
+  return {
+    id: messageId,
+    kind: 'unknownDelivery',
+    runId,
+    since: createdAt,
+    detail,
+    actions: [ACTIONS.dismiss(messageId)],
+  };
 }
 
 function ofApproval(approval: Approval): InboxEntry {
   const { approvalId, runId, createdAt } = approval;
   const detail = describeRequest(approval);
-  const commands = commandsFor(runId, { kind: 'approval', approvalId });
+  const actions = actionsFor(runId, { kind: 'approval', approvalId });
   return {
     id: approvalId,
     kind: 'approval',
@@ -59,13 +63,13 @@ function ofApproval(approval: Approval): InboxEntry {
     since: createdAt,
     detail: clipRequest(detail, runId),
     fullText: detail,
-    commands,
+    actions,
   };
 }
 
 function ofViolation({ violationId, runId, createdAt }: Violation): InboxEntry {
-  const commands = commandsFor(runId, { kind: 'quarantine', violationId });
-  return { id: violationId, kind: 'quarantine', runId, since: createdAt, detail: 'it started a subagent', commands };
+  const actions = actionsFor(runId, { kind: 'quarantine', violationId });
+  return { id: violationId, kind: 'quarantine', runId, since: createdAt, detail: 'it started a subagent', actions };
 }
 
 /** The inbox items in core's own records. */
@@ -115,6 +119,7 @@ export function inboxOf(
   return entriesOf(features, records, taskId, config).map(({ detail, fullText: _fullText, subject, ...item }) => ({
     ...item,
     ...(subject ?? subjectOf(records, records.runs.get(item.runId))),
+    commands: item.actions.map((each) => commandOf(each)),
     ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
     detail: item.kind === 'approval' ? detail : clipDetail(detail),
   }));
@@ -130,12 +135,7 @@ export function everyInbox(
   const { items, unread } = readEveryJournal(stateRoot, (records) => inboxOf(features, records, now, taskId));
   const withRepository = items.map((item) => ({
     ...item,
-    commands: item.commands.map((command) =>
-      command
-        .split(' && ')
-        .map((step) => `${step} --repo ${shellQuote(item.repository)}`)
-        .join(' && '),
-    ),
+    commands: item.actions!.map((each) => commandOf(each, ` --repo ${shellQuote(item.repository)}`)),
   }));
   return { items: byAge(withRepository), unread };
 }

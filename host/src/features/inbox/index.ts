@@ -3,7 +3,7 @@ import { CATCH_UPS, InboxMethods } from './inbox-methods.js';
 import { coreEntries } from './inbox.js';
 import { Notifier } from './notifier.js';
 
-export { clipDetail, entriesOf } from './inbox.js';
+export { clipDetail, entriesOf, inboxOf } from './inbox.js';
 export { Notifier } from './notifier.js';
 
 /** Everything that waits for a person, and the command that tells them of it. */

@@ -58,7 +58,7 @@ export class Changes {
 
   /**
    * Gives a workspace's patch without journaling anything. Each file is whole, or only named if binary or large. Null
-   * if the workspace was released with nothing saved.
+   * if the workspace was released with nothing saved or committed.
    */
   async preview(leaseId: string): Promise<Buffer | null> {
     const { checkouts } = this;
@@ -79,7 +79,9 @@ export class Changes {
       return between(git, await checkouts.baseOf(lease), (await checkouts.snapshot(lease)).tree);
     }
     const kept = lease.savedRef ?? lease.mergedRevision;
-    return kept === null ? null : between(checkouts.main, await checkouts.baseOf(lease, kept), kept);
+    if (kept !== null) return between(checkouts.main, await checkouts.baseOf(lease, kept), kept);
+    const last = lease.committed?.at(-1);
+    return last ? between(checkouts.main, last.base, last.commit) : null;
   }
 
   apply({

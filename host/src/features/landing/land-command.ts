@@ -1,10 +1,10 @@
-import { commandsFor, inWords, LIMITS, RpcError } from '@crewd/protocol';
+import { commandOf, commandsFor, inWords, LIMITS, RpcError } from '@crewd/protocol';
 import type { Envelope, Landing, ResilientClient } from '@crewd/protocol';
 import { callerEnv, resolveRun, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { hanging, oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
-import { describeLanding, retryCommand } from './wording.js';
+import { describeLanding, retryOf } from './wording.js';
 
 const SHOWN_LOG_LINES = 20;
 const ATTENTION_CHARS = 200;
@@ -60,7 +60,9 @@ function reportEnds(invocation: Invocation, landings: Landing[]): number {
   }
   const cause =
     landings.length === 1 ? 'the run did not land' : `${left.length} of ${landings.length} runs did not land`;
-  const remedy = ['Nothing is lost. To try again:', ...left.map((landing) => `  ${retryCommand(landing)}`)].join('\n');
+  const remedy = ['Nothing is lost. To try again:', ...left.map((landing) => `  ${commandOf(retryOf(landing))}`)].join(
+    '\n',
+  );
   return invocation.reportFailure({ landings }, new RpcError('not_landed', cause, remedy), wording);
 }
 

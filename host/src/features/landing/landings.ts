@@ -1,4 +1,4 @@
-import { RpcError } from '@crewd/protocol';
+import { ACTIONS, RpcError } from '@crewd/protocol';
 import type { Landing } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -12,9 +12,8 @@ import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
-import { shortId } from '../../system/text.js';
 import { LANDINGS } from './tables.js';
-import { describeLanding, retryCommand } from './wording.js';
+import { describeLanding, retryOf } from './wording.js';
 
 /** The fields of a landing that is about to be built afresh. */
 export const UNBUILT = {
@@ -44,7 +43,7 @@ export function landingEntries(records: Records): InboxEntry[] {
       runId: landing.runId,
       since: landing.endedAt!,
       detail: describeLanding(landing),
-      commands: [retryCommand(landing), `crewd dismiss ${shortId(landing.landingId)}`],
+      actions: [retryOf(landing), ACTIONS.dismiss(landing.landingId)],
     }));
 }
 

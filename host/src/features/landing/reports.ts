@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { ACTIONS } from '@crewd/protocol';
 import type { Config, Params, Report, Result, Run } from '@crewd/protocol';
 import type { InboxEntry, Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
@@ -11,7 +12,6 @@ import { requireWorkerText } from '../../core/runs/text-limits.js';
 import { Clock } from '../../system/clock.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
-import { shortId } from '../../system/text.js';
 import { RunTrees } from './run-trees.js';
 import { latestVerification, REPORTS, VERIFICATIONS, workspaceKey } from './tables.js';
 
@@ -21,18 +21,15 @@ function inboxEntryOf(records: Records, report: Report, config: Config | undefin
   const tried = latest && (latest.tree === tree || latest.startedAt > createdAt) ? latest : undefined;
   // A pass must be stale here, or it would have settled the report.
   const verdict = tried ? `verification ${tried.state}${tried.state === 'passed' ? ', but stale' : ''}` : 'unverified';
-  const verify = `crewd verify ${shortId(runId)}${tried ? ' --current' : ''}`;
-  const commands = [
-    ...(tree === null || config?.verify.command === null ? [] : [verify]),
-    `crewd dismiss ${shortId(reportId)}`,
-  ];
+  const canVerify = tree !== null && config?.verify.command !== null;
+  const actions = [...(canVerify ? [ACTIONS.verify(runId, tried !== undefined)] : []), ACTIONS.dismiss(reportId)];
   return {
     id: reportId,
     kind: 'report',
     runId,
     since: createdAt,
     detail: `${verdict}; it claims: ${summary}`,
-    commands,
+    actions,
   };
 }
 

@@ -1,6 +1,6 @@
 // Landings and verifications in words, for commands and the inbox.
-import type { Landing, Result } from '@crewd/protocol';
-import { shellQuote } from '../../system/commands.js';
+import { ACTIONS } from '@crewd/protocol';
+import type { Action, Landing, Result } from '@crewd/protocol';
 import { shortId } from '../../system/text.js';
 
 const NAMED_FILES = 20;
@@ -31,9 +31,7 @@ export function describeLanding({ state, onto, reason, commits, isChecked, attem
   return `${text[state]}${reason ? `${state === 'landed' || state === 'empty' ? ';' : ':'} ${reason}` : ''}`;
 }
 
-/** The command that lands an unsuccessful landing's work again, through its worker if that can mend it. */
-export function retryCommand({ runId, onto, state, log, squash, keep }: Landing): string {
-  const flags = { '--squash': squash, '--keep': keep, '--send-back': state === 'conflict' || log !== null };
-  const given = Object.entries(flags).flatMap(([flag, isSet]) => (isSet ? flag : []));
-  return ['crewd land', shortId(runId), '--onto', shellQuote(onto), ...given].join(' ');
+/** Lands an unsuccessful landing's work again, through its worker if that can mend it. */
+export function retryOf({ runId, onto, state, log, squash, keep }: Landing): Action {
+  return ACTIONS.land(runId, { onto, squash, keep, sendBack: state === 'conflict' || log !== null });
 }

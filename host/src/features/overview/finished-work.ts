@@ -1,5 +1,5 @@
 // The inbox's items for what has stopped, and would otherwise be forgotten.
-import { describeOutcome } from '@crewd/protocol';
+import { action, ACTIONS, describeOutcome } from '@crewd/protocol';
 import type { Lease, Run } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import type { Projections } from '../../core/journal/projection.js';
@@ -36,13 +36,13 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
   if (records.table(LANDINGS).last({ leaseId, pending: true })) return [];
   if (standing === 'branch' && records.table(BRANCH_TABLE).last({ leaseId })?.pullRequest) return [];
 
-  const id = shortId(run.runId);
-  const release = `${run.completedAt === null ? `crewd finish ${id} && ` : ''}crewd release ${id}`;
+  const { runId } = run;
+  const release = ACTIONS.release(runId, leaseId, run.completedAt === null ? [runId] : []);
   const { obstacle } = measured ?? {};
-  const land = `crewd land ${id}${standing === 'failing' ? ' --send-back' : ''}`;
+  const land = ACTIONS.land(runId, { sendBack: standing === 'failing' });
   // Work with no branch to land on can still be merged.
-  const take = lease.branch === null || obstacle === 'noBranch' ? `crewd merge ${id}` : land;
-  const look = `crewd path ${id}`;
+  const take = lease.branch === null || obstacle === 'noBranch' ? action('Merge', 'workspace/merge', { runId }) : land;
+  const look = action('Show its path', 'workspace/get', { leaseId }, { subject: shortId(runId) });
   const steps =
     obstacle === 'omitted'
       ? [look]
@@ -68,7 +68,7 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
       runId: run.runId,
       since: run.completedAt ?? records.turns.find(turnId(run.runId, run.turns))?.completedAt ?? run.createdAt,
       detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${obstacle === 'omitted' ? '; git cannot record all of it' : ''}${ending}`,
-      commands: [...steps, `crewd dismiss ${id}`],
+      actions: [...steps, ACTIONS.dismiss(runId)],
     },
   ];
 }
@@ -81,8 +81,8 @@ function ofQuota(
   if ((state !== 'failed' && state !== 'lost') || isDismissed) return [];
   if (records.runs.all({ taskId }).some(({ createdAt }) => createdAt >= completedAt!)) return [];
   const detail = describeOutcome({ ...records.turns.get(turnId(runId, turns)), outcome: 'quota' });
-  const commands = [`crewd run ${adapter} --continue ${shortId(runId)} "Go on"`, `crewd dismiss ${shortId(runId)}`];
-  return [{ id: runId, kind: 'quota', runId, since: completedAt!, detail, commands }];
+  const actions = [ACTIONS.continue(runId, adapter, 'Go on'), ACTIONS.dismiss(runId)];
+  return [{ id: runId, kind: 'quota', runId, since: completedAt!, detail, actions }];
 }
 
 export function finishedEntries(records: Records): InboxEntry[] {

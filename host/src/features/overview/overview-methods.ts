@@ -27,7 +27,7 @@ export class OverviewMethods implements Service {
   private async list(params: Params<'run/overview'>): Promise<Result<'run/overview'>> {
     const { taskId, idPrefix, ended, newestFirst, fresh } = params;
     const unread = fresh ? await this.measurements.refreshAll() : new Set();
-    if (!fresh && params.cursor === undefined) await this.measurements.refresh();
+    if (!fresh && params.cursor === undefined) await this.measurements.refresh(params.quick);
     const [runs, most]: [RunSummary[], number] = [[], Math.min(params.limit ?? MOST_ROWS, MOST_ROWS)];
     for (let { cursor } = params; ; await yieldTurn()) {
       const limit = Math.min(most - runs.length, RUNS_A_SLICE);

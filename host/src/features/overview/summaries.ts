@@ -71,11 +71,12 @@ export function summarize(records: Records, run: Run): RunSummary {
 export function select(
   records: Records,
   run: Run,
-  { unlanded, grep, since }: Params<'run/overview'>,
+  { unlanded, grep, since, detailed }: Params<'run/overview'>,
 ): RunSummary | undefined {
   if (since !== undefined && Date.parse(run.completedAt ?? since) < Date.parse(since)) return undefined;
   if (unlanded && run.leaseId === undefined) return undefined;
-  const row = summarize(records, run);
+  const { model, usage, turns, completedAt } = run;
+  const row = { ...summarize(records, run), ...(detailed && { details: { model, usage, turns, completedAt } }) };
   if (unlanded && !isUnlanded(row)) return undefined;
   if (grep === undefined) return row;
   const has = (text: string | null | undefined): boolean => text?.toLowerCase().includes(grep.toLowerCase()) ?? false;

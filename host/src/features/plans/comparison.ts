@@ -78,7 +78,7 @@ export class Comparison implements Service {
 
   private async compare(params: Params<'task/compare'>): Promise<Result<'task/compare'>> {
     const { taskId, title } = this.records.tasks.get(this.findTask(params));
-    await this.measurements.refresh();
+    await this.measurements.refresh(params.quick);
     const workspaces = this.workspacesOf(taskId).slice(-MOST_COMPARED);
     const first = workspaces[0]?.[0];
     const candidates = workspaces.map((runs) => this.describe(runs));

@@ -11,6 +11,8 @@ import { TaskDriver } from './task-driver.js';
 import { WorkerOutcomes } from './worker-outcomes.js';
 import { WorkerStarts } from './worker-starts.js';
 
+export { PLAN_TABLE } from './tables.js';
+
 /** Backlogs: tasks that are worked on, reviewed and landed in the order of their dependencies. */
 export const PLANS: Feature = {
   name: 'plans',

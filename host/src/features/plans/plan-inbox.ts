@@ -7,7 +7,7 @@ import type { Records } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
 import { Notifier } from '../inbox/index.js';
 import { PlanStore } from './plan-store.js';
-import { commandsForPlan, commandsForTask, openRunsOf } from './remedies.js';
+import { actionsForPlan, actionsForTask, openRunsOf } from './remedies.js';
 import { PLAN_TABLE, PLAN_TASKS } from './tables.js';
 import { isDone } from './task-states.js';
 
@@ -18,8 +18,8 @@ function ofPlan(plan: Plan): InboxEntry[] {
   const { planId: id, name, state, reason, updatedAt: since } = plan;
   if (reason === null) return [];
   const detail = state === 'needsYou' ? reason : `it is ${state}: ${reason}`;
-  const commands = commandsForPlan(plan);
-  return [{ id, kind: 'plan', runId: NIL_ID, subject: { taskId: NIL_ID, name }, since, detail, commands }];
+  const actions = actionsForPlan(plan);
+  return [{ id, kind: 'plan', runId: NIL_ID, subject: { taskId: NIL_ID, name }, since, detail, actions }];
 }
 
 function ofTask(records: Records, task: PlanTask): InboxEntry[] {
@@ -35,7 +35,7 @@ function ofTask(records: Records, task: PlanTask): InboxEntry[] {
       subject: { taskId, name: `${plan}/${id}`, title },
       since,
       detail: state === 'failed' ? `it failed: ${reason}` : reason!,
-      commands: commandsForTask(records, task),
+      actions: actionsForTask(records, task),
     },
   ];
 }

@@ -6,7 +6,7 @@ import { listFiles as list } from '../landing/index.js';
 import { describeOutages, FOR_A_PLACE, Quotas } from '../queue/index.js';
 import { costOfRuns, sumOf } from './costs.js';
 import { PlanStore } from './plan-store.js';
-import { commandsForPlan, commandsForTask, openRunsOf } from './remedies.js';
+import { actionsForPlan, actionsForTask, openRunsOf, withCommands } from './remedies.js';
 import { hasBegun, hasRunning, isBusy, isDone, waitingIn, workersOf } from './task-states.js';
 
 export type Status = Result<'plan/status'>;
@@ -38,7 +38,7 @@ export class PlanStatus {
       maxCostUsd,
       isBusy: stored.some(isBusy),
       cost: sumOf(tasks.map(({ cost }) => cost)),
-      commands: commandsForPlan(plan),
+      ...withCommands(actionsForPlan(plan)),
       tasks,
       sequence: this.journal.lastSequence,
     };
@@ -59,7 +59,7 @@ export class PlanStatus {
       reason: this.whyWaiting(plan, task, done) ?? task.reason,
       commit: landed?.commits ? landed.commit : null,
       hasRequest: state === 'needsYou' && !isHalted && openRunsOf(this.records, task).length > 0,
-      commands: commandsForTask(this.records, task),
+      ...withCommands(actionsForTask(this.records, task)),
     };
   }
 

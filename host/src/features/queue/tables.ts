@@ -1,4 +1,4 @@
-import { NIL_ID } from '@crewd/protocol';
+import { action, NIL_ID } from '@crewd/protocol';
 import type { QueuedRun } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import type { Projections } from '../../core/journal/projection.js';
@@ -36,7 +36,7 @@ export function queueEntries(records: Records): InboxEntry[] {
       subject: { taskId: NIL_ID },
       since: held[0].resumedAt,
       detail: `${count} held: ${held[0].reason}`,
-      commands: ['crewd plan resume'],
+      actions: [action('Resume', 'queue/resume', {})],
     },
   ];
 }

@@ -1,4 +1,4 @@
-import { commandsFor, RpcError } from '@crewd/protocol';
+import { actionsFor, RpcError } from '@crewd/protocol';
 import type { ChildRequest } from '@crewd/protocol';
 import type { InboxEntry, Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
@@ -21,8 +21,8 @@ export function childRequestEntries(records: Records): InboxEntry[] {
     .table(CHILD_REQUESTS)
     .all({ pending: true })
     .map(({ requestId: id, parentRunId: runId, createdAt: since, reason }) => {
-      const commands = commandsFor(runId, { kind: 'question', childRequestId: id });
-      return { id, kind: 'childRequest', runId, since, detail: reason, fullText: reason, commands };
+      const actions = actionsFor(runId, { kind: 'question', childRequestId: id });
+      return { id, kind: 'childRequest', runId, since, detail: reason, fullText: reason, actions };
     });
 }
 

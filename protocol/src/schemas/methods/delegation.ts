@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import { LIMITS } from '../../limits.js';
-import { Count, Id, Journaled, Name, Nullable, PageRequest, PageResult, Strict, Variables } from '../common.js';
+import { Count, Id, Journaled, Name, Nullable, PageRequest, PageResult, Quick, Strict, Variables } from '../common.js';
 import { Brief, BriefStanding, Dismissable, InboxItem, Project, Report, Verification } from '../delegation.js';
 
 const { Optional } = Type;
@@ -80,7 +80,12 @@ export const DELEGATION_METHODS = {
   },
   'inbox/list': {
     summary: 'Lists the items that wait for the leader or the person, oldest first. `all` reads every repository.',
-    params: Strict({ taskId: Optional(Id), all: Optional(Type.Boolean()), limit: PageRequest.limit }),
+    params: Strict({
+      quick: Optional(Quick),
+      taskId: Optional(Id),
+      all: Optional(Type.Boolean()),
+      limit: PageRequest.limit,
+    }),
     /** `unread` holds one reason for each repository whose records could not be read. */
     result: Type.Object({ ...Inbox, unread: Type.Array(Type.String()) }),
   },

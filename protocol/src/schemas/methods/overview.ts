@@ -8,9 +8,11 @@ import {
   Nullable,
   PageRequest,
   PageResult,
+  Quick,
   RunStateName,
   Strict,
 } from '../common.js';
+import { Run } from '../records.js';
 
 const { Optional } = Type;
 
@@ -36,9 +38,20 @@ export const RunSummary = Type.Object({
   hasWorkspace: Optional(Type.Boolean()),
   cost: Nullable(Type.Object({ usd: Dollars, isEstimate: Type.Boolean() })),
   createdAt: Type.String(),
+  /** With `detailed`. */
+  details: Optional(Type.Pick(Run, ['model', 'usage', 'turns', 'completedAt'])),
 });
 
 export const OVERVIEW_METHODS = {
+  'run/preview': {
+    summary: "Gives a run's changes as a redacted patch for reading, or why there is none. It stores nothing.",
+    params: Strict({ runId: Id }),
+    result: Type.Object({
+      patch: Optional(Type.String()),
+      isCut: Optional(Type.Boolean()),
+      reason: Optional(Type.String()),
+    }),
+  },
   'run/overview': {
     summary: 'Lists runs in short rows, with the size and the standing of their work. The filters all apply.',
     params: Strict({
@@ -58,6 +71,8 @@ export const OVERVIEW_METHODS = {
       ),
       /** Looks at every listed workspace afresh, however long that takes. */
       fresh: Optional(Type.Boolean()),
+      quick: Optional(Quick),
+      detailed: Optional(Type.Boolean()),
       newestFirst: Optional(Type.Boolean()),
       ...PageRequest,
     }),

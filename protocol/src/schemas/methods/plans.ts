@@ -1,6 +1,7 @@
 import { Type } from 'typebox';
 import { LIMITS } from '../../limits.js';
 import {
+  Action,
   Count,
   DisplayPreference,
   Id,
@@ -8,6 +9,7 @@ import {
   Nullable,
   PageRequest,
   PageResult,
+  Quick,
   RedactedText,
   RunName,
   Strict,
@@ -21,13 +23,15 @@ const { Optional } = Type;
 const Timeout = Optional(Type.Integer({ minimum: 0, maximum: LIMITS.timeoutMs }));
 const Warnings = { warnings: Type.Array(Type.String()) };
 
+/** What makes it go on, as data and as commands. Any one of them is enough. */
+const Remedies = { actions: Type.Array(Action), commands: Type.Array(Type.String()) };
+
 const PlanStatus = {
   ...Type.Pick(Plan, ['name', 'onto', 'state', 'reason', 'maxCostUsd']).properties,
   /** Whether any of its work is going on, which it may be while the plan is paused or held. */
   isBusy: Type.Boolean(),
   cost: PlanCost,
-  /** The commands that make it go on. Any one of them is enough. */
-  commands: Type.Array(Type.String()),
+  ...Remedies,
   tasks: Type.Array(
     Type.Object({
       ...Type.Pick(PlanTask, ['id', 'taskId', 'title', 'state', 'after', 'runIds', 'cost']).properties,
@@ -39,7 +43,7 @@ const PlanStatus = {
       commit: Nullable(Type.String()),
       /** Whether a worker of it waits for a person. */
       hasRequest: Type.Boolean(),
-      commands: Type.Array(Type.String()),
+      ...Remedies,
     }),
   ),
   sequence: Count,
@@ -106,7 +110,7 @@ export const PLAN_METHODS = {
   'task/compare': {
     summary:
       "Sets a task's workspaces side by side. Give a `taskId`, or the `id` of a plan's task and maybe the plan's `name`.",
-    params: Strict({ taskId: Optional(Id), id: Optional(RunName), name: Optional(RunName) }),
+    params: Strict({ taskId: Optional(Id), id: Optional(RunName), name: Optional(RunName), quick: Optional(Quick) }),
     result: Type.Object({
       taskId: Id,
       title: Type.String(),
