@@ -153,6 +153,17 @@ describe('a plan', () => {
     );
   });
 
+  it('needs a person once workers that wait for one take up every session', async () => {
+    box.useStandIns(places(1, { maxLiveSessions: 2 }));
+    play(box, [/^Write [ab]/, [{ ask: 'may I' }]]);
+    const plan = await box.runPlan([task('a'), task('b'), task('c')]);
+    assert.deepEqual([plan.state, plan.commands], ['needsYou', []]);
+    assert.match(taskOf(plan, 'c').reason, /maxLiveSessions/);
+    const { id: approvalId } = (await box.inbox()).find(({ kind }) => kind === 'approval');
+    await box.call('approval/decide', { approvalId, decision: 'approve' });
+    await box.planWhen({ c: 'landed' });
+  });
+
   it('tries again after an API error, but not after a worker has exited or been denied', async () => {
     play(
       box,
@@ -241,7 +252,7 @@ describe('a plan', () => {
         defaults: { review: 'other' },
       });
       const { reason, commands } = taskOf(plan, 'a');
-      assert.equal(reason, 'its reviewer has rejected it 2 times: No');
+      assert.equal(reason, 'its reviewer has rejected all 2 attempts: No');
       await box.landed({ runId: commands.find((command) => command.startsWith('crewd land')).split(' ')[2] });
       await box.planWhen({ a: 'landed', b: 'landed' });
     });
@@ -250,6 +261,17 @@ describe('a plan', () => {
       play(box, [/^Review/, [{ run: 'echo mine > a' }, verdict('approve')]]);
       const plan = await box.runPlan([task('a'), { id: 'none', prompt: 'Think' }], { defaults: { review: 'other' } });
       assert.deepEqual([box.onBranch('a'), prompts(/^Review/).length, statesOf(plan).none], ['a\n', 1, 'empty']);
+    });
+
+    it('reviews files that changed after their approval, across a cancel and a resume', async () => {
+      play(box, [/^Review/, [verdict('approve'), { mark: 'said' }, { until: 'never' }], [verdict('approve')]]);
+      await box.submit([task('a', { review: 'other' })]);
+      await box.released('said');
+      await box.call('plan/cancel', { name: 'units' });
+      await box.settled();
+      box.sh('echo more >> a', (await box.call('run/get', { runId: 'a' })).workspacePath);
+      assert.equal((await resume()).state, 'done');
+      assert.match(prompts(/^Review/)[1], /\+more/);
     });
 
     it('does not land files that changed during their review', async () => {
@@ -307,6 +329,13 @@ describe('a plan', () => {
       assert.deepEqual([savedRefs().map((ref) => box.onBranch('a', ref)), await box.inbox()], [['slow\n'], []]);
     });
 
+    it('goes on with the adapter that was picked when it is resumed', async () => {
+      await box.runPlan([task('a', { candidates, attempts: 2 })]);
+      await box.call('task/pick', { runId: 'a.other' });
+      const before = taskOf(await box.settled(), 'a').runIds.length;
+      assert.equal((await runsOf(await resume(), 'a'))[before].adapter, 'other');
+    });
+
     it('does not take one that passes by doing nothing', async () => {
       box.useStandIns({ ...places(1), verify: { command: '[ ! -e a ]' } });
       play(box, [/^Write/, [{ say: 'No.' }], [{ run: 'touch a' }]]);
@@ -333,12 +362,12 @@ describe('a plan', () => {
     it('falls back with the files so far, and starts nothing more on that adapter', async () => {
       play(box, [
         /^Write a/,
-        [{ run: 'echo half > a' }, { say: 'Half is done' }, quota()],
+        [{ run: 'echo half > a' }, { say: 'Half is done\u001b[201~\u0003' }, quota()],
         [{ run: 'echo rest >> a' }],
       ]);
       const plan = await box.runPlan([task('a'), task('b')], { defaults: { model: 'big', fallback: ['other'] } });
       assert.deepEqual(await adaptersIn(plan), [['standIn big', 'other null'], ['other null']]);
-      assert.match(prompts(/^Write a/)[1], /files that an earlier worker left[^]*out of quota[^]*Half is done/);
+      assert.match(prompts(/^Write a/)[1], /files that an earlier worker left[^]*out of quota[^]*Half is done␛\[201~␃/);
       assert.deepEqual([box.onBranch('a'), await box.inbox()], ['half\nrest\n', []]);
     });
 
@@ -385,44 +414,6 @@ describe('a plan', () => {
       const plan = await box.runPlan([task('a'), task('b')], { maxCostUsd: 5 });
       assert.deepEqual([plan.state, plan.cost], ['paused', { usd: null, isEstimate: false, unknownRuns: 1 }]);
       assert.match(plan.reason, /no known price/);
-    });
-  });
-
-  describe('that is submitted again', () => {
-    it('does only what is new, also after the branch was squashed', async () => {
-      await box.runPlan([task('a'), task('b')]);
-      box.sh('git merge -q --squash crew/units; git commit -qm Squashed; git branch -qD crew/units');
-      const { warnings } = await box.submit([task('a', { prompt: 'Write A' }), task('b'), task('c', { after: ['a'] })]);
-      assert.match(warnings.join(), /new prompts are not used.*: a/);
-      assert.deepEqual(
-        [(await box.settled()).state, prompts().length, box.subjects('main..crew/units')],
-        ['done', 3, ['Write c']],
-      );
-    });
-
-    it('does again what the branch no longer has', async () => {
-      await box.runPlan([task('a')]);
-      box.git('branch', '--delete', '--force', 'crew/units');
-      assert.match((await box.submit([task('a')])).warnings.join(), /done again: a/);
-      assert.deepEqual([(await box.settled()).state, box.onBranch('a')], ['done', 'a\n']);
-    });
-
-    it('gives a failed task its new prompt in the same workspace, and forgets one that is taken out', async () => {
-      play(box, [/^Write/, [{ run: 'echo half > a' }, { exit: 1 }]], [/^Better/, [{ run: 'echo rest >> a' }]]);
-      await box.runPlan([task('a'), task('b', { after: ['a'] })]);
-      const plan = await box.runPlan([{ id: 'a', prompt: 'Better' }]);
-      assert.deepEqual([plan.state, statesOf(plan), box.onBranch('a')], ['done', { a: 'landed' }, 'half\nrest\n']);
-    });
-
-    it('leaves a task at work as it is, and refuses to lose it', async () => {
-      play(box, [/^Write a/, [{ until: 'go' }, { run: 'touch a' }]]);
-      await box.submit([task('a')]);
-      await box.planWhen({ a: 'running' });
-      await assert.rejects(box.submit([task('b')]), /task a is at work, and the plan no longer has it/);
-      await assert.rejects(box.submit([task('a')], { onto: 'main' }), /so the branch cannot change/);
-      await box.submit([task('a')]);
-      box.release('go');
-      assert.deepEqual([(await box.settled()).state, prompts().length], ['done', 1]);
     });
   });
 
@@ -482,38 +473,5 @@ describe('a plan', () => {
     );
     box.useStandIns();
     await box.planWhen({ a: 'landed', b: 'landed' });
-  });
-
-  describe('of a leader', () => {
-    let leader;
-    const submit = (tasks, more) =>
-      leader.call('plan/submit', { name: 'units', defaults: { adapter: 'standIn' }, tasks, ...more });
-    beforeEach(async () => (leader = await box.connect({ role: 'leader', instanceId: 'leader' })));
-
-    it('lands on a branch of its own, and may ask for no more than the leader could', async () => {
-      await assert.rejects(submit([task('a')], { onto: 'main' }), /may not land on main/);
-      await assert.rejects(submit([task('a', { permission: 'max' })]), {
-        data: {
-          code: 'not_allowed',
-          reason: 'invalid_params',
-          path: '$.tasks[0].permission',
-          remedy: "A person can raise the adapter's permissionMode in crew.json, or start the run with crewd.",
-        },
-      });
-      box.git('branch', 'crew/mine');
-      await assert.rejects(submit([task('a')], { name: 'mine' }), /may not land on crew\/mine/);
-      await submit([task('a')]);
-      assert.equal((await leader.call('plan/wait', { name: 'units' })).state, 'done');
-    });
-
-    it("cannot take over a person's plan", async () => {
-      await box.runPlan([task('a', { candidates: ['standIn', 'other'] })], { onto: 'main' });
-      const calls = [
-        submit([task('b')]),
-        leader.call('plan/resume', { name: 'units' }),
-        leader.call('task/pick', { runId: 'a.other' }),
-      ];
-      await Promise.all(calls.map((call) => assert.rejects(call, /is a person's/)));
-    });
   });
 });

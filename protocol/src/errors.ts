@@ -87,6 +87,7 @@ export const ERRORS = {
   start_cancelled: ['illegal_transition', 'The run was cancelled before its worker started'],
   quarantined: ['quarantined', 'The run is in quarantine'],
   unverified: ['unverified', '`verify.command` has not passed on those files'],
+  budget_spent: ['limit_reached', 'A plan has cost its `maxCostUsd`'],
   too_many_workers: ['limit_reached', '`limits.maxConcurrentWorkers` is reached'],
   too_many_sessions: ['limit_reached', '`limits.maxLiveSessions` is reached'],
   too_many_pending: ['limit_reached', 'Earlier requests, messages, questions or verifications must end first'],

@@ -33,6 +33,8 @@ export const LIMITS = {
   queuedRuns: 500,
   planTasks: 2_000,
   planAdapters: 16,
+  /** The entries of all of a plan's `after` lists, which its status repeats. */
+  planLinks: 20_000,
   planFileBytes: 2 * MIB,
   /** A plan with all of its prompts, measured as JSON. It fits a frame beside the caller's environment. */
   planBytes: 3 * MIB,

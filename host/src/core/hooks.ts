@@ -2,6 +2,7 @@ import type { Params, Result, Run } from '@crewd/protocol';
 import type { ToolServer } from '@crewd/protocol/plugin';
 import { service } from '../system/injection.js';
 import type { Change } from './journal/journal.js';
+import type { Actor } from './rpc/actor.js';
 import type { RunAttention } from './runs/attention.js';
 
 export interface RunStart {
@@ -28,6 +29,8 @@ export type Pricer = (call: ModelCall) => number | undefined;
 /** The points at which a feature takes part in core's work. One that is given a `Change` may throw to refuse it. */
 export interface HookPoints {
   taskSaved(change: Change, taskId: string, params: Params<'task/upsert'>): void;
+  /** A leader is about to change a task. Throw to refuse that, or give true to allow it whoever owns the task. */
+  taskClaimed(taskId: string, leader: Actor): true | undefined;
   /** Whether a run whose worker has had no prompt goes back to the queue, as the daemon stops or recovers. */
   keepsQueued(runId: string): boolean;
   /** A new run has been stored as queued. Throw to refuse the run. */

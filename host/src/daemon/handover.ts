@@ -33,8 +33,8 @@ export async function takeInheritedEnvironments(): Promise<Environments> {
 }
 
 /**
- * Starts the next daemon and passes it the lock and the callers' environments. Returns false if that daemon fails or hangs before it listens; it is
- * then no longer running, and its stderr is in the log.
+ * Starts the next daemon and passes it the lock and the callers' environments. Returns false if that daemon fails or
+ * hangs before it listens; it is then no longer running, and its stderr is in the log.
  */
 export async function handOver(
   paths: RuntimePaths,

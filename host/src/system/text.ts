@@ -35,6 +35,11 @@ export function showControls(text: string): string {
     .replace(/[\x7f-\x9f]/g, (control) => `\\x${control.charCodeAt(0).toString(16)}`);
 }
 
+/** At most so many UTF-16 units of a text, with no character cut in half. */
+export function startOf(text: string, length: number): string {
+  return text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
+}
+
 /** The start of an id, which is how people see and type it. */
 export function shortId(id: string): string {
   return id.slice(0, 8);

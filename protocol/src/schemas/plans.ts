@@ -200,9 +200,14 @@ export const PlanTask = Type.Object({
   /** More than one until a candidate is picked. */
   authors: Type.Array(PlanWorker),
   reviewer: Nullable(PlanWorker),
-  /** The latest review: the files that it is of, and the verdict once that is given. */
+  /** The latest review: the files and the brief that it is of, and the verdict once that is given. */
   review: Nullable(
-    Type.Object({ tree: Type.String(), verdict: Nullable(ReviewVerdict), findings: Nullable(RedactedText) }),
+    Type.Object({
+      tree: Type.String(),
+      briefRevision: Count,
+      verdict: Nullable(ReviewVerdict),
+      findings: Nullable(RedactedText),
+    }),
   ),
   /** How many reviews have rejected it, and how many landings have failed. */
   rejections: Count,

@@ -32,6 +32,8 @@ export function wait(invocation: Invocation): Promise<number> {
   return limit.run(() =>
     withRun(invocation, async (client, runId) => {
       const since = (await client.connection()).session.nextSequence - 1;
+      const { state, reason } = await client.call('run/get', { runId });
+      if (state === 'queued' && reason) tell(`queued: ${reason}`);
       return reportAnswer(invocation, await awaitAnswer(client, { runId, since, limit }));
     }),
   );

@@ -6,6 +6,7 @@ import type { Span } from './secrets/rule.js';
 import { MIN_SECRET_CHARS } from './secrets/values.js';
 import { UserPatterns } from './user-patterns.js';
 import type { Matching } from './user-patterns.js';
+import { startOf } from '../../system/text.js';
 
 /** The rule name given to a whole text on which the configured patterns ran out of time. */
 const UNCHECKED = 'slow_pattern';
@@ -34,7 +35,7 @@ function holdsAt(pattern: RegExp, text: string, position: number): boolean {
 
 function clip(text: string, chars: number): string {
   if (text.length <= chars) return text;
-  return `${text.slice(0, chars).replace(/[\ud800-\udbff]$/, '')}… [cut]`;
+  return `${startOf(text, chars)}… [cut]`;
 }
 
 /** Replaces the spans, joining those that overlap. */

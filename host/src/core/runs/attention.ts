@@ -2,7 +2,7 @@ import { describeRequest, LIMITS } from '@crewd/protocol';
 import type { Attention, Redacted, Run } from '@crewd/protocol';
 import { turnId } from '../journal/records.js';
 import type { Records } from '../journal/records.js';
-import { shortId } from '../../system/text.js';
+import { shortId, startOf } from '../../system/text.js';
 import { isOverTokens } from './state-machine.js';
 
 /** A reason to call a person that only a live worker's screen can show. */
@@ -17,7 +17,7 @@ export type RunAttention = Omit<Attention, 'since' | 'detail'> & { detail: strin
 /** Shortens a redacted request for a list. One that does not fit says so first, since its end may be what matters. */
 export function clipRequest(request: string, runId: string): Redacted {
   if (request.length <= LIMITS.detailChars) return request as Redacted;
-  const start = request.slice(0, LIMITS.detailChars).replace(/[\ud800-\udbff]$/, '');
+  const start = startOf(request, LIMITS.detailChars);
   return `(read all of it with \`crewd show ${shortId(runId)}\`) ${start}… [cut]` as Redacted;
 }
 

@@ -45,8 +45,10 @@ export class Tasks implements Service {
    */
   claim(change: Change, taskId: string, actor: Actor): void {
     const owner = this.records.tasks.get(taskId).ownerClientInstanceId;
-    if (actor.role === 'operator' || owner === actor.id) return;
-    if (this.leaders.has(owner)) {
+    if (actor.role === 'operator') return;
+    const isAllowed = this.hooks.call('taskClaimed', taskId, actor).length > 0;
+    if (owner === actor.id) return;
+    if (!isAllowed && this.leaders.has(owner)) {
       const cause = `task ${taskId} belongs to the leader ${owner}, which is still connected`;
       throw new RpcError('not_owner', cause, 'Make the change from that leader, or with the crewd command.');
     }

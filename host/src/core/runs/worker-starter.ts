@@ -87,13 +87,16 @@ export class WorkerStarter {
   }
 
   /** The open runs that have a worker, and those of them that take a place. */
-  countWorkers(isScheduled: boolean): { open: number; busy: number } {
+  countWorkers(isScheduled: boolean): { open: number; busy: number; asking: number } {
     const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
     const open = live.filter(({ completedAt }) => completedAt === null);
     const busy = open.filter(
       ({ flags, attention }) => !flags.turnSettled && !(isScheduled && WAITS_FOR_PERSON.includes(attention?.kind)),
     );
-    return { open: open.length, busy: busy.length };
+    const asking = open.filter(
+      ({ attention }) => attention?.kind === 'question' || WAITS_FOR_PERSON.includes(attention?.kind),
+    );
+    return { open: open.length, busy: busy.length, asking: asking.length };
   }
 
   /**

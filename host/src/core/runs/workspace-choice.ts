@@ -1,7 +1,7 @@
 import { RpcError } from '@crewd/protocol';
 import type { Config, Lease, Params, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
-import { shortId, withoutMentions } from '../../system/text.js';
+import { shortId, showControls, startOf, withoutMentions } from '../../system/text.js';
 import { requireUnquarantinedLease } from '../approvals/quarantine.js';
 import { EventReader } from '../journal/event-reader.js';
 import { Records, turnId } from '../journal/records.js';
@@ -33,7 +33,7 @@ export interface ChosenWorkspace {
 export function quoted(heading: string, text: string | null | undefined): string[] {
   if (!text) return [];
   return [
-    `${heading}\n${withoutMentions(text.slice(0, TOLD_CHARS).replace(/[\ud800-\udbff]$/, ''))}${text.length > TOLD_CHARS ? ' [cut]' : ''}`,
+    `${heading}\n${withoutMentions(showControls(startOf(text, TOLD_CHARS)))}${text.length > TOLD_CHARS ? ' [cut]' : ''}`,
   ];
 }
 

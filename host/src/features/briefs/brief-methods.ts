@@ -5,6 +5,7 @@ import type { Actor } from '../../core/rpc/actor.js';
 import type { Router } from '../../core/rpc/router.js';
 import { Tasks } from '../../core/runs/tasks.js';
 import { service } from '../../system/injection.js';
+import { startOf } from '../../system/text.js';
 import { BriefNotices } from './brief-notices.js';
 import { BriefStore, requireBrief } from './brief-store.js';
 
@@ -35,7 +36,7 @@ export class BriefMethods implements Service {
     const brief = this.briefs.latest(taskId);
     if (!brief) return null;
     const whole = this.briefs.textOf(brief);
-    const text = whole.slice(offset, offset + PIECE_CHARS).replace(/[\ud800-\udbff]$/, '');
+    const text = startOf(whole.slice(offset), PIECE_CHARS);
     const end = offset + text.length;
     return { revision: brief.revision, text, nextOffset: end < whole.length ? end : null };
   }

@@ -4,6 +4,7 @@ import type { Feature, InboxEntry } from '../../core/feature.js';
 import { readEveryJournal } from '../../core/journal/all-repositories.js';
 import type { Records } from '../../core/journal/records.js';
 import { shellQuote } from '../../system/commands.js';
+import { startOf } from '../../system/text.js';
 import { clipRequest } from '../../core/runs/attention.js';
 
 const DETAIL_CHARS = 200;
@@ -101,7 +102,7 @@ export function entriesOf(features: Feature[], records: Records, taskId?: string
 }
 
 export function clipDetail(detail: string): string {
-  return detail.length > DETAIL_CHARS ? `${detail.slice(0, DETAIL_CHARS).replace(/[\ud800-\udbff]$/, '')}…` : detail;
+  return detail.length > DETAIL_CHARS ? `${startOf(detail, DETAIL_CHARS)}…` : detail;
 }
 
 function subjectOf(records: Records, run: Run): NonNullable<InboxEntry['subject']> {

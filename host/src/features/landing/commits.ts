@@ -11,6 +11,8 @@ import { findMarkers } from './conflict-markers.js';
 import { mergeWork } from './work-merge.js';
 
 const TRAILER = 'Crew-Run';
+/** Another trailer of Crew's at the end of the work's message, which each of its commits then gets. */
+const SHARED_TRAILER = /\n\n(Crew-\w+: .*)$/;
 /** The most commits of one worker that are kept apart. */
 const MAX_COMMITS = 1_000;
 
@@ -76,9 +78,8 @@ export async function copyCommit(
   return (await git.with(author).bytes(args, Buffer.from(`${message}\n`))).toString().trim();
 }
 
-function withTrailer(message: string, runId: string): string {
-  const trailer = `${TRAILER}: ${runId}`;
-  if (message.split('\n').at(-1) === trailer) return message;
+function withTrailer(message: string, trailer: string | undefined): string {
+  if (trailer === undefined || message.split('\n').includes(trailer)) return message;
   const [, ...paragraphs] = message.split('\n\n');
   const hasTrailers = paragraphs
     .at(-1)
@@ -95,7 +96,11 @@ export async function commitForRun(
   place: { tree: string; parent: string },
 ): Promise<Rebased['commits'][number]> {
   const isSigned = (await git.ask('config', '--type=bool', 'commit.gpgSign')) === 'true';
-  const commit = await copyCommit(git, { author, message: withTrailer(message, runId) }, { ...place, isSigned });
+  const commit = await copyCommit(
+    git,
+    { author, message: withTrailer(message, `${TRAILER}: ${runId}`) },
+    { ...place, isSigned },
+  );
   return { commit, subject: message.split('\n')[0]! };
 }
 
@@ -158,7 +163,8 @@ export async function rebaseWork(
   const { tree, conflicts, isStoredAgain } = await mergeWork(git, scratch, { from: base, to: work }, onto, earlier);
   if (conflicts.length === 0) conflicts.push(...(await findMarkers(git, { from: base, to: work })));
   const own = await readCommits(git, '--reverse', '--topo-order', '--no-merges', head, `^${base}`, `^${onto}`);
-  const [{ message }] = (await readCommits(git, '-1', work)) as [Commit];
+  const [{ message: whole }] = (await readCommits(git, '-1', work)) as [Commit];
+  const [message, trailer] = whole.split(SHARED_TRAILER) as [string, string?];
   for (const commit of own) commit.message ||= message;
   if (own.length > MAX_COMMITS && !squash) {
     const cause = `the run has ${own.length} commits, over the limit of ${MAX_COMMITS}`;
@@ -174,10 +180,17 @@ export async function rebaseWork(
     if (!step || step.conflicts.length > 0) break;
     own.shift();
     if (step.tree === reached) continue;
-    commits.push(await commitForRun(git, runId, original, { tree: step.tree, parent }));
+    const copy = { ...original, message: withTrailer(original.message, trailer) };
+    commits.push(await commitForRun(git, runId, copy, { tree: step.tree, parent }));
     [parent, reached] = [commits.at(-1)!.commit, step.tree];
   }
   const isOneCommit = own.length === 1 && !squash && (await git.treeOf(head)) === (await git.treeOf(work));
   const messages = [...(isOneCommit ? [] : [message]), ...own.map((commit) => commit.message)];
-  return { tree, conflicts, commits, message: messages.join('\n\n'), hasEveryCommit: own.length === 0 };
+  return {
+    tree,
+    conflicts,
+    commits,
+    message: withTrailer(messages.join('\n\n'), trailer),
+    hasEveryCommit: own.length === 0,
+  };
 }

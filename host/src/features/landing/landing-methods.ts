@@ -18,6 +18,7 @@ import { Clock } from '../../system/clock.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
+import { findCheckoutOf } from './branch-move.js';
 import { Candidates } from './candidates.js';
 import { verifyCommandOf } from './checks.js';
 import { isInQueue, Landings, UNBUILT } from './landings.js';
@@ -29,7 +30,7 @@ type Start = Params<'landing/start'>;
 
 /** What a part of the daemon that queues work itself may add to the request. */
 export interface LandingTerms {
-  /** Whether the branch was made for the caller's work alone, so that the limits on leaders do not apply. */
+  /** Whether the branch was made for the caller's work alone, so that the limits on leaders apply only while it is checked out. */
   isOwnBranch?: boolean;
   /** Runs in the change that queues the work. Throw to refuse it. */
   guard?: () => void;
@@ -160,7 +161,11 @@ export class LandingMethods implements Service {
     const run = this.records.runs.get(runId);
     const lease = this.work.requireReady(run.leaseId!);
     const onto = await this.targetOf(lease, params.onto);
-    if (!params.isOwnBranch) requireMayLand(actor, onto, settings);
+    if (
+      actor.role !== 'operator' &&
+      (!params.isOwnBranch || (await findCheckoutOf(this.checkouts.main, `refs/heads/${onto}`)))
+    )
+      requireMayLand(actor, onto, settings);
     const isChecked = verifyCommandOf(settings) !== null;
     await this.work.requireIdentity(callerEnv);
     const last = this.landings.latestIn(lease.leaseId);

@@ -27,8 +27,14 @@ export class Work {
   ) {}
 
   leaseIdOf(runId: string): string {
-    const { leaseId } = this.records.runs.get(runId);
+    const { leaseId, state } = this.records.runs.get(runId);
     if (leaseId !== undefined) return leaseId;
+    if (state === 'queued')
+      throw new RpcError(
+        'no_workspace',
+        `run ${shortId(runId)} has not started`,
+        '`crewd runs` says what it waits for.',
+      );
     const cause = `run ${runId} has no workspace of its own`;
     throw new RpcError('no_workspace', cause, 'What it did is already in the checkout.');
   }

@@ -4,6 +4,7 @@ import type { Lease, Params, Result, Run } from '@crewd/protocol';
 import { turnId } from '../../core/journal/records.js';
 import type { Records } from '../../core/journal/records.js';
 import { LANDINGS, VERIFICATIONS } from '../landing/index.js';
+import { startOf } from '../../system/text.js';
 
 export type RunSummary = Result<'run/overview'>['runs'][number];
 
@@ -56,9 +57,7 @@ export function summarize(records: Records, run: Run): RunSummary {
     adapter,
     state,
     status: statusOf({ state, attention, isInterrupted }),
-    note: note
-      ? `${note.slice(0, NOTE_CHARS).replace(/[\ud800-\udbff]$/, '')}${note.length > NOTE_CHARS ? '…' : ''}`
-      : undefined,
+    note: note ? `${startOf(note, NOTE_CHARS)}${note.length > NOTE_CHARS ? '…' : ''}` : undefined,
     change: lease?.measured && { files, insertions, deletions },
     work: lease && lease.state !== 'allocating' ? standingOf(records, lease) : undefined,
     hasWorkspace: lease && lease.state !== 'released',

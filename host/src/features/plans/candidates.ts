@@ -18,7 +18,7 @@ export function pick(task: PlanTask, winner: PlanWorker): TaskChanges {
 
 /** Verifies each candidate's work, until one is picked. */
 @service()
-export class Candidates {
+export class CandidateChecks {
   constructor(
     private readonly records: Records,
     private readonly router: Router,

@@ -10,13 +10,13 @@ import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import { Measurements } from '../../core/workspaces/measurements.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
-import { shortId } from '../../system/text.js';
+import { shortId, startOf } from '../../system/text.js';
 import { VERIFICATIONS, Work } from '../landing/index.js';
 import { summarize } from '../overview/index.js';
 import { pick } from './candidates.js';
 import { costOfRuns } from './costs.js';
+import { PlanOwners } from './plan-owners.js';
 import { PlanStore } from './plan-store.js';
-import { Reopening } from './reopening.js';
 import { Retirement } from './retirement.js';
 import { PLAN_TASKS } from './tables.js';
 import { TaskDriver } from './task-driver.js';
@@ -37,7 +37,7 @@ export class Comparison implements Service {
     private readonly measurements: Measurements,
     private readonly work: Work,
     private readonly store: PlanStore,
-    private readonly reopening: Reopening,
+    private readonly owners: PlanOwners,
     private readonly retirement: Retirement,
     private readonly driver: TaskDriver,
     private readonly clock: Clock,
@@ -104,7 +104,7 @@ export class Comparison implements Service {
       note,
       change,
       work,
-      answer: answer && (answer.slice(0, ANSWER_CHARS).replace(/[\ud800-\udbff]$/, '') as Redacted),
+      answer: answer && (startOf(answer, ANSWER_CHARS) as Redacted),
       verification: state === 'interrupted' ? null : state,
       cost: costOfRuns(runs),
       seconds: Math.round(workedMs / 1000),
@@ -137,7 +137,7 @@ export class Comparison implements Service {
     await this.journal.commit((change) => {
       const task = this.store.task(taskId);
       const plan = this.store.get(task.plan);
-      this.reopening.requireOwner(plan, actor);
+      this.owners.require(plan, actor);
       const winner = task.authors.find((author) => author.leaseId === leaseId);
       if (task.authors.length === 1 || task.state === 'cancelled') {
         const cause = `task ${task.id} has no candidates to pick from (state: ${task.state})`;

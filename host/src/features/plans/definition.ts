@@ -1,5 +1,5 @@
 // Checks a plan's tasks against each other, and gives each its defaults.
-import { RpcError } from '@crewd/protocol';
+import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Params, PlanTask } from '@crewd/protocol';
 import { nearest } from '../../system/spelling.js';
 
@@ -114,6 +114,10 @@ function termsOf(
 
 /** `nameOf` gives an adapter's own name for any of its names. */
 export function defineTasks({ tasks, defaults = {} }: Definition, nameOf: (adapter: string) => string): DefinedTask[] {
+  if (tasks.reduce((sum, { after }) => sum + (after?.length ?? 0), 0) > LIMITS.planLinks) {
+    const remedy = 'Leave out those that follow from others: a task is also after whatever its own are after.';
+    throw badPlan('$.tasks', `the \`after\` lists have over ${LIMITS.planLinks} entries in all`, remedy);
+  }
   requireKnownIds(tasks);
   const chains = chainsOf(tasks);
   return tasks.map((task, index) => {

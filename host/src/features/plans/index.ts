@@ -2,6 +2,7 @@ import type { Feature } from '../../core/feature.js';
 import { Comparison } from './comparison.js';
 import { coversEntry, planEntries, PlanNotices } from './plan-inbox.js';
 import { PlanMethods } from './plan-methods.js';
+import { PlanOwners } from './plan-owners.js';
 import { PlanProgress } from './plan-progress.js';
 import { PlanStore } from './plan-store.js';
 import { Review } from './review.js';
@@ -18,6 +19,7 @@ export const PLANS: Feature = {
   name: 'plans',
   services: [
     PlanStore,
+    PlanOwners,
     PlanNotices,
     WorkerStarts,
     WorkerOutcomes,

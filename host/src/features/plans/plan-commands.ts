@@ -10,6 +10,7 @@ import { PlanFile } from './plan-file.js';
 import { watchPlan } from './plan-watch.js';
 import { count, describePlan, describeRounds } from './plan-wording.js';
 import type { Status } from './plan-wording.js';
+import { isHeld } from './task-states.js';
 
 /** The plan that the first argument names, by its name or by its file. */
 async function nameIn({ args: [given] }: Invocation): Promise<string> {
@@ -44,7 +45,10 @@ async function follow(
   const left = ended.tasks.filter(({ state }) => state !== 'landed' && state !== 'empty').length;
   if (left === 0) return (invocation.report(ended, wording), 0);
   const cause = `${left} of ${count(ended.tasks.length, 'task')} ${left === 1 ? 'has' : 'have'} not landed`;
-  const remedy = `Nothing is lost. \`crewd plan resume ${name}\` goes on with what is left.`;
+  const remedy =
+    ended.state === 'cancelled' || ended.state === 'failed'
+      ? `Nothing is lost. \`crewd plan resume ${name}\` goes on with what is left.`
+      : `Nothing is lost. \`crewd plan status ${name}\` says what it needs.`;
   return invocation.reportFailure(ended, new RpcError('plan_unfinished', cause, remedy), wording);
 }
 
@@ -88,8 +92,11 @@ export function status(invocation: Invocation): Promise<void> {
 /** Lets the queued runs and every plan that is held go on. */
 async function resumeAll(invocation: Invocation, client: ResilientClient): Promise<number> {
   const { runIds } = await client.call('queue/resume', { callerEnv: callerEnv() });
-  const held = (await listPlans(client)).filter(({ state }) => state === 'held').map(({ name }) => name);
-  for (const name of held) await client.call('plan/resume', { name, callerEnv: callerEnv() });
+  const held = (await listPlans(client)).filter(isHeld).map(({ name }) => name);
+  for (const name of held) {
+    const { warnings } = await client.call('plan/resume', { name, onlyHeld: true, callerEnv: callerEnv() });
+    for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  }
   const resumed = [
     ...held.map((name) => `the plan ${name}`),
     ...(runIds.length > 0 ? [count(runIds.length, 'queued run')] : []),

@@ -1,6 +1,7 @@
 // Reads a plan from a file, and finds the line that a refusal is about.
-import { readFileSync, statSync } from 'node:fs';
+import { createReadStream, readFileSync, statSync } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
+import type { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { CrewError, LIMITS, messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { Input, Params } from '@crewd/protocol';
@@ -30,9 +31,9 @@ function textOf(bytes: Buffer): string {
   return decodeText(bytes).replace(/\r\n?/g, '\n');
 }
 
-async function readInput(): Promise<string> {
+async function readPipe(pipe: Readable): Promise<string> {
   let bytes = 0;
-  const bounded = (process.stdin as NodeJS.ReadStream).map((chunk: Buffer) => {
+  const bounded = pipe.map((chunk: Buffer) => {
     if ((bytes += chunk.length) > LIMITS.planFileBytes)
       throw new Error(`it is over the limit of ${LIMITS.planFileBytes} bytes`);
     return chunk;
@@ -62,10 +63,12 @@ export class PlanFile {
     });
   }
 
-  /** `-` is standard input. */
+  /** `-` is standard input. A shell's `<(…)` is read like it. */
   static async open(path: string): Promise<PlanFile> {
     try {
-      return new PlanFile(path, path === '-' ? await readInput() : readText(path, LIMITS.planFileBytes));
+      const isPipe = path !== '-' && path.startsWith('/dev/fd/');
+      const pipe = path === '-' ? process.stdin : isPipe && createReadStream(path);
+      return new PlanFile(isPipe ? '-' : path, pipe ? await readPipe(pipe) : readText(path, LIMITS.planFileBytes));
     } catch (error) {
       const remedy = 'Give a YAML or JSON file of up to 2 MiB. Long prompts go in files of their own.';
       throw new CrewError(`cannot read the plan ${path}: ${causeOf(error)}`, remedy, { code: 'file_unusable' });

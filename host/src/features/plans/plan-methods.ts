@@ -12,6 +12,9 @@ import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { nearest } from '../../system/spelling.js';
 import { Scheduler } from '../queue/index.js';
+import { changesAfter, warningsOf } from './branch-survey.js';
+import { PlanBranch } from './plan-branch.js';
+import { PlanOwners } from './plan-owners.js';
 import { PlanProgress } from './plan-progress.js';
 import { PlanStatus } from './plan-status.js';
 import { PlanStore } from './plan-store.js';
@@ -31,6 +34,8 @@ export class PlanMethods implements Service {
     private readonly store: PlanStore,
     private readonly status: PlanStatus,
     private readonly progress: PlanProgress,
+    private readonly owners: PlanOwners,
+    private readonly branch: PlanBranch,
     private readonly reopening: Reopening,
     private readonly driver: TaskDriver,
     private readonly scheduler: Scheduler,
@@ -87,15 +92,21 @@ export class PlanMethods implements Service {
   }
 
   private async resume(
-    { name, maxCostUsd, callerEnv }: Params<'plan/resume'>,
+    { name, maxCostUsd, onlyHeld, callerEnv }: Params<'plan/resume'>,
     actor: Actor,
   ): Promise<Result<'plan/resume'>> {
     const context = this.planner.contextFor(callerEnv);
+    const known = this.store.get(name);
+    this.owners.require(known, actor);
+    const before = this.store.tasksOf(known);
+    if (before.every(isDone)) return { ...this.status.of(name), warnings: context.warnings };
+    const target = await this.branch.choose(known, known, context, actor);
+    const survey = await this.branch.survey(target, before);
+    context.warnings.push(...warningsOf(survey, target.onto));
+    await this.branch.make(target, context);
     await this.journal.commit((change) => {
       const stored = this.store.get(name);
-      this.reopening.requireOwner(stored, actor);
       const tasks = this.store.storedTasks(name).filter(({ isDropped }) => !isDropped);
-      if (tasks.every(isDone)) return;
       // A leader's plan keeps a leader's limits, whoever resumes it.
       const requestedBy: Plan['requestedBy'] =
         actor.role === 'leader' ? { role: 'leader', id: actor.id } : stored.requestedBy;
@@ -110,13 +121,16 @@ export class PlanMethods implements Service {
       const over = stored.state === 'paused' ? this.progress.whyOverBudget(plan, tasks) : undefined;
       if (over)
         throw new RpcError(
-          'bad_params',
+          'budget_spent',
           `the plan ${name} stays paused: ${over}`,
           'Give a higher one with --max-cost-usd.',
         );
       this.store.savePlan(change, plan);
-      for (const task of tasks.filter(({ isHalted }) => isHalted))
-        this.store.saveTask(change, task, this.reopening.changesFor(task, stored.endedAt !== null));
+      for (const task of tasks) {
+        const reopened = onlyHeld && task.isHalted ? {} : this.reopening.changesFor(task, stored.endedAt !== null);
+        const changes = { ...reopened, ...changesAfter(survey, task) };
+        if (changes.state) this.store.saveTask(change, task, changes);
+      }
       this.store.supply(plan, context.callerEnv);
     });
     await this.scheduler.refresh();
@@ -126,7 +140,7 @@ export class PlanMethods implements Service {
   private async cancel({ name, ids }: Params<'plan/cancel'>, actor: Actor): Promise<Result<'plan/cancel'>> {
     const cancelled = await this.journal.commit((change) => {
       const plan = this.store.get(name);
-      if (plan.requestedBy.role === 'leader') this.reopening.requireOwner(plan, actor);
+      this.owners.require(plan, actor);
       const tasks = this.store.storedTasks(name).filter(({ isDropped }) => !isDropped);
       const known = tasks.map(({ id }) => id);
       const unknown = ids?.find((id) => !known.includes(id));

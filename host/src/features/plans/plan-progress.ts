@@ -10,7 +10,7 @@ import { describeHold, describeOutages, isReady, RANK, Scheduler } from '../queu
 import type { Conditions, Startable, WorkSource } from '../queue/index.js';
 import { countedUsdOf, describeUsd } from './costs.js';
 import { PlanStore } from './plan-store.js';
-import { hasBegun, hasRunning, isBusy, isDone, isGivenUp, waitingIn, workersOf } from './task-states.js';
+import { ALL_WAIT, hasBegun, hasRunning, isBusy, isDone, isGivenUp, waitingIn, workersOf } from './task-states.js';
 import { WorkerStarts } from './worker-starts.js';
 
 /**
@@ -19,7 +19,7 @@ import { WorkerStarts } from './worker-starts.js';
  */
 const LANDINGS_A_PLACE = 4;
 
-type Standing = Pick<Plan, 'state'> & { reason: string | null };
+type PlanState = Pick<Plan, 'state'> & { reason: string | null };
 
 function idsDone(tasks: PlanTask[]): Set<string> {
   return new Set(tasks.filter(isDone).map(({ id }) => id));
@@ -37,6 +37,12 @@ function findBlockers(tasks: PlanTask[]): Map<string, string> {
     if (before !== undefined) blockers.set(task.id, blockers.get(before) ?? before);
   }
   return blockers;
+}
+
+/** Why a plan lacks its submitter's environment. */
+function whyHeld({ state, reason, endedAt, isStopped }: Plan): string {
+  if (state === 'held') return reason!;
+  return endedAt === null ? describeHold(isStopped) : 'it had ended, and your environment is never stored';
 }
 
 /** Keeps each plan's state up to date, and offers its ready tasks to the scheduler. */
@@ -153,7 +159,7 @@ export class PlanProgress implements Service, WorkSource {
 
   private async settle(plan: Plan, conditions: Conditions): Promise<void> {
     const tasks = this.store.tasksOf(plan);
-    const { state, reason: why } = this.standingOf(plan, tasks, conditions);
+    const { state, reason: why } = this.stateOf(plan, tasks, conditions);
     const reason = why === null ? null : this.store.reasonOf(why);
     const hasEnded = ['done', 'failed', 'cancelled'].includes(state) && !tasks.some(isBusy);
     if (state === plan.state && reason === plan.reason && hasEnded === (plan.endedAt !== null)) return;
@@ -166,21 +172,22 @@ export class PlanProgress implements Service, WorkSource {
     });
   }
 
-  private standingOf(plan: Plan, tasks: PlanTask[], { outages, problem }: Conditions): Standing {
+  private stateOf(plan: Plan, tasks: PlanTask[], { outages, problem, isFull }: Conditions): PlanState {
     const isAtWork = tasks.some(isBusy);
     if (tasks.every(isDone) && !isAtWork) return { state: 'done', reason: null };
     if (plan.state === 'cancelled') return { state: 'cancelled', reason: null };
     const waiting = tasks.filter((task) => waitingIn(task).length > 0);
     const pause = waiting.length > 0 ? (problem ?? this.whyOverBudget(plan, tasks)) : undefined;
     if (pause !== undefined) return { state: 'paused', reason: pause };
-    if (waiting.length > 0 && !this.store.envOf(plan)) return { state: 'held', reason: describeHold(plan.isStopped) };
+    if (waiting.length > 0 && !this.store.envOf(plan)) return { state: 'held', reason: whyHeld(plan) };
     if (isAtWork) return { state: 'running', reason: null };
     const done = idsDone(tasks);
     const quotas = waiting
       .filter((task) => hasBegun(task) || isReady({ after: task.after, done }))
       .flatMap(waitingIn)
       .map(({ adapters }) => describeOutages({ adapters, askedAt: plan.resumedAt }, outages));
-    if (quotas.some((quota) => quota?.hasEnd !== false)) return { state: 'running', reason: null };
+    if (quotas.some((quota) => quota?.hasEnd !== false))
+      return isFull ? { state: 'needsYou', reason: ALL_WAIT } : { state: 'running', reason: null };
     if (tasks.every((task) => isDone(task) || isGivenUp(task))) return { state: 'failed', reason: null };
     return { state: 'needsYou', reason: quotas[0]?.reason ?? null };
   }

@@ -1,15 +1,14 @@
-import type { Plan, PlanTask, Result } from '@crewd/protocol';
+import type { Plan, PlanTask } from '@crewd/protocol';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
-import { listFiles as list } from '../landing/index.js';
+import { listFiles } from '../landing/index.js';
 import { describeOutages, FOR_A_PLACE, Quotas } from '../queue/index.js';
 import { costOfRuns, sumOf } from './costs.js';
 import { PlanStore } from './plan-store.js';
+import type { Status } from './plan-wording.js';
 import { actionsForPlan, actionsForTask, openRunsOf, withCommands } from './remedies.js';
-import { hasBegun, hasRunning, isBusy, isDone, waitingIn, workersOf } from './task-states.js';
-
-export type Status = Result<'plan/status'>;
+import { ALL_WAIT, hasBegun, hasRunning, isBusy, isDone, waitingIn, workersOf } from './task-states.js';
 
 /** A plan as people and leaders are shown it. */
 @service()
@@ -67,9 +66,9 @@ export class PlanStatus {
     const [worker] = waitingIn(task);
     if (!worker || workersOf(task).some(({ state }) => state === 'running')) return undefined;
     const before = hasBegun(task) ? [] : task.after.filter((id) => !done.has(id));
-    if (before.length > 0) return `it is after ${list(before)}`;
+    if (before.length > 0) return `it is after ${listFiles(before)}`;
     if (plan.state === 'held' || plan.state === 'paused') return `the plan is ${plan.state}`;
     const quota = describeOutages({ adapters: worker.adapters, askedAt: plan.resumedAt }, this.quotas.outages());
-    return quota?.reason ?? FOR_A_PLACE;
+    return quota?.reason ?? (plan.reason === ALL_WAIT ? ALL_WAIT : FOR_A_PLACE);
   }
 }

@@ -10,6 +10,7 @@ import { CallerEnvironments } from '../../core/runs/environments.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { nearest } from '../../system/spelling.js';
+import { startOf } from '../../system/text.js';
 import { costOfRuns, countedUsdOf } from './costs.js';
 import { PLAN_TABLE, PLAN_TASKS } from './tables.js';
 import type { TaskChanges } from './task-states.js';
@@ -81,6 +82,11 @@ export class PlanStore implements Service {
     return this.records.table(PLAN_TASKS).find(taskId);
   }
 
+  /** The tasks of all plans that have failed or were cancelled. */
+  givenUp(): PlanTask[] {
+    return (['failed', 'cancelled'] as const).flatMap((state) => this.records.table(PLAN_TASKS).all({ state }));
+  }
+
   /** Every task that a plan has had, as it is stored now. Use it inside a change. */
   storedTasks(name: string): PlanTask[] {
     return this.records.table(PLAN_TASKS).all({ plan: name });
@@ -132,7 +138,7 @@ export class PlanStore implements Service {
   reasonOf(text: string): Redacted {
     const whole = this.redactor.detail(text);
     if (whole.length <= REASON_CHARS) return whole;
-    return `${whole.slice(0, REASON_CHARS - 1).replace(/[\ud800-\udbff]$/, '')}…` as Redacted;
+    return `${startOf(whole, REASON_CHARS - 1)}…` as Redacted;
   }
 }
 

@@ -1,6 +1,7 @@
 // Follows a plan until it ends: a live table on a terminal, and plain lines elsewhere.
 import { inWords, RpcError } from '@crewd/protocol';
 import type { Envelope, PlanTask, ResilientClient } from '@crewd/protocol';
+import { widthOf } from '../../core/commands/columns.js';
 import { callerEnv } from '../../core/commands/daemon-client.js';
 import { oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
@@ -63,7 +64,7 @@ class Lines implements View {
 
 /** Draws the tasks below the cursor, again after each change, and removes them at the end. */
 class LiveTable implements View {
-  private height: number = 0;
+  private drawn: string[] = [];
   private timer: NodeJS.Timeout | undefined;
   private isStale: boolean = false;
   private isClosed: boolean = false;
@@ -105,9 +106,12 @@ class LiveTable implements View {
 
   private write(lines: string[]): void {
     if (this.isClosed) return;
-    const up = this.height > 0 ? `\x1b[${this.height}A` : '';
+    // A terminal that has become narrower has wrapped what was drawn.
+    const columns = process.stderr.columns || 80;
+    const height = this.drawn.reduce((sum, line) => sum + Math.max(Math.ceil(widthOf(line) / columns), 1), 0);
+    const up = height > 0 ? `\x1b[${height}A` : '';
     process.stderr.write(`\r${up}${lines.map((line) => `\x1b[2K${line}\n`).join('')}\x1b[J`);
-    this.height = lines.length;
+    this.drawn = lines;
   }
 }
 

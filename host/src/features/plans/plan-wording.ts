@@ -49,7 +49,7 @@ function hints(commands: string[]): string[] {
 
 function rowsOf(tasks: Task[], columns: number): string[] {
   const cells = tasks.map(({ id, state, adapters, cost, reason, commit, title }) => [
-    id,
+    fit(id, Math.max(Math.floor(columns / 3), 8)),
     inWords(state),
     adapters.join(', '),
     shortCost(cost),
@@ -88,12 +88,12 @@ export function describePlan(status: Status, columns: number): string {
     `  ${need.subject}: ${oneLine(need.reason ?? '', Infinity)}`,
     ...hints(need.commands).map((hint) => `    ${hint}`),
   ]);
-  const landed = tasks.filter((task) => task.state === 'landed').length;
-  const standing = state === 'needsYou' ? 'needs you' : state === 'failed' ? 'has ended with work left' : `is ${state}`;
+  const [landed, empty] = ['landed', 'empty'].map((each) => tasks.filter((task) => task.state === each).length);
+  const progress = state === 'needsYou' ? 'needs you' : state === 'failed' ? 'has ended with work left' : `is ${state}`;
   return [
     ...rowsOf(tasks, columns),
     '',
-    `The plan ${name} ${standing}: ${landed} of ${count(tasks.length, 'task')} landed on ${onto}. ${costInWords(cost)}`,
+    `The plan ${name} ${progress}: ${landed} of ${count(tasks.length, 'task')} landed on ${onto}${empty ? `, and ${empty} changed nothing` : ''}. ${costInWords(cost)}`,
     ...(needs.length > 0 ? ['', 'For you:', ...needs] : []),
   ].join('\n');
 }

@@ -2,7 +2,7 @@
 import { action, ACTIONS, actionsFor, commandOf } from '@crewd/protocol';
 import type { Action, Plan, PlanTask, Run } from '@crewd/protocol';
 import type { Records } from '../../core/journal/records.js';
-import { workersOf } from './task-states.js';
+import { isHeld, workersOf } from './task-states.js';
 
 /** The open runs of a task's workers. */
 export function openRunsOf(records: Records, task: PlanTask): Run[] {
@@ -17,8 +17,7 @@ export function actionsForPlan({ name, state, maxCostUsd, reason }: Plan): Actio
   const cancel = action('Cancel the plan', 'plan/cancel', { name });
   const raise = action('Set a higher budget', 'plan/resume', { name }, { input: 'maxCostUsd' });
   if (state === 'paused') return maxCostUsd === null ? [] : [raise, cancel];
-  const isStuck = state === 'held' || (state === 'needsYou' && reason !== null);
-  return isStuck ? [action('Resume', 'plan/resume', { name }), cancel] : [];
+  return isHeld({ state, reason }) ? [action('Resume', 'plan/resume', { name }), cancel] : [];
 }
 
 export function actionsForTask(records: Records, task: PlanTask): Action[] {
@@ -32,7 +31,9 @@ export function actionsForTask(records: Records, task: PlanTask): Action[] {
   }
   const resume = action('Resume the plan', 'plan/resume', { name });
   const cancel = action('Cancel the task', 'plan/cancel', { name, ids: [id] });
-  const answered = authors.filter((author) => author.state === 'answered');
+  const answered = authors.filter(
+    (author) => author.state === 'answered' && records.leases.find(author.leaseId!)?.state === 'active',
+  );
   if (answered.length === 0) return [resume, cancel];
   if (authors.length === 1) return [resume, ...(state === 'failed' ? [] : [ACTIONS.land(answered[0]!.runId!)]), cancel];
   const picks = answered.map(({ runId, adapters }) => ({ ...ACTIONS.pick(runId!), label: `Pick ${adapters[0]}` }));

@@ -2,6 +2,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Params, PlanTask, Result, Run } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
+import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
 import { requireWorkerText } from '../../core/runs/text-limits.js';
 import { Leases } from '../../core/workspaces/leases.js';
@@ -17,6 +18,7 @@ import type { TaskChanges } from './task-states.js';
 export class Review implements Service {
   constructor(
     private readonly journal: Journal,
+    private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly routes: WorkerRoutes,
     private readonly leases: Leases,
@@ -32,10 +34,14 @@ export class Review implements Service {
   async begin(task: PlanTask): Promise<TaskChanges> {
     const { review: adapter } = task.terms;
     const landing = { stage: 'land', state: 'landing', reason: null } as const;
-    if (adapter === null || task.review?.verdict === 'approve') return landing;
-    const { tree, files } = await this.measuring.measure(this.leases.idle(task.authors[0]!.leaseId!));
+    if (adapter === null) return landing;
+    const [author, briefRevision] = [task.authors[0]!, this.records.tasks.get(task.taskId).briefRevision!];
+    const { tree, files } = await this.measuring.measure(this.leases.idle(author.leaseId!));
     if (files === 0) return { ...landing, review: null };
-    const review = { tree, verdict: null, findings: null };
+    // An approval also covers what the author then does about a conflict or a failed check.
+    const isApproved = task.review?.verdict === 'approve' && task.review.briefRevision === briefRevision;
+    if (isApproved && (task.review!.tree === tree || author.request === 'landing')) return landing;
+    const review = { tree, briefRevision, verdict: null, findings: null };
     return { stage: 'review', state: 'reviewing', reason: null, review, reviewer: newWorker([adapter], 'review') };
   }
 
@@ -51,7 +57,7 @@ export class Review implements Service {
     const over = { stage: 'work', reviewer: null, ...retire(task, [reviewer]) } as const;
     if (verdict === null || reviewer.state === 'cancelled') {
       const reason = isAnswered ? 'its reviewer gave no verdict' : `its review did not end: ${reviewer.note}`;
-      return { ...over, ...halt('needsYou', reason), review: { tree, verdict: null, findings } };
+      return { ...over, ...halt('needsYou', reason), review: { ...task.review!, verdict: null } };
     }
     if (verdict === 'approve') {
       const now = await this.measuring.measure(this.leases.idle(task.authors[0]!.leaseId!));
@@ -59,7 +65,7 @@ export class Review implements Service {
       return {
         ...over,
         ...halt('needsYou', 'its files changed while they were reviewed'),
-        review: { tree, verdict: null, findings },
+        review: { ...task.review!, verdict: null },
       };
     }
     const rejections = task.rejections + 1;
@@ -69,7 +75,7 @@ export class Review implements Service {
         rejections,
         ...halt(
           'needsYou',
-          `its reviewer has rejected it ${rejections === 1 ? 'once' : `${rejections} times`}: ${findings}`,
+          `its reviewer has rejected ${rejections === 1 ? 'its one attempt' : `all ${rejections} attempts`}: ${findings}`,
         ),
       };
     const authors = [askAgain(task.authors[0]!, 'findings')];
@@ -88,7 +94,7 @@ export class Review implements Service {
           'Say what you think in your answer.',
         );
       const review = {
-        tree: task.review!.tree,
+        ...task.review!,
         verdict,
         findings: findings?.trim() ? this.redactor.text(findings) : null,
       };

@@ -1,21 +1,30 @@
 import type { PlanTask } from '@crewd/protocol';
-import { RANK, schedule } from '../queue/index.js';
+import { isReady, RANK, schedule } from '../queue/index.js';
 import { isDone } from './task-states.js';
 
 /** Gives the ids of the tasks that would start together, if each took as long. Those that are done are left out. */
 export function roundsOf(tasks: PlanTask[], places: number): string[][] {
   const done = new Set(tasks.filter(isDone).map(({ id }) => id));
-  const order = { rank: RANK.task, since: '', askedAt: '', done };
-  let waiting = tasks.flatMap(({ id, chain, after, terms }) =>
-    done.has(id) ? [] : terms.adapters.map((adapter) => ({ ...order, id, chain, after, adapters: [adapter] })),
+  const order = { rank: RANK.task, since: '', askedAt: '', after: [], done };
+  const left = tasks.flatMap((task) =>
+    done.has(task.id) ? [] : { ...order, task, chain: task.chain, adapters: [...task.terms.adapters] },
   );
+  // The order is the same in every round, so it is found once.
+  const waiting = new Set(schedule(left, Infinity, new Map()).map(({ item }) => item));
   const rounds: string[][] = [];
-  while (waiting.length > 0) {
-    const started = new Set(schedule(waiting, places, new Map()).map(({ item }) => item));
-    waiting = waiting.filter((item) => !started.has(item));
-    const ids = [...new Set([...started].map(({ id }) => id))];
-    for (const id of ids) if (!waiting.some((item) => item.id === id)) done.add(id);
-    rounds.push(ids);
+  while (waiting.size > 0) {
+    const started: typeof left = [];
+    let free = places;
+    for (const item of waiting) {
+      if (!isReady({ after: item.task.after, done })) continue;
+      started.push(item);
+      if ((free -= item.adapters.splice(0, free).length) === 0) break;
+    }
+    for (const item of started.filter(({ adapters }) => adapters.length === 0)) {
+      waiting.delete(item);
+      done.add(item.task.id);
+    }
+    rounds.push(started.map(({ task }) => task.id));
   }
   return rounds;
 }

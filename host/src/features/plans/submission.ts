@@ -16,32 +16,42 @@ import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { Clock } from '../../system/clock.js';
 import { sha256Of } from '../../system/hashes.js';
 import { service } from '../../system/injection.js';
-import { shortId } from '../../system/text.js';
 import { BriefStore } from '../briefs/index.js';
-import { listFiles as list } from '../landing/index.js';
+import { listFiles } from '../landing/index.js';
 import { Scheduler } from '../queue/index.js';
+import { changesAfter, warningsOf } from './branch-survey.js';
+import type { Survey } from './branch-survey.js';
+import { describeUsd } from './costs.js';
 import { badPlan, defineTasks } from './definition.js';
 import type { DefinedTask, Definition } from './definition.js';
 import { PlanBranch } from './plan-branch.js';
 import type { Target } from './plan-branch.js';
 import { PlanChecks } from './plan-checks.js';
+import { PlanOwners } from './plan-owners.js';
 import { PlanStatus } from './plan-status.js';
 import { PlanStore } from './plan-store.js';
 import { Reopening } from './reopening.js';
 import { roundsOf } from './rounds.js';
-import { halt, hasBegun, hasRunning, isBusy, isDone, unstarted } from './task-states.js';
+import { adaptersFor, halt, hasBegun, hasRunning, isBusy, isDone, retire, unstarted } from './task-states.js';
 
 /** A submission that has been checked. */
 interface Checked {
   plan: Plan;
   defined: DefinedTask[];
   target: Target;
-  /** The ids of the tasks that had landed, and that the branch lacks. */
-  missing: Set<string>;
+  survey: Survey;
 }
 
 function isAtWork(task: PlanTask): boolean {
   return !task.isDropped && (isBusy(task) || hasRunning(task));
+}
+
+/** Gives the changes that have a task's next starts follow its terms. */
+function followTerms(task: PlanTask): Partial<PlanTask> {
+  const { terms, reviewer } = task;
+  const authors = task.authors.map((author) => ({ ...author, adapters: adaptersFor(terms, author, true) }));
+  if (reviewer?.state !== 'waiting' || reviewer.adapters[0] === terms.review) return { authors };
+  return { authors, reviewer: null, stage: 'work', state: 'running', ...retire(task, [reviewer]) };
 }
 
 /** Starts a plan, or brings one of the same name up to date. */
@@ -57,6 +67,7 @@ export class PlanSubmission implements Service {
     private readonly store: PlanStore,
     private readonly checks: PlanChecks,
     private readonly branch: PlanBranch,
+    private readonly owners: PlanOwners,
     private readonly reopening: Reopening,
     private readonly status: PlanStatus,
     private readonly scheduler: Scheduler,
@@ -74,8 +85,7 @@ export class PlanSubmission implements Service {
     const context = this.planner.contextFor(params.callerEnv);
     const checked = await this.check(params, context, actor);
     const { plan, defined, target } = checked;
-    const made = `the branch ${target.onto} ${params.dryRun ? 'would be' : 'is'} made from HEAD (${shortId(target.tip)})`;
-    const warnings = [...(target.isNew ? [made] : []), ...new Set(context.warnings)];
+    const warnings = [...new Set(context.warnings)];
     if (params.dryRun) {
       const stored = this.storedById(plan);
       const tasks = defined.map((task) => this.merge(task, stored.get(task.id), checked));
@@ -99,23 +109,30 @@ export class PlanSubmission implements Service {
       throw badPlan('$.tasks', 'the tasks and their prompts are over the limit of 3 MiB', 'Split the plan in two.');
     this.redactor.requireClean([name, params.onto, params.tasks.map(({ id }) => id)], 'the name, the branch or an id');
     const known = this.store.find(name);
-    if (known) this.reopening.requireOwner(known, actor);
+    if (known) this.owners.require(known, actor);
     const defined = defineTasks(params, (adapter) => context.adapter(adapter).name);
-    const target = await this.branch.choose(params, known, context, actor);
+    // The tasks are read before the branch, which then has all that they say has landed.
     const stored = this.storedById({ name });
-    const missing = await this.branch.findMissing(target, [...stored.values()]);
-    const isLeft = ({ id }: DefinedTask): boolean => !stored.has(id) || !isDone(stored.get(id)!) || missing.has(id);
+    const target = await this.branch.choose(params, known, context, actor);
+    const written = defined.map(({ id, prompt }) => ({ plan: name, id, promptHash: sha256Of(Buffer.from(prompt)) }));
+    const surveyed = written.map((task) => ({ ...stored.get(task.id), ...task }));
+    const survey = await this.branch.survey(target, surveyed);
+    const isLeft = ({ id }: Pick<PlanTask, 'id'>): boolean =>
+      survey.missing.has(id) || !(survey.found.has(id) || (stored.has(id) && isDone(stored.get(id)!)));
     const unmetered = await this.checks.require(defined.filter(isLeft), context, actor);
     this.requireUndisturbed(defined, [...stored.values()], known !== undefined && known.onto !== target.onto);
 
-    const idsOf = (holds: (task: DefinedTask) => boolean): string => list(defined.filter(holds).map(({ id }) => id));
-    const redone = idsOf(({ id }) => missing.has(id));
-    const edited = idsOf(
-      (task) => !isLeft(task) && stored.get(task.id)!.promptHash !== sha256Of(Buffer.from(task.prompt)),
-    );
-    if (redone) context.warnings.push(`${target.onto} lacks the work of these, so they are done again: ${redone}`);
-    if (edited)
-      context.warnings.push(`these are done, so their new prompts are not used; give them new ids: ${edited}`);
+    context.warnings.push(...warningsOf(survey, target.onto));
+    const unused = written.filter((task) => {
+      const before = stored.get(task.id);
+      return before && before.promptHash !== task.promptHash && (!isLeft(task) || before.state === 'landing');
+    });
+    if (unused.length > 0) {
+      const ids = listFiles(unused.map(({ id }) => id));
+      context.warnings.push(`these are done or landing, so their new prompts are not used; give them new ids: ${ids}`);
+    }
+    if (known?.maxCostUsd && maxCostUsd !== null && maxCostUsd < known.maxCostUsd)
+      context.warnings.push(`the budget goes down from ${describeUsd(known.maxCostUsd)} to ${describeUsd(maxCostUsd)}`);
     if (maxCostUsd !== null && unmetered.length > 0)
       context.warnings.push(`maxCostUsd does not count ${unmetered.join(' or ')}, which reports no usage`);
 
@@ -136,7 +153,7 @@ export class PlanSubmission implements Service {
       updatedAt: now,
       endedAt: null,
     };
-    return { plan, defined, target, missing };
+    return { plan, defined, target, survey };
   }
 
   private storedById({ name }: Pick<Plan, 'name'>): Map<string, PlanTask> {
@@ -153,14 +170,23 @@ export class PlanSubmission implements Service {
     throw badPlan(isMoved ? '$.onto' : '$.tasks', cause, remedy);
   }
 
-  /** Gives a task as the submission leaves it. What has been done for it stays. */
-  private merge(defined: DefinedTask, stored: PlanTask | undefined, { plan, missing }: Checked): PlanTask {
+  /** Gives a task as the submission leaves it. */
+  private merge(defined: DefinedTask, stored: PlanTask | undefined, checked: Checked): PlanTask {
+    const task = this.applyEdits(defined, stored, checked);
+    return { ...task, ...changesAfter(checked.survey, task) } as PlanTask;
+  }
+
+  /** What has been done for the task stays. */
+  private applyEdits(defined: DefinedTask, stored: PlanTask | undefined, { plan, survey }: Checked): PlanTask {
     const { id, index, after, chain, terms, prompt } = defined;
     const title = this.terms.check(defined).title ?? this.redactor.detail(id);
     const written = { title, promptHash: sha256Of(Buffer.from(prompt)), terms };
     const placed = { index, after, chain, isDropped: false };
-    if (stored && isDone(stored) && !missing.has(id)) return { ...stored, ...placed };
-    if (stored && hasBegun(stored) && !isDone(stored)) return { ...stored, ...placed, ...written };
+    if (stored && isDone(stored) && !changesAfter(survey, stored).state) return { ...stored, ...placed };
+    if (stored && hasBegun(stored) && !isDone(stored)) {
+      const task = { ...stored, ...placed, ...(stored.state === 'landing' ? { terms } : written) };
+      return { ...task, ...followTerms(task) };
+    }
     const isLeftCancelled = stored?.state === 'cancelled' && !stored.isDropped;
     const cost = { usd: null, isEstimate: false, unknownRuns: 0 };
     const history = { runIds: [], reviewerRunIds: [], retiredRunIds: [], landingId: null, cost, countedUsd: 0 };
@@ -188,8 +214,9 @@ export class PlanSubmission implements Service {
     for (const each of defined) {
       const before = stored.get(each.id);
       const task = this.merge(each, before, checked);
-      // The brief is left as it is unless the prompt has changed, since a person may have revised it.
-      const brief = task.promptHash === before?.promptHash ? undefined : each.prompt;
+      // The brief is left as it is unless the prompt has changed, since the plan's owner may have revised it.
+      const isKept = task.promptHash === before?.promptHash && known?.requestedBy.role === actor.role;
+      const brief = isKept ? undefined : each.prompt;
       if (brief !== undefined || task.title !== before?.title)
         this.tasks.upsert(change, { taskId: task.taskId, title: task.title, brief }, actor);
       const takesCancelled = known?.endedAt !== null || before?.isDropped === true;

@@ -1,5 +1,5 @@
 import { RpcError } from '@crewd/protocol';
-import type { EventType, Plan, PlanTask, Timer } from '@crewd/protocol';
+import type { EventType, Plan, PlanTask, PlanWorker, Timer } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { isPassing } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
@@ -9,12 +9,22 @@ import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { RETRY_MS, Scheduler } from '../queue/index.js';
-import { Candidates } from './candidates.js';
+import { CandidateChecks } from './candidates.js';
 import { PlanStore } from './plan-store.js';
 import { Retirement } from './retirement.js';
 import { Review } from './review.js';
 import { TaskLanding } from './task-landing.js';
-import { halt, hasBegun, hasRunning, isBusy, isDone, replaceWorker, retire, workersOf } from './task-states.js';
+import {
+  askAgain,
+  halt,
+  hasBegun,
+  hasRunning,
+  isBusy,
+  isDone,
+  replaceWorker,
+  retire,
+  workersOf,
+} from './task-states.js';
 import type { TaskChanges } from './task-states.js';
 import { WorkerOutcomes } from './worker-outcomes.js';
 
@@ -35,6 +45,14 @@ const MOVING: EventType[] = [
   'verificationEvent',
 ];
 
+/** Gives the changes that return a task to an author who answered an earlier prompt. */
+function startOver(task: PlanTask, author: PlanWorker): TaskChanges {
+  const next = { ...askAgain(author, 'task'), hasChanges: undefined, verificationId: undefined };
+  const authors = task.authors.with(task.authors.indexOf(author), next);
+  const progress = { stage: 'work', state: 'waiting', reason: 'its prompt has changed' } as const;
+  return { ...progress, authors, reviewer: null, review: null, ...retire(task, [task.reviewer]) };
+}
+
 /**
  * Takes each task through its work, its review and its landing. Every step is chosen from the records alone, so a
  * daemon that starts after a crash goes on as the last one would have.
@@ -50,7 +68,7 @@ export class TaskDriver implements Service {
     private readonly journal: Journal,
     private readonly store: PlanStore,
     private readonly outcomes: WorkerOutcomes,
-    private readonly candidates: Candidates,
+    private readonly candidates: CandidateChecks,
     private readonly review: Review,
     private readonly landing: TaskLanding,
     private readonly retirement: Retirement,
@@ -71,9 +89,9 @@ export class TaskDriver implements Service {
 
   start(): void {
     this.hasStarted = true;
-    for (const plan of this.store.open())
-      for (const task of this.store.tasksOf(plan))
-        if (isBusy(task) || (hasBegun(task) && !isDone(task))) void this.advance(task.taskId);
+    // A person may have landed a task of a plan that has ended.
+    const tasks = [...this.store.open().flatMap((plan) => this.store.tasksOf(plan)), ...this.store.givenUp()];
+    for (const task of tasks) if (isBusy(task) || (hasBegun(task) && !isDone(task))) void this.advance(task.taskId);
   }
 
   async stop(): Promise<void> {
@@ -124,6 +142,10 @@ export class TaskDriver implements Service {
         return { ...replaceWorker(task, index, next), state: task.reviewer ? 'reviewing' : 'running', reason: null };
       needs.push(need);
     }
+    const outdated = task.authors.find(
+      (author) => author.state === 'answered' && !this.outcomes.knowsBrief(task, author),
+    );
+    if (outdated) return startOver(task, outdated);
     const changes = await this.nextOfStage(plan, task, landing);
     const needsPerson = needs.length > 0 && !needs.includes(undefined) && !changes.authors;
     return needsPerson ? { state: 'needsYou', reason: needs[0] } : changes;

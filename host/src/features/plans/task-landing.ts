@@ -2,12 +2,14 @@ import { titleFrom } from '@crewd/protocol';
 import type { Landing, Plan, PlanTask } from '@crewd/protocol';
 import { Records, turnId } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
+import { shortId } from '../../system/text.js';
 import { LandingMethods, LANDINGS, WorkspaceMove } from '../landing/index.js';
+import { trailerOf } from './branch-survey.js';
 import { PlanStore } from './plan-store.js';
 import { askAgain, halt, retire, workersOf } from './task-states.js';
 import type { TaskChanges } from './task-states.js';
 
-/** The task was cancelled as its work was about to be queued. */
+/** The task was cancelled or edited as its work was about to be queued. */
 class WithdrawnError extends Error {}
 
 /**
@@ -64,7 +66,12 @@ export class TaskLanding {
     if (failedLandings >= task.terms.attempts) {
       const lastLine = log?.trimEnd().split('\n').at(-1);
       const attempts = failedLandings > 1 ? `after ${failedLandings} attempts, ` : '';
-      return { landingId, failedLandings, ...halt('failed', `${attempts}${reason}${lastLine ? `: ${lastLine}` : ''}`) };
+      const where = log === null ? '' : ` (see \`crewd show ${shortId(landing.runId)}\`)`;
+      return {
+        landingId,
+        failedLandings,
+        ...halt('failed', `${attempts}${reason}${where}${lastLine ? `: ${lastLine}` : ''}`),
+      };
     }
     // Files that have changed since they were queued are tried as they are now.
     if (!(await this.move.run(landing))) return { landingId, failedLandings };
@@ -84,11 +91,14 @@ export class TaskLanding {
     await this.landings.cancel(runId, plan.requestedBy).catch(() => undefined);
   }
 
-  private async queue(plan: Plan, { taskId, authors, title }: PlanTask): Promise<TaskChanges> {
+  private async queue(plan: Plan, task: PlanTask): Promise<TaskChanges> {
+    const { taskId, authors, title } = task;
+    const message = `${title}\n\n${trailerOf(task)}`;
     const guard = (): void => {
-      if (this.store.task(taskId).isHalted) throw new WithdrawnError();
+      const { isHalted, promptHash } = this.store.task(taskId);
+      if (isHalted || promptHash !== task.promptHash) throw new WithdrawnError();
     };
-    const params = { runIds: [authors[0]!.runId!], onto: plan.onto, message: title, callerEnv: this.store.envOf(plan) };
+    const params = { runIds: [authors[0]!.runId!], onto: plan.onto, message, callerEnv: this.store.envOf(plan) };
     await this.landings
       .begin(params, plan.requestedBy, { isOwnBranch: plan.isOwnBranch, guard })
       .catch((error: unknown) => {

@@ -1,5 +1,7 @@
-// What follows from a task's record alone.
-import type { PlanTask, PlanWorker, Redacted } from '@crewd/protocol';
+// What follows from the record of a task or a plan alone.
+import type { Plan, PlanTask, PlanWorker, Redacted } from '@crewd/protocol';
+
+export const ALL_WAIT = 'as many workers wait for you as limits.maxLiveSessions allows; see `crewd inbox`';
 
 /** Changes to a task. Its reason is redacted as it is stored. */
 export type TaskChanges = Partial<Omit<PlanTask, 'reason'> & { reason: string | null }>;
@@ -11,6 +13,11 @@ export function isDone({ state }: Pick<PlanTask, 'state'>): boolean {
 /** Whether it has ended with its work not done. */
 export function isGivenUp({ state }: Pick<PlanTask, 'state'>): boolean {
   return state === 'failed' || state === 'blocked' || state === 'cancelled';
+}
+
+/** Whether a plan as a whole waits for `plan resume`. */
+export function isHeld({ state, reason }: Pick<Plan, 'state' | 'reason'>): boolean {
+  return state === 'held' || (state === 'needsYou' && reason !== null && reason !== ALL_WAIT);
 }
 
 export function workersOf({ authors, reviewer }: PlanTask): PlanWorker[] {
@@ -57,11 +64,22 @@ export function halt(state: 'needsYou' | 'failed' | 'cancelled', reason: string 
   return { state, reason, isHalted: true };
 }
 
+/** Who may do an author's part under these terms. With `keepsCurrent`, the one that has its conversation stays first. */
+export function adaptersFor(
+  { adapters, fallback }: PlanTask['terms'],
+  author: Pick<PlanWorker, 'adapters'>,
+  keepsCurrent: boolean,
+): string[] {
+  const own = author.adapters.find((adapter) => adapters.includes(adapter)) ?? adapters[0]!;
+  const all = [own, ...fallback.filter((adapter) => !adapters.includes(adapter))];
+  const current = author.adapters[0]!;
+  return keepsCurrent && all.includes(current) ? [...new Set([current, ...all])] : all;
+}
+
 /** The progress of a task that nobody has worked on. */
-export function unstarted({
-  adapters,
-  fallback,
-}: PlanTask['terms']): Pick<
+export function unstarted(
+  terms: PlanTask['terms'],
+): Pick<
   PlanTask,
   | 'state'
   | 'reason'
@@ -74,13 +92,12 @@ export function unstarted({
   | 'failedLandings'
   | 'landed'
 > {
-  const others = fallback.filter((adapter) => !adapters.includes(adapter));
   return {
     state: 'waiting',
     reason: null,
     isHalted: false,
     stage: 'work',
-    authors: adapters.map((adapter) => newWorker([adapter, ...others], 'task')),
+    authors: terms.adapters.map((adapter) => newWorker(adaptersFor(terms, { adapters: [adapter] }, false), 'task')),
     reviewer: null,
     review: null,
     rejections: 0,

@@ -60,6 +60,14 @@ export class WorkerOutcomes implements Service {
     return { next: { ...known, ...this.judge(plan, task, worker, run) } };
   }
 
+  /** Whether an author has been given its task's brief as it is now. */
+  knowsBrief({ taskId }: PlanTask, { leaseId }: PlanWorker): boolean {
+    const { briefRevision } = this.records.tasks.get(taskId);
+    return this.records.runs
+      .all({ taskId })
+      .some((run) => run.leaseId === leaseId && run.adoptedBriefRevision === briefRevision);
+  }
+
   /** What an open run needs of a person. Undefined while it works, and null once it is to be ended. */
   private needOf(run: Run): string | undefined | null {
     const { runId, attention, state, turns } = run;

@@ -21,8 +21,10 @@ import { Leases } from '../../core/workspaces/leases.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
+import { PlanBranch } from './plan-branch.js';
 import { PlanStore } from './plan-store.js';
 import { Prompts } from './prompts.js';
+import { Reopening } from './reopening.js';
 import { replaceWorker, waitingIn, workersOf } from './task-states.js';
 
 /** One start of one of a task's workers. */
@@ -55,6 +57,8 @@ export class WorkerStarts implements Service {
     private readonly launches: Launches,
     private readonly leases: Leases,
     private readonly store: PlanStore,
+    private readonly branch: PlanBranch,
+    private readonly reopening: Reopening,
     private readonly prompts: Prompts,
     private readonly hooks: Hooks,
     private readonly jobs: Jobs,
@@ -105,6 +109,17 @@ export class WorkerStarts implements Service {
     const [worker, isReviewer] = [workersOf(task)[index]!, index >= task.authors.length];
     const { model, permission, dir, onApproval } = task.terms;
     const prior = this.priorOf(worker);
+    if (prior && this.reopening.hasLostFiles(worker))
+      throw new RpcError(
+        'workspace_gone',
+        'its workspace is gone',
+        `\`crewd plan resume ${plan.name}\` starts it afresh.`,
+      );
+    if (!prior && !isReviewer)
+      await this.branch.requireWorkOf(
+        plan,
+        this.store.tasksOf(plan).filter(({ id }) => task.after.includes(id)),
+      );
     const isContinued = prior !== undefined && this.canContinue(prior, adapter);
     const mode = isReviewer ? 'readonly' : permission;
     const profile = this.workers.describeProfile({

@@ -70,6 +70,8 @@ export class QueueMethods implements Service {
     const isPlaced = [base, fromRunId, leaseId].some((each) => each !== undefined);
     const byDefault = isPlaced ? undefined : context.settings.config.workspace.defaultMode;
     const workspaceMode = afterRunIds.length > 0 ? 'isolated' : (asked.workspaceMode ?? byDefault);
+    const progress = this.predecessors.progressOf(afterRunIds);
+    const why = progress.state === 'waiting' ? progress.reason : FOR_A_PLACE;
     const queued = await this.admission.enqueue(
       runId,
       { ...asked, workspaceMode },
@@ -82,7 +84,7 @@ export class QueueMethods implements Service {
             'Put the rest in a plan.',
           );
         const wish = { afterRunIds, workspaceMode, base, fromRunId, leaseId, resumeSessionId, displayPreference };
-        const state = { reason: this.redactor.detail(FOR_A_PLACE), isHeld: false, isStopped: false, hasLeft: false };
+        const state = { reason: this.redactor.detail(why), isHeld: false, isStopped: false, hasLeft: false };
         this.prompts.keep(runId, prompt);
         const resumedAt = this.clock.timestamp();
         editor.append({ type: 'queueEvent', payload: { queued: { runId, messageId, ...wish, ...state, resumedAt } } });

@@ -166,6 +166,7 @@ export class RunQueue implements Service, WorkSource {
     const why = hold ?? problem ?? (progress.state === 'waiting' ? progress.reason : quota?.reason) ?? FOR_A_PLACE;
     const [reason, isHeld] = [this.redactor.detail(why), hold !== undefined || quota?.hasEnd === false];
     if (reason === run.reason && isHeld === queued.isHeld) return;
+    // The record may be unchanged while the run lacks its reason, as when a start was put back.
     await this.editors.commit(runId, (editor) => {
       const stored = this.find(runId)!;
       if (!stored.hasLeft) editor.append({ type: 'queueEvent', payload: { queued: { ...stored, reason, isHeld } } });

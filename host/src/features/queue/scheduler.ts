@@ -39,6 +39,8 @@ export interface Conditions {
   /** Undefined while the config cannot be read. `problem` then says why. */
   limits: Config['limits'] | undefined;
   problem: string | undefined;
+  /** Whether workers that wait for a person take up every live session. */
+  isFull: boolean;
 }
 
 export interface Startable extends Waiting {
@@ -139,9 +141,11 @@ export class Scheduler implements Service {
 
   private readConfig(): Omit<Conditions, 'outages'> {
     try {
-      return { limits: this.settings.read().config.limits, problem: undefined };
+      const { limits } = this.settings.read().config;
+      const isFull = this.starter.countWorkers(true).asking >= limits.maxLiveSessions;
+      return { limits, problem: undefined, isFull };
     } catch (error) {
-      return { limits: undefined, problem: withRemedy(error) };
+      return { limits: undefined, problem: withRemedy(error), isFull: false };
     }
   }
 

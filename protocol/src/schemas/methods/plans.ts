@@ -99,7 +99,13 @@ export const PLAN_METHODS = {
   },
   'plan/resume': {
     summary: 'Lets a plan go on with this `callerEnv`, and gives the tasks that have stopped new attempts.',
-    params: Strict({ name: RunName, maxCostUsd: Optional(MaxCost), callerEnv: Optional(Variables) }),
+    params: Strict({
+      name: RunName,
+      maxCostUsd: Optional(MaxCost),
+      /** Leaves the tasks that have stopped as they are. */
+      onlyHeld: Optional(Type.Boolean()),
+      callerEnv: Optional(Variables),
+    }),
     result: Type.Object({ ...PlanStatus, ...Warnings }),
   },
   'plan/cancel': {
