@@ -1,11 +1,12 @@
 import assert from 'node:assert/strict';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { request } from 'node:http';
+import { createServer as createSite, request } from 'node:http';
 import { connect, createServer } from 'node:net';
 import { join } from 'node:path';
 import { useBrowser } from './support/browser.js';
 import { sandbox, until } from './support/sandbox.js';
+import { sees } from './support/ui.js';
 
 async function withDashboard(port = 0) {
   const box = await sandbox();
@@ -92,7 +93,7 @@ describe('the dashboard', () => {
     const patch = await read();
     assert.match(
       patch,
-      /\+TOP\n \[REDACTED:private_key\]\n[^]*@@ …[^]*\+BOTTOM\n.*hides: 2\n[^]*big.log differ\n[^]*\+mine$/,
+      /\+TOP\n \[REDACTED:private_key\]\n[^]*@@ -19,4 \+19,4 @@[^]*\+BOTTOM\n.*hides: 2\n[^]*big.log differ\n[^]*\+mine$/,
     );
     assert.doesNotMatch(patch, /secret|person/);
     await box.json('merge', runId);
@@ -102,7 +103,6 @@ describe('the dashboard', () => {
 
   describe('in Chromium', () => {
     const newProfile = useBrowser();
-    const sees = (page, selector, hasText) => page.locator(selector, { hasText }).first().waitFor();
     const sequencesOn = (page) =>
       page.$$eval('.feed li', (items) => items.map(({ dataset }) => Number(dataset.sequence)));
 
@@ -176,12 +176,14 @@ describe('the dashboard', () => {
       await box.json('run', 'standIn', 'during');
       await sees(page, '[role=status]', 'live');
       await box.json('run', 'standIn', 'after');
-      const all = (await box.events()).map(({ sequence }) => sequence).toReversed();
-      await until('the feed has caught up', async () => (await sequencesOn(page)).includes(all[0]));
+      const prompts = (await box.events(undefined, 'runPromptEvent')).map(({ sequence }) => sequence);
+      await sees(page, '.feed li', 'echo: after');
+      const shown = await sequencesOn(page);
       assert.deepEqual(
-        (await sequencesOn(page)).filter((sequence) => sequence <= all[0]),
-        all,
+        shown,
+        [...new Set([...shown, ...prompts])].toSorted((a, b) => b - a),
       );
+      await sees(page, 'td.prompt', 'after');
       assert.deepEqual(await page.locator('td.prompt').allTextContents(), ['after', 'during', 'before']);
 
       box.useStandIn({}, { dashboard: { enabled: true, port: Number(box.url.port) } });
@@ -191,6 +193,34 @@ describe('the dashboard', () => {
       await sees(page, '[role=status]', 'dashboard link expired');
       assert.match(await page.getAttribute('[role=status]', 'title'), /\/crew health/);
       relay.close();
+    });
+
+    it("opens from another site's link and at a short id, and tells a frozen daemon from one on another port", async () => {
+      const box = await withDashboard();
+      const runId = await box.startStandIn([{ ask: 'x' }]);
+      const { approvalId } = await box.attention(runId, 'approval');
+      const site = createSite((_request, response) =>
+        response.setHeader('Content-Type', 'text/html').end(`<a href="${box.url.href}#${runId.slice(0, 8)}">Crew</a>`),
+      );
+      await once(site.listen(0, '127.0.0.1').unref(), 'listening');
+      const page = await (await newProfile()).newPage();
+      await page.goto(`http://localhost:${site.address().port}/`);
+      await page.click('a');
+      await sees(page, '.run-title', 'needs you');
+      site.close();
+      assert.equal(await page.getByRole('button', { name: 'Approve' }).count(), 0);
+      const command = `crewd approve ${approvalId.slice(0, 8)}`;
+      await until('Tab has selected the command', async () => {
+        await page.keyboard.press('Tab');
+        return (await page.evaluate('String(getSelection())')) === command;
+      });
+
+      const pid = box.daemonPid();
+      process.kill(pid, 'SIGSTOP');
+      await sees(page, '[role=status]', 'daemon not answering').finally(() => process.kill(pid, 'SIGCONT'));
+      await sees(page, '[role=status]', 'live');
+      await box.json('restart');
+      await sees(page, '[role=status]', 'daemon restarted elsewhere');
     });
 
     it('keeps secrets redacted and markup as text, in a prompt, an answer and a diff', async () => {

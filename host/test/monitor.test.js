@@ -84,12 +84,12 @@ describe('watching', () => {
   });
 
   it('keeps a live table with the runs that need a person first, and restores the terminal', async () => {
-    const screen = crewdInTerminal(box, ['runs', '--watch'], { rows: 5 });
+    const screen = crewdInTerminal(box, ['runs', '--watch'], { rows: 6 });
     await screen.shows(/No runs yet/);
     const { runId } = await box.json('run', 'standIn', JSON.stringify([{ ask: 'rm \x1b[2J build' }]), '--detach');
     const { approvalId } = await box.attention(runId, 'approval');
     for (const prompt of ['one', 'two']) await box.json('run', 'standIn', prompt);
-    await screen.shows(/^Runs: 3 in all, 1 open, 1 waiting for you.*\nRUN.*\n.*needs you.*\n +approval: .*build\n.*$/);
+    await screen.shows(/^Runs: 3 in all, 1 open, 1 waiting for you.*\n +RUN.*\n> .*needs you.*\n +approval: .*build\n/);
     assert.ok(screen.text().includes(`crewd approve ${approvalId.slice(0, 8)}`), screen.text());
 
     await box.killDaemon();

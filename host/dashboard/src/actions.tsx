@@ -142,6 +142,7 @@ export function Actions({ repository, actions, draftKey, isPaused }: Props): VNo
       {canAct && typed && typed.input !== 'maxCostUsd' && (
         <textarea
           aria-label={`Text to ${typed.label.toLowerCase()}`}
+          placeholder={typed.label === 'Answer' ? 'Your answer' : 'Your message'}
           rows={2}
           onKeyDown={submitOnControlEnter}
           {...field}

@@ -30,16 +30,13 @@ function CommentField({ comment, comments, setComments }: { comment: LineComment
     <div class="comment">
       <textarea
         aria-label={`Your comment on ${placeOf(comment.path, comment.line)}`}
+        placeholder="Your comment"
         rows={2}
         value={comment.text}
-        ref={(field) =>
-          void (
-            comment.text === '' &&
-            comment === comments.at(-1) &&
-            document.activeElement?.closest('.number') &&
-            field?.focus()
-          )
-        }
+        ref={(field) => {
+          const isJustOpened = comment.text === '' && comment === comments.at(-1);
+          if (isJustOpened && document.activeElement?.closest('.number')) field?.focus();
+        }}
         onInput={({ currentTarget }) => edit(currentTarget.value)}
       />
       <button onClick={() => setComments!(comments.filter((each) => each !== comment))}>Remove</button>

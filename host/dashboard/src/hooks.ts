@@ -20,16 +20,17 @@ export function useKept<Value>(key: string, initial: Value): [Value, (value: Val
   return [value, (next): void => (remember(key, next), setValue(next))];
 }
 
+interface Read<Value> {
+  value?: Value;
+  problem?: string;
+}
+
 /**
  * Reads one of a repository's routes, and again whenever `version` changes. Only the first reading may start the
  * daemon, since the person has asked for that one.
  */
-export function useRead<Value>(
-  repository: Repository,
-  path: string,
-  version: unknown,
-): { value?: Value; problem?: string } {
-  const [read, setRead] = useState<{ value?: Value; problem?: string }>({});
+export function useRead<Value>(repository: Repository, path: string, version: unknown): Read<Value> {
+  const [read, setRead] = useState<Read<Value>>({});
   const [isFirst, latest] = [useRef(true), useRef({ asked: 0, shown: 0 })];
   useEffect(() => {
     const [turns, turn] = [latest.current, ++latest.current.asked];

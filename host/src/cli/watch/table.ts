@@ -43,7 +43,8 @@ export function tableLines(
   const [room, index] = [Math.max(rows - 2, 1), board.entries.indexOf(selected)];
   const heightOf = (entry: Entry): number => 1 + detailsOf(entry, entry === selected).length;
   let first = index;
-  for (let used = heightOf(selected); first > 0 && (used += heightOf(board.entries[first - 1]!)) <= room;) first--;
+  for (let used = heightOf(selected); first > 0 && used + heightOf(board.entries[first - 1]!) <= room;)
+    used += heightOf(board.entries[--first]!);
   const shown = board.entries.slice(first, first + room);
   const isSole = board.links.all.length === 1;
   const runs = shown.flatMap(({ row, link }) =>
