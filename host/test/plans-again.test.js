@@ -64,6 +64,13 @@ describe('a plan that is run again', () => {
     assert.deepEqual([(await box.settled()).state, prompts().length, box.tip('crew/units')], ['done', 3, box.tip()]);
   });
 
+  it('does again a task of a deleted branch, although one of its files has changed since', async () => {
+    play(box, [/^Write a/, [{ run: 'touch a; echo a >> README.md' }]]);
+    await box.runPlan([task('a')]);
+    box.sh('git branch -qD crew/units; echo mine >> README.md; git commit -qam Mine');
+    assert.deepEqual([(await box.runPlan([task('a')])).state, landed()], ['done', ['Write a']]);
+  });
+
   it('knows its tasks by their commits where the journal does not, also those that a worker committed', async () => {
     play(box, [/^Write b/, [{ run: 'touch b; git add b; git commit -qm Mine' }]]);
     await box.runPlan([task('a'), task('b'), task('c')]);

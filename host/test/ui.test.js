@@ -210,7 +210,7 @@ describe('crewd ui, in Chromium', () => {
     await shop.runWhen(asker, 'it has ended', ({ completedAt }) => completedAt);
     await box.crewd(['run', 'standIn', steps(quota()), '--title', 'Too much']);
     const merged = await shop.work('echo new > merged.txt', { title: 'Merge me' });
-    await shop.json('merge', merged.runId);
+    await shop.json('merge', merged.runId, '--force');
     await open();
     const items = [...(await box.inbox()), ...(await shop.inbox())];
     assert.deepEqual(
@@ -226,6 +226,25 @@ describe('crewd ui, in Chromium', () => {
     await sees(page, '.run-title', 'merged');
     await shop.json('release', merged.runId);
     await sees(page, '.run-title', 'released');
+  });
+
+  it('shows all of a long request, lists every file of a cut diff, and rests buttons that have changed', async () => {
+    const { runId } = await shop.openWork('seq 70000 > a-lock; echo x > src.js');
+    const payload = steps({ ask: `make ${'x'.repeat(6_000)}; rm TAIL` }, { until: 'go' });
+    await shop.call('message/send', { runId, kind: 'followUp', payload });
+    await open();
+    await show(runId);
+    await sees(page, '.request', 'rm TAIL');
+    await sees(page, '.files', /a-lock.*not shown whole.*\+70000.*src.js/);
+    await page.getByPlaceholder('Reason').fill('No');
+    await page.keyboard.press('Enter');
+    await button(page, 'Interrupt').waitFor();
+    const isOffAtFirst = page.waitForFunction(() => {
+      const verify = [...document.querySelectorAll('button')].find(({ textContent }) => textContent === 'Verify');
+      return verify && { isOff: verify.disabled };
+    });
+    box.release('go');
+    assert.deepEqual(await (await isOffAtFirst).jsonValue(), { isOff: true });
   });
 
   it('shows the new diff when a tab comes back after a short turn', async () => {

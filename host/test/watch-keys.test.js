@@ -30,7 +30,7 @@ describe('the keys of crewd runs --watch, in tmux', () => {
     });
     await shop.attention(asking, 'question');
     await box.attention(
-      await box.startStandIn([{ ask: 'make \u001b[2J clean' }, { ask: 'rm -r src' }], { title: 'Tidy' }),
+      await box.startStandIn([{ ask: 'make \u001b[2J \u202eclean' }, { ask: 'rm -r src' }], { title: 'Tidy' }),
       'approval',
     );
     open(...CREWD, 'runs', '--watch', '--all');
@@ -38,17 +38,17 @@ describe('the keys of crewd runs --watch, in tmux', () => {
     tmux('set-buffer', 'ay');
     tmux('paste-buffer', '-p', '-t', '%0');
     press('a');
-    await shows(/Approve this for run \w+ \(Tidy\)\?\n.*make ␛\[2J clean/);
+    await shows(/Approve this for run \w+ \(Tidy\)\?\n.*make ␛\[2J ‹U\+202E›clean/);
     assert.deepEqual(box.logged('answer'), []);
     press('y');
-    await shows(/approval: .*rm -r src/);
+    await shows(/approval: .*rm -r src[^]*^approved/m);
     press('d');
     await shows(/Deny this/);
     press('Keep that', 'Enter');
     await until('both are decided', () => box.logged('answer').length === 2);
     assert.match(box.logged('answer').join('|'), /^approve[^|]*\|deny.*Keep that/);
 
-    await shows(/1 waiting for you[^]*Paint[^]*^> .*Tidy/m);
+    await shows(/1 waiting for you[^]*Paint[^]*^> .*Tidy[^]*^denied/m);
     press('Up', 'r');
     await shows(/Answer: .*\n.*Which colour/);
     press('Green', 'Enter');
@@ -69,12 +69,13 @@ describe('the keys of crewd runs --watch, in tmux', () => {
       press('q');
       await shows(/^Runs: 1 in all/);
     }
-    press('Enter');
+    press('Enter', 'Enter');
     await shows(/^-{40}/m);
     press('typed', 'Enter');
     await until('the worker has it', () => box.logged('ended').includes('typed'));
     press('C-]');
     await shows(/^Runs: 1 in all[^]*^> .*done/m);
+    assert.equal(box.sh(`pgrep -fc '[a]ttach ${runId}' || true`), '0');
 
     press('L');
     await shows(/^Land: run/);
@@ -83,7 +84,7 @@ describe('the keys of crewd runs --watch, in tmux', () => {
     assert.deepEqual((await box.call('landing/list', { runId })).landings, []);
     box.git('config', 'user.name', '');
     press('L', 'y');
-    await shows(/That was not done[^]*git config/);
+    await shows(/That failed[^]*git config/);
     box.git('config', '--unset', 'user.name');
     press('q', 'L', 'y');
     await shows(/^> .* landed/m);

@@ -44,6 +44,13 @@ export function needsNewMessage({ kind }: Pick<Attention, 'kind'>): boolean {
   return kind === 'quota' || kind === 'apiError' || kind === 'refused';
 }
 
+/** Names the characters that show nothing or reorder their line, with which a command or a diff could pass for another. */
+export function showHidden(text: string): string {
+  return text.replace(/(?![\n\t])[\p{Cc}\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu, (hidden) =>
+    hidden === '\r' ? '␍' : `‹U+${hidden.codePointAt(0)!.toString(16).toUpperCase().padStart(4, '0')}›`,
+  );
+}
+
 /**
  * Escapes each `@path`. Vendors attach such a file without asking, and text from a model must not be able to cause
  * that.

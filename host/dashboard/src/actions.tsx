@@ -3,7 +3,7 @@ import type { Action } from '@crewd/protocol';
 import { commandOf } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { useRef, useState } from 'preact/hooks';
-import { useKept } from './hooks.js';
+import { useKept, useSettling } from './hooks.js';
 import { linkToComparison, linkToRun, linkToTerminal } from './links.js';
 import type { Repository } from './repository.js';
 import { LinkExpiredError, Refusal } from './requests.js';
@@ -102,11 +102,14 @@ export function Actions({ repository, actions, draftKey, isPaused }: Props): VNo
   const { canAct } = useStore();
   const [act, isBusy] = useActing(repository);
   const [text, setText] = useKept(`draft/${draftKey}`, '');
+  const isSettling = useSettling(actions.map(({ label }) => label));
   const typed = actions.find(({ input }) => input);
   const isDenial = ({ params }: Action): boolean => params.decision === 'deny';
   const perform = async (action: Action): Promise<void> => {
     const key = action.input ?? (isDenial(action) && text.trim() !== '' ? 'reason' : undefined);
     const params = { ...action.params, ...(key && { [key]: key === 'maxCostUsd' ? Number(text) : text }) };
+    // The button is about to go, and would take the keyboard's place in the page with it.
+    if (!key) document.activeElement?.closest<HTMLElement>('.calls, main')?.focus({ preventScroll: true });
     if ((await act({ ...action, params })) && key) setText('');
   };
   const linkOf = ({ method, params }: Action): string | undefined => {
@@ -122,7 +125,7 @@ export function Actions({ repository, actions, draftKey, isPaused }: Props): VNo
         </a>
       );
     if (!canAct) return <Command text={commandOf(action)} />;
-    const isOff = isBusy || isPaused || (action.input !== undefined && text.trim() === '');
+    const isOff = isBusy || isPaused || isSettling || (action.input !== undefined && text.trim() === '');
     return (
       <button key={action.label} disabled={isOff} onClick={once(() => perform(action))}>
         {action.label}
@@ -135,6 +138,9 @@ export function Actions({ repository, actions, draftKey, isPaused }: Props): VNo
   };
   const submitOnControlEnter = ({ key, ctrlKey, metaKey }: KeyboardEvent): void => {
     if (key === 'Enter' && (ctrlKey || metaKey) && text.trim() !== '') void perform(typed!);
+  };
+  const denyOnEnter = ({ key, isComposing }: KeyboardEvent): void => {
+    if (key === 'Enter' && !isComposing && text.trim() !== '') void perform(actions.find(isDenial)!);
   };
   if (actions.length === 0) return null;
   return (
@@ -154,7 +160,12 @@ export function Actions({ repository, actions, draftKey, isPaused }: Props): VNo
         )}
         {actions.map(controlOf)}
         {canAct && actions.some(isDenial) && (
-          <input aria-label="Reason for a denial" placeholder="Reason for a denial" {...field} />
+          <input
+            aria-label="Reason for a denial"
+            placeholder="Reason for a denial"
+            onKeyDown={denyOnEnter}
+            {...field}
+          />
         )}
       </p>
     </div>

@@ -1,5 +1,5 @@
 import type { Result } from '@crewd/protocol';
-import { action } from '@crewd/protocol/board';
+import { action, showHidden } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { useMemo, useState } from 'preact/hooks';
 import { once, useActing } from './actions.js';
@@ -9,7 +9,6 @@ import { useKept, useRead } from './hooks.js';
 import { Advice, Panel } from './parts.js';
 import { useStore } from './store.js';
 import type { Found } from './store.js';
-import { showHidden } from './wording.js';
 
 const MARKERS = { added: '+', removed: '-', same: ' ', note: '' };
 
@@ -128,9 +127,9 @@ export function Changes({ repository, row }: Found): VNode {
   const { runId, adapter, status, work, change, details } = row;
   const { canAct } = useStore();
   const [requests, setRequests] = useState(0);
-  const version = JSON.stringify([status, work, change, details.turns, requests]);
-  const { value: diff, problem } = useRead<Result<'run/preview'>>(repository, `runs/${runId}/diff`, version);
-  const files = useMemo(() => filesOf(diff?.patch ?? ''), [diff?.patch]);
+  const version = JSON.stringify([status, work, change, details.turns]);
+  const { value: diff, problem } = useRead<Result<'run/preview'>>(repository, `runs/${runId}/diff`, version, requests);
+  const files = useMemo(() => filesOf(diff?.patch ?? '', diff?.cutFiles), [diff?.patch]);
   const [comments, setComments] = useKept<LineComment[]>(`comments/${runId}`, []);
   const [act, isBusy] = useActing(repository);
   const commenting = { comments, setComments: canAct ? setComments : null };
@@ -157,12 +156,12 @@ export function Changes({ repository, row }: Found): VNode {
         </p>
       )}
       {!problem && (!diff || diff.reason) && <p class="muted">{diff?.reason ?? 'Reading the workspace…'}</p>}
-      {files.length > 0 && body}
       {diff?.isCut && (
         <p class="muted">
-          <Advice text={`The rest is cut. \`crewd diff ${runId.slice(0, 8)}\` has all of it.`} />
+          <Advice text={`Some of this is cut. \`crewd diff ${runId.slice(0, 8)}\` has all of it.`} />
         </p>
       )}
+      {files.length > 0 && body}
       {diff &&
         outdated.map((comment) => (
           <div key={placeOf(comment.path, comment.line)}>

@@ -1,11 +1,11 @@
 import type { DeliveryState, Envelope } from '@crewd/protocol';
-import { describeRequest } from '@crewd/protocol/board';
+import { describeRequest, showHidden } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
 import { useEffect, useRef, useState } from 'preact/hooks';
 import { Markdown } from './markdown.js';
 import { fetchJson } from './requests.js';
 import type { Found } from './store.js';
-import { describe, showHidden, timeOf } from './wording.js';
+import { describe, timeOf } from './wording.js';
 
 const PAGE_ENTRIES = 200;
 const LOG_LINES = 40;

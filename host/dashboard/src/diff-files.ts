@@ -1,4 +1,5 @@
 // A patch as files and numbered lines, and comments on those lines as a message.
+import type { Result } from '@crewd/protocol';
 import { withoutMentions } from '@crewd/protocol/board';
 import { parsePatch } from 'diff';
 import type { StructuredPatch, StructuredPatchHunk } from 'diff';
@@ -59,10 +60,15 @@ function fileOf(file: StructuredPatch): DiffFile {
   };
 }
 
-export function filesOf(patch: string): DiffFile[] {
+export function filesOf(patch: string, cutFiles: Result<'run/preview'>['cutFiles'] = []): DiffFile[] {
   return parsePatch(patch)
     .filter(({ isGit }) => isGit)
-    .map(fileOf);
+    .map(fileOf)
+    .map((file, index) => {
+      const { added, removed } = cutFiles.find((each) => each.index === index) ?? file;
+      const isCut = added + removed > file.added + file.removed;
+      return { ...file, added, removed, remark: [file.remark, isCut && 'not shown whole'].filter(Boolean).join(', ') };
+    });
 }
 
 export function placeOf(path: string, line: DiffLine): string {

@@ -27,11 +27,16 @@ interface Read<Value> {
 
 /**
  * Reads one of a repository's routes, and again whenever `version` changes. Only the first reading may start the
- * daemon, since the person has asked for that one.
+ * daemon, since the person has asked for that one. So may a reading that `requests` counts.
  */
-export function useRead<Value>(repository: Repository, path: string, version: unknown): Read<Value> {
+export function useRead<Value>(
+  repository: Repository,
+  path: string,
+  version: unknown,
+  requests: number = 0,
+): Read<Value> {
   const [read, setRead] = useState<Read<Value>>({});
-  const [isFirst, latest] = [useRef(true), useRef({ asked: 0, shown: 0 })];
+  const [answered, latest] = [useRef<number>(undefined), useRef({ asked: 0, shown: 0 })];
   useEffect(() => {
     const [turns, turn] = [latest.current, ++latest.current.asked];
     // A slow reading is still shown unless a later one has come, or a busy run would never show any.
@@ -39,7 +44,7 @@ export function useRead<Value>(repository: Repository, path: string, version: un
       if (turn > turns.shown) setRead(next);
       turns.shown = Math.max(turns.shown, turn);
     };
-    fetchJson<Value>(repository.url(path, isFirst.current ? { start: '' } : {})).then(
+    fetchJson<Value>(repository.url(path, answered.current !== requests ? { start: '' } : {})).then(
       (value) => show(() => ({ value })),
       (error: unknown) =>
         show(({ value }) => ({
@@ -47,7 +52,24 @@ export function useRead<Value>(repository: Repository, path: string, version: un
           problem: error instanceof Refusal ? error.message : 'the daemon did not answer',
         })),
     );
-    isFirst.current = false;
-  }, [repository, path, version, repository.info.daemon]);
+    answered.current = requests;
+  }, [repository, path, version, requests, repository.info.daemon]);
   return read;
+}
+
+/** How long buttons rest after they have moved. */
+const SETTLE_MS = 500;
+
+/** True for a moment after one of a list's places has got another item, so that a click meant for the old one misses. */
+export function useSettling(keys: string[]): boolean {
+  const [, redraw] = useState(0);
+  const seen = useRef({ keys, movedAt: 0 });
+  const hasMoved = seen.current.keys.some((key, index) => index < keys.length && keys[index] !== key);
+  seen.current = { keys, movedAt: hasMoved ? Date.now() : seen.current.movedAt };
+  const { movedAt } = seen.current;
+  useEffect(() => {
+    const timer = movedAt > 0 ? setTimeout(() => redraw(Date.now()), SETTLE_MS + 10) : undefined;
+    return () => clearTimeout(timer);
+  }, [movedAt]);
+  return Date.now() - movedAt < SETTLE_MS;
 }

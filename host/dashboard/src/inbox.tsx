@@ -1,15 +1,13 @@
 import type { InboxItem } from '@crewd/protocol';
-import { ageOf, inWords, labelOf } from '@crewd/protocol/board';
+import { ageOf, inWords, labelOf, showHidden } from '@crewd/protocol/board';
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useState } from 'preact/hooks';
 import { Actions } from './actions.js';
+import { useSettling } from './hooks.js';
 import { linkToPlan } from './links.js';
 import { Adapter, Place, RunLink } from './parts.js';
 import type { Repository } from './repository.js';
-import { showHidden } from './wording.js';
 
-/** How long the buttons rest after items have moved, so that a click meant for one item does not hit another. */
-const SETTLE_MS = 500;
 const SHOWN_ITEMS = 10;
 
 export interface Owed {
@@ -20,7 +18,7 @@ export interface Owed {
 const keyOf = ({ item }: Owed): string => `${item.kind}/${item.id}`;
 
 function Card({ repository, item, isPaused }: Owed & { isPaused: boolean }): VNode {
-  const { kind, runId, name, since, detail, actions = [] } = item;
+  const { kind, runId, name, since, detail, wholeText = detail, actions = [] } = item;
   const row = repository.runs.get(runId);
   const plan = kind === 'plan' || kind === 'planTask' ? name!.split('/')[0] : undefined;
   return (
@@ -32,7 +30,7 @@ function Card({ repository, item, isPaused }: Owed & { isPaused: boolean }): VNo
         <span class="label">{plan ? <a href={linkToPlan(repository, plan)}>{labelOf(item)}</a> : labelOf(item)}</span>
         <span class="muted">{ageOf(since)}</span>
       </p>
-      <p class={kind === 'approval' ? 'text request' : 'text'}>{showHidden(detail)}</p>
+      <p class={kind === 'approval' ? 'text request' : 'text'}>{showHidden(wholeText)}</p>
       <Actions repository={repository} actions={actions} draftKey={keyOf({ repository, item })} isPaused={isPaused} />
     </article>
   );
@@ -41,25 +39,17 @@ function Card({ repository, item, isPaused }: Owed & { isPaused: boolean }): VNo
 /** What waits for a person, oldest first, as `crewd inbox` lists it. */
 export function Inbox({ owed }: { owed: Owed[] }): VNode | null {
   const [limit, setLimit] = useState(SHOWN_ITEMS);
-  const [, redraw] = useState(0);
   // A worker that is held up comes before work that only waits to be collected.
   const isAtRest = ({ item }: Owed): number =>
     Number(item.actions?.some(({ method }) => method === 'inbox/dismiss') ?? false);
   const sorted = owed.toSorted((a, b) => isAtRest(a) - isAtRest(b) || a.item.since.localeCompare(b.item.since));
-  const [keys, seen] = [sorted.map(keyOf), useRef({ keys: [] as string[], movedAt: 0 })];
-  const hasMoved = seen.current.keys.some((key, index) => index < keys.length && keys[index] !== key);
-  seen.current = { keys, movedAt: hasMoved ? Date.now() : seen.current.movedAt };
-  const { movedAt } = seen.current;
-  useEffect(() => {
-    const timer = setTimeout(() => redraw(Date.now()), SETTLE_MS + 10);
-    return () => clearTimeout(timer);
-  }, [movedAt]);
+  const isPaused = useSettling(sorted.map(keyOf));
   if (owed.length === 0) return null;
   return (
-    <section class="calls" aria-label="Needs you">
+    <section class="calls" aria-label="Needs you" tabIndex={-1}>
       <h2>Needs you</h2>
       {sorted.slice(0, limit).map((each) => (
-        <Card key={keyOf(each)} {...each} isPaused={Date.now() - movedAt < SETTLE_MS} />
+        <Card key={keyOf(each)} {...each} isPaused={isPaused} />
       ))}
       {owed.length > limit && (
         <button onClick={() => setLimit(limit * 4)}>Show more ({owed.length - limit} left)</button>

@@ -1,11 +1,12 @@
 import type { Action, Envelope, InboxItem, Landing, Plan } from '@crewd/protocol';
 import type { Adapters, RepositoryInfo, Row, Snapshot } from './api.js';
-import { fetchJson, Refusal } from './requests.js';
+import { fetchJson, LinkExpiredError, Refusal } from './requests.js';
 import { describe } from './wording.js';
 
 const FEED_EVENTS = 100;
 /** The pause between two readings of the records, so that a burst of events causes only one. */
 const REFRESH_MS = 200;
+const RETRY_MS = 2_000;
 /** With more tasks changed than this, all runs are read again. */
 const MOST_TASKS = 20;
 
@@ -76,8 +77,9 @@ export class Repository {
       this.addToFeed(recent ?? [], new Set());
       Object.assign(this, rest, { isLoaded: true, problem: undefined, version: this.version + 1 });
     } catch (error) {
-      // The header tells of a server that is gone, and a new connection reads everything again.
+      // The header tells of a server that is gone.
       if (error instanceof Refusal) this.problem = `${error.message}. ${error.remedy}`;
+      else if (!(error instanceof LinkExpiredError)) setTimeout(() => void this.refresh(), RETRY_MS);
     }
   }
 

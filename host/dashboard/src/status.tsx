@@ -1,5 +1,6 @@
 // What the page says of its own connection, of the daemons, and of the last action.
 import type { VNode } from 'preact';
+import type { Row } from './api.js';
 import { Advice } from './parts.js';
 import { secret } from './requests.js';
 import { useStore } from './store.js';
@@ -62,9 +63,11 @@ export function Warnings(): VNode {
   const store = useStore();
   const ofRepositories = store.repositories.flatMap(({ name, info, problem, runs }) => {
     if (problem !== undefined) return `The records of ${name} cannot be read: ${problem}`;
-    const isAtWork = [...runs.values()].some(({ status }) => status === 'working' || status === 'starting');
-    return info.daemon === 'stopped' && isAtWork
-      ? `The daemon of ${name} is not running, so its runs are shown as last journaled. Opening one starts it.`
+    const isShown = ({ runId }: Row): boolean =>
+      location.hash.length > 1 && runId.startsWith(location.hash.slice(1, 9));
+    const matters = [...runs.values()].some((row) => ['working', 'starting'].includes(row.status) || isShown(row));
+    return info.daemon === 'stopped' && matters
+      ? `The daemon of ${name} is not running, so its runs are shown as last journaled. Opening one, or any action, starts it.`
       : [];
   });
   return (

@@ -37,6 +37,7 @@ export function openTerminal(element: HTMLElement, options: TerminalOptions): ()
   });
   socket.addEventListener('close', ({ reason }) => options.onEnd(reason || 'The connection was lost.'), { signal });
   terminal.focus();
+  element.scrollIntoView({ block: 'center' });
   return () => {
     closed.abort();
     sizes.disconnect();

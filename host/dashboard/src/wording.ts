@@ -46,13 +46,6 @@ export function timeOf(timestamp: string | number): string {
   });
 }
 
-/** Names the characters that show nothing or reorder their line, with which a command or a diff could pass for another. */
-export function showHidden(text: string): string {
-  return text.replace(/(?![\n\t])[\p{Cc}\u200b\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu, (hidden) =>
-    hidden === '\r' ? '␍' : `‹U+${hidden.codePointAt(0)!.toString(16).toUpperCase().padStart(4, '0')}›`,
-  );
-}
-
 export function landingStateOf({ state }: Landing): string {
   return state === 'verifying' ? 'being checked' : inWords(state);
 }

@@ -121,6 +121,8 @@ export const InboxItem = Type.Object({
   ageSeconds: Count,
   /** The start of the item's text. It may contain a worker's words. */
   detail: Type.String(),
+  /** With `whole`: all of a request or a question of which `detail` is only the start. */
+  wholeText: Type.Optional(Type.String()),
   /** What resolves the item, as data and as commands. Any one of them is enough. */
   actions: Type.Optional(Type.Array(Action)),
   commands: Type.Array(Type.String()),

@@ -54,7 +54,10 @@ export class Board {
     const reader = this.readers.get(link)!;
     const taskIds = reader.stale && this.known.has(link) ? [...reader.stale] : undefined;
     reader.stale = new Set();
-    const { runs, inbox } = await link.snapshot(taskIds);
+    const { runs, inbox } = await link.snapshot(taskIds).catch((error: unknown) => {
+      reader.stale = undefined;
+      throw error;
+    });
     const rows: Rows = taskIds ? this.known.get(link)!.rows : new Map();
     for (const row of runs) rows.set(row.runId, row);
     this.known.set(link, { rows, inbox });

@@ -1,4 +1,5 @@
 // What takes the screen in the table's place: a text to read, a question to confirm, or a line to type.
+import { showHidden } from '@crewd/protocol';
 import { widthOf } from '../../core/commands/columns.js';
 import { showControls } from '../../system/text.js';
 import type { Input, Line } from './screen.js';
@@ -14,6 +15,7 @@ export interface DialogOptions {
   /** With `confirm`, `y` does that. With `submit`, Enter does that with what was typed. */
   confirm?: () => void;
   submit?: (typed: string) => void;
+  draft?: string;
 }
 
 /** Breaks lines where the terminal would, so that nothing of a request is out of sight. */
@@ -34,10 +36,11 @@ function wrap(line: string, columns: number): string[] {
 
 export class Dialog {
   private top: number;
-  private typed: string = '';
+  private typed: string;
   private wrapped: { columns: number; lines: Line[] } | undefined;
 
   constructor(private readonly options: DialogOptions) {
+    this.typed = options.draft ?? '';
     this.top = options.startsAtEnd ? Infinity : 0;
   }
 
@@ -51,14 +54,11 @@ export class Dialog {
       : confirm && below <= 0
         ? 'y confirms, any other key goes back'
         : 'q goes back';
-    const field = submit
-      ? [{ text: `> ${wrap(showControls(this.typed).replaceAll('\n', '⏎'), size.columns - 4).at(-1)}_` }]
-      : [];
     const footer = below > 0 ? `${below} more lines: ↓ and PgDn scroll; ${keys}` : keys;
     return [
       { text: title, style: 'selected' },
       ...all.slice(this.top, this.top + room),
-      ...field,
+      ...this.fieldIn(size),
       { text: footer, style: 'dim' },
     ];
   }
@@ -91,8 +91,16 @@ export class Dialog {
     else this.typed = name === 'ctrl-u' ? '' : this.typed + text;
   }
 
-  private roomIn({ rows }: Size): number {
-    return Math.max(rows - (this.options.submit ? 3 : 2), 1);
+  /** What has been typed, in at most half of the rows. */
+  private fieldIn({ columns, rows }: Size): Line[] {
+    if (!this.options.submit) return [];
+    const all = wrap(`${showControls(this.typed).replaceAll('\n', '⏎')}_`, columns - 2);
+    const shown = all.slice(-Math.max(Math.floor(rows / 2), 1));
+    return shown.map((text, index) => ({ text: `${index > 0 ? ' ' : shown.length < all.length ? '…' : '>'} ${text}` }));
+  }
+
+  private roomIn(size: Size): number {
+    return Math.max(size.rows - 2 - this.fieldIn(size).length, 1);
   }
 
   private linesIn(columns: number): Line[] {
@@ -100,7 +108,7 @@ export class Dialog {
     const styleOf = (line: string): Line['style'] =>
       isPatch ? ({ '+': 'green', '-': 'red', '@': 'dim' } as const)[line[0]!] : undefined;
     const lines = (): Line[] =>
-      showControls(text)
+      showHidden(showControls(text))
         .replaceAll('\t', '  ')
         .trimEnd()
         .split('\n')

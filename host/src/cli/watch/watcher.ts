@@ -1,7 +1,7 @@
 import { execFile, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { promisify } from 'node:util';
-import { ACTIONS, CrewError, describeRequest, labelOf } from '@crewd/protocol';
+import { ACTIONS, CrewError, labelOf } from '@crewd/protocol';
 import type { Action, InboxItem } from '@crewd/protocol';
 import { oneLine } from '../../core/commands/output.js';
 import type { DaemonLinks } from '../../features/dashboard/index.js';
@@ -15,7 +15,7 @@ import { Screen } from './screen.js';
 import type { Input, Line } from './screen.js';
 import { tableLines } from './table.js';
 
-const KEYS = '↑↓ select  Enter attach  a approve  d deny  r reply  l log  v diff  L land';
+const KEYS = ['↑↓ select  Enter attach  a approve  d deny', 'r reply  l log  v diff  L land'];
 /** A screen with fewer rows has no room for the line of keys. */
 const LEAST_ROWS = 6;
 const CLOCK_MS = 1_000;
@@ -29,6 +29,10 @@ export class Watcher {
   private selectedKey: string | undefined;
   private dialog: Dialog | undefined;
   private notice: Line | undefined;
+  /** Keys are dropped meanwhile, or a late answer could put another question under the next `y`. */
+  private isBusy: boolean = false;
+  /** A reply that was not sent, and the key of its entry. */
+  private draft: { key: string; text: string } | undefined;
 
   constructor(links: DaemonLinks) {
     this.board = new Board(links, () => this.draw());
@@ -49,13 +53,16 @@ export class Watcher {
   private draw(): void {
     const { size } = this.screen;
     if (this.dialog) return this.screen.draw(this.dialog.lines(size));
-    const footer = this.notice ?? (size.rows >= LEAST_ROWS ? ({ text: KEYS, style: 'dim' } as const) : undefined);
-    const lines = tableLines(this.board, this.selected, { ...size, rows: size.rows - Number(footer !== undefined) });
-    return this.screen.draw(footer ? [...lines, footer] : lines);
+    const keys = KEYS.join('  ').length <= size.columns ? [KEYS.join('  ')] : KEYS;
+    const help = size.rows < LEAST_ROWS ? [] : keys.map((text): Line => ({ text, style: 'dim' }));
+    const footer = this.notice ? [this.notice] : help;
+    const lines = tableLines(this.board, this.selected, { ...size, rows: size.rows - footer.length });
+    return this.screen.draw([...lines, ...footer]);
   }
 
   private take(input: Input): void {
     const [{ dialog, selected }, { name }] = [this, input];
+    if (this.isBusy && name !== 'ctrl-c') return;
     this.notice = undefined;
     if (dialog) this.dialog = dialog.take(input, this.screen.size) ? dialog : undefined;
     else if (name === 'q' || name === 'ctrl-c') process.exit(0);
@@ -64,9 +71,14 @@ export class Watcher {
   }
 
   private attempt(work: () => Promise<unknown> | undefined): void {
-    void (async (): Promise<unknown> => work())()
-      .catch((error: unknown) => (this.dialog = new Dialog({ title: 'That was not done', text: withRemedy(error) })))
-      .finally(() => this.draw());
+    const pending = work();
+    this.isBusy ||= pending !== undefined;
+    void pending
+      ?.catch((error: unknown) => (this.dialog = new Dialog({ title: 'That failed', text: withRemedy(error) })))
+      .finally(() => {
+        this.isBusy = false;
+        this.draw();
+      });
   }
 
   private press(name: string, entry: Entry): Promise<unknown> | undefined {
@@ -77,8 +89,8 @@ export class Watcher {
     if (runId === undefined) return undefined;
     const work = new Map<string, () => Promise<unknown> | undefined>([
       ['enter', (): Promise<void> => this.attach(entry, runId)],
-      ['a', (): Promise<void> => this.decide(entry, 'Approve')],
-      ['d', (): Promise<void> => this.decide(entry, 'Deny')],
+      ['a', (): undefined => this.decide(entry, 'Approve')],
+      ['d', (): undefined => this.decide(entry, 'Deny')],
       ['r', (): undefined => this.reply(entry, runId)],
       ['l', (): Promise<void> => this.showLog(entry, runId)],
       ['v', (): Promise<void> => this.showDiff(entry, runId)],
@@ -98,6 +110,7 @@ export class Watcher {
   private act(entry: Entry, action: Action, done: string, more: object = {}): void {
     this.attempt(async () => {
       const result = await entry.link.act({ ...action, params: { ...action.params, ...more } });
+      this.draft = undefined;
       const { outcome, warnings = [] } = result as { outcome?: string; warnings?: string[] };
       if (outcome === 'decidedCallbackFailed')
         throw new CrewError('the decision is stored, but has not reached the worker', 'Attach to it.');
@@ -105,14 +118,11 @@ export class Watcher {
     });
   }
 
-  private async decide(entry: Entry, label: 'Approve' | 'Deny'): Promise<void> {
+  private decide(entry: Entry, label: 'Approve' | 'Deny'): undefined {
     const { item, action } = this.find(entry, (each) => each.label === label) ?? {};
     if (!item || !action)
       return void (this.notice = { text: `${this.nameOf(entry)} has asked for nothing`, style: 'yellow' });
-    // The inbox has only the start of a long request.
-    const { approvals } = await entry.link.caller(true)('approval/list', { runId: item.runId, pending: true });
-    const approval = approvals.find(({ approvalId }) => approvalId === item.id);
-    const text = approval ? describeRequest(approval) : item.detail;
+    const text = item.wholeText ?? item.detail;
     const title = `${label} this for ${this.nameOf(entry)}?`;
     const deny = (reason: string): void =>
       this.act(entry, action, 'denied', reason.trim() && action.params.decision ? { reason } : {});
@@ -130,11 +140,14 @@ export class Watcher {
     const asked = this.find(entry, ({ input }) => input === 'payload' || input === 'prompt');
     const action =
       asked?.action ?? (details!.completedAt === null ? ACTIONS.send(runId) : ACTIONS.continue(runId, adapter));
-    const submit = (typed: string): void =>
-      typed.trim() === '' ? undefined : this.act(entry, action, 'sent', { [action.input!]: typed });
+    const submit = (text: string): void => {
+      this.draft = { key: entry.key, text };
+      if (text.trim() !== '') this.act(entry, action, 'sent', { [action.input!]: text });
+    };
     this.dialog = new Dialog({
       title: `${action.label}: ${this.nameOf(entry)}`,
-      text: asked?.item.detail ?? '',
+      text: asked?.item.wholeText ?? asked?.item.detail ?? '',
+      draft: this.draft?.key === entry.key ? this.draft.text : undefined,
       submit,
     });
   }
@@ -152,7 +165,7 @@ export class Watcher {
 
   private async showDiff(entry: Entry, runId: string): Promise<void> {
     const { patch, reason, isCut } = await entry.link.caller(true)('run/preview', { runId });
-    const text = `${patch ?? reason}${isCut ? `\nThe rest is cut. \`crewd diff ${shortId(runId)}\` has all of it.` : ''}`;
+    const text = `${patch ?? reason}${isCut ? `\nSome of this is cut. \`crewd diff ${shortId(runId)}\` has all of it.` : ''}`;
     this.dialog = new Dialog({ title: `The changes of ${this.nameOf(entry)}`, text, isPatch: true });
   }
 

@@ -167,13 +167,17 @@ export class DaemonLinks extends EventEmitter<Events> {
       throw error;
     };
     const looks = this.look().map((look) => look.catch(refuseWorker));
-    this.timer = setInterval(() => void Promise.allSettled(this.look()), LOOK_MS);
+    this.timer = setInterval(() => void this.lookAgain().catch(() => undefined), LOOK_MS);
     await Promise.race([Promise.all(looks), afterSilence()]);
   }
 
   close(): void {
     clearInterval(this.timer);
     for (const link of this.all) link.close();
+  }
+
+  private async lookAgain(): Promise<void> {
+    await Promise.allSettled(this.look());
   }
 
   private look(): Promise<void>[] {

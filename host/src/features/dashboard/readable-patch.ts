@@ -1,8 +1,12 @@
 // Redacts and shortens a patch for a person, and keeps the numbers of its lines.
+import type { Result } from '@crewd/protocol';
 import type { Redactor } from '../../core/journal/redactor.js';
 
 const READ_BYTES = 8 * 1024 * 1024;
 const SHOWN_CHARS = 300_000;
+/** The most of one file, so that a lock file leaves room for the others. */
+const FILE_CHARS = 100_000;
+const MOST_FILES = 2_000;
 const CONTEXT_LINES = 3;
 
 /** A line of a patch, with the numbers that the old and the new file have reached there. */
@@ -59,10 +63,14 @@ function hunksOf(lines: Line[]): string[] {
   });
 }
 
-/** Gives about `room` characters of one file's patch at most, without the unchanged lines that are far from a change. */
-function redactFile(file: string, room: number, redactor: Redactor): { text: string; isCut: boolean } {
+/** Gives about `room` characters of one file's patch at most, without the unchanged lines that are far from a change. One that is cut has the counts of the whole. */
+function redactFile(
+  file: string,
+  room: number,
+  redactor: Redactor,
+): { text: string; whole?: { added: number; removed: number } } {
   const start = file.indexOf('\n@@ ');
-  if (start === -1) return { text: redactor.detail(file.trimEnd(), Infinity), isCut: false };
+  if (start === -1) return { text: redactor.detail(file.trimEnd(), Infinity) };
   const body = file.slice(file.indexOf('\n', start + 1) + 1).replace(/\n$/, '');
   const originals = numberLines(body.split('\n'));
   const lines = align(originals, redactor.detail(body, Infinity).split('\n'));
@@ -74,20 +82,24 @@ function redactFile(file: string, room: number, redactor: Redactor): { text: str
   };
   const hunks = hunksOf(lines.filter(isShown));
   const note = hidden > 0 && hunks.length > 0 ? [`\\ Changed lines that a redaction hides: ${hidden}`] : [];
-  return { text: [redactor.detail(file.slice(0, start), Infinity), ...hunks, ...note].join('\n'), isCut: left < 0 };
+  const count = (marker: string): number => originals.filter(({ text }) => text[0] === marker).length;
+  const text = [redactor.detail(file.slice(0, start), Infinity), ...hunks, ...note].join('\n');
+  return { text, ...(left < 0 && { whole: { added: count('+'), removed: count('-') } }) };
 }
 
 /** The patch must hold each file whole, since part of a secret matches no rule. */
-export async function readablePatch(patch: Buffer, redactor: Redactor): Promise<{ patch: string; isCut: boolean }> {
-  const files = patch.toString('utf8', 0, READ_BYTES).split(/(?<=\n)(?=diff --git )/);
-  const [isWhole, shown]: [boolean, string[]] = [patch.length <= READ_BYTES, []];
+export async function readablePatch(patch: Buffer, redactor: Redactor): Promise<Result<'run/preview'>> {
+  const read = patch.toString('utf8', 0, READ_BYTES).split(/(?<=\n)(?=diff --git )/);
+  const files = (patch.length <= READ_BYTES ? read : read.slice(0, -1)).slice(0, MOST_FILES);
+  const [shown, cutFiles]: [string[], NonNullable<Result<'run/preview'>['cutFiles']>] = [[], []];
   let room = SHOWN_CHARS;
-  for (const file of isWhole ? files : files.slice(0, -1)) {
-    const { text, isCut } = redactFile(file, room, redactor);
+  for (const [index, file] of files.entries()) {
+    const { text, whole } = redactFile(file, Math.min(room, FILE_CHARS), redactor);
     shown.push(text);
-    if (isCut || (room -= text.length) < 0) return { patch: shown.join('\n'), isCut: true };
+    room -= text.length;
+    if (whole) cutFiles.push({ index, ...whole });
     // Yields between files, so that workers are not kept waiting.
     await new Promise(setImmediate);
   }
-  return { patch: shown.join('\n'), isCut: !isWhole };
+  return { patch: shown.join('\n'), isCut: files.length < read.length || cutFiles.length > 0, cutFiles };
 }

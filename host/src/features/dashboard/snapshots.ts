@@ -27,7 +27,7 @@ export async function askDaemon(call: Call, taskIds?: string[]): Promise<Snapsho
     );
   const [runs, { items }, { plans }, { landings }] = await Promise.all([
     Promise.all((taskIds ?? [undefined]).map(rowsOf)),
-    call('inbox/list', { quick: true }),
+    call('inbox/list', { quick: true, whole: true }),
     call('plan/list', { limit: SHOWN_PLANS }),
     call('landing/list', { ended: false }),
   ]);
@@ -39,7 +39,7 @@ export function readRecords(paths: RuntimePaths, features: Feature[]): Snapshot 
   const [found] = readJournal(paths, (records) => [
     {
       runs: records.runs.all().map((run) => select(records, run, { detailed: true })) as Snapshot['runs'],
-      inbox: inboxOf(features, records, Date.now()),
+      inbox: inboxOf(features, records, Date.now(), { whole: true }),
       plans: records.table(PLAN_TABLE).page({}, { limit: SHOWN_PLANS, newestFirst: true }).items,
       landings: records.table(LANDINGS).all({ ended: false }),
     },

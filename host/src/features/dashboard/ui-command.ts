@@ -1,3 +1,4 @@
+import { execFileSync } from 'node:child_process';
 import { createInterface } from 'node:readline';
 import { CrewError, isCheckout, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -7,6 +8,10 @@ import { UiServer } from './ui-server.js';
 
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'];
 const MAX_PORT = 65_535;
+
+function isInForeground(): boolean {
+  return execFileSync('ps', ['-o', 'stat=', '-p', String(process.pid)], { encoding: 'utf8' }).includes('+');
+}
 
 export async function ui(invocation: Invocation): Promise<void> {
   const { paths, stateRoot } = invocation;
@@ -31,6 +36,8 @@ export async function ui(invocation: Invocation): Promise<void> {
     invocation.has('--json') ? printJson({ url: server.newLink() }, 0) : print(server.newLink());
   for (const signal of ENDING_SIGNALS) process.once(signal, () => process.exit(0));
   printLink();
+  // A background job that reads its terminal is stopped.
+  if (process.stdin.isTTY && !isInForeground()) return;
   tell('The link works once. Enter prints another, and Ctrl-C ends this; the workers go on.', 'dim');
   createInterface({ input: process.stdin, terminal: false })
     .on('line', printLink)

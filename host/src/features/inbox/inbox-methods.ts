@@ -54,8 +54,8 @@ export class InboxMethods implements Service {
     );
   }
 
-  private items(taskId?: string): InboxItem[] {
-    return inboxOf(this.features, this.records, this.clock.date(), taskId, this.readConfig());
+  private items(taskId?: string, whole?: boolean): InboxItem[] {
+    return inboxOf(this.features, this.records, this.clock.date(), { taskId, whole, config: this.readConfig() });
   }
 
   /** A config that cannot be read must not hide what waits. */
@@ -67,12 +67,18 @@ export class InboxMethods implements Service {
     }
   }
 
-  private async list({ taskId, all, quick, limit = MOST_ITEMS }: Params<'inbox/list'>): Promise<Result<'inbox/list'>> {
+  private async list({
+    taskId,
+    all,
+    quick,
+    whole,
+    limit = MOST_ITEMS,
+  }: Params<'inbox/list'>): Promise<Result<'inbox/list'>> {
     if (taskId !== undefined && !all) this.records.tasks.get(taskId);
     await this.measurements.refresh(quick);
     const { items, unread } = all
       ? everyInbox(this.features, this.paths.stateRoot, this.clock.date(), taskId)
-      : { items: this.items(taskId), unread: [] };
+      : { items: this.items(taskId, whole), unread: [] };
     return { ...firstOf(items, Math.min(limit, MOST_ITEMS)), unread };
   }
 

@@ -8,6 +8,8 @@ import { startOf } from '../../system/text.js';
 import { clipRequest } from '../../core/runs/attention.js';
 
 const DETAIL_CHARS = 200;
+/** The most of `wholeText` in one listing, so that it fits a frame. */
+const WHOLE_CHARS = 512 * 1024;
 /** The kinds that are listed from their own records, since a run's attention shows only one at a time. */
 const LISTED_ONE_BY_ONE = ['approval', 'question', 'quarantine'];
 
@@ -114,16 +116,26 @@ export function inboxOf(
   features: Feature[],
   records: Records,
   now: number,
-  taskId?: string,
-  config?: Config,
+  { taskId, config, whole }: { taskId?: string; config?: Config; whole?: boolean } = {},
 ): InboxItem[] {
-  return entriesOf(features, records, taskId, config).map(({ detail, fullText: _fullText, subject, ...item }) => ({
-    ...item,
-    ...(subject ?? subjectOf(records, records.runs.get(item.runId))),
-    commands: item.actions.map((each) => commandOf(each)),
-    ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
-    detail: item.kind === 'approval' ? detail : clipDetail(detail),
-  }));
+  let room = whole ? WHOLE_CHARS : 0;
+  return entriesOf(features, records, taskId, config).map(({ detail: text, fullText = '', subject, ...item }) => {
+    const detail = item.kind === 'approval' ? text : clipDetail(text);
+    const wholeText = item.kind === 'approval' ? fullText : text;
+    const hasMore = fullText !== '' && wholeText !== detail;
+    const isGiven = hasMore && (room -= wholeText.length) >= 0;
+    // Nothing is offered for approval that its reader cannot see all of.
+    const actions = item.actions.filter(({ label }) => !whole || !hasMore || isGiven || label !== 'Approve');
+    return {
+      ...item,
+      ...(subject ?? subjectOf(records, records.runs.get(item.runId))),
+      actions,
+      commands: item.actions.map((each) => commandOf(each)),
+      ageSeconds: Math.max(Math.floor((now - Date.parse(item.since)) / 1000), 0),
+      detail,
+      ...(isGiven && { wholeText }),
+    };
+  });
 }
 
 /** The inbox of every repository under a state root. */
@@ -133,7 +145,7 @@ export function everyInbox(
   now: number,
   taskId?: string,
 ): { items: InboxItem[]; unread: string[] } {
-  const { items, unread } = readEveryJournal(stateRoot, (records) => inboxOf(features, records, now, taskId));
+  const { items, unread } = readEveryJournal(stateRoot, (records) => inboxOf(features, records, now, { taskId }));
   const withRepository = items.map((item) => ({
     ...item,
     commands: item.actions!.map((each) => commandOf(each, ` --repo ${shellQuote(item.repository)}`)),

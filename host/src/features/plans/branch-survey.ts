@@ -1,6 +1,7 @@
 // Tells which of a plan's tasks a branch has. It may have been rebased, squashed or reset, so no commit is known by its id.
 import type { PlanTask } from '@crewd/protocol';
 import type { Git } from '../../core/workspaces/git.js';
+import { holds } from '../../core/workspaces/revisions.js';
 import { holdsChange, pathsIn } from '../../core/workspaces/tree-merge.js';
 import { listFiles } from '../landing/index.js';
 import { isBusy, isDone, hasRunning, retire, unstarted, workersOf } from './task-states.js';
@@ -19,7 +20,7 @@ export interface Survey {
   found: Map<string, Landed>;
   /** Those that had landed, as this commit, and that the branch lacks. */
   missing: Map<string, string>;
-  /** Those that had landed, and whose files the branch has changed in another way. They stay done. */
+  /** Those that had landed, and of which that cannot be told. They stay done. */
   unsure: string[];
 }
 
@@ -43,25 +44,33 @@ async function readTrailers(git: Git, tip: string): Promise<Map<string, Landed>>
 }
 
 /** Whether a branch holds a change. Undefined if that cannot be told, as once it was squashed and edited further. */
-async function holdsWork(git: Git, tip: string, { base, commit }: Landed): Promise<boolean | undefined> {
+async function holdsWork(git: Git, tip: string, { base, commit }: Landed, all: Landed[]): Promise<boolean | undefined> {
   const change = { from: base, to: commit };
   if (!(await git.commitOf(commit))) return undefined;
   if (await holdsChange(git, change, tip)) return true;
   const since = [`-${MOST_COMMITS}`, tip, `^${base}`, '--'];
   const touched = new Set(await git.paths(...LOG, '--format=', '--name-only', '--no-renames', ...since));
-  return (await pathsIn(git, change)).some((path) => touched.has(path)) ? undefined : false;
+  // A squash would have touched each of its files, except one that a later task had changed back.
+  const paths = await pathsIn(git, change);
+  let lacking = paths.filter((path) => !touched.has(path));
+  for (const { commit: later } of lacking.length < paths.length ? all : []) {
+    if (lacking.length === 0 || !(await holds(git, await git.commitOf(later), commit))) continue;
+    const changed = new Set(await pathsIn(git, { from: base, to: later }));
+    lacking = lacking.filter((path) => changed.has(path));
+  }
+  return lacking.length === 0 ? undefined : false;
 }
 
 export async function surveyBranch(git: Git, tip: string, tasks: Surveyed[]): Promise<Survey> {
   const survey: Survey = { found: new Map(), missing: new Map(), unsure: [] };
-  const named = await readTrailers(git, tip);
+  const [named, all] = [await readTrailers(git, tip), tasks.flatMap(({ landed }) => landed ?? [])];
   for (const task of tasks) {
     const { id, state = 'waiting', landed, runIds = [] } = task;
     const trailers = [trailerOf(task), ...[...runIds, landed?.runId].map((runId) => `Crew-Run: ${runId}`)];
     const found = trailers.map((trailer) => named.get(trailer)).find(Boolean);
     if (found && !isDone({ state })) survey.found.set(id, found);
     if (found || !landed?.commits) continue;
-    const isHeld = await holdsWork(git, tip, landed);
+    const isHeld = await holdsWork(git, tip, landed, all);
     if (isHeld === false) survey.missing.set(id, landed.commit);
     if (isHeld === undefined) survey.unsure.push(id);
   }
@@ -81,7 +90,10 @@ export function warningsOf({ found, missing, unsure }: Survey, onto: string): st
   const notes: [string[], string][] = [
     [[...found.keys()], `${onto} has the commits of these already, so they count as done`],
     [[...missing.keys()], `${onto} lacks the work of these, so they are done again`],
-    [unsure, `these stay done, though ${onto} has changed their files since; give one a new id to do it again`],
+    [
+      unsure,
+      `these stay done, though it cannot be told whether ${onto} still has their work; give one a new id to do it again`,
+    ],
   ];
   return notes.flatMap(([ids, note]) => (ids.length > 0 ? `${note}: ${listFiles(ids)}` : []));
 }

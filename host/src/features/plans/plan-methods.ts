@@ -100,6 +100,14 @@ export class PlanMethods implements Service {
     this.owners.require(known, actor);
     const before = this.store.tasksOf(known);
     if (before.every(isDone)) return { ...this.status.of(name), warnings: context.warnings };
+    const over =
+      known.state === 'paused' && this.progress.whyOverBudget({ maxCostUsd: maxCostUsd ?? known.maxCostUsd }, before);
+    if (over)
+      throw new RpcError(
+        'budget_spent',
+        `the plan ${name} stays paused: ${over}`,
+        'Give a higher one with --max-cost-usd.',
+      );
     const target = await this.branch.choose(known, known, context, actor);
     const survey = await this.branch.survey(target, before);
     context.warnings.push(...warningsOf(survey, target.onto));
@@ -118,13 +126,6 @@ export class PlanMethods implements Service {
         maxCostUsd: maxCostUsd ?? stored.maxCostUsd,
         resumedAt: this.clock.timestamp(),
       };
-      const over = stored.state === 'paused' ? this.progress.whyOverBudget(plan, tasks) : undefined;
-      if (over)
-        throw new RpcError(
-          'budget_spent',
-          `the plan ${name} stays paused: ${over}`,
-          'Give a higher one with --max-cost-usd.',
-        );
       this.store.savePlan(change, plan);
       for (const task of tasks) {
         const reopened = onlyHeld && task.isHalted ? {} : this.reopening.changesFor(task, stored.endedAt !== null);

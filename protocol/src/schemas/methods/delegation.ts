@@ -82,6 +82,8 @@ export const DELEGATION_METHODS = {
     summary: 'Lists the items that wait for the leader or the person, oldest first. `all` reads every repository.',
     params: Strict({
       quick: Optional(Quick),
+      /** Adds `wholeText` to the items that have more than their `detail`. */
+      whole: Optional(Type.Boolean()),
       taskId: Optional(Id),
       all: Optional(Type.Boolean()),
       limit: PageRequest.limit,

@@ -49,6 +49,8 @@ export const OVERVIEW_METHODS = {
     result: Type.Object({
       patch: Optional(Type.String()),
       isCut: Optional(Type.Boolean()),
+      /** The true counts of lines for each file of the patch that is cut, by its place there. */
+      cutFiles: Optional(Type.Array(Type.Object({ index: Count, added: Count, removed: Count }))),
       reason: Optional(Type.String()),
     }),
   },
