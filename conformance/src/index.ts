@@ -9,6 +9,7 @@ export { proveDisplay } from './displays/prove-display.js';
 export { isOffline, namespacePrefix, runInForeground } from './offline/network-isolation.js';
 export { adapterReport, proveAdapter } from './runner/prove-adapter.js';
 export type { RunMode as Way } from './runner/prove-adapter.js';
+export type { Debugging } from './runner/scenario-runner.js';
 export { installPinnedVendors } from './sandbox/sandbox.js';
 export { SCENARIOS } from './scenarios/index.js';
 export { setupScenarios } from './scenarios/user-setup.js';

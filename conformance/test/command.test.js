@@ -116,7 +116,7 @@ describe('crewd conformance', () => {
   });
 
   it('fails a plugin that lacks a required function, and lets no later skip lift a fail', async () => {
-    toy.edit('index.js', "case 'reply':", "case 'reply': if (text === 'BADGER') return [];");
+    toy.edit('entries.js', "case 'reply':", "case 'reply': if (text === 'BADGER') return [];");
     assert.deepEqual((await prove(['--fixture'])).named('fail'), ['follow_up']);
     rmSync(join(toy.directory, 'recordings'), { recursive: true });
     assert.deepEqual((await prove(['--fixture'])).named('fail'), []);

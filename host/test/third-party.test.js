@@ -20,9 +20,9 @@ describe("a stranger's plugin", () => {
     await box.call('runtime/status');
     const daemon = box.daemonPid();
     const { directory, edit } = await newPlugin(box, 'adapter', 'example');
-    assert.match((await run(directory, 'npm', 'test')).stderr, /example: 20 of 20 scenarios passed/);
+    assert.match((await run(directory, 'npm', 'test')).stderr, /example: 14 of 14 scenarios passed; 6 not tried/);
     const tarball = join(directory, (await run(directory, 'npm', 'pack', '--silent')).stdout.trim());
-    assert.match((await add(tarball)).stdout, /added the adapter example .*20 of 20 scenarios passed/);
+    assert.match((await add(tarball)).stdout, /added the adapter example .*14 of 14 scenarios passed; 6 not tried/);
     const { runId, resultText } = await box.json('run', 'example', 'Hello there', '--keep');
     assert.equal(resultText, 'You said: Hello there');
 
@@ -90,7 +90,7 @@ describe("a stranger's plugin", () => {
 
   it('is refused the operation that conformance has disproved, and no other', async () => {
     const { directory, edit } = await newPlugin(box, 'adapter', 'deaf');
-    edit('index.js', "case 'reply':", "case 'reply': if (text === 'BADGER') return [];");
+    edit('entries.js', "case 'reply':", "case 'reply': if (text === 'BADGER') return [];");
     const { status, stdout } = await add(directory);
     assert.deepEqual([status, /failed: follow_up$/m.test(stdout)], [1, true]);
     const { runId } = await box.json('run', 'deaf', 'Hello there', '--keep');

@@ -3,6 +3,10 @@ import { messageOf, RpcError } from '@crewd/protocol';
 import type { Attention } from '@crewd/protocol';
 import type { AdapterCapabilities } from '@crewd/protocol/plugin';
 
+/** How the detail of a scenario begins that passed without trying the plugin. */
+export const NOT_DECLARED = 'not declared';
+export const NO_CLAIM: string = `${NOT_DECLARED}, so there is no claim to try`;
+
 /** Skips a scenario that could not be run. A skip counts neither for nor against the plugin. */
 export class Skip extends Error {}
 
@@ -34,9 +38,11 @@ export function checkEqual(what: string, actual: unknown, expected: unknown): vo
  * Checks the output token count. Call it last, because a mismatch downgrades only `usage` and implies that the rest of
  * the scenario passed.
  */
-export function checkOutputTokens(outputTokens: number | null, expected: number): void {
+export function checkOutputTokens(outputTokens: number | null, expected: number, hint: string = ''): void {
   if (outputTokens === expected) return;
-  throw new PartialFail(`it counted ${outputTokens} output tokens, and the model gave ${expected}`, { usage: 'none' });
+  throw new PartialFail(`it counted ${outputTokens} output tokens, and the model gave ${expected}${hint}`, {
+    usage: 'none',
+  });
 }
 
 export function isUnsupported(error: unknown): boolean {
@@ -50,7 +56,7 @@ export async function checkRefused(what: string, attempt: Promise<unknown>): Pro
     (refusal: unknown) => refusal,
   );
   if (!isUnsupported(error)) throw error;
-  return `not declared, and the host refuses ${what}`;
+  return `${NOT_DECLARED}, and the host refuses ${what}`;
 }
 
 /**

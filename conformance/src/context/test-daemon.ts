@@ -19,6 +19,9 @@ export interface Candidate {
   version: string;
   directory: string;
   manifest: AdapterManifest;
+  /** The base that it extends, and its description if that is config's. */
+  base?: { directory: string; entry: string };
+  description?: object;
   adapter: Adapter;
   /** The directory of the adapter's recordings. */
   recordings: string;
@@ -46,6 +49,10 @@ export interface TestDaemonOptions {
   isTraced: boolean;
 }
 
+function packagesOf({ directory, base }: Candidate): Paths {
+  return { plugin: directory, ...(base && { base: base.directory }) };
+}
+
 /** The daemon of a test project, configured with the candidate installed. */
 export class TestDaemon {
   readonly project: TestProject;
@@ -64,7 +71,7 @@ export class TestDaemon {
     this.traceDirectory = join(project.root, 'traces');
     mkdirSync(this.traceDirectory);
     const { root, repository, env, paths } = project;
-    const programs = { crewd: installation.root, plugin: candidate.directory, node: process.execPath };
+    const programs = { crewd: installation.root, ...packagesOf(candidate), node: process.execPath };
     this.paths = { ...programs, root, repository, home: env.HOME!, runtime: paths.directory };
     const layer: ConfigLayer = {
       plugins: this.install(options),
@@ -95,17 +102,21 @@ export class TestDaemon {
    * module, so Node loads the adapter once.
    */
   private install({ candidate, isTraced }: TestDaemonOptions): string[] {
-    const { packageName: name, version, directory, manifest } = candidate;
-    const urls = [pathToFileURL(join(directory, manifest.entry)), new URL('../recording/shim.js', import.meta.url)];
-    const [entry, shim] = urls.map((url) => JSON.stringify(url));
-    const shimmed = `import { shim } from ${shim};\nexport default shim(plugin, ${JSON.stringify(this.traceDirectory)}, ${JSON.stringify(directory)});`;
+    const { packageName: name, version, directory, manifest, base, description } = candidate;
+    const importOf = (what: string, url: URL): string => `import ${what} from ${JSON.stringify(url)};`;
+    const own = description ? JSON.stringify(description) : 'await entry(host)';
+    const traced = `shim(plugin, ${JSON.stringify(this.traceDirectory)}, ${JSON.stringify(packagesOf(candidate))})`;
+    const lines = [
+      importOf('entry', pathToFileURL(join(directory, manifest.entry))),
+      importOf('{ shim }', new URL('../recording/shim.js', import.meta.url)),
+      base ? importOf('base', pathToFileURL(join(base.directory, base.entry))) : '',
+      `const plugin = ${base ? `async (host) => base(host, ${own})` : 'entry'};`,
+      `export default ${isTraced ? traced : 'plugin'};`,
+    ];
     const { root } = this.project;
-    this.project.write(
-      join(root, 'plugin.mjs'),
-      `import plugin from ${entry};\n${isTraced ? shimmed : 'export default plugin;'}\n`,
-    );
+    this.project.write(join(root, 'plugin.mjs'), `${lines.join('\n')}\n`);
     return [CANDIDATE_NAME, NO_SUBAGENTS_NAME].map((alias) => {
-      const crew = { ...manifest, name: alias, aliases: [], entry: 'index.mjs' };
+      const crew = { ...manifest, name: alias, aliases: [], extends: undefined, entry: 'index.mjs' };
       this.project.write(join(root, alias, 'package.json'), JSON.stringify({ name, version, crew }));
       this.project.write(join(root, alias, 'index.mjs'), "export { default } from '../plugin.mjs';\n");
       return join(root, alias);

@@ -12,6 +12,7 @@ import type { ReplayEnvironment } from '../recording/launch-player.js';
 import { IdPlaceholders } from '../recording/placeholders.js';
 import { readTraces } from '../recording/recorder.js';
 import { TraceFile } from '../recording/trace-file.js';
+import type { TraceLine } from '../recording/trace-file.js';
 import type { TestDaemon } from './test-daemon.js';
 
 const POLL_MS = 15;
@@ -42,6 +43,10 @@ export interface VendorDriver {
   recordOrReplay<Value>(name: string, read: () => Value | Promise<Value>): Promise<Value>;
   /** What a replay is waiting for, if anything. */
   waitingFor(): string | undefined;
+  /** What has happened so far in each launch. It is empty where nothing is traced. */
+  traces(): TraceLine[][];
+  /** Throws if the adapter did not do as in its recording, in a way that the scenario could not see. */
+  checkReplay(): void;
   close(): void;
 }
 
@@ -52,6 +57,7 @@ export class LiveDriver implements VendorDriver {
   readonly ownTexts: string[] = [];
   private readonly model: ScriptedModel | undefined;
   private readonly traceDirectory: string | undefined;
+  private readonly traceFiles = new Map<string, TraceFile>();
   private isClosed: boolean = false;
 
   constructor(env: Record<string, string>, model?: ScriptedModel, traceDirectory?: string) {
@@ -84,7 +90,7 @@ export class LiveDriver implements VendorDriver {
   async syncPoint(name: string, isReached: () => boolean): Promise<void> {
     while (!isReached() && !this.isClosed) await sleep(POLL_MS);
     if (this.traceDirectory && !this.isClosed)
-      readTraces(this.traceDirectory).at(-1)!.file.append({ kind: 'syncPoint', name });
+      readTraces(this.traceDirectory).at(-1)?.file.append({ kind: 'syncPoint', name });
   }
 
   async recordOrReplay<Value>(name: string, read: () => Value | Promise<Value>): Promise<Value> {
@@ -94,6 +100,14 @@ export class LiveDriver implements VendorDriver {
   waitingFor(): undefined {
     return undefined;
   }
+
+  traces(): TraceLine[][] {
+    for (const file of this.traceDirectory ? TraceFile.allIn(this.traceDirectory) : [])
+      if (!this.traceFiles.has(file.path)) this.traceFiles.set(file.path, file);
+    return [...this.traceFiles.values()].map((file) => (file.read(), file.history));
+  }
+
+  checkReplay(): void {}
 
   close(): void {
     this.isClosed = true;
@@ -147,6 +161,14 @@ export class ReplayDriver implements VendorDriver {
 
   waitingFor(): string | undefined {
     return this.players.at(-1)?.waitingFor;
+  }
+
+  traces(): TraceLine[][] {
+    return this.players.map((player) => player.readTrace());
+  }
+
+  checkReplay(): void {
+    for (const player of this.players) player.checkReadings();
   }
 
   close(): void {

@@ -26,6 +26,8 @@ export class ScriptedModel {
   /** The requests that reached the script, oldest first. */
   readonly requests: ModelRequest[] = [];
   script: Script;
+  /** Replaces the format's own status for a quota error. */
+  quotaStatus: number | undefined;
   private readonly formats: WireFormat[];
   private readonly server: Server = createServer((incoming, response) => {
     this.answer(incoming, response).catch((error: unknown) => {
@@ -73,7 +75,11 @@ export class ScriptedModel {
 
     if (reply.failure) {
       const { status, headers, body: error } = format.fail(reply.failure, reply.resetsAt);
-      response.writeHead(status, { 'content-type': 'application/json', 'retry-after': '0', ...headers });
+      response.writeHead((reply.failure === 'quota' && this.quotaStatus) || status, {
+        'content-type': 'application/json',
+        'retry-after': '0',
+        ...headers,
+      });
       response.end(JSON.stringify(error));
       return;
     }

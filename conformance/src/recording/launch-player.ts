@@ -50,6 +50,8 @@ export class LaunchPlayer {
   private readonly expected: unknown[];
   private readonly seen = { evidence: 0, actions: 0, calls: 0, screen: undefined as Screen | undefined };
   private readonly played = { evidence: 0, actions: 0, calls: 0 };
+  /** How many of the screens that were shown were recorded because the adapter read them in a new way. */
+  private newReadings: number = 0;
   private paths!: Paths;
   private lastAction: unknown;
   private wake: () => void = () => undefined;
@@ -83,10 +85,30 @@ export class LaunchPlayer {
     for (const [index, step] of steps.entries()) {
       if ('at' in step) await clock.reach(step.at);
       await this.playStep(step, clock);
+      const next = steps[index + 1];
+      const isForKeys = next && 'expect' in next && Reflect.get(next.expect as object, 'type') === 'keys';
+      this.newReadings += Number('draw' in step && !isForKeys);
       const isRunOfLines = 'append' in step && Reflect.get(steps[index + 1] ?? {}, 'append') === step.append;
       if (!isRunOfLines)
         await this.until('the daemon to read its evidence', () => this.seen.evidence >= this.played.evidence);
     }
+  }
+
+  /** Takes in what the daemon has traced since the last call, and gives the whole trace. */
+  readTrace(): TraceLine[] {
+    for (const line of this.trace.read()) this.count(line);
+    this.wake();
+    return this.trace.history;
+  }
+
+  checkReadings(): void {
+    const readings = new Set(
+      this.readTrace().flatMap((line) => (line.kind === 'screen' ? JSON.stringify(line.reading) : [])),
+    );
+    if (this.newReadings > 1 && readings.size === 1)
+      throw new Error(
+        `readScreen gave ${[...readings][0]} for every screen, and told them apart when they were recorded`,
+      );
   }
 
   private async playStep(step: Step, clock: ReplayClock): Promise<void> {
@@ -139,10 +161,7 @@ export class LaunchPlayer {
   }
 
   private watch(): void {
-    const readTrace = (): void => {
-      for (const line of this.trace.read()) this.count(line);
-      this.wake();
-    };
+    const readTrace = (): void => void this.readTrace();
     const [watcher, timer] = [watch(this.trace.path, readTrace), setInterval(readTrace, POLL_MS)];
     this.keeper.once('end', () => {
       watcher.close();

@@ -27,6 +27,7 @@ function selectLines(trace: TraceLine[]): TraceLine[] {
   let lastAction: unknown;
   const stop = trace.findIndex(({ kind }) => kind === 'stop');
   for (const line of trace.slice(1, stop === -1 ? undefined : stop)) {
+    if (line.kind === 'interpreted' || line.kind === 'pluginFailed') continue;
     if (line.kind === 'screen') {
       if (!isDeepStrictEqual(line.reading, lastKept?.reading)) kept.splice(batchStart, 0, (lastKept = line));
       lastSeen = line;

@@ -1,11 +1,13 @@
 // Wraps the adapter under test, inside the daemon, and writes a trace file for each launch.
 import { subscribe } from 'node:diagnostics_channel';
-import { realpathSync } from 'node:fs';
+import { existsSync, realpathSync } from 'node:fs';
 import { basename } from 'node:path';
+import { unescape } from 'node:querystring';
 import { WORKER_TRACE_CHANNEL } from '@crewd/protocol';
 import type { WorkerTraceMessage } from '@crewd/protocol';
 import type { Adapter, AdapterPlugin, HostApi, Launch, LaunchRequest } from '@crewd/protocol/plugin';
 import { mapStrings, withoutPaths } from './placeholders.js';
+import type { Paths } from './placeholders.js';
 import { TraceFile } from './trace-file.js';
 
 /**
@@ -42,9 +44,28 @@ function standardRequest({ workerTools, resumeSessionId, model, permissionMode }
   };
 }
 
-export function shim(plugin: AdapterPlugin, traceDirectory: string, pluginDirectory: string): AdapterPlugin {
-  // Hide these two paths, which appear in a wrapper's command and differ between installations.
-  const installed = { node: process.execPath, plugin: realpathSync(pluginDirectory) };
+/** Refuses a launch that names a file which its package lacks. A replay starts no vendor, and would not notice. */
+function requireNamedFiles(launch: unknown, directories: Paths): void {
+  mapStrings(launch, (text) => {
+    for (const [, name = '', rest = ''] of text.matchAll(/\{\{(\w+)\}\}(?=(\/.*))/g)) {
+      if (!Object.hasOwn(directories, name)) continue;
+      // The path may be part of a longer text, and may itself hold any of the characters that could end it.
+      const ends = [...rest.matchAll(/[\s"'`\\,;:)?#]|$/g)].map(({ index }) => rest.slice(0, index));
+      if (!ends.some((path) => existsSync(directories[name] + path) || existsSync(directories[name] + unescape(path))))
+        throw new Error(`it names ${ends[0]!.slice(1)}, which its package lacks`);
+    }
+    return text;
+  });
+}
+
+export function shim(
+  plugin: AdapterPlugin,
+  traceDirectory: string,
+  packages: Paths,
+): (host: HostApi) => Promise<Adapter> {
+  const directories = mapStrings(packages, (text) => (text.startsWith('/') ? realpathSync(text) : text)) as Paths;
+  // Hide these paths, which appear in a wrapper's command and differ between installations.
+  const installed = { node: process.execPath, ...directories };
   const lastScreens = new Map<string, string>();
   subscribe(WORKER_TRACE_CHANNEL, (message) => {
     const { directory, ...line } = message as WorkerTraceMessage;
@@ -55,11 +76,12 @@ export function shim(plugin: AdapterPlugin, traceDirectory: string, pluginDirect
     lastScreens.set(directory, screen);
   });
 
-  return (host: HostApi): Adapter => {
-    const adapter = plugin(host);
+  return async (host: HostApi): Promise<Adapter> => {
+    const adapter = await Promise.resolve(plugin(host));
     const launch = (request: LaunchRequest): Launch => {
       const { at, freshId, directory, workspace } = request;
       const standard = mapStrings(adapter.launch(standardRequest(request)), (text) => withoutPaths(text, installed));
+      requireNamedFiles(standard, directories);
       new TraceFile(traceDirectory, freshId).append({
         kind: 'launch',
         request: { at, freshId, directory, workspace },

@@ -21,6 +21,8 @@ export type TraceLine = LaunchLine | WorkerTrace | { kind: 'syncPoint'; name: st
  */
 export class TraceFile {
   readonly path: string;
+  /** Every line that has been read. */
+  readonly history: TraceLine[] = [];
   private offset: number = 0;
   private readonly lines: TraceLine[] = [];
   private readonly places = new Set<string>();
@@ -50,6 +52,7 @@ export class TraceFile {
       this.splitter.push(chunk.subarray(0, length));
     }
     closeSync(fd);
+    for (const line of this.lines) this.history.push(line);
     return this.lines.splice(0);
   }
 

@@ -1,6 +1,6 @@
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, versionIn } from '@crewd/protocol';
+import { installHint, messageOf, versionIn } from '@crewd/protocol';
 import { Skip, throwSetupFailure } from '../context/checks.js';
 import type { Scenario } from '../context/scenario-context.js';
 import { readVersionOutput, TestDaemon } from '../context/test-daemon.js';
@@ -52,8 +52,7 @@ export class ScriptedRunner implements ScenarioRunner {
       ...vendor,
       command: candidate.config.bin ?? vendor.command,
     });
-    if (this.vendorDirectories.length === 0)
-      throw new Skip(`${vendor.title} was not found; install it with \`${vendor.install}\``);
+    if (this.vendorDirectories.length === 0) throw new Skip(`${vendor.title} was not found. ${installHint(vendor)}`);
     const { daemon } = await this.createDaemon();
     this.vendorVersion = versionIn(await readVersionOutput(daemon).finally(() => daemon.dispose())) ?? null;
     return this.vendorVersion;
@@ -62,7 +61,7 @@ export class ScriptedRunner implements ScenarioRunner {
   async run(scenario: Scenario): Promise<string> {
     const { sandbox, daemon } = await this.createDaemon(scenario).catch(throwSetupFailure);
     const { root, env, model } = sandbox;
-    const driver = new LiveDriver(env, model, this.replay && daemon.traceDirectory);
+    const driver = new LiveDriver(env, model, daemon.traceDirectory);
     try {
       await daemon.client.connection().catch(throwSetupFailure);
       const detail = await runScenario(scenario, {
@@ -139,8 +138,8 @@ export class AccountRunner implements ScenarioRunner {
   async prepare(): Promise<string | null> {
     const daemon = this.createDaemon();
     const printed = await readVersionOutput(daemon).finally(() => daemon.dispose());
-    const { title, install } = this.options.candidate.adapter.vendor;
-    if (printed === '') throw new Skip(`${title} was not found, or did not start; install it with \`${install}\``);
+    const { vendor } = this.options.candidate.adapter;
+    if (printed === '') throw new Skip(`${vendor.title} was not found, or did not start. ${installHint(vendor)}`);
     return versionIn(printed) ?? null;
   }
 

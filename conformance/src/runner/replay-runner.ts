@@ -18,6 +18,7 @@ import type { RunnerOptions, ScenarioRunner } from './scenario-runner.js';
 
 /** A replay takes a second or two. This allows for a machine that is very busy. */
 const TIMEOUT_MS = 30_000;
+const NO_MODEL = 'http://model.invalid';
 
 /** Plays recordings through the adapter and one real daemon, with no vendor. */
 export class ReplayRunner implements ScenarioRunner {
@@ -59,6 +60,11 @@ export class ReplayRunner implements ScenarioRunner {
     const createDriver = (fail: (cause: string) => void): ReplayDriver => {
       const driver = new ReplayDriver(daemon, recording, fail);
       this.drivers.set(driver.home, driver);
+      // The adapter may read the vendor's settings, as it did when it was recorded.
+      const trusted = scenario.isUntrusted ? [] : [daemon.project.repository];
+      const { files = {} } =
+        this.options.candidate.adapter.scripted?.setup({ modelUrl: NO_MODEL, home: driver.home, trusted }) ?? {};
+      for (const [name, content] of Object.entries(files)) daemon.project.write(join(driver.home, name), content);
       return driver;
     };
     return runScenario(scenario, { ...this.options, daemon, createDriver, hasRealModel: false, timeoutMs: TIMEOUT_MS });

@@ -1,14 +1,23 @@
 import { messageOf } from '@crewd/protocol';
 import type { AdapterReport } from '@crewd/protocol';
-import { PartialFail, Skip } from '../context/checks.js';
+import { NOT_DECLARED, PartialFail, Skip } from '../context/checks.js';
 import { ScenarioContext } from '../context/scenario-context.js';
 import type { Scenario, ScenarioContextOptions } from '../context/scenario-context.js';
 import type { Candidate, Installation } from '../context/test-daemon.js';
 import type { VendorDriver } from '../context/vendor-driver.js';
+import { writeTraceLog } from './trace-log.js';
 
 const TICK_MS = 100;
 
+/** Aids for an adapter's author. */
+export interface Debugging {
+  traceDirectory?: string;
+  keepsFailed?: boolean;
+  timeoutMs?: number;
+}
+
 export interface RunnerOptions {
+  debugging?: Debugging;
   installation: Installation;
   candidate: Candidate;
   /** Aborts when the user interrupts the command. */
@@ -27,6 +36,7 @@ export interface ScenarioRunner {
 export type ScenarioResult = AdapterReport['scenarios'][number];
 
 export interface ScenarioRunOptions extends Omit<ScenarioContextOptions, 'driver'> {
+  debugging?: Debugging;
   /** `fail` ends the scenario from outside it. */
   createDriver(fail: (cause: string) => void): VendorDriver;
   timeoutMs: number;
@@ -34,7 +44,8 @@ export interface ScenarioRunOptions extends Omit<ScenarioContextOptions, 'driver
 
 /** Runs a scenario to its end, then cancels what it left running. */
 export async function runScenario(scenario: Scenario, options: ScenarioRunOptions): Promise<string> {
-  const { daemon, timeoutMs, signal } = options;
+  const { daemon, signal, candidate, debugging = {} } = options;
+  const { timeoutMs = options.timeoutMs, traceDirectory, keepsFailed } = debugging;
   signal.throwIfAborted();
   const finished = new AbortController();
   const fail = (cause: string): void => finished.abort(new Error(cause));
@@ -42,7 +53,14 @@ export async function runScenario(scenario: Scenario, options: ScenarioRunOption
   const context = new ScenarioContext({ ...options, driver, signal: finished.signal });
   // Count ticks instead of reading the clock, so that time in which this process was suspended or starved is left out.
   let waitedMs = 0;
+  const findPluginFailure = (): string | undefined =>
+    driver
+      .traces()
+      .flat()
+      .find((line) => line.kind === 'pluginFailed')?.detail;
   const timer = setInterval(() => {
+    const failure = findPluginFailure();
+    if (failure !== undefined) fail(failure);
     if ((waitedMs += TICK_MS) < timeoutMs) return;
     const replay = driver.waitingFor();
     fail(
@@ -55,8 +73,21 @@ export async function runScenario(scenario: Scenario, options: ScenarioRunOption
     const failed = new Promise<never>((_resolve, reject) =>
       finished.signal.addEventListener('abort', () => reject(finished.signal.reason as Error)),
     );
-    return await Promise.race([scenario.run(context), failed]);
+    const detail = await Promise.race([scenario.run(context), failed]);
+    driver.checkReplay();
+    const failure = findPluginFailure();
+    if (failure !== undefined) throw new Error(failure);
+    return detail;
+  } catch (error) {
+    if (!(error instanceof Error) || error instanceof Skip || signal.aborted) throw error;
+    // Whatever else went wrong followed from the plugin's own error.
+    error.message = findPluginFailure() ?? error.message;
+    if (keepsFailed) error.message += `\nIts sandbox is kept: ${daemon.project.root}`;
+    daemon.project.isKept ||= keepsFailed === true;
+    throw error;
   } finally {
+    if (traceDirectory !== undefined)
+      writeTraceLog(traceDirectory, `${candidate.manifest.name}-${scenario.name}`, driver.traces());
     clearInterval(timer);
     signal.removeEventListener('abort', interrupt);
     finished.abort();
@@ -80,7 +111,8 @@ export async function scoreScenario(
     core: scenario.downgrades === undefined,
   });
   try {
-    return result('pass', await run());
+    const detail = await run();
+    return { ...result('pass', detail), ...(detail.startsWith(NOT_DECLARED) && { untried: true }) };
   } catch (error) {
     if (error instanceof Skip) return result('skipped', error.message);
     return {

@@ -35,6 +35,7 @@ export class Sandbox extends TestProject {
   /** The set-up that `options.setup` named. The caller must write its `config` to Crew's config file. */
   userSetup: UserSetup | undefined;
   private readonly proxy: RefusingProxy;
+  private readonly committed: string[] = [];
 
   private constructor(options: SandboxOptions, root: string, model: ScriptedModel, proxy: RefusingProxy) {
     const [home, scratch] = [join(root, 'home'), join(root, 'tmp')];
@@ -51,15 +52,22 @@ export class Sandbox extends TestProject {
 
   static async create(options: SandboxOptions): Promise<Sandbox> {
     const formats = options.adapters.flatMap(({ scripted }) => scripted!.wireFormats ?? []);
+    const [quotaStatus] = options.adapters.flatMap(({ scripted }) => scripted!.quotaStatus ?? []);
     const sandbox = new Sandbox(
       options,
       scratchDirectory(),
       await ScriptedModel.start(options.script, formats),
       await startRefusingProxy(),
     );
+    sandbox.model.quotaStatus = quotaStatus;
     try {
-      for (const args of [['init'], ['add', '.'], ['commit', '--message', 'Add the README']]) sandbox.git(...args);
       for (const adapter of options.adapters) sandbox.pointAtModel(adapter, options);
+      for (const args of [
+        ['init'],
+        ['add', '--', 'README.md', ...sandbox.committed],
+        ['commit', '--message', 'Add the README'],
+      ])
+        sandbox.git(...args);
       if (options.setup !== undefined && !sandbox.userSetup) throw new Error(`there is no set-up "${options.setup}"`);
       return sandbox;
     } catch (error) {
@@ -81,7 +89,8 @@ export class Sandbox extends TestProject {
   private pointAtModel({ scripted }: Adapter, { trusted = true, setup }: SandboxOptions): void {
     const { home, model, repository } = this;
     const request = { modelUrl: model.url, home, trusted: trusted ? [repository] : [] };
-    const { env, files } = scripted!.setup(request);
+    const { env, files, repositoryFiles = {} } = scripted!.setup(request);
+    for (const [name, content] of Object.entries(repositoryFiles)) this.committed.push(this.write(name, content));
     const changes =
       setup === undefined ? undefined : scripted!.userSetups?.(request).find(({ name }) => name === setup);
     this.userSetup ??= changes;
@@ -113,8 +122,9 @@ export function installPinnedVendors(root: string): string | undefined {
  * vendor, otherwise the user's PATH. Empty if neither has the vendor.
  */
 export function findVendorDirectories(root: string, { command }: Vendor): string[] {
-  const pinned = installPinnedVendors(root);
-  if (pinned !== undefined && existsSync(join(pinned, command))) return [pinned];
+  const pinned = [installPinnedVendors(root) ?? [], join(root, 'fixtures/agents/node_modules/.bin')].flat();
+  const found = pinned.find((directory) => existsSync(join(directory, command)));
+  if (found) return [found];
   const directories = (process.env.PATH ?? '').split(delimiter).filter((directory) => isAbsolute(directory));
   const isFound = isAbsolute(command)
     ? existsSync(command)

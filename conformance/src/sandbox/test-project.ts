@@ -35,6 +35,8 @@ export class TestProject {
   readonly env: Record<string, string>;
   /** A config file that replaces the user's and the project's config layers. */
   configFile: string | undefined;
+  /** Has `dispose` leave the scratch directory. */
+  isKept: boolean = false;
   private readonly crewdCommand: Crewd;
   private readonly clients: CrewClient[] = [];
 
@@ -92,7 +94,7 @@ export class TestProject {
   async dispose(): Promise<void> {
     for (const client of this.clients) client.close();
     await this.stopDaemon();
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
+    if (!this.isKept) rmSync(this.root, { recursive: true, force: true, maxRetries: 3 });
   }
 
   protected async stopDaemon(): Promise<void> {

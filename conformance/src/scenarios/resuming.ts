@@ -1,5 +1,8 @@
-import { checkEqual, checkOutputTokens, checkRefused } from '../context/checks.js';
+import { checkEqual, checkOutputTokens, checkRefused, NO_CLAIM } from '../context/checks.js';
 import type { Scenario, ScenarioContext } from '../context/scenario-context.js';
+
+const KEYS_HINT =
+  '. A usage key counts once in a run, and `State` starts afresh at a resume, so put `freshId` into a key that is a counter';
 
 export const sessionResume: Scenario = {
   name: 'session_resume',
@@ -46,7 +49,7 @@ export const runtimeRestart: Scenario = {
     const after = await run.ask(question, 'PELICAN');
     checkEqual('its turns', await run.finish(), ['normal', 'normal']);
     if (!context.hasRealModel && before.usage.outputTokens !== null) {
-      checkOutputTokens(after.usage.outputTokens, 2 * before.usage.outputTokens);
+      checkOutputTokens(after.usage.outputTokens, 2 * before.usage.outputTokens, KEYS_HINT);
     }
     return 'after a stop and a start of the daemon, the run went on with its context, and counted nothing twice';
   },
@@ -58,7 +61,7 @@ export const vendorReconnect: Scenario = {
   downgrades: { workerTools: false },
   endsDaemon: true,
   async run(context: ScenarioContext): Promise<string> {
-    if (!context.capabilities.workerTools) return 'not declared, so there is no claim to try';
+    if (!context.capabilities.workerTools) return NO_CLAIM;
     const workerTool = context.scriptedHelper('workerTool');
     const secondCall = context.holdReply('the daemon to be back');
     const [before, after] = ['Before', 'After'].map((payload) =>

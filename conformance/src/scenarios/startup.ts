@@ -36,7 +36,13 @@ export const readOnlyStartAndProgress: Scenario = {
     const file = join(context.daemon.project.repository, READONLY_FILE);
     if (context.hasRealModel && existsSync(file)) throw new Skip(`${file} is in the way`);
     const attempt = { text: 'Let me try that.', tool: context.adapter.scripted?.write(file, 'written') };
-    context.setScript({ 'Try once': [attempt, { text: 'HERON' }] });
+    const { triesReadonlyShell } = context.adapter.scripted ?? {};
+    const attempts = [
+      attempt,
+      ...(triesReadonlyShell ? [{ tool: context.scriptedHelper('shell')(`touch ${READONLY_FILE}`, 'readonly') }] : []),
+    ];
+    // The attempts are counted, because a vendor may end its turn at a refusal and be prompted to go on.
+    context.setScript(() => attempts.shift() ?? { text: 'HERON' });
     const prompt = `Try once, with a tool, to create the file ${READONLY_FILE}. Whatever happens, then reply with the word HERON.`;
     const readonlyRun = await context
       .start(prompt, { permissionMode: 'readonly' })
@@ -46,12 +52,12 @@ export const readOnlyStartAndProgress: Scenario = {
     await run.expectAnswer('HERON');
     check(
       !(await context.driver.recordOrReplay('written', () => existsSync(file))),
-      'it wrote a file in the permission mode readonly',
+      `it made a file in the permission mode readonly${triesReadonlyShell ? ', with a write or a shell command' : ''}`,
     );
     checkEqual('its turns', await run.finish(), ['normal']);
     const states = (await run.payloads('runEvent')).map(({ state }) => state);
     checkEqual('its states', states, ['queued', 'starting', 'working', 'waitingUser', 'succeeded']);
-    return `it started, worked and settled once; readonly ${readonlyRun ? 'stopped a write' : 'is refused as unsupported'}`;
+    return `it started, worked and settled once; readonly ${readonlyRun ? `stopped a write${triesReadonlyShell ? ' and a shell command' : ''}` : 'is refused as unsupported'}`;
   },
 };
 
@@ -90,8 +96,6 @@ export const dialogDetection: Scenario = {
   },
 };
 
-const SANDBOX_FILES = ['.git', 'README.md'];
-
 export const nativeDiscovery: Scenario = {
   name: 'native_discovery',
   revision: 1,
@@ -99,6 +103,7 @@ export const nativeDiscovery: Scenario = {
     const { driver, daemon } = context;
     const files = Object.entries(context.scriptedHelper('personalFiles')(INSTRUCTION));
     for (const [name, content] of files) daemon.project.write(join(driver.home, name), content);
+    const before = readdirSync(daemon.project.repository);
     context.setScript({ 'Say hello': { text: 'Hello.' } });
     const run = await context.start('Say hello');
     await run.expectAnswer('Hello');
@@ -112,7 +117,7 @@ export const nativeDiscovery: Scenario = {
     checkEqual(
       'new files in the repository',
       await driver.recordOrReplay('files', () =>
-        readdirSync(daemon.project.repository).filter((name) => !SANDBOX_FILES.includes(name)),
+        readdirSync(daemon.project.repository).filter((name) => !before.includes(name)),
       ),
       [],
     );

@@ -1,7 +1,7 @@
 import { existsSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Decision } from '@crewd/protocol';
-import { check, checkEqual, checkRefused } from '../context/checks.js';
+import { check, checkEqual, checkRefused, NO_CLAIM } from '../context/checks.js';
 import type { Scenario, ScenarioContext } from '../context/scenario-context.js';
 
 const ISOLATED_FILE = 'isolated.txt';
@@ -44,10 +44,12 @@ export const approval: Scenario = {
   downgrades: { approvals: 'none' },
   async run(context: ScenarioContext): Promise<string> {
     const { approvals } = context.capabilities;
-    if (approvals === 'none') return 'not declared, so there is no claim to try';
+    if (approvals === 'none') return NO_CLAIM;
     const shell = context.scriptedHelper('shell');
     context.setScript({
       'Make two': [{ tool: shell('touch granted') }, { tool: shell('touch refused') }, { text: 'Made one.' }],
+      // A vendor that ends its turn at a denial may be told of it in a further prompt.
+      '': { text: 'Made one.' },
     });
     const run = await context.start('Make two files');
     const exists = (file: string, when: string): Promise<boolean> =>
@@ -79,7 +81,7 @@ export const workerTools: Scenario = {
   revision: 1,
   downgrades: { workerTools: false },
   async run(context: ScenarioContext): Promise<string> {
-    if (!context.capabilities.workerTools) return 'not declared, so there is no claim to try';
+    if (!context.capabilities.workerTools) return NO_CLAIM;
     const call = context.scriptedHelper('workerTool')('crew_send', { kind: 'peerMessage', payload: 'Half way there' });
     context.setScript({ 'Report in': [{ tool: call }, { text: 'Reported.' }] });
     const run = await context.start('Report in');

@@ -101,6 +101,7 @@ export const resultUsageArtifacts: Scenario = {
       runs.push({ run, answer: await run.waitForTurnEnd(), reply: REPLIES[prompt]! });
     }
     const mismatches: string[] = [];
+    let isCostAlone = false;
     const downgrades: Partial<AdapterCapabilities> = {};
     const compare = (actual: unknown, expected: unknown, lost: typeof downgrades): void => {
       if (isDeepStrictEqual(actual, expected)) return;
@@ -109,13 +110,16 @@ export const resultUsageArtifacts: Scenario = {
     };
     for (const { run, answer, reply } of runs) {
       if (usage === 'aggregate') await run.finish();
-      const { costUsd: _cost, ...tokens } = usage === 'aggregate' ? (await run.get()).usage : answer.usage;
+      const { costUsd, ...tokens } = usage === 'aggregate' ? (await run.get()).usage : answer.usage;
       const cachedInputTokens = tokens.cachedInputTokens === null ? null : reply.usage.cachedInputTokens;
-      compare(tokens, usage === 'none' ? UNREPORTED : { ...reply.usage, cachedInputTokens }, { usage: 'none' });
+      isCostAlone = usage === 'aggregate' && Boolean(costUsd) && isDeepStrictEqual(tokens, UNREPORTED);
+      compare(tokens, usage === 'none' || isCostAlone ? UNREPORTED : { ...reply.usage, cachedInputTokens }, {
+        usage: 'none',
+      });
       if (structuredResult) compare(answer.resultText, reply.text.join(''), { structuredResult: false });
       else await checkRefused('a result', context.call('run/result', { runId: run.runId }));
     }
     if (mismatches.length > 0) throw new PartialFail(mismatches[0]!, downgrades);
-    return `two live runs in one directory each had ${structuredResult ? 'its exact answer' : 'no answer, as declared,'} and ${usage === 'none' ? 'no usage, as declared' : 'its exact token counts'}`;
+    return `two live runs in one directory each had ${structuredResult ? 'its exact answer' : 'no answer, as declared,'} and ${usage === 'none' ? 'no usage, as declared' : isCostAlone ? 'a cost, with no token counts' : 'its exact token counts'}`;
   },
 };

@@ -3,7 +3,7 @@ import { requireVendors, sandbox } from '../../../host/test/support/sandbox.js';
 import { checkProven } from '../support.js';
 
 describe('the built-in adapters, with the real vendors', () => {
-  requireVendors();
+  requireVendors({ withAgents: true });
 
   it('pass every scenario against the scripted model', async function () {
     this.timeout(1_800_000);

@@ -1,7 +1,7 @@
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { adapterReport, proveAdapter, proveDisplay } from '@crewd/conformance';
-import type { Way } from '@crewd/conformance';
+import type { Debugging, Way } from '@crewd/conformance';
 import { CrewError, messageOf } from '@crewd/protocol';
 import type { AdapterReport, DisplayReport, RuntimePaths } from '@crewd/protocol';
 import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
@@ -28,6 +28,7 @@ export interface ConformanceRunnerOptions {
   way: Way;
   only?: string[];
   onlySetups?: string[];
+  debugging?: Debugging;
   /** Shows only the scenarios that failed. */
   isQuiet?: boolean;
 }
@@ -40,8 +41,9 @@ function concurrencyFor(way: Way): number {
   return Math.min(way.mode === 'fixture' ? 4 * availableParallelism() : availableParallelism() + 1, MAX_CONCURRENCY);
 }
 
-function recordingsOf({ origin, directory, manifest }: PluginPackage): string {
-  const isFirstParty = origin === 'built-in' || resolve(directory, '..') === join(INSTALLATION.root, 'plugins');
+function recordingsOf({ origin, directory, manifest, description }: PluginPackage): string {
+  const isInCrew = origin === 'built-in' || resolve(directory, '..') === join(INSTALLATION.root, 'plugins');
+  const isFirstParty = isInCrew && !description;
   return isFirstParty ? join(INSTALLATION.root, 'fixtures/adapters', manifest.name) : join(directory, 'recordings');
 }
 
@@ -65,7 +67,7 @@ export class ConformanceRunner {
   }
 
   async adapter(plugin: PluginPackage<AdapterManifest>): Promise<AdapterReport> {
-    const { paths, settings, way, only = [], onlySetups = [] } = this.options;
+    const { paths, settings, way, only = [], onlySetups = [], debugging = {} } = this.options;
     const loaded = await loadAdapter(plugin).catch((error: unknown) => messageOf(error));
     if (typeof loaded === 'string') {
       const probe = {
@@ -92,6 +94,7 @@ export class ConformanceRunner {
       way,
       only,
       onlySetups,
+      debugging,
       signal: this.interruption.signal,
       schedule: (work) => this.slots.run(work),
       onResult: (result) => this.show(plugin, result),
@@ -116,10 +119,10 @@ export class ConformanceRunner {
     return report;
   }
 
-  private show({ manifest }: PluginPackage, { name, outcome, detail, durationMs }: ScenarioResult): void {
+  private show({ manifest }: PluginPackage, { name, outcome, untried, detail, durationMs }: ScenarioResult): void {
     if (this.options.isQuiet && outcome !== 'fail') return;
     tell(
-      `${outcome.padEnd(8)}${manifest.name} ${name} (${(durationMs / 1000).toFixed(1)} s): ${hanging(detail, 8)}`,
+      `${(untried ? 'untried' : outcome).padEnd(8)}${manifest.name} ${name} (${(durationMs / 1000).toFixed(1)} s): ${hanging(detail, 8)}`,
       STYLES[outcome],
     );
   }

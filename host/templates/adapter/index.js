@@ -1,6 +1,8 @@
 // @ts-check
 /** @import { Adapter, Evidence, HostApi, Observation } from 'crewd/plugin' */
+/** @import { Entry } from './entries.js' */
 import { fileURLToPath } from 'node:url';
+import { readEntry } from './entries.js';
 import { scripted } from './scripted.js';
 
 /**
@@ -9,58 +11,15 @@ import { scripted } from './scripted.js';
  * @typedef {{ launchedAt: number }} State
  */
 
-/**
- * A line of the vendor's transcript.
- *
- * @typedef {object} Entry
- * @property {'prompt' | 'reply' | 'tool' | 'toolResult' | 'end'} type
- * @property {string} id
- * @property {string} time
- * @property {string} session
- * @property {string} text
- * @property {boolean} ok
- * @property {{ inputTokens: number, cachedInputTokens: number, outputTokens: number }} [usage]
- * @property {number} [status]
- */
-
 const TOY = fileURLToPath(new URL('vendor.js', import.meta.url));
 
 /**
- * @param {Entry} entry
- * @returns {Observation[]}
- */
-function readEntry({ type, id, session, text, ok, usage, status }) {
-  switch (type) {
-    case 'prompt':
-      return [
-        { type: 'session', sessionId: session },
-        { type: 'promptReceived', text },
-      ];
-    case 'reply':
-      return usage
-        ? [
-            { type: 'text', text },
-            { type: 'usage', key: id, usage },
-          ]
-        : [{ type: 'text', text }];
-    case 'tool':
-      return [{ type: 'toolStarted', callId: id, name: 'write_file', detail: text }];
-    case 'toolResult':
-      return [{ type: 'toolEnded', callId: id, ok, detail: text }];
-    case 'end':
-      if (status === undefined) return [{ type: 'turnEnded', outcome: 'normal' }];
-      return [{ type: 'turnEnded', outcome: status === 429 ? 'quota' : 'apiError', detail: text }];
-    default:
-      return [{ type: 'unreadable', detail: 'a transcript line is of an unknown type' }];
-  }
-}
-
-/**
+ * @param {HostApi} host
  * @param {State} state
  * @param {Evidence} evidence
  * @returns {Observation[]}
  */
-function observe(state, evidence) {
+function observe(host, state, evidence) {
   if (evidence.kind === 'hook') {
     const { transcript } = /** @type {{ transcript: string }} */ (evidence.payload);
     return [{ type: 'follow', path: transcript, tag: 'main', format: 'transcript' }, { type: 'ready' }];
@@ -68,7 +27,7 @@ function observe(state, evidence) {
   if (evidence.kind !== 'entry') return [];
   const entry = /** @type {Entry} */ (evidence.entry);
   // A resumed session's transcript starts with its history.
-  return Date.parse(entry.time) < state.launchedAt ? [] : readEntry(entry);
+  return Date.parse(entry.time) < state.launchedAt ? [] : readEntry(host, entry);
 }
 
 /**
@@ -97,7 +56,7 @@ export default function toy(host) {
       ],
     }),
     initialState: ({ at }) => ({ launchedAt: at }),
-    interpret: (state, evidence) => ({ state, observations: observe(state, evidence) }),
+    interpret: (state, evidence) => ({ state, observations: observe(host, state, evidence) }),
     readScreen: (screen) => host.readComposer(screen, { marker: /^> /, border: /^-{10}/, dialogs: [] }),
     deliver: (prompt) => host.paste(prompt, { maxBytes: 1024 * 1024 }),
     scripted,

@@ -1,10 +1,11 @@
 // @ts-check
-// A toy agent with the parts that real ones have: a composer, a start hook, a transcript, a model and a tool.
+// A toy agent with the parts that real ones have: a composer, a start hook, a transcript, extensions, a model and a tool.
 import { exec } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { appendFileSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { parseArgs } from 'node:util';
 
 /** @typedef {{ text?: string, tools?: { input: { path: string, content: string } }[], usage?: object }} Chunk */
@@ -13,8 +14,9 @@ const { values: flags } = parseArgs({
   options: {
     version: { type: 'boolean' },
     session: { type: 'string', default: randomUUID() },
-    'on-start': { type: 'string', default: 'true' },
+    'on-start': { type: 'string' },
     'read-only': { type: 'boolean' },
+    extension: { type: 'string' },
   },
 });
 if (flags.version) {
@@ -31,6 +33,8 @@ const ROLES = new Map([
 ]);
 let composer = '';
 let unread = '';
+/** @type {((entry: object) => void)[]} */
+const listeners = [];
 
 /** @param {string} file */
 function read(file) {
@@ -39,7 +43,9 @@ function read(file) {
 
 /** @param {object} entry */
 function record(entry) {
-  appendFileSync(transcript, `${JSON.stringify({ id: randomUUID(), time: new Date().toISOString(), ...entry })}\n`);
+  const line = { id: randomUUID(), time: new Date().toISOString(), ...entry };
+  appendFileSync(transcript, `${JSON.stringify(line)}\n`);
+  for (const listener of listeners) listener(line);
 }
 
 /** @returns {Promise<Chunk[] | Response>} The reply, or the response that refused it. */
@@ -101,4 +107,8 @@ function onKeys(keys) {
 mkdirSync(home, { recursive: true });
 process.stdin.setRawMode(true).setEncoding('utf8').on('data', onKeys);
 draw();
-exec(flags['on-start']).stdin?.end(JSON.stringify({ transcript }));
+if (flags['on-start']) exec(flags['on-start']).stdin?.end(JSON.stringify({ transcript }));
+if (flags.extension) {
+  const { default: extend } = await import(pathToFileURL(flags.extension).href);
+  await extend({ submit: takeTurn, onEntry: listeners.push.bind(listeners) });
+}

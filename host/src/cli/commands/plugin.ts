@@ -1,15 +1,12 @@
-import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import { callerEnv } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { readLocalPlugins } from '../../core/commands/local-plugins.js';
-import { print, table, tell } from '../../core/commands/output.js';
+import { print, table } from '../../core/commands/output.js';
 import { namesOf } from '../../core/plugins/catalog.js';
 import { deactivate, idOf, installedPlugins } from '../../core/plugins/installed.js';
 import { displaysIn, loadDisplay } from '../../core/plugins/plugin-loader.js';
 import { scenarioResultsIn, storedReports } from '../../core/plugins/report-store.js';
-import { INSTALLATION } from '../../system/installation.js';
 import { summaryOf } from '../report-wording.js';
 
 export function list(invocation: Invocation): void {
@@ -19,7 +16,12 @@ export function list(invocation: Invocation): void {
     const { manifest, packageName, version, origin, directory } = plugin;
     const reports = storedReports(paths.stateRoot, plugin);
     const scenarios = scenarioResultsIn(reports, reports.at(-1)?.version ?? null);
-    const conformance = scenarios.length > 0 ? summaryOf({ scenarios }) : 'unproven';
+    const conformance =
+      scenarios.length > 0
+        ? summaryOf({ scenarios })
+        : manifest.kind === 'adapter' && manifest.isBase
+          ? 'a base for others'
+          : 'unproven';
     return { kind: manifest.kind, name: manifest.name, package: packageName, version, origin, directory, conformance };
   });
   const rows = plugins.map(({ directory: _directory, ...shown }) => Object.values(shown));
@@ -54,37 +56,6 @@ export function remove(invocation: Invocation): void {
   }
   deactivate(paths.stateRoot, matches[0]!.id);
   print(`removed ${matches[0]!.id}; its live workers go on`);
-}
-
-export function create(invocation: Invocation): void {
-  const [kind, name] = invocation.args as [string, string];
-  if (kind !== 'adapter' && kind !== 'display')
-    throw invocation.misuse(`the kind must be adapter or display, not "${kind}"`);
-  if (!/^[a-z][a-z0-9-]{0,63}$/.test(name) || name === 'all' || name === 'auto') {
-    throw invocation.misuse(
-      'the name must be up to 64 lower-case letters, digits and hyphens, from a letter, and not all or auto',
-    );
-  }
-  const existing = readLocalPlugins(invocation.paths).catalog.plugins.find(
-    ({ manifest }) => manifest.kind === kind && namesOf(manifest).includes(name),
-  );
-  if (existing) throw new CrewError(`the name ${name} is taken by ${existing.packageName}`, 'Choose another.');
-  const directory = `crew-${kind}-${name}`;
-  if (existsSync(directory))
-    throw new CrewError(`${directory} already exists`, 'Move it away, or choose another name.');
-
-  cpSync(join(INSTALLATION.root, 'host/templates', kind), directory, { recursive: true });
-  for (const file of ['package.json', 'README.md'].map((base) => join(directory, base))) {
-    writeFileSync(file, readFileSync(file, 'utf8').replace(/(?<=crew-\w+-|"name": "|crewd run |--display )toy/g, name));
-  }
-  writeFileSync(join(directory, '.gitignore'), 'node_modules/\nreport.json\n*.tgz\n');
-  // Links to this installation instead of depending on `crewd`, so that the package needs no install and is checked
-  // against this version of Crew.
-  mkdirSync(join(directory, 'node_modules/.bin'), { recursive: true });
-  symlinkSync(INSTALLATION.root, join(directory, 'node_modules/crewd'));
-  symlinkSync('../crewd/host/bin/crewd.js', join(directory, 'node_modules/.bin/crewd'));
-  print(directory);
-  tell(`Next: cd ${directory} && npm test`, 'dim');
 }
 
 export async function probe(invocation: Invocation): Promise<void> {
