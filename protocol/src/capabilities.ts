@@ -56,3 +56,8 @@ export function narrowDisplay(
 export function versionIn(output: string): string | undefined {
   return output.trim().split('\n').length > 5 ? undefined : /\d+(\.\d+)+(-[\w.]*\w)?/.exec(output)?.[0];
 }
+
+/** Says how to get a vendor's program, as the start of a remedy. */
+export function installHint({ install }: { install: string }): string {
+  return install === '' ? 'Install it' : `Install it with \`${install}\``;
+}

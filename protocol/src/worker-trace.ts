@@ -1,4 +1,4 @@
-import type { Action, ScreenReading } from './plugin/descriptions.js';
+import type { Action, Observation, ScreenReading } from './plugin/descriptions.js';
 import type { Evidence, Screen } from './plugin/evidence.js';
 
 /** The diagnostics channel on which conformance observes workers. It is not part of the plugin contract. */
@@ -13,6 +13,9 @@ export type WorkerTrace =
       place: string;
       file?: { path: string; format: 'transcript' | 'status' };
     }
+  /** What the adapter made of the evidence before it. */
+  | { kind: 'interpreted'; state: string; observations: Observation[] }
+  | { kind: 'pluginFailed'; detail: string }
   | { kind: 'screen'; screen: Screen; reading: ScreenReading }
   | { kind: 'action'; action: Action; screen: Screen }
   | { kind: 'call'; method: string; params: unknown }

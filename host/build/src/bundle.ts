@@ -37,6 +37,14 @@ await build({
 
 // Bundles the extension as one file with no native module, because it runs inside another program's runtime.
 await build({ ...shared, entryPoints: ['../extension/dist/index.js'], outdir: '../extension/bundle', format: 'esm' });
+// Bundles the ACP client with its SDK, because a plugin's package brings all that it needs.
+await build({
+  ...shared,
+  entryPoints: { client: '../plugins/adapter-acp/dist/client/main.js' },
+  outdir: '../plugins/adapter-acp/dist',
+  format: 'esm',
+  outExtension: { '.js': '.mjs' },
+});
 await build({
   ...shared,
   entryPoints: ['dist/keeper/bridge-client.js'],

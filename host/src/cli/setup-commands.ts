@@ -129,6 +129,9 @@ export const EXTENDING: Command[] = [
         '--setup <name>',
         "With --live --scripted: run only this one of the adapter's set-ups, or all; repeat it for more",
       ],
+      ['--trace <directory>', "Write each scenario's evidence, states, observations, actions and screens there"],
+      ['--keep', "Keep a failed scenario's sandbox, and print where it is"],
+      ['--timeout <seconds>', 'Fail a scenario after this long; the report is then not stored'],
       ['--mode <mode>', 'tui, the only mode'],
       ['--strict', 'Exit 1 after a skip too'],
       ['--output <path>', 'Also write the reports to this file'],
@@ -162,9 +165,12 @@ export const EXTENDING: Command[] = [
   {
     usage: 'plugin new <kind> <name>',
     summary: 'Write a working adapter or display to start from',
-    flags: REPOSITORY_FLAGS,
+    flags: [
+      ['--bridge', 'An adapter that talks to code of its own inside the vendor, and does not type'],
+      ...REPOSITORY_FLAGS,
+    ],
     examples: ['crewd plugin new adapter example'],
-    load: async () => (await import('./commands/plugin.js')).create,
+    load: async () => (await import('./commands/plugin-new.js')).create,
   },
 ];
 

@@ -25,6 +25,7 @@ export const CONFIG = {
       env: ['SHOP_*'],
       ignoreConformance: true,
     },
+    mine: { acp: { command: 'mine', args: ['--acp'], modes: { readonly: { mode: 'plan' }, default: {} } } },
   },
   workspace: {
     defaultMode: 'isolated',

@@ -16,6 +16,7 @@ export const ROOT = fileURLToPath(new URL('../../..', import.meta.url));
 export const CREWD = [process.execPath, join(ROOT, 'host/bin/crewd.js')];
 export const STAND_IN = fileURLToPath(new URL('stand-in', import.meta.url));
 export const VENDORS = ['claude', 'codex', 'copilot', 'omp'];
+const PINNED_AGENTS = join(ROOT, 'fixtures/agents/node_modules/.bin');
 const PINNED_VENDORS = join(ROOT, 'fixtures/vendors/node_modules/.bin');
 
 /** Polls until `probe` gives something truthy, and returns that. */
@@ -54,12 +55,12 @@ async function builtInAdapter(name) {
 }
 
 /** Skips the enclosing suite, saying why, when real vendors may not run. CI fails on a skip. */
-export function requireVendors() {
+export function requireVendors({ withAgents } = {}) {
   before(function () {
     const isDisabled = process.env.CREW_DISABLE_VENDOR_CLI === '1';
-    if (!isDisabled && existsSync(PINNED_VENDORS)) return;
+    if (!isDisabled && existsSync(withAgents ? PINNED_AGENTS : PINNED_VENDORS)) return;
     console.log(
-      `      skipped: ${isDisabled ? 'CREW_DISABLE_VENDOR_CLI is 1' : 'run `npm run setup` for the vendors'}`,
+      `      skipped: ${isDisabled ? 'CREW_DISABLE_VENDOR_CLI is 1' : `\`npm run ${withAgents ? 'test:full' : 'setup'}\` installs them`}`,
     );
     this.skip();
   });
@@ -221,7 +222,7 @@ export const HELPERS = {
 /** A sandbox that its maker must pass to `remove`. */
 export async function lastingSandbox({ vendors = [], script = {}, ...options } = {}) {
   const adapters = await Promise.all(vendors.map(builtInAdapter));
-  const vendorDirectories = vendors.length > 0 ? [PINNED_VENDORS] : [];
+  const vendorDirectories = vendors.length > 0 ? [PINNED_VENDORS, PINNED_AGENTS] : [];
   const play = typeof script === 'function' ? script : scriptOf(script);
   const box = await Sandbox.create({ crewd: CREWD, vendorDirectories, adapters, script: play, ...options });
   // One vendor unpacks itself there on its first start, which takes seconds.

@@ -72,7 +72,7 @@ function toolPackage({ name, command, args }: ToolServer): Record<string, string
   };
 }
 
-function launch(request: LaunchRequest): Launch {
+function launch(host: HostApi, request: LaunchRequest): Launch {
   const { directory, model, resumeSessionId, permissionMode, bridgeSocket, bridgeHelper, workerTools } = request;
   const { thinking, appendSystemPrompt } = request.options as { thinking?: string; appendSystemPrompt?: string };
   const flags = {
@@ -96,7 +96,7 @@ function launch(request: LaunchRequest): Launch {
   return {
     args: [
       '--no-title',
-      ...Object.entries(flags).flatMap(([flag, value]) => (value ? `${flag}=${value}` : [])),
+      ...host.flags(flags),
       ...(workerTools ? [`--extension=${join(directory, 'tools')}`] : []),
       ...request.extraArgs,
     ],
@@ -143,7 +143,7 @@ const omp: AdapterPlugin<State> = (host: HostApi): Adapter<State> => ({
   },
   settingsFiles,
   checkSetup,
-  launch,
+  launch: (request) => launch(host, request),
   initialState: (): State => ({ status: null }),
   interpret,
   readScreen,

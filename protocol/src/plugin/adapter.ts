@@ -73,6 +73,8 @@ export interface LaunchRequest extends SetupRequest {
   freshId: string;
   /** The session to continue, as a `session` observation named it. */
   resumeSessionId: string | null;
+  /** With `Vendor.statesSessionCost`: what that session's runs have cost. Undefined for a session that Crew does not know. */
+  sessionCostUsd?: number;
   model: string | null;
   /** The profile's options, already checked against `Adapter.startupOptions`. */
   options: Record<string, unknown>;

@@ -157,7 +157,10 @@ export const Observation = Type.Union([
   Strict({ type: Literal('text'), text: Text, partOf: Optional(Name) }),
   Strict({ type: Literal('toolStarted'), callId: Name, name: Name, detail: Optional(Text) }),
   Strict({ type: Literal('toolEnded'), callId: Name, ok: Type.Boolean(), detail: Optional(Text) }),
-  /** One item of the run's usage, such as a model call. A later report with the same `key` replaces it. */
+  /**
+   * One item of the run's usage, such as a model call. A later report with the same `key` replaces it, also after a
+   * resume. `State` starts afresh with each launch, so a key that is a counter must also hold `LaunchRequest.freshId`.
+   */
   Strict({
     type: Literal('usage'),
     key: Name,
@@ -239,7 +242,7 @@ export const Vendor = Strict({
   title: Name,
   /** The program, looked up on the caller's PATH unless config sets `bin`. */
   command: Name,
-  /** The command that installs it, shown when it is missing. */
+  /** The command that installs it, shown when it is missing. Empty if it is not known. */
   install: Text,
   /** Arguments that make it print its version without a model call. */
   versionArgs: Type.Array(Text),
@@ -253,6 +256,8 @@ export const Vendor = Strict({
   readyOnComposer: Optional(Type.Boolean()),
   /** For a vendor that draws nothing while it waits for an approval: the pane then shows the request itself. */
   hidesApprovals: Optional(Type.Boolean()),
+  /** For a vendor that states the cost of its whole session: the host then gives `LaunchRequest.sessionCostUsd`. */
+  statesSessionCost: Optional(Type.Boolean()),
   /** How long the vendor may take to confirm a prompt before the delivery counts as unknown. */
   receiptTimeoutMs: Optional(Type.Integer({ minimum: 1, maximum: 3_600_000 })),
 });

@@ -1,8 +1,10 @@
+import type { AcpDescription } from './acp.js';
 import type { Adapter, Prompt } from './adapter.js';
-import type { Delivery, ScreenReading } from './descriptions.js';
+import type { Delivery, Observation, ScreenReading } from './descriptions.js';
 import type { Display } from './display.js';
 import type { Screen } from './evidence.js';
 
+export type * from './acp.js';
 export type * from './adapter.js';
 export type {
   Action,
@@ -69,6 +71,14 @@ export interface HostApi {
    * `@word` from consuming the Enter.
    */
   paste(prompt: Prompt, limits: PasteLimits): Delivery;
+  /** For a channel: puts "Task: " before a text that `commands` matches. By default, that is one with a leading slash. */
+  literal(text: string, commands?: RegExp): string;
+  /** Gives `--name=value` for each text, `--name` for each `true`, and nothing for any other value. */
+  flags(values: Record<string, string | boolean | null | undefined>): string[];
+  /** Ends a turn on a provider's error: as `quota` if its HTTP status or its words say so, and else as `apiError`. */
+  failedTurn(message: string, status?: number): Observation;
+  /** The text of a message's content, which providers give as a string, a part or a list of parts. */
+  textOf(content: unknown): string;
   /** The keys that paste one line of literal text, for a dialog's field. */
   pasteLine(text: string): string;
   /**
@@ -88,6 +98,12 @@ export interface HostApi {
 
 /** The default export of an adapter's entry. It imports nothing of Crew at run time. */
 export type AdapterPlugin<State = unknown> = (host: HostApi) => Adapter<State>;
+
+/** The default export of a base's entry. A description comes from a package or from config, and is not checked yet. */
+export type BasePlugin<State = unknown> = (host: HostApi, description: unknown) => Adapter<State>;
+
+/** The default export of a package that has `"extends": "acp"`. */
+export type AcpPlugin = (host: HostApi) => AcpDescription;
 
 /** The default export of a display's entry. */
 export type DisplayPlugin = (host: HostApi) => Display;

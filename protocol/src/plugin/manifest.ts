@@ -65,6 +65,13 @@ export const AdapterManifest = Type.Object({
   ...Shared,
   /** Other names that commands and config may use for it. */
   aliases: Type.Optional(Type.Array(PluginName, { maxItems: 8 })),
+  /**
+   * Set on a base: an adapter for a whole protocol, which cannot run by itself. Its default export is a `BasePlugin`.
+   * Packages name it in `extends`, and config describes an adapter under `adapters.NAME.BASE`.
+   */
+  isBase: Type.Optional(Type.Boolean()),
+  /** The name of a base. The default export then returns a description, from which the base makes the adapter. */
+  extends: Type.Optional(PluginName),
   capabilities: AdapterCapabilities,
   models: Type.Optional(Models),
   mark: Type.Optional(Mark),

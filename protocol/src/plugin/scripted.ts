@@ -16,6 +16,8 @@ export interface ScriptedSetup {
   env: Record<string, string>;
   /** Content by path, relative to the throwaway HOME. */
   files: Record<string, string>;
+  /** Content by path, to be committed to the scratch repository. A vendor may ask for trust only if such a file is there. */
+  repositoryFiles?: Record<string, string>;
 }
 
 /**
@@ -60,6 +62,10 @@ export interface ScriptedVendor {
   userSetups?(request: ScriptedRequest): UserSetup[];
   /** For a vendor that speaks none of Anthropic Messages, OpenAI Responses and OpenAI Chat. These are tried first. */
   wireFormats?: WireFormat[];
+  /** The HTTP status for a quota error, if the vendor retries the usual one for long. */
+  quotaStatus?: number;
+  /** Has the scenario for `readonly` try `shell` as well as `write`. */
+  triesReadonlyShell?: boolean;
   /** Whether the vendor stops at a dialog when its directory is not among `trusted`. */
   hasStartupDialog: boolean;
   /**

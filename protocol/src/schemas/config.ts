@@ -75,6 +75,9 @@ const AdapterConfig = Strict({
     Type.Array(VariableName, { maxItems: 256 }),
     'More variables to pass on, by name; `PREFIX*` matches several',
   ),
+  acp: Type.Optional(
+    Key(Type.Object({}, { additionalProperties: true }), 'Describes an [ACP agent](acp.md), which then has this name'),
+  ),
   ignoreConformance: Key(Type.Boolean(), 'If true, the declared capabilities apply even where conformance failed'),
 });
 export type AdapterConfig = Static<typeof AdapterConfig>;

@@ -12,6 +12,8 @@ const Outcome = {
   passed: Type.Boolean(),
   detail: Type.String(),
   durationMs: Count,
+  /** Set on a pass that proves nothing, because the plugin does not declare what the scenario is about. */
+  untried: Optional(Type.Boolean()),
   /** A plugin that fails a core scenario is not used at all. */
   core: Type.Boolean(),
 };

@@ -13,7 +13,9 @@ import { adaptersIn, displaysIn, loadAdapter } from '../../core/plugins/plugin-l
 import { scenarioResultsIn, storedReports, storeReport } from '../../core/plugins/report-store.js';
 import { locateVendor, vendorVersion } from '../../core/plugins/vendor-program.js';
 import { ConformanceRunner } from '../conformance-runner.js';
-import { failedCore, hasFailure, summaryOf } from '../report-wording.js';
+import { failedCore, hasFailure, scoreOf, summaryOf } from '../report-wording.js';
+
+const COLUMNS_A_TABLE = 4;
 
 /** One plugin's column of the table: its cells by row label, and the notes to print under the table. */
 interface Column {
@@ -23,8 +25,11 @@ interface Column {
 
 function render(columns: Column[]): string {
   const labels = Object.keys(columns[0]!.cells);
-  const rows = labels.map((label) => [label, ...columns.map(({ cells }) => cells[label]!)]);
-  return [table(rows), columns.flatMap(({ notes }) => notes).join('\n')].filter(Boolean).join('\n\n');
+  const tables = Array.from({ length: Math.ceil(columns.length / COLUMNS_A_TABLE) }, (_, index) => {
+    const shown = columns.slice(index * COLUMNS_A_TABLE, (index + 1) * COLUMNS_A_TABLE);
+    return table(labels.map((label) => [label, ...shown.map(({ cells }) => cells[label]!)]));
+  });
+  return [...tables, columns.flatMap(({ notes }) => notes).join('\n')].filter(Boolean).join('\n\n');
 }
 
 /** Asks the installed vendor for its version. That can take a second, so call it only if a live report is stored. */
@@ -59,6 +64,7 @@ async function adapterColumn(
     if (disprovedBy[key]) return `${capabilities[key]} (declared ${declared[key]})`;
     return `${declared[key]}${scenarios.length === 0 || unproven.some(({ downgrades = {} }) => key in downgrades) ? ' (unproven)' : ''}`;
   };
+  const score = scoreOf(scenarios, SCENARIOS.length);
   const isLive = reports.some((other) => other.mode === 'live' && other.version === version);
   const keys = Object.keys(declared) as (keyof AdapterCapabilities)[];
   const core = failedCore({ scenarios });
@@ -68,7 +74,8 @@ async function adapterColumn(
       adapter: name,
       plugin: `${plugin.version} ${plugin.origin}`,
       vendor: isLive ? `${version} live` : `${report.version ?? 'none'} recorded`,
-      scenarios: `${scenarios.filter(({ passed }) => passed).length} of ${SCENARIOS.length} pass`,
+      scenarios: scenarios.length > 0 ? `${score.passed} of ${score.of} pass` : 'unproven',
+      'not tried': String(score.untried),
       ...Object.fromEntries(keys.map((key) => [key, cellOf(key)])),
     },
     notes: [

@@ -28,8 +28,8 @@ function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[
   const given = ['--adapter', '--display', '--plugin'].filter((flag) => invocation.text(flag) !== undefined);
   if (given.length !== 1) throw invocation.misuse('give one of --adapter, --display and --plugin');
   const [kind, name] = [given[0]!.slice(2), invocation.text(given[0]!)!];
-  if (kind === 'plugin') return [readPluginAt(name, name)];
-  const installed = catalog.plugins.filter(({ manifest }) => manifest.kind === kind);
+  if (kind === 'plugin') return [readPluginAt(name, name, catalog)];
+  const installed = catalog.plugins.filter(kind === 'adapter' ? isAdapter : isDisplay);
   const chosen = installed.filter(({ manifest }) => name === 'all' || namesOf(manifest).includes(name));
   if (chosen.length > 0) return chosen;
   const names = installed.map(({ manifest }) => manifest.name).join(', ');
@@ -107,6 +107,10 @@ export async function conformance(invocation: Invocation): Promise<number> {
     );
   }
   if (output !== undefined) requireWritable(output);
+  const [traceDirectory, seconds] = [invocation.text('--trace'), invocation.whole('--timeout', 1)];
+  const debugging = { traceDirectory, keepsFailed: invocation.has('--keep'), timeoutMs: seconds && seconds * 1000 };
+  if (traceDirectory !== undefined && way.mode === 'live' && way.model === 'vendor')
+    throw invocation.misuse('--trace is not redacted, so it does not go with your own account');
   const prefix = way.mode === 'live' && way.model === 'scripted' && !isOffline() ? namespacePrefix() : undefined;
   if (prefix) {
     // Installs the pinned vendors first, because the namespace has no network.
@@ -126,7 +130,9 @@ export async function conformance(invocation: Invocation): Promise<number> {
   const onlySetups = invocation.list('--setup');
   await requireKnownSetups(onlySetups, plugins);
 
-  const runner = new ConformanceRunner({ paths, settings, way, only, onlySetups });
+  const runner = new ConformanceRunner({ paths, settings, way, only, onlySetups, debugging });
+  if (!plugins.every((plugin) => isAdapter(plugin) || isDisplay(plugin)))
+    throw new CrewError('a base cannot be proven alone', 'Name a plugin that extends it.');
   const reports = [
     ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => runner.adapter(plugin)))),
     ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => runner.display(plugin, true)))),
@@ -135,7 +141,8 @@ export async function conformance(invocation: Invocation): Promise<number> {
     const plugin = plugins[index]!;
     // Stores only a full run of an installed plugin. The host does not run a working copy, and a partial report must
     // not replace a full one.
-    if (plugin.origin !== 'path' && only.length + onlySetups.length === 0) storeReport(paths.stateRoot, plugin, report);
+    if (plugin.origin !== 'path' && only.length + onlySetups.length === 0 && seconds === undefined)
+      storeReport(paths.stateRoot, plugin, report);
     tell(`${plugin.manifest.name}: ${summaryOf(report)}`, report.passed ? 'green' : 'yellow');
   }
   printJson(reports);
@@ -145,10 +152,12 @@ export async function conformance(invocation: Invocation): Promise<number> {
 
 export async function demo(): Promise<number> {
   const players = await Promise.all(
-    adaptersIn(readCatalog([])).map(async (plugin) => ({
-      name: plugin.manifest.aliases?.[0] ?? plugin.manifest.name,
-      adapter: (await loadAdapter(plugin)).definition,
-    })),
+    adaptersIn(readCatalog([]))
+      .filter(({ base }) => !base)
+      .map(async (plugin) => ({
+        name: plugin.manifest.aliases?.[0] ?? plugin.manifest.name,
+        adapter: (await loadAdapter(plugin)).definition,
+      })),
   );
   return runDemo({ root: INSTALLATION.root, crewd: INSTALLATION.crewd, players });
 }

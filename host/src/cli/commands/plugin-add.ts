@@ -44,14 +44,19 @@ export async function add(invocation: Invocation): Promise<number> {
     paths,
     args: [spec],
   } = invocation;
-  const { settings } = readLocalPlugins(paths);
+  const { settings, catalog } = readLocalPlugins(paths);
   const runner = new ConformanceRunner({ paths, settings, way: { mode: 'fixture' }, isQuiet: true });
   const prefix = newVersionDirectory(paths.stateRoot);
   let isAdded = false;
   try {
     tell(`installing ${spec}`, 'dim');
-    const plugin = readPluginAt(await fetchPackage(spec!, prefix, { signal: runner.interrupted }), spec!);
+    const plugin = readPluginAt(await fetchPackage(spec!, prefix, { signal: runner.interrupted }), spec!, catalog);
     const { packageName, version, manifest, directory } = plugin;
+    if (manifest.kind === 'adapter' && manifest.isBase)
+      throw new CrewError(
+        `${packageName} is a base, which cannot be proven alone`,
+        'List it under "plugins" in crew.json.',
+      );
     const replaced = requireReplaceable(plugin, settings, paths.stateRoot);
     const report = isAdapter(plugin)
       ? await runner.adapter(plugin)

@@ -3,7 +3,7 @@ import { configLayerPaths, CrewError, messageOf } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
 import { loadSettings } from '../config/settings.js';
 import type { Settings } from '../config/settings.js';
-import { readCatalog, readPackage } from '../plugins/catalog.js';
+import { readCatalog, readPackage, withBase } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
 import { tell } from './output.js';
 
@@ -16,9 +16,9 @@ export function readLocalPlugins(paths: RuntimePaths): { settings: Settings; cat
 }
 
 /** Reads the plugin in a directory. `name` is what an error calls the plugin. */
-export function readPluginAt(directory: string, name: string): PluginPackage {
+export function readPluginAt(directory: string, name: string, catalog: Catalog): PluginPackage {
   try {
-    return readPackage({ specifier: resolve(directory), base: '/', origin: 'path' });
+    return withBase(catalog, readPackage({ specifier: resolve(directory), base: '/', origin: 'path' }));
   } catch (error) {
     throw new CrewError(
       `${name} is no usable plugin: ${messageOf(error)}`,

@@ -71,7 +71,7 @@ export class LineTransport implements Transport {
   }
 }
 
-export interface ServedTool extends Pick<Tool, 'name' | 'description' | 'inputSchema'> {
+export interface ServedTool extends Pick<Tool, 'name' | 'description' | 'inputSchema' | 'annotations'> {
   call(input: Record<string, unknown>, signal: AbortSignal): Promise<CallToolResult>;
 }
 
@@ -85,7 +85,12 @@ export async function serveTools(tools: ServedTool[], instructions: string): Pro
     { capabilities: { tools: {} }, instructions },
   );
   server.setRequestHandler(ListToolsRequestSchema, () => ({
-    tools: tools.map(({ name, description, inputSchema }) => ({ name, description, inputSchema })),
+    tools: tools.map(({ name, description, inputSchema, annotations }) => ({
+      name,
+      description,
+      inputSchema,
+      annotations,
+    })),
   }));
   server.setRequestHandler(CallToolRequestSchema, ({ params }, { signal }) => {
     const tool = tools.find(({ name }) => name === params.name);

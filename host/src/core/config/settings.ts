@@ -45,6 +45,20 @@ interface ReadLayer {
   base: string;
 }
 
+/** The adapters that config describes. The only objects among an adapter's settings are the blocks named after bases. */
+function describedIn(read: ReadLayer[]): PluginSource[] {
+  const sources = read.flatMap(({ layer }) =>
+    Object.entries(layer.adapters ?? {}).flatMap(([name, settings]) =>
+      Object.entries(settings).flatMap(([specifier, description]): PluginSource[] =>
+        typeof description === 'object' && description !== null && !Array.isArray(description)
+          ? [{ specifier, base: '/', origin: 'config', described: { name, description } }]
+          : [],
+      ),
+    ),
+  );
+  return [...new Map(sources.map((source) => [source.described!.name, source])).values()];
+}
+
 function pluginSourcesOf(paths: RuntimePaths, read: ReadLayer[]): PluginSource[] {
   return [
     ...installedPlugins(paths.stateRoot).map(({ directory }): PluginSource => ({
@@ -55,6 +69,7 @@ function pluginSourcesOf(paths: RuntimePaths, read: ReadLayer[]): PluginSource[]
     ...read.flatMap(({ layer, base }) =>
       (layer.plugins ?? []).map((specifier): PluginSource => ({ specifier, base, origin: 'config' })),
     ),
+    ...describedIn(read),
   ];
 }
 

@@ -57,17 +57,17 @@ interface QuestionKeys extends RequestKeys {
 const TASKS = derivedTable<Task>('tasks', null, {});
 const PROFILES = derivedTable<Profile, { fingerprint: string }>('profiles', null, { fingerprint: 'fingerprint' });
 const WORKERS = derivedTable<Worker>('workers', null, {});
-const RUNS = derivedTable<Run, { taskId: string; ended: boolean; adapter: string; name: string; leaseId: string }>(
-  'runs',
-  BY_ID,
-  {
-    taskId: 'task_id',
-    ended: 'ended',
-    adapter: "record ->> 'adapter'",
-    name: "record ->> 'name'",
-    leaseId: "record ->> 'leaseId'",
-  },
-);
+const RUNS = derivedTable<
+  Run,
+  { taskId: string; ended: boolean; adapter: string; name: string; leaseId: string; vendorSessionId: string }
+>('runs', BY_ID, {
+  taskId: 'task_id',
+  ended: 'ended',
+  adapter: "record ->> 'adapter'",
+  name: "record ->> 'name'",
+  leaseId: "record ->> 'leaseId'",
+  vendorSessionId: "record ->> 'vendorSessionId'",
+});
 const TURNS = derivedTable<Turn>('turns', "id > @runId || '/' AND id < @runId || '/~'", {});
 const MESSAGES = derivedTable<Message, MessageKeys>('messages', BY_RUN_COLUMN, {
   ...REQUEST_COLUMNS,

@@ -5,6 +5,7 @@ import { dirname, join, resolve } from 'node:path';
 import { messageOf, PLUGIN_API_VERSION, PLUGIN_API_VERSIONS, systemCodeOf } from '@crewd/protocol';
 import type { Manifest } from '@crewd/protocol/plugin';
 import { findProblem } from '@crewd/protocol/validate';
+import { hashJson } from '../../system/hashes.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { isInside } from '../../system/private-files.js';
 import { decodeText } from '../../system/text.js';
@@ -18,6 +19,8 @@ export interface PluginSource {
   /** The directory that the specifier is resolved from. */
   base: string;
   origin: 'built-in' | 'installed' | 'config' | 'path';
+  /** For an adapter that config describes: its name and that block. `specifier` is then the name of a base. */
+  described?: { name: string; description: object };
 }
 
 export interface PluginPackage<Kind extends Manifest = Manifest> {
@@ -26,6 +29,9 @@ export interface PluginPackage<Kind extends Manifest = Manifest> {
   directory: string;
   origin: PluginSource['origin'];
   manifest: Kind;
+  /** The base that makes the adapter, from `description` or else from what the package's entry returns. */
+  base?: { directory: string; entry: string };
+  description?: object;
 }
 
 export interface Catalog {
@@ -82,9 +88,36 @@ export function pluginWithSameName({ plugins }: Catalog, { manifest }: PluginPac
 
 /** Refuses a plugin whose name is taken, unless it is a newer version of the same package. */
 export function requireReplaces(plugin: PluginPackage, rival: PluginPackage): void {
-  if (plugin.packageName !== rival.packageName) throw new Error(`its name is taken by ${rival.packageName}`);
+  // Such a built-in came later than the plugins that people may have added for the same vendor.
+  if (rival.origin === 'built-in' && rival.base && (plugin.description || plugin.packageName !== rival.packageName))
+    return;
+  if (plugin.description || plugin.packageName !== rival.packageName)
+    throw new Error(`its name is taken by ${rival.packageName}`);
   if (valid(plugin.version) && valid(rival.version) && gt(plugin.version, rival.version)) return;
   throw new Error(`its version ${plugin.version} is no newer than the ${rival.origin} one, ${rival.version}`);
+}
+
+function findBase({ plugins }: Catalog, name: string): PluginPackage {
+  const base = plugins.find(({ manifest }) => manifest.kind === 'adapter' && manifest.isBase && manifest.name === name);
+  if (base) return base;
+  throw new Error(`it needs the base ${name}, which is not installed`);
+}
+
+/** Adds the base that a package extends, if it names one. */
+export function withBase(catalog: Catalog, plugin: PluginPackage): PluginPackage {
+  if (plugin.manifest.kind !== 'adapter' || plugin.manifest.extends === undefined) return plugin;
+  const { directory, manifest } = findBase(catalog, plugin.manifest.extends);
+  return { ...plugin, base: { directory, entry: manifest.entry } };
+}
+
+/** Its version follows its description, so that no report outlives an edit. */
+function readDescribed(catalog: Catalog, { specifier, described }: PluginSource): PluginPackage {
+  const [base, { name, description }] = [findBase(catalog, specifier), described!];
+  const manifest = { ...base.manifest, name, isBase: false, extends: specifier };
+  const problem = findProblem('AdapterManifest', manifest);
+  if (problem) throw new Error(problem.message.replace('$.', 'its '));
+  const version = `${base.version}+${hashJson(description).slice(0, 8)}`;
+  return { ...base, origin: 'config', version, manifest, description };
 }
 
 /** Reads the manifests of the built-in plugins and of the others, in the same way. It runs none of their code. */
@@ -97,13 +130,14 @@ export function readCatalog(added: readonly PluginSource[]): Catalog {
   const catalog: Catalog = { plugins: [], problems: [] };
   for (const source of [...builtIn, ...added]) {
     try {
-      const plugin = readPackage(source);
+      const plugin = withBase(catalog, source.described ? readDescribed(catalog, source) : readPackage(source));
       const rival = pluginWithSameName(catalog, plugin);
-      if (rival?.directory === plugin.directory) continue;
+      if (!source.described && rival?.directory === plugin.directory) continue;
       if (rival) requireReplaces(plugin, rival);
       catalog.plugins.splice(rival ? catalog.plugins.indexOf(rival) : Infinity, 1, plugin);
     } catch (error) {
-      const name = source.origin === 'installed' ? source.specifier.split('/node_modules/').at(-1)! : source.specifier;
+      const { origin, specifier, described } = source;
+      const name = described?.name ?? (origin === 'installed' ? specifier.split('/node_modules/').at(-1)! : specifier);
       catalog.problems.push(`plugin ${name} was not loaded: ${messageOf(error)}`);
     }
   }

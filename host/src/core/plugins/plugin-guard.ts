@@ -7,10 +7,13 @@ import type { PluginPackage } from './catalog.js';
 const DEADLINE_MS = 10_000;
 
 export class PluginError extends CrewError {
-  constructor({ packageName, version }: PluginPackage, what: string, cause: unknown) {
+  constructor({ packageName, version, description, manifest }: PluginPackage, what: string, cause: unknown) {
+    const isConfigs = description !== undefined && what === 'loading' && manifest.kind === 'adapter';
     super(
-      `plugin ${packageName} ${version} failed in ${what}: ${messageOf(cause)}`,
-      'Update the plugin, or report this to its author.',
+      isConfigs
+        ? `adapters.${manifest.name}.${manifest.extends} cannot be used: ${messageOf(cause)}`
+        : `plugin ${packageName} ${version} failed in ${what}: ${messageOf(cause)}`,
+      isConfigs ? 'Mend that in crew.json.' : 'Update the plugin, or report this to its author.',
       { cause },
     );
   }

@@ -9,7 +9,7 @@ import { LoadedDisplay } from './loaded-display.js';
 import { PluginGuard } from './plugin-guard.js';
 
 export function isAdapter(plugin: PluginPackage): plugin is PluginPackage<AdapterManifest> {
-  return plugin.manifest.kind === 'adapter';
+  return plugin.manifest.kind === 'adapter' && !plugin.manifest.isBase;
 }
 
 export function isDisplay(plugin: PluginPackage): plugin is PluginPackage<DisplayManifest> {
@@ -18,6 +18,10 @@ export function isDisplay(plugin: PluginPackage): plugin is PluginPackage<Displa
 
 export function adaptersIn({ plugins }: Catalog): PluginPackage<AdapterManifest>[] {
   return plugins.filter(isAdapter);
+}
+
+export function basesIn({ plugins }: Catalog): string[] {
+  return plugins.flatMap(({ manifest }) => (manifest.kind === 'adapter' && manifest.isBase ? manifest.name : []));
 }
 
 export function findAdapter(catalog: Catalog, name: string): PluginPackage<AdapterManifest> | undefined {
@@ -29,13 +33,18 @@ export function displaysIn({ plugins }: Catalog): PluginPackage<DisplayManifest>
   return plugins.filter(isDisplay).toSorted((a, b) => b.manifest.priority - a.manifest.priority);
 }
 
-/** Imports a plugin and calls its factory. Node caches the module, so only the first use is slow. */
+/** Imports a module and calls its factory. Node caches the module, so only the first use is slow. */
+async function create(directory: string, entry: string, ...more: unknown[]): Promise<unknown> {
+  const { default: factory } = (await import(pathToFileURL(join(directory, entry)).href)) as { default?: unknown };
+  if (typeof factory !== 'function') throw new Error('its default export is not a function');
+  return (factory as (...args: unknown[]) => unknown)(HOST_API, ...more);
+}
+
 function instantiate(plugin: PluginPackage): Promise<unknown> {
+  const { directory, manifest, base, description } = plugin;
   return new PluginGuard(plugin).within('loading', async () => {
-    const entry = pathToFileURL(join(plugin.directory, plugin.manifest.entry));
-    const { default: create } = (await import(entry.href)) as { default?: unknown };
-    if (typeof create !== 'function') throw new Error('its default export is not a function');
-    return (create as (host: typeof HOST_API) => unknown)(HOST_API);
+    const own = description ?? (await create(directory, manifest.entry));
+    return base ? create(base.directory, base.entry, own) : own;
   });
 }
 

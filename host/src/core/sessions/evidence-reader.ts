@@ -78,6 +78,7 @@ function countStorable(steps: Step[]): number {
  */
 export class EvidenceReader implements LiveWorker {
   readonly runId: string;
+  observationCount: number = 0;
   private progress: EvidenceProgress;
   private steps: Step[] = [];
   private readonly wake = new Deadline(this.services.clock);
@@ -236,9 +237,12 @@ export class EvidenceReader implements LiveWorker {
   }
 
   private interpret(evidence: Evidence, moved: Partial<EvidenceProgress>): void {
-    if (evidence.kind !== 'wake') this.traceEvidence(evidence, moved);
+    const isFromVendor = evidence.kind !== 'wake';
+    if (isFromVendor) this.traceEvidence(evidence, moved);
     try {
       const { state, observations, wakeAt = null } = this.adapter.interpret(this.progress.state, evidence);
+      if (isFromVendor || observations.length > 0) trace(this.launch, { kind: 'interpreted', state, observations });
+      this.observationCount += observations.length;
       const files = { ...(moved.files ?? this.progress.files) };
       const observed: Observed[] = [];
       for (const observation of observations) {
@@ -253,6 +257,7 @@ export class EvidenceReader implements LiveWorker {
       const clearedWake = evidence.kind === 'wake' ? { wakeAt: null } : {};
       const detail = messageOf(error);
       if (detail !== this.lastFailure) this.services.log.failure('plugin_failed', error);
+      trace(this.launch, { kind: 'pluginFailed', detail });
       this.lastFailure = detail;
       this.advance([{ type: 'pluginFailed', detail }], { ...moved, ...clearedWake });
     }

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
+import { installHint, RpcError, SCOPE_TOKEN_VARIABLE } from '@crewd/protocol';
 import type { AdapterConfig, Run, RuntimePaths } from '@crewd/protocol';
 import { KEEPER_VERSION } from '@crewd/protocol/keeper';
 import type { WorkerSpec } from '@crewd/protocol/keeper';
@@ -16,6 +16,7 @@ import { SettingsSource } from '../config/settings-source.js';
 import type { Settings } from '../config/settings.js';
 import { Hooks } from '../hooks.js';
 import { Diagnostics } from '../journal/diagnostics.js';
+import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import { secretValuesOf } from '../journal/secrets/values.js';
 import { effectiveCapabilitiesOf, requireCapability, requireFitFor } from '../plugins/capabilities.js';
@@ -23,7 +24,7 @@ import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
 import type { LoadedAdapter } from '../plugins/loaded-adapter.js';
 import { PluginError } from '../plugins/plugin-guard.js';
-import { adaptersIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
+import { adaptersIn, basesIn, findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
 import { locateVendor, vendorVersion } from '../plugins/vendor-program.js';
 import type { ProfileContent } from '../runs/workers.js';
 import { variablesFor } from '../workspaces/variables.js';
@@ -100,6 +101,7 @@ export class LaunchPlanner {
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly settings: SettingsSource,
+    private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly diagnostics: Diagnostics,
     private readonly launches: Launches,
@@ -178,6 +180,7 @@ export class LaunchPlanner {
       workerTools: scopeToken === null ? null : toolServer!,
       freshId,
       resumeSessionId,
+      sessionCostUsd: adapter.vendor.statesSessionCost ? this.costOf(resumeSessionId) : undefined,
       model,
       options,
     };
@@ -200,7 +203,7 @@ export class LaunchPlanner {
       record: {
         runId,
         live: true,
-        plugin: adapter.plugin,
+        plugin: this.storable(adapter.plugin),
         effective,
         keeperVersion: KEEPER_VERSION,
         directory,
@@ -225,6 +228,20 @@ export class LaunchPlanner {
     };
   }
 
+  private costOf(vendorSessionId: string | null): number | undefined {
+    if (vendorSessionId === null) return 0;
+    const runs = this.records.runs.all({ vendorSessionId });
+    return runs.length > 0 ? runs.reduce((sum, { usage }) => sum + (usage.costUsd ?? 0), 0) : undefined;
+  }
+
+  /** A description in config may hold keys, mostly under `env`. Only `launch` needs those. */
+  private storable(plugin: LaunchRecord['plugin']): LaunchRecord['plugin'] {
+    if (!plugin.description) return plugin;
+    const redact = (key: string, value: unknown): unknown =>
+      key === 'env' ? undefined : typeof value === 'string' ? this.redactor.detail(value) : value;
+    return { ...plugin, description: JSON.parse(JSON.stringify(plugin.description, redact)) as object };
+  }
+
   private async load(name: string, context: LaunchContext): Promise<LoadedAdapter> {
     const { plugin, config } = context.adapter(name);
     if (!plugin) {
@@ -232,7 +249,10 @@ export class LaunchPlanner {
       const meant = nearest(name, installed.flat());
       const choices = installed.map((names) => names.join(' or ')).join(', ');
       const remedy = `${meant ? `Did you mean ${meant}? ` : ''}Use one of ${choices}, or install its plugin with \`crewd plugin add\`.`;
-      const untrusted = context.settings.untrusted('$.plugins');
+      const untrusted = context.settings.untrusted(
+        '$.plugins',
+        ...basesIn(context.catalog).map((base) => `$.adapters.${name}.${base}`),
+      );
       const cause = `no adapter named "${name}" is ${untrusted ? `loaded, and ${untrusted}` : 'installed'}`;
       throw new UnavailableError(cause, [remedy, ...context.warnings].join('\n'));
     }
@@ -251,7 +271,7 @@ export class LaunchPlanner {
     const cause = `${vendor.title} was not found: "${command}" is ${command.includes('/') ? 'no executable file' : 'not on PATH'}`;
     const untrusted = context.settings.untrusted(...namesOf(plugin.manifest).map((name) => `$.adapters.${name}.bin`));
     if (untrusted) throw new UnavailableError(`${cause}, and ${untrusted}`, TRUST_REMEDY);
-    const remedy = `Install it with \`${vendor.install}\`, or set adapters.${plugin.manifest.name}.bin in crew.json.`;
+    const remedy = `${installHint(vendor)}, or set adapters.${plugin.manifest.name}.bin in crew.json.`;
     throw new UnavailableError(cause, remedy);
   }
 }

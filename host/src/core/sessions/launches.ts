@@ -76,7 +76,8 @@ export interface LaunchRecord {
 
 /** Loads the version of the plugin that launched a worker, even if another has been installed since. */
 export function adapterOf({ plugin }: LaunchRecord, sources: readonly PluginSource[]): Promise<LoadedAdapter> {
-  const moved = existsSync(plugin.directory) ? undefined : findAdapter(readCatalog(sources), plugin.manifest.name);
+  const isThere = existsSync(plugin.directory) && existsSync(plugin.base?.directory ?? plugin.directory);
+  const moved = isThere ? undefined : findAdapter(readCatalog(sources), plugin.manifest.name);
   return loadAdapter(moved ?? plugin);
 }
 

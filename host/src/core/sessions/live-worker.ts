@@ -23,6 +23,8 @@ export interface LiveWorker {
   readonly launch: Readonly<LaunchRecord>;
   /** The adapter's latest state, which may be ahead of the stored one. */
   readonly adapterState: StateJson;
+  /** How many observations this daemon has had, including pieces of text that are not stored yet. */
+  readonly observationCount: number;
   /** Whether prompts go through the vendor's channel. */
   readonly hasChannel: boolean;
   readScreen(): ScreenReading;

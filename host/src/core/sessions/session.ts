@@ -231,6 +231,7 @@ export class Session {
   /** Tries again after a tick has failed, on a full disk say. Nothing is dropped: the keeper still has the evidence. */
   private recover(error: unknown): void {
     if (this.logOnce(error) && error instanceof PluginError) {
+      trace(this.launch, { kind: 'pluginFailed', detail: error.message });
       this.services.editors
         .commit(this.launch.runId, (editor) => {
           editor.setHealth(error.message);

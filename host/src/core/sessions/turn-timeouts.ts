@@ -12,6 +12,7 @@ export class TurnTimeouts {
    * The launch record at the last step. It is replaced whenever evidence is journaled, so a new object means activity.
    */
   private lastLaunch: object | undefined;
+  private lastCount: number = 0;
 
   constructor(
     private readonly worker: LiveWorker,
@@ -23,12 +24,13 @@ export class TurnTimeouts {
   }
 
   async step({ state, turns, timeout }: Run): Promise<void> {
-    const { launch, runId } = this.worker;
+    const { launch, runId, observationCount } = this.worker;
+    const isActive = launch !== this.lastLaunch || observationCount !== this.lastCount;
     if (turns !== this.turn) this.restart();
-    else if (launch !== this.lastLaunch || state !== 'working') this.started.inactivity = this.services.clock.now();
+    else if (isActive || state !== 'working') this.started.inactivity = this.services.clock.now();
     // Does not repeat a timeout that an earlier daemon has reported.
     if (this.turn === undefined && timeout) this.started[timeout.kind] = undefined;
-    [this.turn, this.lastLaunch] = [turns, launch];
+    [this.turn, this.lastLaunch, this.lastCount] = [turns, launch, observationCount];
     if (state !== 'working') return;
 
     for (const kind of ['inactivity', 'total'] as const) {

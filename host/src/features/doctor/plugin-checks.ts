@@ -1,4 +1,4 @@
-import { describeDelivery, messageOf } from '@crewd/protocol';
+import { describeDelivery, installHint, messageOf } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
 import { CheckFailure, demand } from '../../core/feature.js';
 import type { Check } from '../../core/feature.js';
@@ -37,14 +37,14 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
     const adapter = await loadAdapter(plugin);
     const { vendor } = adapter;
     const { command, program } = locateVendor(vendor, config, env, paths.repository);
-    const remedy = `Install it with \`${vendor.install}\`, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
+    const remedy = `${installHint(vendor)}, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
     const untrusted = settings().untrusted(...namesOf(plugin.manifest).map((each) => `$.adapters.${each}.bin`));
     demand(program ?? !untrusted, `${vendor.title} was not found as "${command}", and ${untrusted}`, TRUST_REMEDY);
     demand(
       program,
       `${vendor.title} was not found as "${command}"`,
       remedy,
-      config.bin === null ? 'absent' : 'stopsWork',
+      config.bin === null && !plugin.description ? 'absent' : 'stopsWork',
     );
     if (env.CREW_DISABLE_VENDOR_CLI === '1') return `${program}, not started because CREW_DISABLE_VENDOR_CLI is 1`;
     const version = await vendorVersion(program, vendor, env);

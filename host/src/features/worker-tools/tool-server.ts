@@ -72,6 +72,8 @@ async function callAs(
 export function workerTools(worker: WorkerIdentity): ServedTool[] {
   return readWorkerToolTable().map(({ method, ...tool }) => ({
     ...tool,
+    // They change no file and run nothing. A vendor in its read-only mode may hide any tool that does not say so.
+    annotations: { readOnlyHint: true },
     call: (input, signal) => toolResult(method, () => callAs(worker, method, input, signal)),
   }));
 }
