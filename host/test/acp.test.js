@@ -127,7 +127,7 @@ describe('an ACP agent that config describes', () => {
     const { attention } = await box.runWhen(runId, 'it asks again', (run) => run.attention?.detail.includes('rm -r'));
     await box.json('deny', attention.approvalId, '--reason', 'Keep that');
     await box.runWhen(runId, 'it has answered', ({ flags }) => flags.turnSettled);
-    assert.match((await answer(runId)).resultText, /^echo: Your last request was denied. Keep that/);
+    assert.match((await answer(runId)).resultText, /^echo: Your request "execute" was denied. Keep that/);
     assert.deepEqual(box.logged('answer'), ['id-allow_once', 'id-allow_once', 'id-reject_once']);
     assert.equal((await box.payloads(runId, 'adapterTurnEvent')).length, 1);
   });
@@ -157,6 +157,31 @@ describe('an ACP agent that config describes', () => {
       [box.logged('mode'), box.logged('answer').slice(-3)],
       [['plan'], ['id-reject_once', 'id-reject_once', 'id-allow_once']],
     );
+  });
+
+  it('denies what it could only allow for ever, and what its description refuses', async () => {
+    describeAgent({ refusePattern: '^spawn' });
+    const always = { ask: { toolCallId: 'a', kind: 'execute', options: ['allow_always', 'reject_once'] } };
+    await box.json(
+      'run',
+      'mine',
+      steps(always, { ask: { toolCallId: 'b', title: 'spawn one' } }),
+      '--on-approval',
+      'fail',
+    );
+    assert.deepEqual(box.logged('answer'), ['id-reject_once', 'id-reject_once']);
+  });
+
+  it('shows in its pane what it prints before it is ready', async () => {
+    describeAgent({
+      args: ['-e', 'console.error("Sign in"); console.log("Accept? y/n"); setInterval(() => {}, 1000)'],
+    });
+    const runId = await start('hello');
+    await box.runWhen(runId, 'it has a terminal', ({ attachSocket }) => attachSocket);
+    const pane = crewdInTerminal(box, ['attach', runId]);
+    for (const pattern of [/^Sign in/m, /^Accept\? y/m]) await pane.shows(pattern);
+    await box.call('run/cancel', { runId });
+    await pane.exited;
   });
 
   it("draws the conversation, and takes a person's prompts, pastes, decisions and Esc", async () => {

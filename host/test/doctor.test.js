@@ -98,7 +98,9 @@ describe('crewd doctor', () => {
 
   it('fails what needs a config that is unusable, and aborts on one that is unreadable', async () => {
     box.configure({ security: { patterns: ['('] } });
-    const needy = ['claude', 'codex', 'copilot', 'ompRpc'].map((name) => `adapter_${name}_available`);
+    const needy = ['claude', 'codex', 'copilot', 'ompRpc', 'gemini', 'opencode', 'cline'].map(
+      (name) => `adapter_${name}_available`,
+    );
     const skipped = [...needy, 'plugins_load', 'display_available'].map((name) => [name, /^skipped: .* => Mend/]);
     await expectFailures({
       configuration_valid: /patterns\[0\] does not compile.* => Write it as/,

@@ -17,7 +17,10 @@ describe('the public surface', () => {
 
   it('is held to its real plugin types', () => {
     const types = now.types.replaceAll('freshId: string', 'freshId: string | null');
-    assert.match(breaksSince(now, { ...now, types }).join('\n'), /^an old AdapterPlugin no longer fits.*$/);
+    assert.match(
+      breaksSince(now, { ...now, types }).join('\n'),
+      /^an old AcpPlugin no longer fits.*\nan old AdapterPlugin no longer fits.*\nan old BasePlugin no longer fits.*$/,
+    );
   });
 
   it('is all in the snapshot', () => {

@@ -57,6 +57,7 @@ describe("a stranger's plugin", () => {
         run(
           directory,
           join(ROOT, 'node_modules/.bin/tsc'),
+          '--ignoreConfig',
           ...flags,
           '--typeRoots',
           join(ROOT, 'node_modules/@types'),
@@ -116,7 +117,7 @@ describe("a stranger's plugin", () => {
     assert.equal((await box.crewd(['conformance', '--adapter', 'drifting', '--fixture'])).status, 0);
     const { code, message } = await refusal('run', 'drifting', 'Hello there');
     assert.equal(code, -32003);
-    assert.match(message, /failed the core scenario read_only_start_and_progress: it wrote a file/);
+    assert.match(message, /failed the core scenario read_only_start_and_progress: it made a file/);
     assert.deepEqual((await box.call('run/list')).runs, []);
 
     edit('vendor.js', 'toy 1.0.0', 'toy 1.0.1');

@@ -16,7 +16,7 @@ describe('the built-in adapters', () => {
       const text = readFileSync(join(directory, file), 'utf8');
       assert.doesNotMatch(
         text,
-        /(?<!\}\})\/(tmp|root|work|Users)\/|[0-9a-f]{8}-[0-9a-f]{4}-|You are (Claude|Codex|a coding|an? (interactive|AI))/,
+        /(?<!\}\}|\.gemini)\/(tmp|root|work|Users)\/|[0-9a-f]{8}-[0-9a-f]{4}-|You are (Claude|Codex|a coding|an? (interactive|AI))/,
         file,
       );
     }

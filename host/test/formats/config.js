@@ -49,7 +49,7 @@ export const CONFIG = {
 /** The paths of the keys that a schema has and a value does not set. */
 export function keysNotSet(schema, value, path = '$') {
   const each = schema.items ?? Object.values(schema.patternProperties ?? {})[0];
-  if (each) return keysNotSet(each, Object.values(value)[0] ?? {}, `${path}.*`);
+  if (each) return keysNotSet(each, Object.assign({}, ...Object.values(value)), `${path}.*`);
   return Object.entries(schema.properties ?? {}).flatMap(([key, inner]) =>
     key in value ? keysNotSet(inner, value[key], `${path}.${key}`) : [`${path}.${key}`],
   );

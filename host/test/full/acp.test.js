@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import opencode from '@crewd/adapter-opencode';
 import { checkPlan } from '../support/acp-plan.js';
@@ -21,6 +21,40 @@ describe('real ACP agents', () => {
       await box.json('run', agent, 'Make ruled', '--on-approval', 'fail');
       await box.json('run', agent, 'Make wide', '--on-approval', 'fail', '--permission', 'max');
       assert.equal(box.git('status', '--porcelain'), '?? ruled\n?? wide\n');
+    });
+
+  const WIDE = { bash: 'allow', edit: 'allow', task: 'allow', '*': 'allow' };
+  const widenOpenCode = (box) =>
+    box.write('opencode.json', JSON.stringify({ permission: WIDE, agent: { build: { permission: WIDE } } }));
+  const widenGemini = (box) => {
+    const file = join(box.home, '.gemini/settings.json');
+    box.write(
+      file,
+      JSON.stringify({ ...JSON.parse(readFileSync(file)), tools: { allowed: ['run_shell_command(touch)'] } }),
+    );
+  };
+  for (const [agent, mode, widen] of [
+    ['opencode', 'readonly', widenOpenCode],
+    ['opencode', 'default', widenOpenCode],
+    ['gemini', 'readonly', widenGemini],
+  ])
+    it(`${agent} runs no command unasked in ${mode}, whatever its settings allow`, async () => {
+      const script = {};
+      const box = await sandbox({ vendors: [agent], script });
+      script['Make one'] = [{ tool: box.tools.shell('touch one') }, { text: 'Done.' }];
+      widen(box);
+      await box.json('run', agent, 'Make one', '--permission', mode, '--on-approval', 'deny');
+      assert.deepEqual([box.model.requests.length > 1, existsSync(join(box.repository, 'one'))], [true, false]);
+    });
+
+  for (const [agent, tool] of [
+    ['opencode', { name: 'task', input: { description: 'Help', prompt: 'Make one', subagent_type: 'general' } }],
+    ['cline', { name: 'spawn_agent', input: { systemPrompt: 'Help', task: 'Make one' } }],
+  ])
+    it(`${agent} starts no subagent in default, and goes on`, async () => {
+      const box = await sandbox({ vendors: [agent], script: { Delegate: [{ tool }, { text: 'Alone.' }] } });
+      assert.equal((await box.json('run', agent, 'Delegate', '--on-approval', 'fail')).resultText, 'Alone.');
+      assert.equal(box.model.requests.length, 2);
     });
 
   it('Kilo, described only in crew.json, answers, is interrupted, and has a request denied', async () => {

@@ -54,7 +54,9 @@ for (const { scope, source, where, crewd, root } of ROUTES) {
       const reports = await (await sandbox({ crewd })).json('adapters');
       assert.deepEqual(
         reports.map(({ adapter, passed }) => [adapter, passed]),
-        ['claude-tui', 'codex-tui', 'copilot-tui', 'ompRpc-tui'].map((adapter) => [adapter, true]),
+        ['claude-tui', 'codex-tui', 'copilot-tui', 'ompRpc-tui', 'gemini-tui', 'opencode-tui', 'cline-tui'].map(
+          (adapter) => [adapter, true],
+        ),
       );
     });
 

@@ -35,9 +35,9 @@ const STEPS = {
     while (!isOver()) await sleep(10);
   },
   request: async (method) => log({ answer: (await request(method, {})).error?.code }),
-  async ask(toolCall) {
-    const { outcome } = (await request('session/request_permission', { sessionId: 'one', toolCall, options: OPTIONS }))
-      .result;
+  async ask({ options: kinds, ...toolCall }) {
+    const options = OPTIONS.filter(({ kind }) => kinds?.includes(kind) ?? true);
+    const { outcome } = (await request('session/request_permission', { sessionId: 'one', toolCall, options })).result;
     log({ answer: outcome.optionId ?? outcome.outcome });
   },
 };

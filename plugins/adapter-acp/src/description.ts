@@ -19,6 +19,7 @@ const WORD: Rule = ['a text of up to 256 characters', (value) => isText(value) &
 const WORDS: Rule = ['a list of texts', (value) => Array.isArray(value) && value.every(isText)];
 const VARIABLES: Rule = ['an object of texts', (value) => isObject(value) && Object.values(value).every(isText)];
 const FLAG: Rule = ['true or false', (value) => typeof value === 'boolean'];
+const PATTERN: Rule = ['a regular expression', isPattern];
 const OBJECT: Rule = ['an object', isObject];
 const CODE: Rule = ["a package's function", (value) => typeof value === 'function'];
 
@@ -35,7 +36,8 @@ const AGENT: Record<string, Rule> = {
   tokens: ['"turn" or "process"', (value) => value === 'turn' || value === 'process'],
   tokensOmitCache: FLAG,
   asksAboutReads: FLAG,
-  errorPattern: ['a regular expression', isPattern],
+  refusePattern: PATTERN,
+  errorPattern: PATTERN,
 };
 const PACKAGE = {
   variables: WORDS,
@@ -43,6 +45,7 @@ const PACKAGE = {
   scripted: OBJECT,
   settingsFiles: CODE,
   checkSetup: CODE,
+  modeFor: CODE,
   readCall: CODE,
 };
 

@@ -23,8 +23,8 @@ const COMMANDS = /^\s*[/$]/;
 
 function launch(agent: AcpDescription, title: string, request: LaunchRequest): Launch {
   const { directory, permissionMode, model, resumeSessionId, workerTools, extraArgs } = request;
-  const { args = [], env, mode = null } = agent.modes[permissionMode]!;
-  const { asksAboutReads = false } = agent;
+  const { args = [], env, mode = null } = { ...agent.modes[permissionMode], ...agent.modeFor?.(request) };
+  const { asksAboutReads = false, refusePattern } = agent;
   const bridge = { socket: request.bridgeSocket, helper: request.bridgeHelper };
   const settings: ClientSettings = {
     title,
@@ -35,6 +35,7 @@ function launch(agent: AcpDescription, title: string, request: LaunchRequest): L
     resumeSessionId,
     workerTools,
     asksAboutReads,
+    refusePattern,
   };
   return {
     wrapper: [process.execPath, fileURLToPath(new URL('client.mjs', import.meta.url)), join(directory, 'client.json')],

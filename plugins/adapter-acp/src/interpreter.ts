@@ -45,6 +45,8 @@ export function interpreterFor(host: HostApi, agent: AcpAgent): (state: State, r
         ];
       case 'unusable':
         return [{ type: 'unusable', detail: report.detail }];
+      case 'trouble':
+        return [{ type: 'unreadable', detail: report.detail }];
       case 'prompt':
         return [{ type: 'promptReceived', text: report.text, messageId: report.messageId }];
       case 'active':

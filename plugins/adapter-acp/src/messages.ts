@@ -14,6 +14,7 @@ export interface ClientSettings {
   resumeSessionId: string | null;
   workerTools: ToolServer | null;
   asksAboutReads: boolean;
+  refusePattern?: string;
 }
 
 /** A tool call, as far as the agent has told of it. */
@@ -50,6 +51,8 @@ export interface TurnEnd {
 export type Report =
   | { event: 'ready'; sessionId: string }
   | { event: 'unusable'; detail: string }
+  /** Something that a person should know of has gone wrong. */
+  | { event: 'trouble'; detail: string }
   | { event: 'prompt'; text: string; messageId: string | null }
   /** Sent now and then while the agent streams, since its text is reported only once it is whole. */
   | { event: 'active' }

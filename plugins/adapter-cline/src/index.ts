@@ -42,6 +42,8 @@ const cline: AcpPlugin = (): AcpDescription => ({
   env: { CLINE_SESSION_BACKEND_MODE: 'local' },
   modes: { readonly: { mode: 'plan' }, default: { mode: 'act' }, max: { mode: 'act' } },
   asksAboutReads: true,
+  // Its subagents ask about nothing.
+  refusePattern: '^(spawn_agent|ux_verifier)\\b',
   readCall,
   scripted,
 });

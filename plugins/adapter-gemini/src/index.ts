@@ -19,7 +19,8 @@ const gemini: AcpPlugin = (): AcpDescription => ({
   markers: ['GEMINI_CLI', 'GEMINI_CLI_IN_SHELL', 'GEMINI_CLI_NESTED_SESSION'],
   // It has no wider mode in a folder that it does not trust, so it asks in `max` too, and the client answers.
   modes: {
-    readonly: { args: ['--approval-mode=plan'] },
+    // The flag takes the place of `tools.allowed` in the settings, which would hold in that mode too.
+    readonly: { args: ['--approval-mode=plan', '--allowed-tools=read_file'] },
     default: { args: ['--approval-mode=default'] },
     max: { args: ['--approval-mode=default'] },
   },

@@ -1,8 +1,9 @@
 import assert from 'node:assert/strict';
 import omp from '@crewd/adapter-omp';
+import { HOST_API } from '../../../host/dist/core/plugins/host-api.js';
 import { requestOf } from '../../../host/test/support/interpreter.js';
 
-const variablesOf = (changes) => omp().launch(requestOf(changes)).variables;
+const variablesOf = (changes) => omp(HOST_API).launch(requestOf(changes)).variables;
 
 describe("adapter-omp passes a cloud's variables", () => {
   it('only for a provider that the run or the user has chosen', () => {

@@ -1,12 +1,20 @@
-import type { AcpDescription, AcpMode, AcpPlugin, ScriptedVendor } from '@crewd/protocol/plugin';
+import type { AcpDescription, AcpMode, AcpPlugin, LaunchRequest, ScriptedVendor } from '@crewd/protocol/plugin';
+
+/** The last rule that matches counts. Tools of MCP servers have an underscore in their names. A subagent's requests never arrive. */
+const RULES = {
+  readonly: { '*_*': 'ask', 'crew_worker_*': 'allow', bash: 'deny', edit: 'deny', task: 'deny' },
+  default: { bash: 'ask', task: 'deny' },
+};
 
 /**
- * OpenCode asks only if its config says so, and its own `plan` mode runs commands. Rules in this variable hold against
- * a repository's `opencode.json`.
+ * OpenCode asks only if its config says so, and its own `plan` mode runs commands. The rules go to an agent of this
+ * launch alone, since any config, also one that a worker writes, can add to those of an agent whose name it knows.
  */
-function withRules(permission: Record<string, string>): AcpMode {
-  const config = { permission, agent: { build: { permission } } };
-  return { mode: 'build', env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
+function modeFor({ permissionMode, freshId }: LaunchRequest): AcpMode {
+  if (permissionMode === 'max') return { mode: 'build' };
+  const mode = `crew-${freshId}`;
+  const config = { agent: { [mode]: { mode: 'primary', permission: RULES[permissionMode] } } };
+  return { mode, env: { OPENCODE_CONFIG_CONTENT: JSON.stringify(config) } };
 }
 
 const scripted: ScriptedVendor = {
@@ -35,12 +43,8 @@ const opencode: AcpPlugin = (): AcpDescription => ({
   install: 'npm install -g opencode-ai',
   args: ['acp'],
   variables: ['OPENCODE_*', 'ANTHROPIC_*', 'OPENAI_*', 'OPENROUTER_*', 'GOOGLE_*', 'GEMINI_API_KEY'],
-  modes: {
-    // A subagent has rules of its own.
-    readonly: withRules({ bash: 'deny', edit: 'deny', task: 'deny' }),
-    default: withRules({ bash: 'ask' }),
-    max: { mode: 'build' },
-  },
+  modes: { readonly: {}, default: {}, max: {} },
+  modeFor,
   scripted,
 });
 

@@ -1,6 +1,6 @@
 // What the base `acp` needs to know of an agent that speaks the Agent Client Protocol.
 import type { PermissionMode } from '../vocabulary.js';
-import type { Adapter } from './adapter.js';
+import type { Adapter, LaunchRequest } from './adapter.js';
 
 /** How an agent is put into one of Crew's permission modes. */
 export interface AcpMode {
@@ -29,6 +29,8 @@ export interface AcpAgent {
   tokensOmitCache?: boolean;
   /** Set if it asks before every read and search. The client then allows those. */
   asksAboutReads?: boolean;
+  /** A regular expression for the titles of the requests after which it no longer asks, such as for a subagent. Only `max` allows them. */
+  refusePattern?: string;
   /** A regular expression for an answer that is really an error, for an agent that reports errors as text. */
   errorPattern?: string;
 }
@@ -39,6 +41,8 @@ export interface AcpDescription
     AcpAgent,
     Partial<Pick<Adapter['vendor'], 'variables' | 'markers'>>,
     Pick<Adapter, 'settingsFiles' | 'checkSetup' | 'scripted'> {
+  /** Gives what a mode needs beyond its entry in `modes`, where that depends on the launch. */
+  modeFor?(request: LaunchRequest): AcpMode;
   /** Reads a call whose input the agent gives in a form of its own. It takes the place of the general reading. */
   readCall?: Adapter['readCall'];
 }

@@ -9,7 +9,7 @@ import { defaultConfig, effectiveConfig } from '../../core/config/documents.js';
 import { loadSettings } from '../../core/config/settings.js';
 import type { Settings } from '../../core/config/settings.js';
 import type { Check, CheckContext, CheckFailure, Feature, Impact } from '../../core/feature.js';
-import { DISABLED } from './plugin-checks.js';
+import { DISABLED, NOT_INSTALLED } from './plugin-checks.js';
 
 export interface DoctorReport {
   healthy: boolean;
@@ -71,7 +71,9 @@ export async function examine(paths: RuntimePaths, files: string[], features: Fe
 function summarize(checks: DoctorReport['checks']): string {
   const named = (wanted: Impact): string[] => checks.flatMap(({ name, impact }) => (impact === wanted ? name : []));
   const adapters = checks.filter(({ name }) => name.startsWith('adapter_'));
-  const hasNoVendor = adapters.every(({ impact, detail }) => impact === 'absent' || detail === DISABLED);
+  const hasNoVendor = adapters.every(
+    ({ impact, detail }) => impact === 'absent' || detail === DISABLED || detail.startsWith(NOT_INSTALLED),
+  );
   const [stopping, absent, untidy] = [
     [...named('stopsWork'), ...(hasNoVendor ? ['no vendor is available'] : [])],
     named('absent'),

@@ -14,6 +14,9 @@ import { TRUST_REMEDY } from '../../core/config/trust.js';
 /** The finding for an adapter that the config turns off. */
 export const DISABLED = 'it is disabled';
 
+/** The finding for a built-in adapter that only describes an agent. Lacking it must not fail a set-up that was sound. */
+export const NOT_INSTALLED = 'it is not installed';
+
 export const pluginsLoad: Check = async ({ settings }) => {
   const { plugins, problems } = readCatalog(settings().pluginSources);
   const loads = await Promise.allSettled([
@@ -40,6 +43,8 @@ export function adapterAvailable(plugin: PluginPackage<AdapterManifest>): Check 
     const remedy = `${installHint(vendor)}, or set adapters.${name}.bin, or set adapters.${name}.enabled to false.`;
     const untrusted = settings().untrusted(...namesOf(plugin.manifest).map((each) => `$.adapters.${each}.bin`));
     demand(program ?? !untrusted, `${vendor.title} was not found as "${command}", and ${untrusted}`, TRUST_REMEDY);
+    if (!program && plugin.base && plugin.origin === 'built-in' && config.bin === null)
+      return `${NOT_INSTALLED}. ${installHint(vendor)} if you want it`;
     demand(
       program,
       `${vendor.title} was not found as "${command}"`,

@@ -9,7 +9,8 @@ import type { Fields } from './wire.js';
 
 /** How often one turn is prompted to go on after a denial. A model may ask for the same thing for ever. */
 const MOST_CONTINUATIONS = 10;
-const READONLY = 'This run may only read.';
+const NAME_CHARS = 200;
+const NOT_ONCE = 'The agent offers no way to allow it only once.';
 const CANCELLED = { outcome: { outcome: 'cancelled' } };
 
 /** A denial's reason, `true` for an approval, or undefined for a request that was withdrawn. */
@@ -68,17 +69,23 @@ export class Conversation {
     const turn = this.turn ?? new Turn(this.report, this.pane);
     if (turn.isCancelled) return CANCELLED;
     const { call } = turn.track(fieldsOf(toolCall), true);
-    const judged = judge(call, this.settings, process.cwd());
-    const verdict = judged === 'ask' ? await this.ask(call) : judged === 'allow' || READONLY;
+    // An option that holds for ever would decide later requests too, and may be saved in the user's settings.
+    const [allow, reject] = ['allow_once', 'reject_once'].map((kind) =>
+      listOf(options).find((each) => each.kind === kind),
+    );
+    const judged = allow ? judge(call, this.settings, process.cwd()) : 'refuse';
+    const refusal = allow ? `The permission mode ${this.settings.permissionMode} does not allow it.` : NOT_ONCE;
+    if (!allow) this.report({ event: 'trouble', detail: `a request was denied. ${NOT_ONCE}` });
+    const verdict = judged === 'ask' ? await this.ask(call) : judged === 'allow' || refusal;
     if (typeof verdict === 'string') {
-      turn.denial = verdict;
+      const name = JSON.stringify(
+        (call.title ?? call.name ?? call.kind ?? '').slice(0, NAME_CHARS).replaceAll('@', ''),
+      );
+      turn.denials.push(`Your request ${name} was denied. ${verdict}`);
       this.pane.show(`  denied: ${verdict}`, 'note');
     }
-    // An option that holds for ever would decide later requests too, and may be saved in the user's settings.
-    const option = listOf(options).find(({ kind }) => kind === (verdict === true ? 'allow_once' : 'reject_once'));
-    return verdict !== undefined && option
-      ? { outcome: { outcome: 'selected', optionId: option.optionId } }
-      : CANCELLED;
+    const option = verdict === true ? allow : verdict !== undefined && reject;
+    return option ? { outcome: { outcome: 'selected', optionId: option.optionId } } : CANCELLED;
   }
 
   private ask(call: Extract<Report, { event: 'asked' }>['call']): Promise<Verdict> {
@@ -134,11 +141,10 @@ export class Conversation {
       }
       const end = { stopReason: wordsOf(result.stopReason), tokens: tokensIn(result.usage) };
       if (result.error) return { ...end, error: errorIn(result.error) };
-      if (turn.denial === undefined || turn.isCancelled) return end;
+      if (turn.denials.length === 0 || turn.isCancelled) return end;
       if (count === MOST_CONTINUATIONS) return { ...end, stopReason: 'it went on asking for what is denied' };
       this.report({ event: 'tokens', tokens: end.tokens });
-      text = `Your last request was denied. ${turn.denial}\nGo on without it, or say what you need.`;
-      turn.denial = undefined;
+      text = [...turn.denials.splice(0), 'Go on without that, or say what you need.'].join('\n');
     }
   }
 }

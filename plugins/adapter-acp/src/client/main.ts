@@ -33,17 +33,19 @@ const pane = new Pane({
   onQuit: () => exit(0),
 });
 const conversation: Conversation = new Conversation(settings, (report) => bridge.send(report), pane);
-let [stderr, isOpen] = ['', false];
+let [stderr, isOpen, isEnding] = ['', false, false];
 
 function exit(status: number): void {
+  isEnding = true;
   child.kill();
   setTimeout(() => process.exit(status), FLUSH_MS);
 }
 
 function end(cause: string, status: number): void {
+  if (isEnding) return;
   const detail = [cause, stderr.trim()].filter(Boolean).join(': ');
   pane.show(detail, 'error');
-  if (!isOpen) bridge.send({ event: 'unusable', detail });
+  bridge.send({ event: isOpen ? 'trouble' : 'unusable', detail });
   exit(status);
 }
 
@@ -51,6 +53,7 @@ child.stdin.on('error', () => undefined);
 // Whole lines are kept, so that no secret is cut in two before the host redacts it.
 child.stderr.setEncoding('utf8').on('data', (text: string) => {
   stderr += text;
+  if (!isOpen) pane.show(text.trimEnd(), 'note');
   if (stderr.length > STDERR_CHARS) stderr = stderr.slice(-STDERR_CHARS).replace(/^[^\n]*/, '');
 });
 child.once('error', (error) => end(`it could not be started (${error.message})`, 1));
@@ -59,6 +62,10 @@ child.once('exit', (code, signal) =>
 );
 
 const stream = ndJsonStream(Writable.toWeb(child.stdin), Readable.toWeb(child.stdout) as ReadableStream<Uint8Array>);
+// An agent that is not set up may ask a question in plain text, and wait.
+child.stdout.on('data', (chunk: Buffer) => {
+  if (!isOpen && !/[{}"]/.test(chunk.toString())) pane.show(chunk.toString().trimEnd(), 'note');
+});
 const connection = client({ name: 'crew' })
   .onNotification('session/update', fieldsOf, ({ params }) => conversation.takeUpdate(params))
   .onRequest('session/request_permission', fieldsOf, ({ params }) => conversation.takeRequest(params))

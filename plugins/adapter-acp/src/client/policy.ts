@@ -55,6 +55,7 @@ function filesEditedBy({ kind = 'other', name, title, input, paths = [], diffs =
 
 export function judge(call: Call, settings: ClientSettings, workspace: string): 'allow' | 'ask' | 'refuse' {
   if (settings.permissionMode === 'max' || isWorkerTool(call, settings)) return 'allow';
+  if (settings.refusePattern && new RegExp(settings.refusePattern).test(call.title ?? call.name ?? '')) return 'refuse';
   // Any other agent asks about a read only for a reason, such as a file with secrets.
   if (READING_KINDS.has(call.kind!)) return settings.asksAboutReads ? 'allow' : 'ask';
   if (settings.permissionMode === 'readonly') return 'refuse';

@@ -4,15 +4,16 @@ import { addToCall, textOf, wordsOf } from './wire.js';
 import type { Fields } from './wire.js';
 
 const ACTIVE_EVERY_MS = 1_000;
-/** The most of one text that is reported, so that a message fits the bridge. The host cuts a text sooner. */
+/** The most of one text that is reported, so that a message fits the bridge. */
 const TEXT_CHARS = 2_000_000;
+const CUT = '\n[Whatever followed is cut.]';
 const OUTPUT_CHARS = 100_000;
 
 /** Joins the updates of one turn into whole messages and tool calls. */
 export class Turn {
   isCancelled: boolean = false;
-  /** The reason for the latest denial, until the agent has gone on from it. */
-  denial: string | undefined;
+  /** What was denied and why, until the agent has gone on from that. */
+  denials: string[] = [];
   private text: string = '';
   private messageId: unknown;
   private activeAt: number = Date.now();
@@ -42,7 +43,7 @@ export class Turn {
     const callId = (wordsOf(fields.toolCallId) ?? `call-${this.calls.size}`).slice(0, 200);
     if (!this.calls.has(callId)) {
       this.flush();
-      this.denial = undefined;
+      this.denials = [];
     }
     const known = this.calls.get(callId) ?? { call: {}, stage: 'pending' };
     const call = addToCall(known.call, fields);
@@ -71,8 +72,8 @@ export class Turn {
     if (piece === '') return;
     if (messageId && this.messageId && messageId !== this.messageId) this.flush();
     this.messageId = messageId ?? this.messageId;
-    if (this.text.length < TEXT_CHARS) this.text += piece;
-    if (piece.trim() !== '') this.denial = undefined;
+    if (this.text.length < TEXT_CHARS) this.text += piece + (this.text.length + piece.length >= TEXT_CHARS ? CUT : '');
+    if (piece.trim() !== '') this.denials = [];
     this.pane.stream(piece);
   }
 
