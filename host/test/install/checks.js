@@ -100,7 +100,7 @@ describe('the package', () => {
     const links = pages.flatMap((page) =>
       [...readFileSync(join(tarball.root, page), 'utf8').matchAll(/\]\((?!https?:)([^)#]+)/g)].map(([, target]) =>
         // A template's links are for the project that it becomes, in which Crew is a dependency.
-        join(dirname(page), target).replace(/^host\/templates\/\w+\/node_modules\/crewd\//, ''),
+        join(dirname(page), target).replace(/^host\/templates\/[\w-]+\/node_modules\/crewd\//, ''),
       ),
     );
     assert.ok(links.includes('docs/cli.md'));
