@@ -6,6 +6,7 @@ export { ScriptedModel } from './model/scripted-model.js';
 export { Sandbox } from './sandbox/sandbox.js';
 export type { SandboxOptions } from './sandbox/sandbox.js';
 export { proveDisplay } from './displays/prove-display.js';
+export { proveMachine } from './machines/prove-machine.js';
 export { isOffline, namespacePrefix, runInForeground } from './offline/network-isolation.js';
 export { adapterReport, proveAdapter } from './runner/prove-adapter.js';
 export type { RunMode as Way } from './runner/prove-adapter.js';

@@ -21,6 +21,7 @@ export const DEFAULT_CONFIG: Config = {
   approvals: { allow: [] },
   prices: {},
   notify: { command: null },
+  machines: {},
 };
 
 export const DEFAULT_ADAPTER_CONFIG: AdapterConfig = {

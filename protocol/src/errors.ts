@@ -96,6 +96,7 @@ export const ERRORS = {
   restarting: ['restarting', 'The daemon is restarting, and did nothing'],
 
   daemon_stopping: ['internal_error', 'The daemon is stopping'],
+  machine_unreachable: ['internal_error', 'The machine cannot be reached, or Crew there cannot be used'],
   interrupt_failed: ['internal_error', 'The vendor did not stop its turn in time'],
   prepare_failed: ['internal_error', 'A step of `workspace.prepare` failed'],
   git_failed: ['internal_error', 'git is missing, or failed'],

@@ -9,7 +9,7 @@ export type {
   TurnOutcome,
   Usage,
 } from './schemas/common.js';
-export type { AdapterConfig, Config, ConfigLayer } from './schemas/config.js';
+export type { AdapterConfig, Config, ConfigLayer, MachineConfig } from './schemas/config.js';
 export type { Brief, BriefStanding, InboxItem, Project, Report, TaskNote, Verification } from './schemas/delegation.js';
 export type { CrewEvent, Envelope, EventPayload, EventType } from './schemas/events.js';
 export type { Input, InputName } from './schemas/inputs.js';
@@ -31,7 +31,7 @@ export type {
   Task,
   Worker,
 } from './schemas/records.js';
-export type { AdapterReport, DisplayReport } from './schemas/reports.js';
+export type { AdapterReport, DisplayReport, MachineReport } from './schemas/reports.js';
 export type { ChildRequest, Question, Violation } from './schemas/requests.js';
 
 export * from './capabilities.js';
@@ -43,9 +43,11 @@ export * from './config-defaults.js';
 export * from './errors.js';
 export * from './framing.js';
 export * from './limits.js';
+export * from './link.js';
 export * from './paths.js';
 export * from './vocabulary.js';
 export * from './worker-trace.js';
 export * from './run-board.js';
 export * from './tool-results.js';
 export { TAKES_CALLER_ENV } from './leader/table.js';
+export type { LinkWork } from './schemas/methods/link.js';

@@ -43,4 +43,10 @@ export const LIMITS = {
   artifactBytes: 512 * MIB,
   /** One piece of a fetched artifact. It fits a frame after base64 encoding. */
   artifactPieceBytes: 2 * MIB,
+  machines: 256,
+  /** What one fetch from a machine may transfer, and what the files that it changes may hold. */
+  machineWorkBytes: 2048 * MIB,
+  machineWorkFiles: 200_000,
+  /** All the events that a machine may send for one run. */
+  machineRunBytes: 256 * MIB,
 } as const;

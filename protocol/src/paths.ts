@@ -117,10 +117,14 @@ export function runtimePathsOf(stateRoot: string, repository: string): RuntimePa
   };
 }
 
+export function userLayerPath(env: Environment): string | undefined {
+  const directory = userDirectory(env);
+  return directory && join(directory, 'crew.json');
+}
+
 /** Returns the paths of the user's config layer and then the project's. Neither file has to exist. */
 export function configLayerPaths(env: Environment, repository: string): string[] {
-  const directories = [userDirectory(env) ?? [], join(repository, '.omp')].flat();
-  return [...new Set(directories)].map((directory) => join(directory, 'crew.json'));
+  return [...new Set([userLayerPath(env) ?? [], join(repository, '.omp/crew.json')].flat())];
 }
 
 /** The content of `runtime.lock`. The file outlives its daemon, so trust it only while the lock is held. */

@@ -18,7 +18,13 @@ const STATE_WORDS: Record<RunState, string> = {
 };
 
 /** `isInterrupted` tells that its last turn was, so that it waits with no answer. */
-export function statusOf(run: { state: RunState; attention: object | null; isInterrupted?: boolean }): string {
+export function statusOf(run: {
+  state: RunState;
+  attention: object | null;
+  isInterrupted?: boolean;
+  unreachable?: object;
+}): string {
+  if (run.unreachable) return 'unreachable';
   if (run.attention) return 'needs you';
   return run.state === 'waitingUser' && run.isInterrupted ? 'stopped' : STATE_WORDS[run.state];
 }

@@ -25,7 +25,7 @@ function Card({ repository, item, isPaused }: Owed & { isPaused: boolean }): VNo
     <article class="call">
       <p class="line">
         {row && <RunLink runId={runId} />} <strong>{inWords(kind)}</strong>
-        {row && <Adapter name={row.adapter} repository={repository} />}
+        {row && <Adapter name={row.adapter} machine={row.machine} repository={repository} />}
         <Place repository={repository} />
         <span class="label">{plan ? <a href={linkToPlan(repository, plan)}>{labelOf(item)}</a> : labelOf(item)}</span>
         <span class="muted">{ageOf(since)}</span>

@@ -37,7 +37,15 @@ export function Panel({ title, children }: { title: string; children: ComponentC
   );
 }
 
-export function Adapter({ name, repository }: { name: string; repository: Repository }): VNode {
+export function Adapter({
+  name,
+  machine,
+  repository,
+}: {
+  name: string;
+  machine?: string;
+  repository: Repository;
+}): VNode {
   const { colour, path } = repository.adapters.find((each) => each.name === name)?.mark ?? NEUTRAL_MARK;
   return (
     <span class="adapter">
@@ -45,7 +53,7 @@ export function Adapter({ name, repository }: { name: string; repository: Reposi
         <rect width="16" height="16" rx="4" fill={colour} />
         <path d={path} />
       </svg>
-      {name}
+      {machine ? `${name} on ${machine}` : name}
     </span>
   );
 }

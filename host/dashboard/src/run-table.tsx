@@ -50,7 +50,7 @@ export function RunTable({ rows }: { rows: Found[] }): VNode {
                 {row.work && <State text={workOf(row)!} />}
               </td>
               <td>
-                <Adapter name={row.adapter} repository={repository} />
+                <Adapter name={row.adapter} machine={row.machine} repository={repository} />
               </td>
               <td class="model muted" data-label="Model" title={row.details.model ?? undefined}>
                 {row.details.model ?? 'default'}

@@ -54,8 +54,9 @@ export function RunView({ hasTerminal, ...found }: Found & { hasTerminal: boolea
   return (
     <>
       <h2 class="line run-title">
-        Run <span class="id">{runId.slice(0, 8)}</span> <Adapter name={row.adapter} repository={repository} />{' '}
-        <State text={status} /> {work && <State text={work} />}
+        Run <span class="id">{runId.slice(0, 8)}</span>{' '}
+        <Adapter name={row.adapter} machine={row.machine} repository={repository} /> <State text={status} />{' '}
+        {work && <State text={work} />}
         {row.hasWorkspace === false && work !== 'released' && <State text="released" />}
         <Place repository={repository} />
       </h2>

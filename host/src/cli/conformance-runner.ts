@@ -1,18 +1,21 @@
 import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
-import { adapterReport, proveAdapter, proveDisplay } from '@crewd/conformance';
+import { buffer } from 'node:stream/consumers';
+import { adapterReport, proveAdapter, proveDisplay, proveMachine } from '@crewd/conformance';
 import type { Debugging, Way } from '@crewd/conformance';
 import { CrewError, messageOf } from '@crewd/protocol';
-import type { AdapterReport, DisplayReport, RuntimePaths } from '@crewd/protocol';
-import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
+import type { AdapterReport, DisplayReport, MachineReport, RuntimePaths } from '@crewd/protocol';
+import type { AdapterManifest, DisplayManifest, MachineManifest } from '@crewd/protocol/plugin';
 import { callerEnv } from '../core/commands/daemon-client.js';
 import { hanging, tell } from '../core/commands/output.js';
 import type { Style } from '../core/commands/output.js';
 import type { Settings } from '../core/config/settings.js';
 import { namesOf } from '../core/plugins/catalog.js';
 import type { PluginPackage } from '../core/plugins/catalog.js';
-import { loadAdapter, loadDisplay } from '../core/plugins/plugin-loader.js';
+import { loadAdapter, loadDisplay, loadMachine } from '../core/plugins/plugin-loader.js';
 import { locateVendor } from '../core/plugins/vendor-program.js';
+import { openShell, requestFor, shellCommandOf } from '../features/machines/index.js';
+import type { ShellEnding } from '../features/machines/index.js';
 import { Semaphore } from '../system/concurrency.js';
 import { INSTALLATION } from '../system/installation.js';
 import { identify } from '../system/processes.js';
@@ -117,6 +120,36 @@ export class ConformanceRunner {
     });
     this.interruption.signal.throwIfAborted();
     return report;
+  }
+
+  /** `mayReach` lets it try one of the user's machines, if the plugin has no rehearsal. */
+  machine(plugin: PluginPackage<MachineManifest>, mayReach: boolean): Promise<MachineReport> {
+    const [
+      {
+        paths: { stateRoot },
+        settings,
+      },
+      { manifest },
+    ] = [this.options, plugin];
+    const own = Object.values(settings.config.machines).find(
+      ({ url }) => mayReach && url.startsWith(`${manifest.name}:`),
+    );
+    return proveMachine({
+      ...plugin,
+      url: own?.url,
+      load: () => loadMachine(plugin),
+      requestFor: (url, env, listed) =>
+        requestFor('conformance', { url, env: url === own?.url ? own.env : listed }, manifest, { stateRoot, env }),
+      start: async (machine, request, script) => {
+        const shell = await openShell(await shellCommandOf(plugin, machine, request), script, this.interruption.signal);
+        const finish = async (input?: Buffer): Promise<ShellEnding & { output: Buffer }> => {
+          shell.input.end(input);
+          return { output: await buffer(shell.output), ...(await shell.ended) };
+        };
+        return { finish, close: shell.close };
+      },
+      onResult: (result) => this.show(plugin, result),
+    });
   }
 
   private show({ manifest }: PluginPackage, { name, outcome, untried, detail, durationMs }: ScenarioResult): void {

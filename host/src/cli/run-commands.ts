@@ -23,6 +23,7 @@ export const RUNNING: Command[] = [
         'shared (the checkout itself), isolated (a git worktree) or copy',
         ['shared', 'isolated', 'copy'],
       ],
+      ['--on <machine>', 'Run the worker on that machine, or on any that has the adapter and a free place'],
       ['--task <task>', 'Add the run to an existing task, whose runs are its peers'],
       ['--with <run>', 'Add the run to the task of that run'],
       ['--base <ref>', 'Start an isolated workspace at that commit'],

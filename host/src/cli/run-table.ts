@@ -20,6 +20,7 @@ const CELLS: Record<string, (row: Row) => string> = {
   REPOSITORY: ({ repository }) => oneLine(repository ?? '', Infinity),
   RUN: ({ runId }) => shortId(runId),
   ADAPTER: ({ adapter }) => adapter,
+  MACHINE: ({ machine }) => machine ?? '',
   STATE: ({ status }) => status,
   WORK: ({ work }) => (work === 'branch' ? 'on branch' : (work ?? '')),
   CHANGE: describeChange,

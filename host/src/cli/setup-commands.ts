@@ -119,6 +119,7 @@ export const EXTENDING: Command[] = [
     flags: [
       ['--adapter <adapter>', 'An installed adapter, or all'],
       ['--display <display>', 'An installed display, or all; it may open panes where you are'],
+      ['--machine <plugin>', 'An installed machine plugin, or all; it may reach one of your machines'],
       ['--plugin <path>', "A plugin's directory; its report is not stored"],
       ['--fixture', 'Replay recordings: offline, with no vendor (the default with --plugin)'],
       ['--live', 'Run the real vendor: with your own account, billed, in CREW_LIVE_CWD'],
@@ -164,7 +165,7 @@ export const EXTENDING: Command[] = [
   },
   {
     usage: 'plugin new <kind> <name>',
-    summary: 'Write a working adapter or display to start from',
+    summary: 'Write a working adapter, display or machine to start from',
     flags: [
       ['--bridge', 'An adapter that talks to code of its own inside the vendor, and does not type'],
       ...REPOSITORY_FLAGS,

@@ -28,6 +28,8 @@ export type ViewEnding = 'detached' | 'ended';
 export interface ViewOptions {
   /** Keeps the last screen up after the worker has ended, until Enter. */
   holds?: boolean;
+  /** Asked when the socket closes. The view is not held if only the way to the worker is gone. */
+  hasEnded?: () => Promise<boolean>;
   /** Detaches when it aborts. */
   signal?: AbortSignal;
 }
@@ -42,7 +44,7 @@ function connect(path: string): Promise<Socket> {
 }
 
 /** Shows a worker's terminal in this process's terminal, and restores the latter however the view ends. */
-export async function view(path: string, { holds = false, signal }: ViewOptions): Promise<ViewEnding> {
+export async function view(path: string, { holds = false, hasEnded, signal }: ViewOptions): Promise<ViewEnding> {
   const socket = await connect(path);
   const { stdin, stdout } = process;
   let leave!: () => void;
@@ -55,7 +57,9 @@ export async function view(path: string, { holds = false, signal }: ViewOptions)
     if (socket.writable) socket.write(leaveAt === -1 ? chunk : chunk.subarray(0, leaveAt));
     if (leaveAt !== -1) leave();
   };
-  const onClose = (): void => (holds && stdout.isTTY ? void stdout.write(RESET_MODES + HOLD_NOTICE) : leave());
+  const hold = (isOver: boolean): void => (isOver ? void stdout.write(RESET_MODES + HOLD_NOTICE) : leave());
+  const onClose = (): void =>
+    holds && stdout.isTTY ? void (hasEnded?.() ?? Promise.resolve(true)).then(hold) : leave();
 
   if (stdin.isTTY) stdin.setRawMode(true);
   if (stdout.isTTY) stdout.write(TAKE_SCREEN);

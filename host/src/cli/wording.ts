@@ -24,6 +24,11 @@ export function describeEvent({ event }: Envelope): string | undefined {
   switch (event.type) {
     case 'runEvent':
       return event.payload.state === 'working' ? 'working' : undefined;
+    case 'machineEvent':
+      return oneLine(
+        event.payload.reason ? `${event.payload.reason}; still waiting` : `${event.payload.machine} is back`,
+        DETAIL_CHARS,
+      );
     case 'queueEvent':
       return `queued: ${event.payload.queued.reason}`;
     case 'adapterToolEvent': {

@@ -70,7 +70,7 @@ export interface Service {
 export interface InboxEntry extends Pick<InboxItem, 'id' | 'kind' | 'runId' | 'since' | 'detail'> {
   actions: Action[];
   /** What it is about, in place of its run's task, name and title. Its `runId` may then be `NIL_ID`. */
-  subject?: Pick<InboxItem, 'taskId' | 'name' | 'title'>;
+  subject?: Pick<InboxItem, 'taskId' | 'name' | 'title' | 'machine'>;
   /** The whole text of a request, where `detail` adds to it or may be cut. */
   fullText?: string;
 }

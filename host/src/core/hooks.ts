@@ -4,6 +4,8 @@ import { service } from '../system/injection.js';
 import type { Change } from './journal/journal.js';
 import type { Actor } from './rpc/actor.js';
 import type { RunAttention } from './runs/attention.js';
+import type { EffectiveCapabilities } from './plugins/capabilities.js';
+import type { MessageText } from './sessions/keeper-client.js';
 
 export interface RunStart {
   runId: string;
@@ -26,6 +28,18 @@ export interface ModelCall {
 /** Gives a call's cost in US dollars, or undefined if its model has no known price. */
 export type Pricer = (call: ModelCall) => number | undefined;
 
+/** The worker of a run on another machine, as it was last heard of. */
+export interface RemoteWorker {
+  isLive: boolean;
+  /** Undefined until its machine has launched it. */
+  effective: EffectiveCapabilities | undefined;
+  attachSocket: string | undefined;
+  /** Passes a message on once `record` has stored it. */
+  post(message: MessageText, callerEnv: Record<string, string> | undefined, record: () => Promise<void>): Promise<void>;
+  /** Waits until the worker of an ended run is gone and its work is here, or until its machine is found unreachable. */
+  stop(): Promise<void>;
+}
+
 /** The points at which a feature takes part in core's work. One that is given a `Change` may throw to refuse it. */
 export interface HookPoints {
   taskSaved(change: Change, taskId: string, params: Params<'task/upsert'>): void;
@@ -40,6 +54,9 @@ export interface HookPoints {
   runEnded(change: Change, runId: string): void;
   /** A client has asked to release a workspace. Throw to refuse that. */
   leaseReleasing(leaseId: string): void;
+  /** A workspace's files are about to be taken as finished work. Throw to refuse that. */
+  workTaken(leaseId: string): void;
+  remoteWorker(runId: string): RemoteWorker | undefined;
   /** A paragraph to add to a run's first prompt. */
   promptAddition(run: Run): string | undefined;
   /** The MCP server that a run's worker is launched with. */

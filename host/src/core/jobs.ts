@@ -8,7 +8,14 @@ export type JobKey = `${string}:${string}`;
 /** The reason with which the daemon's stop cancels work. */
 export const STOPPED = 'the daemon was stopped';
 
-const PASSING = ['daemon_stopping', 'restarting', 'too_many_workers', 'too_many_sessions', 'journal_unwritable'];
+const PASSING = [
+  'daemon_stopping',
+  'restarting',
+  'too_many_workers',
+  'too_many_sessions',
+  'journal_unwritable',
+  'machine_unreachable',
+];
 
 /** Whether an error passes with time, and so says nothing of the work that met it. */
 export function isPassing(error: unknown): boolean {

@@ -3,11 +3,12 @@ import { CORE } from '../core/index.js';
 import { BACKUP } from '../features/backup/index.js';
 import { BRANCHES } from '../features/branches/index.js';
 import { BRIEFS } from '../features/briefs/index.js';
+import { COST } from '../features/cost/index.js';
 import { DASHBOARD } from '../features/dashboard/index.js';
 import { DOCTOR } from '../features/doctor/index.js';
 import { INBOX } from '../features/inbox/index.js';
 import { LANDING } from '../features/landing/index.js';
-import { COST } from '../features/cost/index.js';
+import { MACHINES } from '../features/machines/index.js';
 import { OVERVIEW } from '../features/overview/index.js';
 import { PLANS } from '../features/plans/index.js';
 import { PROJECTS } from '../features/projects/index.js';
@@ -27,6 +28,7 @@ export const ALL_FEATURES: Feature[] = [
   INBOX,
   BRIEFS,
   WORKER_TOOLS,
+  MACHINES,
   QUEUE,
   PLANS,
   DASHBOARD,

@@ -8,6 +8,10 @@ export class Semaphore {
     this.atOnce = atOnce;
   }
 
+  get isFree(): boolean {
+    return this.running === 0;
+  }
+
   resize(atOnce: number): void {
     this.atOnce = atOnce;
     this.admit();

@@ -17,10 +17,22 @@ const NPM_FLAGS = [
   '--loglevel=error',
 ];
 
+/** Crew's dependencies whose install scripts must run. */
+export const NATIVE_MODULES = ['better-sqlite3', 'koffi', 'node-pty'];
+
 interface FetchOptions {
   /** The packages whose install scripts must run. With none, no script does. */
   builds?: string[];
   signal?: AbortSignal;
+}
+
+/** The `package.json` of a directory to install into, and npm's flags. Only the packages in `builds` may run scripts. */
+export function installTerms(builds: string[]): { manifest: string; flags: string[] } {
+  const allowScripts = Object.fromEntries(builds.map((name) => [name, true]));
+  return {
+    manifest: `${JSON.stringify({ private: true, allowScripts })}\n`,
+    flags: [`--ignore-scripts=${builds.length === 0}`, ...NPM_FLAGS],
+  };
 }
 
 /** Installs a package, a tarball or a directory under `prefix` with npm. Returns the package's own directory. */
@@ -32,10 +44,9 @@ export async function fetchPackage(
   const isPath = /^[./]|\.(tgz|tar\.gz)$/.test(spec) && !spec.includes('://');
   if (isPath && !existsSync(spec))
     throw new CrewError(`there is no ${resolve(spec)}`, 'Give an npm package, a tarball or a directory.');
-  const allowScripts = Object.fromEntries(builds.map((name) => [name, true]));
-  writeFileSync(join(prefix, 'package.json'), `${JSON.stringify({ private: true, allowScripts })}\n`);
-  const flags = [`--prefix=${prefix}`, `--ignore-scripts=${builds.length === 0}`, ...NPM_FLAGS];
-  const command = ['npm', 'install', ...flags, '--', isPath ? `file:${resolve(spec)}` : spec];
+  const { manifest, flags } = installTerms(builds);
+  writeFileSync(join(prefix, 'package.json'), manifest);
+  const command = ['npm', 'install', `--prefix=${prefix}`, ...flags, '--', isPath ? `file:${resolve(spec)}` : spec];
   const { failure, output } = await runCommand(command, { cwd: process.cwd(), timeoutMs: TIMEOUT_MS, signal });
   if (failure !== null) {
     const hint =

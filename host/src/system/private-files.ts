@@ -99,7 +99,11 @@ export function removeUnfinishedFiles(directory: string, prefix: string = ''): v
 /** A socket's path in `directory`, or in a short directory of this user's when that would be too long. */
 export function socketPathIn(directory: string, name: string): string {
   const natural = join(directory, name);
-  if (Buffer.byteLength(natural) <= LIMITS.socketPathBytes) return natural;
+  return Buffer.byteLength(natural) <= LIMITS.socketPathBytes ? natural : shortSocketPath(directory, name);
+}
+
+/** A path for a socket of `directory` that is short, and has only plain characters. */
+export function shortSocketPath(directory: string, name: string): string {
   // Uses /tmp, because TMPDIR may itself be long, and a logout removes XDG_RUNTIME_DIR while workers are live.
   const short = `/tmp/crew-${process.getuid!()}`;
   // Anyone can write to /tmp, so a symlink there is not followed.

@@ -2,8 +2,10 @@
 // validator at start.
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { Ajv } from 'ajv';
+import type { Options } from 'ajv';
 import standalone from 'ajv/dist/standalone/index.js';
 import { ERROR_CODES } from '../errors.js';
+import { FORWARDED_METHODS, RELAYED_EVENTS } from '../link.js';
 import { ConfigLayer } from '../schemas/config.js';
 import { Envelope, EVENT_PAYLOADS } from '../schemas/events.js';
 import { INPUTS } from '../schemas/inputs.js';
@@ -24,13 +26,28 @@ function pretty(value: unknown): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
+function writeValidators(path: string, schemas: Record<string, object>, options: Options = {}): void {
+  const ajv = new Ajv({ code: { source: true }, verbose: true, ...options });
+  const schemaIds = Object.fromEntries(Object.keys(schemas).map((name, index) => [name, `schema${index}`]));
+  for (const [name, schema] of Object.entries(schemas)) ajv.addSchema(schema, schemaIds[name]);
+  // CommonJS, because ajv's output may call require() even when asked for a module.
+  write(path, standalone.default(ajv, schemaIds));
+}
+
 const methods = Object.entries(METHODS);
 const checked = { ...INPUTS, ...Object.fromEntries(methods.map(([name, { params }]) => [name, params])) };
-const ajv = new Ajv({ code: { source: true }, verbose: true });
-const schemaIds = Object.fromEntries(Object.keys(checked).map((name, index) => [name, `schema${index}`]));
-for (const [name, schema] of Object.entries(checked)) ajv.addSchema(schema, schemaIds[name]);
-// CommonJS, because ajv's output may call require() even when asked for a module.
-write('generated/validators.cjs', standalone.default(ajv, schemaIds));
+writeValidators('generated/validators.cjs', checked);
+// What another machine sends is input too. These are apart, since most daemons never load them.
+const isOverLink = (name: string): boolean =>
+  name.startsWith('link/') || FORWARDED_METHODS.some((each) => each === name);
+writeValidators(
+  'generated/link-validators.cjs',
+  {
+    ...Object.fromEntries(methods.flatMap(([name, { result }]) => (isOverLink(name) ? [[name, result]] : []))),
+    ...Object.fromEntries(RELAYED_EVENTS.map((type) => [type, EVENT_PAYLOADS[type]])),
+  },
+  { removeAdditional: 'all' },
+);
 
 const definitionName = (method: string, part: string): string => `${method.replaceAll('/', '.')}.${part}`;
 write(

@@ -5,6 +5,7 @@ import { ConfigLayer } from '../schemas/config.js';
 import { EVENT_PAYLOADS } from '../schemas/events.js';
 import { METHODS } from '../schemas/methods/index.js';
 import { WORKER_METHODS } from '../schemas/methods/worker.js';
+import { LINK_METHODS } from '../schemas/methods/link.js';
 
 function keysOf({ properties, required = [] }: { properties: object; required?: readonly string[] }): string {
   const keys = Object.keys(properties).map((key) => `\`${key}${required.includes(key) ? '' : '?'}\``);
@@ -40,10 +41,14 @@ const TABLES: Record<string, string[][]> = {
       return [`\`${name}\``, listed.join(', ') || 'No op'];
     }),
   ],
+  link: [
+    ['Method', 'What it does'],
+    ...Object.entries(LINK_METHODS).map(([name, { summary }]) => [`\`${name}\``, summary]),
+  ],
   methods: [
     ['Method', 'Params', 'Does'],
     ...Object.entries(METHODS)
-      .filter(([name]) => !(name in WORKER_METHODS))
+      .filter(([name]) => !(name in WORKER_METHODS) && !name.startsWith('link/'))
       .map(([name, { params, summary }]) => [`\`${name}\``, keysOf(params), summary]),
   ],
   workerMethods: [

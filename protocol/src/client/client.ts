@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
-import type { Socket } from 'node:net';
+import type { Duplex } from 'node:stream';
 // Imports the client module directly, because the package's index would make every command load the server too.
 import { JSONRPCClient } from 'json-rpc-2.0/dist/client.js';
 import type { JSONRPCRequest, JSONRPCResponse } from 'json-rpc-2.0';
@@ -57,7 +57,7 @@ export class CrewClient {
   readonly closed: Promise<void>;
   /** What `initialize` answered. */
   session!: Result<'initialize'>;
-  private readonly socket: Socket;
+  private readonly socket: Duplex;
   private readonly rpc: JSONRPCClient;
   private lastId: number = 0;
   private readonly unsent = new WeakSet<JSONRPCRequest>();
@@ -65,7 +65,7 @@ export class CrewClient {
   private hasRestartNotice: boolean = false;
   private onEvent: ((envelope: Envelope) => void) | undefined;
 
-  private constructor(socket: Socket) {
+  private constructor(socket: Duplex) {
     this.socket = socket;
     this.rpc = new JSONRPCClient((request: JSONRPCRequest) => this.send(request));
     const lines = new LineSplitter(LIMITS.frameBytes, {
@@ -85,6 +85,11 @@ export class CrewClient {
   static async connect(socketPath: string, credentials: Credentials): Promise<CrewClient> {
     const socket = createConnection(socketPath);
     await once(socket, 'connect');
+    return CrewClient.over(socket, credentials);
+  }
+
+  /** Initializes a connection over any stream that leads to a daemon's socket. */
+  static async over(socket: Duplex, credentials: Credentials): Promise<CrewClient> {
     const client = new CrewClient(socket);
     let isOverdue = false;
     const deadline = clock.after(HANDSHAKE_TIMEOUT_MS, () => {
@@ -147,14 +152,15 @@ export class CrewClient {
   }
 
   private receive(text: string): void {
-    let frame: JSONRPCResponse | JSONRPCRequest;
+    let frame: JSONRPCResponse | JSONRPCRequest | undefined;
     try {
       frame = JSON.parse(text) as JSONRPCResponse | JSONRPCRequest;
     } catch {
-      this.close();
-      return;
+      frame = undefined;
     }
-    if ('method' in frame) {
+    if (typeof frame !== 'object' || frame === null) {
+      this.close();
+    } else if ('method' in frame) {
       if (frame.method === 'events/event') this.onEvent?.(frame.params as Envelope);
     } else if (frame.id === null && (frame.error?.data as ErrorData | undefined)?.reason === 'restarting') {
       this.hasRestartNotice = true;

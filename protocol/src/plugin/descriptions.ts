@@ -283,3 +283,13 @@ export const CallReading = Type.Union([
   Strict({ verb: Name, targets: Type.Array(Text), body: Optional(Text), ...CALL_PARTS }),
 ]);
 export type CallReading = Static<typeof CallReading>;
+
+/** A command whose standard input and output are those of a shell on another machine. */
+export const ShellCommand = Type.Object({
+  argv: Type.Array(Type.String(), { minItems: 1 }),
+  /** Its whole environment. By default it is that of the request. */
+  env: Type.Optional(Type.Record(Type.String(), Type.String())),
+  /** What a person should try if the command fails, as a sentence. */
+  remedy: Type.Optional(Type.String()),
+});
+export type ShellCommand = Static<typeof ShellCommand>;

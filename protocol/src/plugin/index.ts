@@ -16,17 +16,21 @@ export type {
   OpenedPane,
   ScreenReading,
   SetupCheck,
+  ShellCommand,
   Vendor,
 } from './descriptions.js';
 export type * from './display.js';
 export type * from './evidence.js';
+export type * from './machine.js';
 export type {
   AdapterCapabilities,
   AdapterManifest,
   DisplayCapabilities,
   DisplayManifest,
+  MachineManifest,
   Manifest,
 } from './manifest.js';
+import type { Machine } from './machine.js';
 export type * from './scripted.js';
 export type * from './wire-format.js';
 export type { Decision, DeliveryMode, Placement, TurnOutcome, Usage } from '../schemas/common.js';
@@ -107,3 +111,6 @@ export type AcpPlugin = (host: HostApi) => AcpDescription;
 
 /** The default export of a display's entry. */
 export type DisplayPlugin = (host: HostApi) => Display;
+
+/** The default export of a machine plugin's entry. */
+export type MachinePlugin = (host: HostApi) => Machine;

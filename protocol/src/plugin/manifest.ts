@@ -1,6 +1,6 @@
 import { Type } from 'typebox';
 import type { Static } from 'typebox';
-import { Name, Placement } from '../schemas/common.js';
+import { Name, Placement, VariableName } from '../schemas/common.js';
 
 const PluginName = Type.String({
   pattern: '^[A-Za-z][A-Za-z0-9-]{0,63}$',
@@ -97,5 +97,16 @@ export const DisplayManifest = Type.Object({
 });
 export type DisplayManifest = Static<typeof DisplayManifest>;
 
-export const Manifest = Type.Union([AdapterManifest, DisplayManifest]);
+/** The `crew` block of a machine plugin's `package.json`. Its name is the scheme of its URLs. */
+export const MachineManifest = Type.Object({
+  kind: Type.Literal('machine'),
+  ...Shared,
+  /** A URL that shows how to write one. */
+  example: Name,
+  /** The variables that its command needs here. List none that the command would pass on to the machine. */
+  variables: Type.Optional(Type.Array(VariableName, { maxItems: 64 })),
+});
+export type MachineManifest = Static<typeof MachineManifest>;
+
+export const Manifest = Type.Union([AdapterManifest, DisplayManifest, MachineManifest]);
 export type Manifest = Static<typeof Manifest>;

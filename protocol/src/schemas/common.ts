@@ -35,6 +35,12 @@ export const RunName = Type.String({
   pattern: '^(?!.*\\.lock$)[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$',
   title: 'letters and digits, joined by "-", "_" or ".", and not ending in ".lock"',
 });
+/** Where a run may go: a machine's name, `local` or `any`. */
+export const MachineName = Type.String({
+  maxLength: 40,
+  pattern: '^[A-Za-z0-9]+([._-][A-Za-z0-9]+)*$',
+  title: 'letters and digits, joined by "-", "_" or "."',
+});
 export const Dollars = Type.Number({ minimum: 0 });
 export const OnApproval = Type.Enum(['wait', 'deny', 'fail']);
 export const Note = Type.String({ maxLength: LIMITS.detailChars });

@@ -1,7 +1,9 @@
 import { Type } from 'typebox';
 import type { Static, TSchema } from 'typebox';
+import { LIMITS } from '../limits.js';
 import {
   DeliveryMode,
+  MachineName,
   Name,
   Nullable,
   PermissionModeName,
@@ -155,6 +157,18 @@ const Prices = Key(
   Type.Record(Type.String(), Price, { maxProperties: 256 }),
   "US dollars for a million tokens, by model's name. They override the built-in table",
 );
+const MachineConfig = Strict({
+  url: Key(Text, 'How to reach it. The scheme names a machine plugin'),
+  crewd: Type.Optional(Key(Text, "Crew's command there, if that is not on its PATH")),
+  env: Type.Optional(
+    Key(Type.Array(VariableName, { maxItems: 256 }), 'More variables for the command that reaches it, by name'),
+  ),
+});
+export type MachineConfig = Static<typeof MachineConfig>;
+const Machines = Key(
+  Type.Record(Type.String(), MachineConfig, { maxProperties: LIMITS.machines, propertyNames: MachineName }),
+  "Other [machines](machines.md), by name. Only the user's own layer may have it",
+);
 const Notify = Strict({
   command: Key(Nullable(Command), 'The command to run when a run settles, ends or needs a person'),
 });
@@ -176,6 +190,7 @@ export const ConfigLayer = Type.Partial(
     approvals: Type.Partial(Approvals, STRICT),
     prices: Prices,
     notify: Type.Partial(Notify, STRICT),
+    machines: Machines,
   }),
   STRICT,
 );
@@ -195,4 +210,5 @@ export interface Config {
   approvals: Static<typeof Approvals>;
   prices: Static<typeof Prices>;
   notify: Static<typeof Notify>;
+  machines: Record<string, MachineConfig>;
 }

@@ -110,6 +110,7 @@ export const InboxItem = Type.Object({
     'queue',
     'plan',
     'planTask',
+    'unreachable',
   ]),
   /** For an item that is about no one run or task, such as a plan, these are the nil UUID. */
   runId: Id,
@@ -117,6 +118,8 @@ export const InboxItem = Type.Object({
   /** The run's name and title. */
   name: Type.Optional(Type.String()),
   title: Type.Optional(Type.String()),
+  /** The run's machine, if not this one. */
+  machine: Type.Optional(Type.String()),
   since: Timestamp,
   ageSeconds: Count,
   /** The start of the item's text. It may contain a worker's words. */

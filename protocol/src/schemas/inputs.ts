@@ -10,12 +10,14 @@ import {
   ScreenReading,
   SettingsFiles,
   SetupCheck,
+  ShellCommand,
   Vendor,
 } from '../plugin/descriptions.js';
-import { AdapterManifest, DisplayManifest } from '../plugin/manifest.js';
+import { AdapterManifest, DisplayManifest, MachineManifest } from '../plugin/manifest.js';
 import { ConfigLayer } from './config.js';
 import { PlanFile } from './plans.js';
-import { AdapterReport, DisplayReport } from './reports.js';
+import { AdapterReport, DisplayReport, MachineReport } from './reports.js';
+import { MachineReadiness } from './methods/link.js';
 
 /** The schemas of the inputs other than method params: files that users write, plugins' results, and stored reports. */
 export const INPUTS = {
@@ -23,6 +25,7 @@ export const INPUTS = {
   PlanFile,
   AdapterManifest,
   DisplayManifest,
+  MachineManifest,
   Vendor,
   SettingsFiles,
   SetupCheck,
@@ -34,8 +37,11 @@ export const INPUTS = {
   CallReading,
   Availability,
   OpenedPane,
+  ShellCommand,
   AdapterReport,
   DisplayReport,
+  MachineReport,
+  MachineReadiness,
 };
 
 export type InputName = keyof typeof INPUTS;

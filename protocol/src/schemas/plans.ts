@@ -8,6 +8,7 @@ import {
   DisplayPreference,
   Dollars,
   Id,
+  MachineName,
   Name,
   Note,
   Nullable,
@@ -45,6 +46,12 @@ const Choices = {
   permission: Optional(PermissionModeName),
   dir: Optional(described(Directory, 'The subdirectory that its workers start in')),
   onApproval: Optional(OnApproval),
+  on: Optional(
+    described(
+      Nullable(Type.Union([MachineName, Type.Array(MachineName, { minItems: 1, maxItems: LIMITS.machines })])),
+      'The machines that its author may run on: names, any or local (default: local)',
+    ),
+  ),
 };
 
 const TaskKeys = {
@@ -176,6 +183,8 @@ export const PlanTask = Type.Object({
     permission: Nullable(PermissionModeName),
     dir: Nullable(Type.String()),
     onApproval: Nullable(OnApproval),
+    /** Where its authors may run. Absent for this machine alone. */
+    on: Optional(Type.Array(Type.String())),
   }),
   state: Type.Enum([
     'waiting',

@@ -114,6 +114,8 @@ export const RunTerms = {
   onApproval: Type.Optional(OnApproval),
   /** The run is paused once its cost exceeds this. */
   costLimitUsd: Type.Optional(Dollars),
+  /** The machine that its worker runs on. Absent for this one. */
+  machine: Type.Optional(Type.String()),
 };
 
 export const Run = Type.Object({
@@ -163,6 +165,8 @@ export const Run = Type.Object({
   estimatedUsd: Type.Optional(Dollars),
   /** Set once its stop on a quota has been taken out of the inbox. */
   isDismissed: Type.Optional(Type.Boolean()),
+  /** Set while its machine cannot be reached. The rest of the record is what was last heard. */
+  unreachable: Type.Optional(Type.Object({ since: Timestamp, reason: RedactedText })),
 });
 export type Run = Static<typeof Run>;
 

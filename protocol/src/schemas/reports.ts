@@ -51,3 +51,10 @@ export const DisplayReport = Type.Object({
   scenarios: Type.Array(Type.Object(Outcome)),
 });
 export type DisplayReport = Static<typeof DisplayReport>;
+
+export const MachineReport = Type.Object({
+  machine: Type.String(),
+  ...Summary,
+  scenarios: Type.Array(Type.Object(Outcome)),
+});
+export type MachineReport = Static<typeof MachineReport>;

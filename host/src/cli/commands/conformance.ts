@@ -11,25 +11,30 @@ import {
 } from '@crewd/conformance';
 import type { Way } from '@crewd/conformance';
 import { CrewError, findRepository, messageOf, RpcError } from '@crewd/protocol';
+import type { AdapterReport, DisplayReport, MachineReport } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { readLocalPlugins, readPluginAt } from '../../core/commands/local-plugins.js';
 import { printJson, tell } from '../../core/commands/output.js';
 import { namesOf, readCatalog } from '../../core/plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../../core/plugins/catalog.js';
-import { adaptersIn, isAdapter, isDisplay, loadAdapter } from '../../core/plugins/plugin-loader.js';
+import { adaptersIn, isAdapter, isDisplay, isMachine, loadAdapter } from '../../core/plugins/plugin-loader.js';
 import { storeReport } from '../../core/plugins/report-store.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { ConformanceRunner } from '../conformance-runner.js';
 import { hasFailure, summaryOf } from '../report-wording.js';
 
-const ONLY_ADAPTERS = "--scenario is for adapters; a display's scenarios always run together";
+const ONLY_ADAPTERS = '--scenario is for adapters; the scenarios of a display or a machine always run together';
 
 function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[] {
-  const given = ['--adapter', '--display', '--plugin'].filter((flag) => invocation.text(flag) !== undefined);
-  if (given.length !== 1) throw invocation.misuse('give one of --adapter, --display and --plugin');
+  const given = ['--adapter', '--display', '--machine', '--plugin'].filter(
+    (flag) => invocation.text(flag) !== undefined,
+  );
+  if (given.length !== 1) throw invocation.misuse('give one of --adapter, --display, --machine and --plugin');
   const [kind, name] = [given[0]!.slice(2), invocation.text(given[0]!)!];
   if (kind === 'plugin') return [readPluginAt(name, name, catalog)];
-  const installed = catalog.plugins.filter(kind === 'adapter' ? isAdapter : isDisplay);
+  const installed = catalog.plugins.filter((plugin) =>
+    kind === 'adapter' ? isAdapter(plugin) : plugin.manifest.kind === kind,
+  );
   const chosen = installed.filter(({ manifest }) => name === 'all' || namesOf(manifest).includes(name));
   if (chosen.length > 0) return chosen;
   const names = installed.map(({ manifest }) => manifest.name).join(', ');
@@ -39,13 +44,14 @@ function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[
 function chooseWay(invocation: Invocation): Way {
   const [isFixture, isScripted, records] = ['--fixture', '--scripted', '--record'].map((flag) => invocation.has(flag));
   const isLive = invocation.has('--live');
+  const isOtherKind = invocation.has('--display') || invocation.has('--machine');
   if (isFixture && isLive) throw invocation.misuse('give --fixture or --live, not both');
   if (!isFixture && !isLive && invocation.has('--adapter')) throw invocation.misuse('give --fixture or --live');
   if (isScripted && !isLive) throw invocation.misuse('--scripted goes with --live');
   if (records && !isScripted) throw invocation.misuse('--record goes with --live --scripted');
-  if (invocation.has('--setup') && (!isScripted || records || invocation.has('--display')))
+  if (invocation.has('--setup') && (!isScripted || records || isOtherKind))
     throw invocation.misuse('--setup goes with an adapter and --live --scripted, and not with --record');
-  if (!isLive || invocation.has('--display')) return { mode: 'fixture' };
+  if (!isLive || isOtherKind) return { mode: 'fixture' };
   if (invocation.choice('--mode', ['tui', 'headless']) === 'headless') {
     throw new RpcError(
       'capability_unsupported',
@@ -119,7 +125,8 @@ export async function conformance(invocation: Invocation): Promise<number> {
   }
   const { settings, catalog } = readLocalPlugins(paths);
   const plugins = choosePlugins(invocation, catalog);
-  if (only.length > 0 && plugins.some(isDisplay)) throw invocation.misuse(ONLY_ADAPTERS);
+  if (only.length > 0 && plugins.some(({ manifest }) => manifest.kind !== 'adapter'))
+    throw invocation.misuse(ONLY_ADAPTERS);
   if (way.mode === 'live' && way.model === 'vendor' && process.env.CREW_DISABLE_VENDOR_CLI !== '1') {
     tell(
       `This runs each vendor with your own account, in ${way.directory}, and is billed: about ten short turns each.`,
@@ -131,12 +138,13 @@ export async function conformance(invocation: Invocation): Promise<number> {
   await requireKnownSetups(onlySetups, plugins);
 
   const runner = new ConformanceRunner({ paths, settings, way, only, onlySetups, debugging });
-  if (!plugins.every((plugin) => isAdapter(plugin) || isDisplay(plugin)))
+  if (plugins.some((plugin) => plugin.manifest.kind === 'adapter' && !isAdapter(plugin)))
     throw new CrewError('a base cannot be proven alone', 'Name a plugin that extends it.');
-  const reports = [
+  const reports: (AdapterReport | DisplayReport | MachineReport)[] = [
     ...(await Promise.all(plugins.filter(isAdapter).map((plugin) => runner.adapter(plugin)))),
     ...(await Promise.all(plugins.filter(isDisplay).map((plugin) => runner.display(plugin, true)))),
   ];
+  for (const plugin of plugins.filter(isMachine)) reports.push(await runner.machine(plugin, true));
   for (const [index, report] of reports.entries()) {
     const plugin = plugins[index]!;
     // Stores only a full run of an installed plugin. The host does not run a working copy, and a partial report must

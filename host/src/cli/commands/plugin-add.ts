@@ -5,10 +5,10 @@ import type { Invocation } from '../../core/commands/invocation.js';
 import { readLocalPlugins, readPluginAt } from '../../core/commands/local-plugins.js';
 import { tell } from '../../core/commands/output.js';
 import type { Settings } from '../../core/config/settings.js';
-import { readCatalog, requireReplaces, pluginWithSameName } from '../../core/plugins/catalog.js';
+import { pluginWithSameName, readCatalog, requireReplaces } from '../../core/plugins/catalog.js';
 import type { PluginPackage } from '../../core/plugins/catalog.js';
 import { activate, idOf, installedPlugins, newVersionDirectory } from '../../core/plugins/installed.js';
-import { isAdapter } from '../../core/plugins/plugin-loader.js';
+import { isAdapter, isMachine } from '../../core/plugins/plugin-loader.js';
 import { forgetReports, storeReport } from '../../core/plugins/report-store.js';
 import { fetchPackage } from '../../system/npm.js';
 import { ConformanceRunner } from '../conformance-runner.js';
@@ -60,7 +60,9 @@ export async function add(invocation: Invocation): Promise<number> {
     const replaced = requireReplaceable(plugin, settings, paths.stateRoot);
     const report = isAdapter(plugin)
       ? await runner.adapter(plugin)
-      : await runner.display(plugin as PluginPackage<DisplayManifest>, false);
+      : isMachine(plugin)
+        ? await runner.machine(plugin, false)
+        : await runner.display(plugin as PluginPackage<DisplayManifest>, false);
     const core = failedCore(report);
     if (replaced && core.length > 0) {
       const cause = `${packageName} ${version} was not added: it failed ${core.join(', ')}, and could not be used`;

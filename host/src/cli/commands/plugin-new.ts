@@ -10,8 +10,8 @@ import { INSTALLATION } from '../../system/installation.js';
 
 export function create(invocation: Invocation): void {
   const [kind, name] = invocation.args as [string, string];
-  if (kind !== 'adapter' && kind !== 'display')
-    throw invocation.misuse(`the kind must be adapter or display, not "${kind}"`);
+  if (!['adapter', 'display', 'machine'].includes(kind))
+    throw invocation.misuse(`the kind must be adapter, display or machine, not "${kind}"`);
   if (!/^[a-z][a-z0-9-]{0,63}$/.test(name) || name === 'all' || name === 'auto') {
     throw invocation.misuse(
       'the name must be up to 64 lower-case letters, digits and hyphens, from a letter, and not all or auto',
@@ -28,8 +28,11 @@ export function create(invocation: Invocation): void {
 
   for (const layer of ['shared', kind, ...(invocation.has('--bridge') ? ['adapter-bridge'] : [])])
     cpSync(join(INSTALLATION.root, 'host/templates', layer), directory, { recursive: true });
-  for (const file of ['package.json', 'README.md'].map((base) => join(directory, base))) {
-    writeFileSync(file, readFileSync(file, 'utf8').replace(/(?<=crew-\w+-|"name": "|crewd run |--display )toy/g, name));
+  for (const file of ['package.json', 'README.md', 'index.js'].map((base) => join(directory, base))) {
+    writeFileSync(
+      file,
+      readFileSync(file, 'utf8').replace(/(?<=crew-\w+-|"name": "|crewd run |--display )toy|toy(?=:)/g, name),
+    );
   }
   // npm leaves a file of this name out of a package, so the template cannot have it.
   writeFileSync(join(directory, '.gitignore'), '.crewd-path\nnode_modules/\nreport.json\n*.tgz\n');

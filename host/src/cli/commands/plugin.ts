@@ -38,7 +38,13 @@ export function remove(invocation: Invocation): void {
     ({ manifest, packageName }) => packageName === name || namesOf(manifest).includes(name!),
   );
   // Also matches by id, because a plugin that fails to load is not in the catalog.
-  const ids = [name, `adapter-${name}`, `display-${name}`, ...known.map(({ manifest }) => idOf(manifest))];
+  const ids = [
+    name,
+    `adapter-${name}`,
+    `display-${name}`,
+    `machine-${name}`,
+    ...known.map(({ manifest }) => idOf(manifest)),
+  ];
   const matches = installedPlugins(paths.stateRoot).filter(
     ({ id, directory }) => ids.includes(id) || directory.endsWith(`/node_modules/${name}`),
   );

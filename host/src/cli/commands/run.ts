@@ -48,6 +48,7 @@ async function describeStart(invocation: Invocation): Promise<Start> {
     directory: chooseDirectory(invocation),
     onApproval: invocation.choice('--on-approval', ['wait', 'deny', 'fail']),
     base: invocation.text('--base'),
+    on: invocation.text('--on'),
     queue: invocation.has('--queue') || invocation.has('--after') || undefined,
     brief: briefFile === undefined ? undefined : await readTextFile(briefFile),
     displayPreference: invocation.displayPreference,
@@ -66,7 +67,7 @@ async function prepareStart(
     invocation.text(flag),
   );
   if (continued !== undefined) {
-    const { adapter, model, prompt, name, title, onApproval, displayPreference, newRunId, queue } = start;
+    const { adapter, model, prompt, name, title, onApproval, displayPreference, newRunId, queue, on } = start;
     const priorRunId = await resolveRun(client, continued);
     const retry = {
       priorRunId,
@@ -79,6 +80,7 @@ async function prepareStart(
       displayPreference,
       newRunId,
       queue,
+      on,
       resume: true,
       callerEnv: start.callerEnv,
     };
@@ -221,7 +223,10 @@ async function runToAnswer(
     return 0;
   }
 
-  tell(`run ${shortId(runId)}: ${start.adapter}${start.queue ? '' : ` in ${started.workspacePath}`}`, 'dim');
+  tell(
+    `run ${shortId(runId)}: ${start.adapter}${start.queue ? '' : started.machine ? ` on ${started.machine}` : ` in ${started.workspacePath}`}`,
+    'dim',
+  );
   const answer = awaitAnswer(client, { runId, since: nextSequence - 1, limit });
   const result = await (start.queue ? Promise.race([answer, keepQueued(client, runId).then(() => answer)]) : answer);
   const status = reportAnswer(invocation, result);

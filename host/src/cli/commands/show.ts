@@ -93,6 +93,7 @@ export function show(invocation: Invocation): Promise<void> {
       ['Answer with', attention && remedyFor(runId, attention)],
       ['Timeout', timeout && `${timeout.kind}, ${ageOf(timeout.since)} ago; it goes on`],
       ['Adapter', `${run.adapter}${run.model ? ` (${run.model})` : ''}, permission mode ${run.permissionMode}`],
+      ['Machine', run.unreachable ? `${run.unreachable.reason} (for ${ageOf(run.unreachable.since)})` : run.machine],
       ['Delivery', run.delivery && describeDelivery(run.delivery)],
       ['Prompt', prompt && oneLine(prompt, TEXT_CHARS)],
       [
@@ -115,7 +116,7 @@ export function show(invocation: Invocation): Promise<void> {
       [
         'Workspace',
         run.workspacePath &&
-          `${run.workspacePath} (${row?.hasWorkspace === false ? 'released' : WORKSPACE_WORDS[run.workspaceMode!]})`,
+          `${run.workspacePath} (${row?.hasWorkspace === false ? 'released' : run.machine ? `the copy here of the one on ${run.machine}` : WORKSPACE_WORDS[run.workspaceMode!]})`,
       ],
       ['Directory', run.directory],
       ['Ports', run.port === undefined || run.completedAt !== null ? null : `from ${run.port}`],

@@ -1,5 +1,5 @@
 import { dirname, resolve } from 'node:path';
-import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG } from '@crewd/protocol';
+import { CrewError, DEFAULT_ADAPTER_CONFIG, DEFAULT_CONFIG, userLayerPath } from '@crewd/protocol';
 import type { AdapterConfig, Config, ConfigLayer, RuntimePaths } from '@crewd/protocol';
 import { namesOf, readCatalog } from '../plugins/catalog.js';
 import type { Catalog, PluginSource } from '../plugins/catalog.js';
@@ -34,6 +34,7 @@ function merge(config: Config, layer: ConfigLayer): Config {
     approvals: { ...config.approvals, ...layer.approvals },
     prices: { ...config.prices, ...layer.prices },
     notify: { ...config.notify, ...layer.notify },
+    machines: { ...config.machines, ...layer.machines },
     // Additive, so that no layer can drop another's redaction rules or plugins.
     security: { patterns: [...config.security.patterns, ...(layer.security?.patterns ?? [])] },
     plugins: [...config.plugins, ...(layer.plugins ?? [])],
@@ -132,7 +133,15 @@ export function loadSettings(paths: RuntimePaths, files: readonly string[], purp
     const layer = readLayer(file);
     if (purpose === 'use') requireUsable(file, layer);
     const next = { layer, base: dirname(resolve(file)) };
-    const untrusted = isProjectLayer(paths, file) ? untrustedSettings(paths, file, layer) : [];
+    const isOfProject = isProjectLayer(paths, file);
+    let untrusted = isOfProject ? untrustedSettings(paths, file, layer) : [];
+    // No trust lets a repository say where its code and its prompts are sent.
+    if (isOfProject && layer.machines && file !== userLayerPath(process.env)) {
+      if (Object.keys(layer.machines).length > 0)
+        warnings.push(`skipped $.machines in ${file}: only your own config can name a machine`);
+      delete layer.machines;
+      untrusted = untrusted.filter(({ keys }) => keys[0] !== 'machines');
+    }
     if (!untrusted.some(({ kind }) => kind === 'security.patterns'))
       trustedPatterns.push(...(layer.security?.patterns ?? []));
     const unsafe = findUnsafe(paths, untrusted, next, read);

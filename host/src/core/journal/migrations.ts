@@ -170,6 +170,17 @@ export const MIGRATIONS: readonly string[] = [
   );
   CREATE INDEX plan_tasks_by_plan ON plan_tasks (plan_name);
   CREATE INDEX plan_tasks_by_state ON plan_tasks (state);
+  CREATE TABLE remote_runs (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    is_over INTEGER AS (record ->> 'isOver') STORED
+  );
+  CREATE INDEX remote_runs_open ON remote_runs (is_over);
+  CREATE TABLE remote_workspaces (
+    position INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, record TEXT NOT NULL,
+    lease_id TEXT AS (record ->> 'leaseId') STORED
+  );
+  CREATE INDEX remote_workspaces_by_lease ON remote_workspaces (lease_id);
+
   CREATE INDEX runs_by_name ON runs (record ->> 'name');
   CREATE INDEX runs_by_lease ON runs (record ->> 'leaseId');
   CREATE INDEX turns_on_quota ON turns (id) WHERE record ->> 'outcome' = 'quota';

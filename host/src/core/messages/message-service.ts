@@ -21,11 +21,14 @@ import { LaunchPlanner } from '../sessions/launch-planner.js';
 import type { LaunchPlan } from '../sessions/launch-planner.js';
 import { Supervisor } from '../sessions/supervisor.js';
 import { Leases } from '../workspaces/leases.js';
+import { Launches } from '../sessions/launches.js';
 
 export interface OutgoingMessage extends Partial<
   Pick<MessageContent, 'senderWorkerId' | 'recipientWorkerId' | 'replyTo'>
 > {
   runId: string;
+  /** By default it gets a new id. */
+  messageId?: string;
   kind: MessageKind;
   sender: MessageContent['sender'];
   payload: string;
@@ -57,6 +60,7 @@ export class MessageService {
     private readonly jobs: Jobs,
     private readonly leases: Leases,
     private readonly supervisor: Supervisor,
+    private readonly launches: Launches,
   ) {}
 
   post(message: OutgoingMessage): Promise<Result<'message/send'>> {
@@ -69,15 +73,18 @@ export class MessageService {
     this.requireAcceptable(run);
     const secrets = secretValuesOf(message.callerEnv ?? {});
     this.redactor.addSecrets(secrets);
-    const messageId = randomUUID();
+    const { messageId = randomUUID() } = message;
     const body = message.sender === 'leader' ? payload : withoutMentions(payload);
     const exact = { messageId, text: heading ? `${withoutMentions(heading(messageId))}\n\n${body}` : body };
     const record = (editor: RunEditor): void => this.record(editor, messageId, message);
 
-    const session = this.supervisor.sessionOf(runId);
+    const [session, remote] = [this.supervisor.sessionOf(runId), this.launches.remote(runId)];
     if (session) {
       requireCapable(session.launch.effective, kind);
       await session.post(exact, secrets, () => this.editors.commit(runId, record));
+    } else if (remote && (remote.isLive || !message.onlyIfLive)) {
+      if (remote.effective) requireCapable(remote.effective, kind);
+      await remote.post(exact, message.callerEnv, () => this.editors.commit(runId, record));
     } else if (message.onlyIfLive) {
       throw new Error('its worker is gone');
     } else if (run.state === 'queued') {

@@ -47,7 +47,7 @@ export class PaneMethods implements Service {
 
   private async liveSocketOf(runId: string): Promise<string> {
     const { state } = this.records.runs.get(runId);
-    const path = this.supervisor.sessionOf(runId)?.launch.sockets.attach;
+    const path = this.supervisor.attachSocketOf(runId);
     if (path === undefined) {
       const cause = `run ${runId} has no live worker (state: ${state})`;
       throw new RpcError('no_live_worker', cause, 'A message to a waiting run starts one, with a pane.');

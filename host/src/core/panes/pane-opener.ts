@@ -123,8 +123,12 @@ export class PaneOpener {
     const placement = (visible && preference?.placement) || null;
     if (placement !== null && !placements.includes(placement)) throw new Error(`it has no ${placement} placement`);
     const run = this.records.runs.get(runId);
-    // The pane attaches directly to the keeper, so that it needs no daemon and survives a restart.
-    const argv = [...INSTALLATION.crewd, 'attach', runId, `--socket=${attachSocket}`, '--hold'];
+    // The pane attaches directly to the keeper, so that it needs no daemon and survives a restart. One on a remote
+    // worker asks the daemon again whenever its link is lost.
+    const { repository, stateRoot } = this.paths;
+    const target =
+      run.machine === undefined ? [`--socket=${attachSocket}`] : [`--repo=${repository}`, `--state-dir=${stateRoot}`];
+    const argv = [...INSTALLATION.crewd, 'attach', runId, ...target, '--hold'];
     const request = {
       argv,
       cwd: run.workspacePath!,

@@ -57,13 +57,18 @@ function locate({ specifier, base }: PluginSource): string {
   }
 }
 
+const MANIFESTS = new Map<unknown, 'DisplayManifest' | 'MachineManifest'>([
+  ['display', 'DisplayManifest'],
+  ['machine', 'MachineManifest'],
+]);
+
 export function readPackage(source: PluginSource): PluginPackage {
   const directory = locate(source);
   const file = join(directory, 'package.json');
   if (!existsSync(file)) throw new Error(`there is no ${file}`);
   const { name, version, crew } = JSON.parse(decodeText(readFileSync(file))) as Record<string, unknown>;
   if (typeof crew !== 'object' || crew === null) throw new Error(`${file} has no "crew" block`);
-  const problem = findProblem(Reflect.get(crew, 'kind') === 'display' ? 'DisplayManifest' : 'AdapterManifest', crew);
+  const problem = findProblem(MANIFESTS.get(Reflect.get(crew, 'kind')) ?? 'AdapterManifest', crew);
   if (problem) throw new Error(`in ${file}, $.crew${problem.message.slice(1)}`);
 
   const manifest = crew as Manifest;

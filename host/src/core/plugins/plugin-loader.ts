@@ -1,6 +1,13 @@
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import type { Adapter, AdapterManifest, Display, DisplayManifest } from '@crewd/protocol/plugin';
+import type {
+  Adapter,
+  AdapterManifest,
+  Display,
+  DisplayManifest,
+  Machine,
+  MachineManifest,
+} from '@crewd/protocol/plugin';
 import { namesOf } from './catalog.js';
 import type { Catalog, PluginPackage } from './catalog.js';
 import { HOST_API } from './host-api.js';
@@ -14,6 +21,10 @@ export function isAdapter(plugin: PluginPackage): plugin is PluginPackage<Adapte
 
 export function isDisplay(plugin: PluginPackage): plugin is PluginPackage<DisplayManifest> {
   return plugin.manifest.kind === 'display';
+}
+
+export function isMachine(plugin: PluginPackage): plugin is PluginPackage<MachineManifest> {
+  return plugin.manifest.kind === 'machine';
 }
 
 export function adaptersIn({ plugins }: Catalog): PluginPackage<AdapterManifest>[] {
@@ -54,4 +65,8 @@ export async function loadAdapter(plugin: PluginPackage<AdapterManifest>): Promi
 
 export async function loadDisplay(plugin: PluginPackage<DisplayManifest>): Promise<LoadedDisplay> {
   return new LoadedDisplay(plugin, (await instantiate(plugin)) as Display);
+}
+
+export async function loadMachine(plugin: PluginPackage<MachineManifest>): Promise<Machine> {
+  return (await instantiate(plugin)) as Machine;
 }

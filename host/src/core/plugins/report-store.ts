@@ -1,12 +1,14 @@
 import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { AdapterReport, DisplayReport } from '@crewd/protocol';
+import type { AdapterReport, DisplayReport, MachineReport } from '@crewd/protocol';
 import type { AdapterManifest, DisplayManifest } from '@crewd/protocol/plugin';
 import { findProblem } from '@crewd/protocol/validate';
 import { ensurePrivateDirectory, writePrivateFiles } from '../../system/private-files.js';
 import type { PluginPackage } from './catalog.js';
 
-type Report = AdapterReport | DisplayReport;
+type Report = AdapterReport | DisplayReport | MachineReport;
+
+const SCHEMAS = { adapter: 'AdapterReport', display: 'DisplayReport', machine: 'MachineReport' } as const;
 
 function directoryOf(stateRoot: string, { manifest, packageName, version }: PluginPackage): string {
   return join(
@@ -65,7 +67,7 @@ export function storedReports(stateRoot: string, plugin: PluginPackage<AdapterMa
 export function storedReports(stateRoot: string, plugin: PluginPackage<DisplayManifest>): DisplayReport[];
 export function storedReports(stateRoot: string, plugin: PluginPackage): Report[];
 export function storedReports(stateRoot: string, plugin: PluginPackage): Report[] {
-  const schema = plugin.manifest.kind === 'adapter' ? 'AdapterReport' : 'DisplayReport';
+  const schema = SCHEMAS[plugin.manifest.kind];
   const reports = readAll(directoryOf(stateRoot, plugin)).filter((report) => !findProblem(schema, report)) as Report[];
   return reports.toSorted((a, b) => a.mode.localeCompare(b.mode) || a.createdAt.localeCompare(b.createdAt));
 }

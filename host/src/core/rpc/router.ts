@@ -68,8 +68,20 @@ export class Router {
     handler: Handler<Method, Caller>,
     onlyWaits?: (params: Params<Method>) => boolean,
   ): void {
-    this.routes.set(method, { roles: ROLES_WITH_ACCESS[access], handler, onlyWaits });
-    this.server.addMethod(method, (params: Params<Method>, { caller }: Connection) => handler(params, caller!));
+    const route: Route = { roles: ROLES_WITH_ACCESS[access], handler, onlyWaits };
+    this.routes.set(method, route);
+    this.server.addMethod(method, (params: Params<Method>, { caller }: Connection) => route.handler(params, caller!));
+  }
+
+  /** Puts a handler in front of a method that an earlier service has added. */
+  wrap<Method extends MethodName>(
+    method: Method,
+    handler: (params: Params<Method>, caller: Caller, next: () => Promise<Result<Method>>) => Promise<Result<Method>>,
+  ): void {
+    const route = this.routes.get(method)!;
+    const inner = route.handler as Handler<Method, Caller>;
+    route.handler = (params, caller) =>
+      handler(params as Params<Method>, caller, async () => inner(params as Params<Method>, caller));
   }
 
   methodsFor(role: Role): string[] {

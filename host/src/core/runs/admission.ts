@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { RpcError } from '@crewd/protocol';
 import type { EventPayload, Lease, Params, Result, Run, RuntimePaths } from '@crewd/protocol';
+import { unlessAborted } from '../../system/concurrency.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { Hooks } from '../hooks.js';
 import { Jobs } from '../jobs.js';
@@ -9,28 +10,27 @@ import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import type { Actor } from '../rpc/actor.js';
+import type { MessageText } from '../sessions/keeper-client.js';
 import { LaunchPlanner, UnavailableError } from '../sessions/launch-planner.js';
 import type { LaunchContext } from '../sessions/launch-planner.js';
 import { Leases } from '../workspaces/leases.js';
 import { Ports } from '../workspaces/ports.js';
 import { RunEditors } from './run-editor.js';
 import type { RunEditor } from './run-editor.js';
-import { RunTerms } from './run-terms.js';
-import type { AskedTerms } from './run-terms.js';
+import { grantTerms, isRemote, RunTerms } from './run-terms.js';
+import type { AskedTerms, WorkerTerms } from './run-terms.js';
 import { Tasks } from './tasks.js';
 import { requireDeliverable } from './text-limits.js';
 import { startCancelled, WorkerStarter } from './worker-starter.js';
-import { grantPermission } from './workers.js';
 import type { ProfileContent } from './workers.js';
 import { WorkspaceChoice } from './workspace-choice.js';
-import type { WorkspaceWish } from './workspace-choice.js';
-import { unlessAborted } from '../../system/concurrency.js';
+import type { ChosenWorkspace, WorkspaceWish } from './workspace-choice.js';
 
 export interface Submission
   extends
     WorkspaceWish,
     AskedTerms,
-    Pick<Params<'run/submit'>, 'newRunId' | 'displayPreference' | 'queue' | 'afterRunIds'> {
+    Pick<Params<'run/submit'>, 'newRunId' | 'displayPreference' | 'queue' | 'afterRunIds' | 'on'> {
   profile: ProfileContent;
   /** Gives the task and the worker, creating them in the run's own change if need be. */
   resolve(change: Change): Pick<Run, 'taskId' | 'workerId'>;
@@ -40,6 +40,12 @@ export interface Submission
   resumeSessionId?: string;
   /** Set for work that has waited for a place. */
   isScheduled?: boolean;
+  /** The id of its first prompt. By default that gets a new one. */
+  messageId?: string;
+  /** The revision of its task's brief that the prompt holds. */
+  briefRevision?: number;
+  /** Limits that hold if they are below the config's. */
+  caps?: Pick<Run, 'tokenLimit' | 'costLimitUsd'>;
 }
 
 /** What a start needs beyond a run's terms. */
@@ -47,6 +53,29 @@ export type StartWish = WorkspaceWish &
   Pick<Submission, 'profile' | 'prompt' | 'resumeSessionId' | 'displayPreference' | 'isScheduled' | 'staysQueued'>;
 
 type Terms = NonNullable<EventPayload<'runEvent'>['plan']>;
+
+export interface RemoteStart extends Pick<
+  StartWish,
+  'profile' | 'resumeSessionId' | 'displayPreference' | 'isScheduled'
+> {
+  runId: string;
+  workspace: ChosenWorkspace;
+  first: MessageText | undefined;
+  /** Stores the run as starting. */
+  store(change: Change): RunEditor;
+}
+
+/** Starts workers on other machines. */
+export interface RemoteStarter {
+  /** Chooses a machine that can take the run, and gives the terms that its config sets. */
+  place(
+    submission: Submission,
+    context: LaunchContext,
+    actor: Actor,
+    needsPlace: boolean,
+  ): Promise<WorkerTerms & Pick<Run, 'machine'>>;
+  launch(start: RemoteStart, context: LaunchContext, signal: AbortSignal): Promise<void>;
+}
 
 interface Start extends StartWish {
   runId: string;
@@ -64,6 +93,9 @@ interface Start extends StartWish {
 export class Admission {
   /** Set by the feature that keeps a queue. It takes a run that is asked to wait, and stores it with `enqueue`. */
   queueRun?: (runId: string, run: Submission, context: LaunchContext, actor: Actor) => Promise<Result<'run/submit'>>;
+
+  /** Set by the feature that reaches other machines. */
+  remote?: RemoteStarter;
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
@@ -89,9 +121,12 @@ export class Admission {
     if (this.records.runs.find(runId) || this.jobs.isRunning(`run:${runId}`))
       throw new RpcError('already_set', `there already is a run ${runId}`, 'Give a new random id in $.newRunId.');
     if (this.queueRun && (queue || afterRunIds.length > 0)) return this.queueRun(runId, submission, context, actor);
-    const messageId = prompt === undefined ? undefined : randomUUID();
-    return this.withLock(runId, (signal, port) => {
-      const terms = { ...this.termsOf(submission, context, actor), port };
+    const messageId = prompt === undefined ? undefined : (submission.messageId ?? randomUUID());
+    return this.withLock(runId, async (signal, port) => {
+      const asking = this.termsOf(submission, context, actor, !submission.isScheduled);
+      const granted = isRemote(submission.on) ? await unlessAborted(signal, asking) : await asking;
+      if (!granted) throw startCancelled(runId, signal);
+      const terms = granted.machine === undefined ? { ...granted, port } : granted;
       const store = (change: Change): RunEditor => this.queue(change, runId, terms, submission, actor);
       return this.start({ ...submission, runId, terms, messageId, store }, context, signal);
     });
@@ -106,9 +141,13 @@ export class Admission {
   ): Promise<Result<'run/submit'>> {
     return this.jobs.exclusively(`run:${runId}`, async () => {
       const { profile, prompt, resumeSessionId = null } = submission;
-      const terms = this.termsOf(submission, context, actor);
-      await this.workspaces.choose(runId, submission, context.settings.config);
-      await this.planner.plan({ runId, ...terms, profile, workspace: this.paths.repository, resumeSessionId }, context);
+      const terms = await this.termsOf(submission, context, actor, false);
+      await this.workspaces.choose(runId, submission, context.settings.config, terms.machine);
+      if (terms.machine === undefined)
+        await this.planner.plan(
+          { runId, ...terms, profile, workspace: this.paths.repository, resumeSessionId },
+          context,
+        );
       return this.journal.commitReply((change) => {
         const editor = this.queue(change, runId, terms, submission, actor);
         const messageId = prompt === undefined ? null : randomUUID();
@@ -122,7 +161,8 @@ export class Admission {
   /** Starts a run that `enqueue` has stored. */
   startQueued(runId: string, wish: StartWish, context: LaunchContext): Promise<Result<'run/submit'>> {
     return this.withLock(runId, (signal, port) => {
-      const terms = { ...this.records.runs.get(runId), port };
+      const run = this.records.runs.get(runId);
+      const terms = run.machine === undefined ? { ...run, port } : run;
       const messageId = this.records.pendingMessages(runId)[0]?.messageId;
       const store = (change: Change): RunEditor => this.editors.open(change, runId);
       return this.start({ ...wish, runId, terms, messageId, store, isScheduled: true }, context, signal);
@@ -138,30 +178,51 @@ export class Admission {
     );
   }
 
-  private termsOf(submission: Submission, context: LaunchContext, actor: Actor): Terms {
-    const [{ profile, priorRunId = null }, { limits }] = [submission, context.settings.config];
-    const adapter = context.adapter(profile.adapter);
-    return {
-      adapter: adapter.name,
-      model: profile.model ?? adapter.config.model,
-      permissionMode: grantPermission(profile.permissionMode, adapter.config, actor),
-      tokenLimit: limits.maxTokensPerRun,
-      costLimitUsd: limits.maxCostPerRun ?? undefined,
-      ...this.terms.check(submission),
-      priorRunId,
-    };
+  private async termsOf(
+    submission: Submission,
+    context: LaunchContext,
+    actor: Actor,
+    needsPlace: boolean,
+  ): Promise<Terms> {
+    const { profile, priorRunId = null, caps, on } = submission;
+    const asked = this.terms.check(submission);
+    const granted = isRemote(on)
+      ? await this.remote!.place(submission, context, actor, needsPlace)
+      : grantTerms(profile, context, actor, caps);
+    return { ...granted, ...asked, priorRunId };
   }
 
   private async start(start: Start, context: LaunchContext, signal: AbortSignal): Promise<Result<'run/submit'>> {
     const { runId, terms, profile, prompt, messageId, resumeSessionId = null, displayPreference, isScheduled } = start;
     const { config } = context.settings;
-    const { lease, from, introduction } = (await this.workspaces.choose(runId, start, config)) ?? {};
+    const chosen = await this.workspaces.choose(runId, start, config, terms.machine);
+    const { lease, from, introduction } = chosen ?? {};
     const newLease = lease?.state === 'allocating' ? lease : undefined;
     const workspace = {
       path: lease?.path ?? this.paths.repository,
       mode: lease?.isolationKind ?? 'shared',
       leaseId: lease?.leaseId,
     };
+    const opening = [prompt ?? [], introduction ?? []].flat();
+    const store = (change: Change, hasWorkerTools: boolean): RunEditor => {
+      const editor = start.store(change);
+      editor.moveTo('starting', undefined, { workspace, ...(editor.run.port !== terms.port && { port: terms.port }) });
+      if (messageId !== undefined && !this.records.messages.find(messageId)) this.recordPrompt(editor, messageId);
+      const continuedRunId = resumeSessionId === null ? undefined : (terms.priorRunId ?? undefined);
+      this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
+      if (lease && !newLease) this.leases.usable(lease.leaseId);
+      return editor;
+    };
+    if (terms.machine !== undefined) {
+      // Its machine adds to the prompt, and gives the worker its tools.
+      const first = messageId === undefined ? undefined : { messageId, text: opening.join('\n\n') };
+      await this.remote!.launch(
+        { ...start, workspace: chosen!, first, store: (change) => store(change, false) },
+        context,
+        signal,
+      );
+      return this.resultOf(runId, workspace, context);
+    }
     const planning = this.planner
       .plan({ ...terms, runId, profile, workspace: workspace.path, resumeSessionId }, context)
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
@@ -188,25 +249,25 @@ export class Admission {
       from,
       displayPreference,
       isScheduled,
-      store: (change) => {
-        const editor = start.store(change);
-        editor.moveTo('starting', undefined, {
-          workspace,
-          ...(editor.run.port !== terms.port && { port: terms.port }),
-        });
-        if (messageId !== undefined && !this.records.messages.find(messageId)) this.recordPrompt(editor, messageId);
-        const continuedRunId = resumeSessionId === null ? undefined : (terms.priorRunId ?? undefined);
-        const hasWorkerTools = plan.record.effective.capabilities.workerTools;
-        this.hooks.call('runStarting', change, { runId, messageId, continuedRunId, hasWorkerTools });
-        if (lease && !newLease) this.leases.usable(lease.leaseId);
-      },
+      store: (change) => store(change, plan.record.effective.capabilities.workerTools),
       firstMessage: () =>
-        messageId === undefined
-          ? undefined
-          : { messageId, text: this.firstPrompt(runId, [prompt!, introduction ?? []].flat(), newLease) },
+        messageId === undefined ? undefined : { messageId, text: this.firstPrompt(runId, opening, newLease) },
     });
-    const location = { workspacePath: workspace.path, workspaceMode: workspace.mode, leaseId: workspace.leaseId };
-    return { ...this.idsOf(runId), ...location, warnings: context.warnings, sequence: this.journal.lastSequence };
+    return this.resultOf(runId, workspace, context);
+  }
+
+  private resultOf(
+    runId: string,
+    { path, mode, leaseId }: NonNullable<EventPayload<'runEvent'>['workspace']>,
+    { warnings }: LaunchContext,
+  ): Result<'run/submit'> {
+    const location = {
+      workspacePath: path,
+      workspaceMode: mode,
+      leaseId,
+      machine: this.records.runs.get(runId).machine,
+    };
+    return { ...this.idsOf(runId), ...location, warnings, sequence: this.journal.lastSequence };
   }
 
   private idsOf(runId: string): Pick<Run, 'runId' | 'taskId' | 'workerId'> {
@@ -216,11 +277,12 @@ export class Admission {
 
   /** Stores the run as queued, with its prompt. */
   private queue(change: Change, runId: string, terms: Terms, submission: Submission, actor: Actor): RunEditor {
-    const { prompt: exact, resumeSessionId } = submission;
+    const { prompt: exact, resumeSessionId, briefRevision } = submission;
     this.terms.requireFree(terms.name, terms.priorRunId);
     const owners = submission.resolve(change);
     this.tasks.claim(change, owners.taskId, actor);
     const editor = this.editors.queue(change, { runId, ...owners }, terms);
+    if (briefRevision !== undefined) editor.append({ type: 'briefAdopted', payload: { revision: briefRevision } });
     this.hooks.call('runAdmitted', change, runId);
     if (exact !== undefined) {
       const prompt = this.redactor.text(exact);

@@ -61,7 +61,7 @@ export class ResultMethods implements Service {
 
   private result({ runId, turn: number }: Params<'run/result'>): Result<'run/result'> {
     const run = this.records.runs.get(runId);
-    const effective = this.launches.find(runId)?.effective;
+    const effective = this.launches.effectiveOf(runId);
     if (effective) requireCapability(effective, 'structuredResult', [true], "give a turn's answer");
     const turn = this.turnOf(run, number ?? run.turns);
     if (number !== undefined && !turn) {
@@ -114,7 +114,7 @@ export class ResultMethods implements Service {
       ...result,
       // An ended run's reason says more than that of a message which failed with it.
       reason: (isFinal(run.state) ? (result.reason ?? message?.reason) : (message?.reason ?? result.reason)) ?? null,
-      ...(result.outcome === 'normal' && !this.launches.find(runId)?.effective.capabilities.structuredResult && UNREAD),
+      ...(result.outcome === 'normal' && !this.launches.effectiveOf(runId)?.capabilities.structuredResult && UNREAD),
       messageId: messageId ?? null,
       deliveryState: message?.deliveryState ?? null,
       attention: run.attention,

@@ -49,7 +49,7 @@ export class RunEndings {
     if (!hasEnded) return { runId, state: this.records.runs.get(runId).state, sequence: this.journal.lastSequence };
     this.jobs.cancel(`run:${runId}`, reason);
     await this.jobs
-      .exclusively(`run:${runId}`, async () => this.supervisor.sessionOf(runId)?.stop())
+      .exclusively(`run:${runId}`, () => this.supervisor.stopWorker(runId))
       .catch((error: unknown) => {
         // The run has ended all the same. This daemon stops its worker as it exits, or the next one does.
         if (!(error instanceof RpcError && error.data.code === 'daemon_stopping')) throw error;
@@ -119,7 +119,7 @@ export class RunMethods implements Service {
   register(router: Router): void {
     router.add('run/get', 'read', ({ runId }) => ({
       ...this.records.runs.get(runId),
-      attachSocket: this.supervisor.sessionOf(runId)?.launch.sockets.attach ?? null,
+      attachSocket: this.supervisor.attachSocketOf(runId) ?? null,
     }));
     router.add('run/list', 'read', ({ taskId, idPrefix, ended, ...page }) => {
       const { items, nextCursor } = this.records.runs.page({ taskId, ended, idPrefix }, page);

@@ -1,12 +1,45 @@
 import { posix } from 'node:path';
-import { RpcError, titleFrom } from '@crewd/protocol';
+import { LOCAL, RpcError, titleFrom } from '@crewd/protocol';
 import type { Params, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
+import type { Actor } from '../rpc/actor.js';
+import type { LaunchContext } from '../sessions/launch-planner.js';
+import { grantPermission } from './workers.js';
+import type { ProfileContent } from './workers.js';
 
 export type AskedTerms = Pick<Params<'run/submit'>, 'name' | 'title' | 'directory' | 'onApproval' | 'prompt'>;
+
+/** The terms that the config of a run's machine has a say in. */
+export type WorkerTerms = Pick<Run, 'adapter' | 'model' | 'permissionMode' | 'tokenLimit' | 'costLimitUsd'>;
+
+export function isRemote(on: string | undefined): on is string {
+  return on !== undefined && on !== LOCAL;
+}
+
+function lowerOf(...limits: (number | null | undefined)[]): number | undefined {
+  const set = limits.filter((limit) => typeof limit === 'number');
+  return set.length > 0 ? Math.min(...set) : undefined;
+}
+
+/** Fills in what a profile leaves to this machine's config. `caps` can only lower its limits. */
+export function grantTerms(
+  { adapter, model, permissionMode }: Pick<ProfileContent, 'adapter' | 'model' | 'permissionMode'>,
+  context: LaunchContext,
+  actor: Actor,
+  caps?: Pick<Run, 'tokenLimit' | 'costLimitUsd'>,
+): WorkerTerms {
+  const [{ name, config }, { limits }] = [context.adapter(adapter), context.settings.config];
+  return {
+    adapter: name,
+    model: model ?? config.model,
+    permissionMode: grantPermission(permissionMode, config, actor),
+    tokenLimit: lowerOf(limits.maxTokensPerRun, caps?.tokenLimit) ?? null,
+    costLimitUsd: lowerOf(limits.maxCostPerRun, caps?.costLimitUsd),
+  };
+}
 
 /** Checks what a caller asks of a new run, beside its worker and its workspace. */
 @service()

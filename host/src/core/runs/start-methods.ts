@@ -1,4 +1,4 @@
-import { isFinal, PERMISSION_MODES, RpcError } from '@crewd/protocol';
+import { isFinal, LOCAL, PERMISSION_MODES, RpcError } from '@crewd/protocol';
 import type { Params, Result, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { requireUnquarantined } from '../approvals/quarantine.js';
@@ -75,6 +75,14 @@ export class StartMethods implements Service {
       throw new RpcError('run_not_ended', `run ${prior.runId} has not ended (state: ${prior.state})`, remedy);
     }
     if (params.resume) requireUnquarantined(this.records, prior.runId);
+    const { machine = LOCAL } = prior;
+    const { on = machine } = params;
+    if (params.resume && on !== machine)
+      throw new RpcError(
+        'params_conflict',
+        `the conversation of run ${prior.runId} is on ${machine}`,
+        'Continue it there, or start a run from its files with --from.',
+      );
     const { workerId = prior.workerId } = params;
     const context = this.planner.contextFor(params.callerEnv);
     this.redactor.requireClean(params.model, '$.model');
@@ -87,6 +95,7 @@ export class StartMethods implements Service {
     const { permissionMode: configured } = context.adapter(adapter).config;
     if (
       workerId === prior.workerId &&
+      on === LOCAL &&
       PERMISSION_MODES.indexOf(prior.permissionMode) > PERMISSION_MODES.indexOf(configured)
     )
       context.warnings.push(
@@ -94,6 +103,7 @@ export class StartMethods implements Service {
       );
     const submission = {
       ...params,
+      on,
       // The same worker goes on as it was, even if the config's defaults have changed since.
       profile:
         workerId === prior.workerId

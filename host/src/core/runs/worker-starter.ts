@@ -1,7 +1,7 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { relative } from 'node:path';
 import { messageOf, RpcError } from '@crewd/protocol';
-import type { Attention, Config, Lease } from '@crewd/protocol';
+import type { Attention, Config, Lease, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { isInside } from '../../system/private-files.js';
 import { Journal } from '../journal/journal.js';
@@ -34,6 +34,11 @@ export interface WorkerStart {
 
 /** What a worker waits for with its turn open, using neither the model nor the machine. */
 const WAITS_FOR_PERSON: (Attention['kind'] | undefined)[] = ['approval', 'dialog', 'budget', 'quarantine'];
+
+/** Whether an open run counts against `limits.maxConcurrentWorkers`. */
+export function takesPlace({ flags, attention }: Run, isScheduled: boolean): boolean {
+  return !flags.turnSettled && !(isScheduled && WAITS_FOR_PERSON.includes(attention?.kind));
+}
 
 export function startCancelled(runId: string, signal: AbortSignal): RpcError {
   const cause = `run ${runId} did not start: ${String(signal.reason)}`;
@@ -90,9 +95,7 @@ export class WorkerStarter {
   countWorkers(isScheduled: boolean): { open: number; busy: number; asking: number } {
     const live = this.launches.live().map(({ runId }) => this.records.runs.get(runId));
     const open = live.filter(({ completedAt }) => completedAt === null);
-    const busy = open.filter(
-      ({ flags, attention }) => !flags.turnSettled && !(isScheduled && WAITS_FOR_PERSON.includes(attention?.kind)),
-    );
+    const busy = open.filter((run) => takesPlace(run, isScheduled));
     const asking = open.filter(
       ({ attention }) => attention?.kind === 'question' || WAITS_FOR_PERSON.includes(attention?.kind),
     );

@@ -19,6 +19,8 @@ export interface WorkspaceWish extends Pick<Params<'run/start'>, 'workspaceMode'
   leaseId?: string;
   /** The branch at whose tip it starts, and which its work then lands on by default. */
   branch?: string;
+  /** A workspace that has been decided on already. */
+  chosen?: ChosenWorkspace;
 }
 
 export interface ChosenWorkspace {
@@ -48,13 +50,26 @@ export class WorkspaceChoice {
     private readonly saved: SavedWork,
   ) {}
 
-  /** Undefined for the shared checkout, where a run takes no lease. */
-  async choose(runId: string, wish: WorkspaceWish, config: Config): Promise<ChosenWorkspace | undefined> {
+  /** Undefined for the shared checkout, where a run takes no lease. A run on another machine cannot have that. */
+  async choose(
+    runId: string,
+    wish: WorkspaceWish,
+    config: Config,
+    machine?: string,
+  ): Promise<ChosenWorkspace | undefined> {
     const { workspaceMode, leaseId, base, fromRunId } = wish;
+    if (wish.chosen) return wish.chosen;
+    if (machine !== undefined && workspaceMode === 'shared')
+      throw new RpcError(
+        'params_conflict',
+        `a run on ${machine} cannot work in your checkout`,
+        'Use the workspace mode isolated or copy.',
+      );
     if (leaseId !== undefined) return this.continueIn(leaseId);
     if (wish.branch !== undefined) return this.startOn(runId, wish.branch);
     if (base === undefined && fromRunId === undefined) {
-      const kind = isolationOf(workspaceMode ?? config.workspace.defaultMode);
+      const asked = isolationOf(workspaceMode ?? config.workspace.defaultMode);
+      const kind = asked === 'shared' && machine !== undefined ? 'gitWorktree' : asked;
       return kind === 'shared' ? undefined : { lease: await this.leases.plan(runId, 'write', kind) };
     }
     if (base !== undefined && fromRunId !== undefined)

@@ -12,6 +12,8 @@ import { readCatalog } from '../plugins/catalog.js';
 import type { PluginPackage, PluginSource } from '../plugins/catalog.js';
 import type { LoadedAdapter, StateJson } from '../plugins/loaded-adapter.js';
 import { findAdapter, loadAdapter } from '../plugins/plugin-loader.js';
+import { Hooks } from '../hooks.js';
+import type { RemoteWorker } from '../hooks.js';
 
 /** How far the evidence has been interpreted. */
 export interface EvidenceProgress {
@@ -103,7 +105,10 @@ export const LAUNCHES: TableSpec<StoredLaunch, Pick<LaunchRecord, 'live' | 'dire
 export class Launches {
   private readonly table = this.records.table(LAUNCHES);
 
-  constructor(private readonly records: Records) {}
+  constructor(
+    private readonly records: Records,
+    private readonly hooks: Hooks,
+  ) {}
 
   live(): LaunchRecord[] {
     return this.table.all({ live: true }).map(fromStored);
@@ -120,7 +125,16 @@ export class Launches {
   }
 
   isLive(runId: string): boolean {
-    return this.table.find(runId)?.live ?? false;
+    return this.table.find(runId)?.live ?? this.remote(runId)?.isLive ?? false;
+  }
+
+  /** What a run's latest worker could do, on whatever machine. */
+  effectiveOf(runId: string): EffectiveCapabilities | undefined {
+    return this.table.find(runId)?.standing ?? this.remote(runId)?.effective;
+  }
+
+  remote(runId: string): RemoteWorker | undefined {
+    return this.hooks.call('remoteWorker', runId)[0];
   }
 
   /** Stores a launch. Call it only inside a change, together with the events that brought the record this far. */

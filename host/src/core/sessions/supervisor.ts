@@ -49,6 +49,16 @@ export class Supervisor implements Service {
     return this.sessions.get(runId);
   }
 
+  /** The socket of a live worker's terminal, on whatever machine. */
+  attachSocketOf(runId: string): string | undefined {
+    return this.sessions.get(runId)?.launch.sockets.attach ?? this.launches.remote(runId)?.attachSocket;
+  }
+
+  /** Stops the worker of a run that has ended, on whatever machine. */
+  async stopWorker(runId: string): Promise<void> {
+    await (this.sessions.get(runId) ?? this.launches.remote(runId))?.stop();
+  }
+
   isProtocolHealthy(): boolean {
     return [...this.sessions.keys()].every((runId) => !this.records.runs.get(runId).flags.protocolUnhealthy);
   }

@@ -26,7 +26,7 @@ const FOREIGN_MARKERS = ['CLAUDECODE', 'HERDR_*', 'TMUX*', 'STY', 'ZELLIJ*', 'CR
 /** The worker talks to the keeper's emulator, whatever terminal the caller has. */
 const TERMINAL = { TERM: 'xterm-256color' };
 
-function matchesAny(name: string, patterns: readonly string[]): boolean {
+export function matchesAny(name: string, patterns: readonly string[]): boolean {
   return patterns.some((pattern) => (pattern.endsWith('*') ? name.startsWith(pattern.slice(0, -1)) : name === pattern));
 }
 

@@ -2,6 +2,8 @@ import { spawn } from 'node:child_process';
 import { closeSync, openSync, writeFileSync } from 'node:fs';
 import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
 import type { Environment } from '@crewd/protocol';
+import { Readable } from 'node:stream';
+import type { Writable } from 'node:stream';
 
 /** The deadline for one git command. Checking out a huge repository through LFS takes minutes. */
 const TIMEOUT_MS = 30 * 60_000;
@@ -109,8 +111,12 @@ export class Git {
     return Buffer.concat([Buffer.from(`${this.directory}/`), Buffer.from(path, 'latin1')]);
   }
 
-  /** Runs git, and resolves whatever its exit status is. `onOutput` takes the output in place of the result. */
-  attempt(args: string[], input?: Buffer, onOutput?: (chunk: Buffer) => void): Promise<GitResult> {
+  /** Runs git, and resolves whatever its exit status is. `output` takes the output in place of the result. A stream may take any amount. */
+  attempt(
+    args: string[],
+    input?: Buffer | Readable,
+    output?: Writable | ((chunk: Buffer) => void),
+  ): Promise<GitResult> {
     const env = {
       ...withoutRepositoryVariables(this.inherited),
       LC_ALL: 'C',
@@ -129,8 +135,8 @@ export class Git {
       killAfter(TIMEOUT_MS, child, 'SIGTERM');
       const chunks: Buffer[] = [];
       let [bytes, stderr] = [0, ''];
-      const take = onOutput ?? ((chunk: Buffer): unknown => chunks.push(chunk));
-      child.stdout.on('data', (chunk: Buffer) => {
+      const take = typeof output === 'function' ? output : (chunk: Buffer): unknown => chunks.push(chunk);
+      const collect = (chunk: Buffer): void => {
         try {
           if ((bytes += chunk.length) > LIMITS.artifactBytes) {
             const cause = `the output of git ${args[0]} is over the limit of ${LIMITS.artifactBytes} bytes`;
@@ -142,11 +148,15 @@ export class Git {
           child.kill();
           reject(error);
         }
-      });
+      };
+      if (typeof output === 'object') child.stdout.pipe(output).once('close', () => child.stdout.destroy());
+      else child.stdout.on('data', collect);
       child.stderr
         .setEncoding('utf8')
         .on('data', (text: string) => (stderr = (stderr + text).slice(-MAX_STDERR_CHARS)));
-      child.stdin.on('error', () => undefined).end(input);
+      child.stdin.on('error', () => undefined);
+      if (input instanceof Readable) input.pipe(child.stdin);
+      else child.stdin.end(input);
       child.on('error', (error) =>
         reject(new RpcError('git_failed', `cannot run git: ${error.message}`, 'Install git.')),
       );

@@ -21,6 +21,7 @@ import { SavedWork } from './saving.js';
 import { Measuring } from './measuring.js';
 import { Preparation } from './preparation.js';
 import { shortId } from '../../system/text.js';
+import { Hooks } from '../hooks.js';
 
 type WorkspaceEvent = EventPayload<'workspaceEvent'>;
 
@@ -51,6 +52,7 @@ export class Leases {
     private readonly jobs: Jobs,
     private readonly tasks: Tasks,
     private readonly launches: Launches,
+    private readonly hooks: Hooks,
   ) {}
 
   /** Builds a lease without storing it. Refuses a kind that this repository cannot have. */
@@ -145,7 +147,11 @@ export class Leases {
   /** As `usable`, but also refuses while a worker is at work there, since its files are then half done. */
   idle(leaseId: string): Lease {
     const busy = this.busyRunIn(leaseId);
-    if (!busy) return this.usable(leaseId);
+    if (!busy) {
+      const lease = this.usable(leaseId);
+      this.hooks.call('workTaken', leaseId);
+      return lease;
+    }
     throw new RpcError(
       'run_busy',
       `run ${busy.runId} is still at work`,

@@ -5,6 +5,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { CrewError, messageOf } from '@crewd/protocol';
 import { KEEPER_VERSION } from '@crewd/protocol/keeper';
 import type { Feature } from '../../core/feature.js';
+import { Hooks } from '../../core/hooks.js';
 import { Database } from '../../core/journal/database.js';
 import { EventReader } from '../../core/journal/event-reader.js';
 import { SCHEMA_VERSION } from '../../core/journal/migrations.js';
@@ -72,7 +73,7 @@ export function checkJournal(file: string, replayWith?: Feature[]): JournalSumma
  */
 export async function requireAdoptable(file: string): Promise<void> {
   const database = Database.openToRead(file);
-  const live = database.version === 0 ? [] : new Launches(new Records(database)).live();
+  const live = database.version === 0 ? [] : new Launches(new Records(database), new Hooks()).live();
   database.close();
   for (const launch of live) {
     try {

@@ -108,7 +108,8 @@ export class BriefNotices implements Service {
     };
   }
 
-  private whyUnreachable({ runId, flags, state }: Run): string | undefined {
+  private whyUnreachable({ runId, flags, state, machine }: Run): string | undefined {
+    if (machine !== undefined) return `${machine} has yet to tell it`;
     const launch = this.launches.find(runId);
     const { workerTools, steering } = launch?.effective.capabilities ?? {};
     if (workerTools === false) return 'its adapter has no worker tools, so it cannot read a brief';

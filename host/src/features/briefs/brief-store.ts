@@ -66,12 +66,12 @@ export class BriefStore implements Service {
 
   /**
    * Stores a new revision, writing its text before the journal names it. False if the latest revision already has this
-   * text.
+   * text. `revision` is for a brief that another daemon numbers.
    */
-  revise(change: Change, taskId: string, text: string): boolean {
+  revise(change: Change, taskId: string, text: string, revision?: number): boolean {
     const [latest, sha256] = [this.latest(taskId), this.writeText(text)];
-    if (latest?.sha256 === sha256) return false;
-    const payload = { revision: (latest?.revision ?? 0) + 1, sha256, byteLength: Buffer.byteLength(text) };
+    if (latest?.sha256 === sha256 && revision === undefined) return false;
+    const payload = { revision: revision ?? (latest?.revision ?? 0) + 1, sha256, byteLength: Buffer.byteLength(text) };
     change.append({ taskId }, { type: 'briefRevised', payload });
     return true;
   }

@@ -9,7 +9,7 @@ export { BriefMethods } from './brief-methods.js';
 export { BriefNotices } from './brief-notices.js';
 export { BRIEF_REVISIONS, BriefStore, requireBrief } from './brief-store.js';
 export { TaskContext } from './context.js';
-export { Notes } from './notes.js';
+export { Notes, NOTES } from './notes.js';
 
 /** What is written down about a task: its brief and revisions, its notes, and a short view of all its records. */
 export const BRIEFS: Feature = {

@@ -11,6 +11,7 @@ import { isDisconnected } from '../../core/workspaces/git-directories.js';
 import { isRunning } from '../../system/processes.js';
 import { disconnectedWorkspace } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
+import { Hooks } from '../../core/hooks.js';
 
 const GRACE_MS = 10 * 60_000;
 const NO_JOURNAL = 'there is no journal yet';
@@ -75,10 +76,10 @@ export const staleWorkspaces: Check = ({ paths }) =>
  */
 export const staleRuns: Check = ({ paths }) =>
   reading(paths, (database) => {
-    const launches = new Launches(new Records(database));
-    const isStale = ({ runId, state }: Run): boolean => {
+    const launches = new Launches(new Records(database), new Hooks());
+    const isStale = ({ runId, state, machine }: Run): boolean => {
       const launch = launches.find(runId);
-      if (isWaiting(state)) return false;
+      if (isWaiting(state) || machine !== undefined) return false;
       return launch?.process ? !isRunning(launch.process) : isSilent(database, runId);
     };
     const open = new Records(database).openRuns();

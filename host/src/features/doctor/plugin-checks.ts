@@ -1,15 +1,23 @@
 import { describeDelivery, installHint, messageOf } from '@crewd/protocol';
 import type { AdapterManifest } from '@crewd/protocol/plugin';
+import { TRUST_REMEDY } from '../../core/config/trust.js';
 import { CheckFailure, demand } from '../../core/feature.js';
 import type { Check } from '../../core/feature.js';
 import { effectiveCapabilitiesOf } from '../../core/plugins/capabilities.js';
 import { namesOf, readCatalog } from '../../core/plugins/catalog.js';
 import type { PluginPackage } from '../../core/plugins/catalog.js';
-import { displaysIn, isAdapter, isDisplay, loadAdapter, loadDisplay } from '../../core/plugins/plugin-loader.js';
+import {
+  displaysIn,
+  isAdapter,
+  isDisplay,
+  isMachine,
+  loadAdapter,
+  loadDisplay,
+  loadMachine,
+} from '../../core/plugins/plugin-loader.js';
 import { locateVendor, vendorVersion } from '../../core/plugins/vendor-program.js';
 import { requireUsableSetup, workerEnvironment } from '../../core/sessions/vendor-setup.js';
 import { describeFallback } from './journal-checks.js';
-import { TRUST_REMEDY } from '../../core/config/trust.js';
 
 /** The finding for an adapter that the config turns off. */
 export const DISABLED = 'it is disabled';
@@ -22,6 +30,7 @@ export const pluginsLoad: Check = async ({ settings }) => {
   const loads = await Promise.allSettled([
     ...plugins.filter(isAdapter).map(loadAdapter),
     ...plugins.filter(isDisplay).map(loadDisplay),
+    ...plugins.filter(isMachine).map(loadMachine),
   ]);
   const faults = [...problems, ...loads.flatMap((load) => (load.status === 'rejected' ? messageOf(load.reason) : []))];
   demand(

@@ -108,7 +108,7 @@ export function clipDetail(detail: string): string {
 }
 
 function subjectOf(records: Records, run: Run): NonNullable<InboxEntry['subject']> {
-  return { taskId: run.taskId, name: run.name, title: records.titleOf(run) };
+  return { taskId: run.taskId, name: run.name, title: records.titleOf(run), machine: run.machine };
 }
 
 /** The entries as a client gets them, with their ages at `now`. */

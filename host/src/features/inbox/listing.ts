@@ -8,7 +8,7 @@ import { hanging, oneLine, tell } from '../../core/commands/output.js';
 import { shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
-  const ofRun = `${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}`;
+  const ofRun = `${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}${run.machine ? ` on ${run.machine}` : ''}`;
   const subject = `${inWords(kind)}${runId === NIL_ID || id === run.taskId ? '' : ofRun}`;
   const heading = `${subject}${repository ? ` in ${repository}` : ''}, ${ageOf(since)} old${labelOf(run) && ` (${labelOf(run)})`}`;
   const hints = commands.map((command) => `\`${command}\``);

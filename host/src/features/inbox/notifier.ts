@@ -21,6 +21,8 @@ const LAST_NOTICES_MS = 2_000;
  */
 function noticeFieldsOf({ event }: Envelope): Record<string, string | undefined> | undefined {
   if (event.type === 'adapterTurnEvent') return { event: 'settled', outcome: event.payload.outcome };
+  if (event.type === 'machineEvent')
+    return event.payload.reason === null ? undefined : { event: 'attention', attention: 'unreachable' };
   if (event.type === 'runEvent') return isFinal(event.payload.state) ? { event: 'ended' } : undefined;
   const attention = event.type === 'runAttentionEvent' ? event.payload.attention : null;
   if (!attention || attention.kind === 'quota' || attention.kind === 'apiError') return undefined;

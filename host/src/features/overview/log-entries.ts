@@ -57,6 +57,8 @@ export function entryOf({ type, payload }: CrewEvent, adapter: string): LogEntry
       return note(payload.cause === 'realUserTurn' && 'a prompt was typed in its terminal');
     case 'adapterTurnEvent':
       return note(payload.outcome !== 'normal' && describeOutcome({ ...payload, reason: payload.reason ?? null }));
+    case 'machineEvent':
+      return note(payload.reason ?? `${payload.machine} is back`);
     case 'reportFiled':
       return { kind: 'answer', speaker: 'It reports', text: payload.report.summary };
     case 'runEvent':

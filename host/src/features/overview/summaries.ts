@@ -37,14 +37,16 @@ export function standingOf(
 }
 
 export function summarize(records: Records, run: Run): RunSummary {
-  const { runId, taskId, leaseId, name, adapter, state, attention, reason, createdAt } = run;
+  const { runId, taskId, leaseId, name, adapter, state, attention, reason, createdAt, machine, unreachable } = run;
   const isInterrupted =
     state === 'waitingUser' && records.turns.find(turnId(runId, run.turns))?.outcome === 'interrupted';
-  const note = attention
-    ? `${inWords(attention.kind)}: ${attention.approvalId ? attention.detail.replace(/\n[^]*/, ' (and more)') : attention.detail}`
-    : state === 'failed' || state === 'lost' || state === 'queued'
-      ? reason
-      : null;
+  const note = unreachable
+    ? unreachable.reason
+    : attention
+      ? `${inWords(attention.kind)}: ${attention.approvalId ? attention.detail.replace(/\n[^]*/, ' (and more)') : attention.detail}`
+      : state === 'failed' || state === 'lost' || state === 'queued'
+        ? reason
+        : null;
   // The work of a workspace is shown with the last of its runs.
   const lease = leaseId && records.runs.last({ leaseId })!.runId === runId ? records.leases.find(leaseId) : undefined;
   const { files = 0, insertions = 0, deletions = 0 } = lease?.measured ?? {};
@@ -55,8 +57,9 @@ export function summarize(records: Records, run: Run): RunSummary {
     name,
     title: records.titleOf(run),
     adapter,
+    machine,
     state,
-    status: statusOf({ state, attention, isInterrupted }),
+    status: statusOf({ state, attention, isInterrupted, unreachable }),
     note: note ? `${startOf(note, NOTE_CHARS)}${note.length > NOTE_CHARS ? '…' : ''}` : undefined,
     change: lease?.measured && { files, insertions, deletions },
     work: lease && lease.state !== 'allocating' ? standingOf(records, lease) : undefined,

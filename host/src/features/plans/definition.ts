@@ -1,6 +1,7 @@
 // Checks a plan's tasks against each other, and gives each its defaults.
 import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Params, PlanTask } from '@crewd/protocol';
+import { isRemote } from '../../core/runs/run-terms.js';
 import { nearest } from '../../system/spelling.js';
 
 export type Definition = Params<'plan/submit'>;
@@ -99,6 +100,7 @@ function termsOf(
     const remedy = 'Set `adapter` to the candidate that the model is for.';
     throw badPlan(pathOf('model'), `task ${task.id} has a model, and does not say whose it is`, remedy);
   }
+  const on = [...new Set([chosen.on ?? []].flat())];
   return {
     adapters,
     model: model === null || own === undefined ? null : { adapter: own, name: model },
@@ -109,6 +111,7 @@ function termsOf(
     permission: chosen.permission ?? null,
     dir: chosen.dir ?? null,
     onApproval: chosen.onApproval ?? null,
+    ...(on.some(isRemote) && { on }),
   };
 }
 

@@ -1,21 +1,24 @@
 import { randomUUID } from 'node:crypto';
-import { CrewError, RpcError } from '@crewd/protocol';
+import { ANY, CrewError, LOCAL, RpcError } from '@crewd/protocol';
 import type { PermissionMode, RuntimePaths } from '@crewd/protocol';
 import { requireCapability } from '../../core/plugins/capabilities.js';
 import type { EffectiveCapabilities } from '../../core/plugins/capabilities.js';
 import type { Actor } from '../../core/rpc/actor.js';
-import { RunTerms } from '../../core/runs/run-terms.js';
+import { grantTerms, isRemote, RunTerms } from '../../core/runs/run-terms.js';
 import { grantPermission, Workers } from '../../core/runs/workers.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { requireBrief } from '../briefs/index.js';
+import { machineNamed, Places } from '../machines/index.js';
 import type { DefinedTask } from './definition.js';
 
 interface Use {
   adapter: string;
   model: string | null;
   permission: PermissionMode | null;
+  /** Where it may run, if not only here. One of those must be able to take it. */
+  on?: string[];
 }
 
 /** Runs a check, and gives its refusal the path in the plan that it is about. */
@@ -37,6 +40,7 @@ export class PlanChecks {
     private readonly terms: RunTerms,
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
+    private readonly places: Places,
   ) {}
 
   /** Resolves with the adapters that report no usage. */
@@ -49,14 +53,19 @@ export class PlanChecks {
     };
     for (const task of tasks) {
       const { id, prompt, terms } = task;
-      const { adapters, fallback, review, model, permission, dir } = terms;
+      const { adapters, fallback, review, model, permission, dir, on } = terms;
       await at(task.pathOf('prompt'), () => requireBrief(prompt, `the prompt of task ${id}`));
       await at(task.pathOf('dir'), () => this.terms.check({ directory: dir ?? undefined }));
+      for (const name of on?.filter((each) => isRemote(each) && each !== ANY) ?? [])
+        await at(task.pathOf('on'), () => machineNamed(context.settings.config, name));
       for (const [index, adapter] of [...adapters, ...fallback].entries()) {
         const key = index >= adapters.length ? 'fallback' : adapters.length > 1 ? 'candidates' : 'adapter';
-        await at(task.pathOf('permission'), () => grantPermission(permission, context.adapter(adapter).config, actor));
+        if (!on)
+          await at(task.pathOf('permission'), () =>
+            grantPermission(permission, context.adapter(adapter).config, actor),
+          );
         await at(task.pathOf(key), () =>
-          check({ adapter, model: model?.adapter === adapter ? model.name : null, permission }),
+          check({ adapter, model: model?.adapter === adapter ? model.name : null, permission, on }),
         );
       }
       if (review === null) continue;
@@ -70,20 +79,24 @@ export class PlanChecks {
     ];
   }
 
-  private async plan(use: Use, context: LaunchContext, actor: Actor): Promise<EffectiveCapabilities> {
-    const { adapter, model, permission } = use;
-    const [{ config }, { limits }] = [context.adapter(adapter), context.settings.config];
-    const terms = {
-      runId: randomUUID(),
+  private async plan(
+    { adapter, model, permission, on }: Use,
+    context: LaunchContext,
+    actor: Actor,
+  ): Promise<EffectiveCapabilities> {
+    const profile = this.workers.describeProfile({
       adapter,
-      model: model ?? config.model,
-      permissionMode: grantPermission(permission, config, actor),
-      tokenLimit: limits.maxTokensPerRun,
-      costLimitUsd: limits.maxCostPerRun ?? undefined,
-      profile: this.workers.describeProfile({ adapter, model }),
-      workspace: this.paths.repository,
-      resumeSessionId: null,
+      model,
+      ...(permission && { permissionEnvelope: { mode: permission } }),
+    });
+    const here = async (): Promise<EffectiveCapabilities> => {
+      const terms = { ...grantTerms(profile, context, actor), runId: randomUUID(), profile };
+      return (await this.planner.plan({ ...terms, workspace: this.paths.repository, resumeSessionId: null }, context))
+        .record.effective;
     };
-    return (await this.planner.plan(terms, context)).record.effective;
+    if (!on || on.includes(LOCAL)) return here();
+    const { capabilities, warnings } = await this.places.check(on, profile, { context, actor, needsPlace: false });
+    context.warnings.push(...warnings.filter((warning) => !context.warnings.includes(warning)));
+    return { adapter, capabilities, disprovedBy: {} };
   }
 }

@@ -10,7 +10,17 @@ import { describeHold, describeOutages, isReady, RANK, Scheduler } from '../queu
 import type { Conditions, Startable, WorkSource } from '../queue/index.js';
 import { countedUsdOf, describeUsd } from './costs.js';
 import { PlanStore } from './plan-store.js';
-import { ALL_WAIT, hasBegun, hasRunning, isBusy, isDone, isGivenUp, waitingIn, workersOf } from './task-states.js';
+import {
+  ALL_WAIT,
+  hasBegun,
+  hasRunning,
+  isBusy,
+  isDone,
+  isGivenUp,
+  machinesFor,
+  waitingIn,
+  workersOf,
+} from './task-states.js';
 import { WorkerStarts } from './worker-starts.js';
 
 /**
@@ -107,7 +117,7 @@ export class PlanProgress implements Service, WorkSource {
     release?.();
   }
 
-  waiting({ limits }: Conditions): Startable[] {
+  waiting({ limits, machines }: Conditions): Startable[] {
     return this.store.open().flatMap((plan) => {
       const tasks = this.store.tasksOf(plan);
       if (plan.state !== 'running' || !this.store.envOf(plan) || this.whyOverBudget(plan, tasks)) return [];
@@ -124,7 +134,8 @@ export class PlanProgress implements Service, WorkSource {
             chain: task.chain,
             after: isBegun ? [] : task.after,
             adapters: worker.adapters,
-            start: (adapter) => this.starts.begin(plan, task, index, adapter),
+            machines: task.terms.on && machinesFor(this.records, task, worker, { machines }),
+            start: (adapter, machine) => this.starts.begin({ plan, task, index, adapter, machine }),
             ...shared,
           };
         });

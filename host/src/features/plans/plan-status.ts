@@ -1,14 +1,17 @@
+import { LOCAL } from '@crewd/protocol';
 import type { Plan, PlanTask } from '@crewd/protocol';
+import { SettingsSource } from '../../core/config/settings-source.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
 import { listFiles } from '../landing/index.js';
+import { Places } from '../machines/index.js';
 import { describeOutages, FOR_A_PLACE, Quotas } from '../queue/index.js';
 import { costOfRuns, sumOf } from './costs.js';
 import { PlanStore } from './plan-store.js';
 import type { Status } from './plan-wording.js';
 import { actionsForPlan, actionsForTask, openRunsOf, withCommands } from './remedies.js';
-import { ALL_WAIT, hasBegun, hasRunning, isBusy, isDone, waitingIn, workersOf } from './task-states.js';
+import { ALL_WAIT, hasBegun, hasRunning, isBusy, isDone, machinesFor, waitingIn, workersOf } from './task-states.js';
 
 /** A plan as people and leaders are shown it. */
 @service()
@@ -18,6 +21,8 @@ export class PlanStatus {
     private readonly records: Records,
     private readonly store: PlanStore,
     private readonly quotas: Quotas,
+    private readonly places: Places,
+    private readonly settings: SettingsSource,
   ) {}
 
   of(name: string): Status {
@@ -46,6 +51,7 @@ export class PlanStatus {
   private describeTask(plan: Plan, task: PlanTask, done: Set<string>): Status['tasks'][number] {
     const { id, taskId, title, state, after, runIds, landed, isHalted, reviewer } = task;
     const shown = reviewer && state === 'reviewing' ? [reviewer] : task.authors;
+    const runs = shown.map(({ runId }) => (runId === null ? undefined : this.records.runs.find(runId)));
     return {
       id,
       taskId,
@@ -54,8 +60,10 @@ export class PlanStatus {
       after,
       runIds,
       cost: hasRunning(task) ? costOfRuns(this.records.runs.all({ taskId })) : task.cost,
-      adapters: shown.map(({ runId, adapters }) => (runId && this.records.runs.find(runId)?.adapter) ?? adapters[0]!),
-      reason: this.whyWaiting(plan, task, done) ?? task.reason,
+      adapters: shown.map(({ adapters }, index) => runs[index]?.adapter ?? adapters[0]!),
+      ...(runs.some((run) => run?.machine) && { machines: runs.map((run) => run?.machine ?? LOCAL) }),
+      reason:
+        this.whyWaiting(plan, task, done) ?? runs.find((run) => run?.unreachable)?.unreachable!.reason ?? task.reason,
       commit: landed?.commits ? landed.commit : null,
       hasRequest: state === 'needsYou' && !isHalted && openRunsOf(this.records, task).length > 0,
       ...withCommands(actionsForTask(this.records, task)),
@@ -69,6 +77,8 @@ export class PlanStatus {
     if (before.length > 0) return `it is after ${listFiles(before)}`;
     if (plan.state === 'held' || plan.state === 'paused') return `the plan is ${plan.state}`;
     const quota = describeOutages({ adapters: worker.adapters, askedAt: plan.resumedAt }, this.quotas.outages());
-    return quota?.reason ?? (plan.reason === ALL_WAIT ? ALL_WAIT : FOR_A_PLACE);
+    const machines = task.terms.on ? machinesFor(this.records, task, worker, this.settings.read().config) : [LOCAL];
+    const lack = this.places.describeLack(machines, worker.adapters);
+    return quota?.reason ?? (lack && this.store.reasonOf(lack)) ?? (plan.reason === ALL_WAIT ? ALL_WAIT : FOR_A_PLACE);
   }
 }

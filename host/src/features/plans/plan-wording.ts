@@ -3,6 +3,7 @@ import { describeCost, inWords } from '@crewd/protocol';
 import type { PlanCost, Result } from '@crewd/protocol';
 import { fit, widthOf } from '../../core/commands/columns.js';
 import { oneLine, table } from '../../core/commands/output.js';
+import { isRemote } from '../../core/runs/run-terms.js';
 import { shortId } from '../../system/text.js';
 
 export type Status = Result<'plan/status'>;
@@ -48,10 +49,12 @@ function hints(commands: string[]): string[] {
 }
 
 function rowsOf(tasks: Task[], columns: number): string[] {
-  const cells = tasks.map(({ id, state, adapters, cost, reason, commit, title }) => [
+  const cells = tasks.map(({ id, state, adapters, machines, cost, reason, commit, title }) => [
     fit(id, Math.max(Math.floor(columns / 3), 8)),
     inWords(state),
-    adapters.join(', '),
+    adapters
+      .map((adapter, index) => (isRemote(machines?.[index]) ? `${adapter} on ${machines[index]}` : adapter))
+      .join(', '),
     shortCost(cost),
     oneLine(commit ? `${shortId(commit)} ${title}` : (reason ?? title), Infinity),
   ]);

@@ -1,5 +1,9 @@
 // What follows from the record of a task or a plan alone.
-import type { Plan, PlanTask, PlanWorker, Redacted } from '@crewd/protocol';
+import { LOCAL } from '@crewd/protocol';
+import type { Config, Plan, PlanTask, PlanWorker, Redacted } from '@crewd/protocol';
+import { STOPPED } from '../../core/jobs.js';
+import { Records } from '../../core/journal/records.js';
+import { expandMachines } from '../machines/index.js';
 
 export const ALL_WAIT = 'as many workers wait for you as limits.maxLiveSessions allows; see `crewd inbox`';
 
@@ -109,4 +113,21 @@ export function unstarted(
 /** Gives the changes that have these workers' workspaces removed. */
 export function retire({ retiredRunIds }: PlanTask, workers: (PlanWorker | null)[]): Pick<PlanTask, 'retiredRunIds'> {
   return { retiredRunIds: [...retiredRunIds, ...workers.flatMap((worker) => worker?.runId ?? [])] };
+}
+
+/**
+ * Where a worker may start. One that has begun stays where its conversation and its files are, until a person cancels
+ * its run. A reviewer works here, on the copy of the work.
+ */
+export function machinesFor(
+  records: Records,
+  task: PlanTask,
+  worker: PlanWorker,
+  config: Pick<Config, 'machines'>,
+): string[] {
+  if (worker === task.reviewer) return [LOCAL];
+  const allowed = expandMachines(task.terms.on ?? [LOCAL], config);
+  const last = worker.leaseId === null ? undefined : records.runs.last({ leaseId: worker.leaseId });
+  const isFree = !last || (last.state === 'cancelled' && last.reason !== STOPPED);
+  return !isFree && allowed.includes(last.machine ?? LOCAL) ? [last.machine ?? LOCAL] : allowed;
 }

@@ -11,7 +11,6 @@ import type { Change } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Admission } from '../../core/runs/admission.js';
 import type { Submission } from '../../core/runs/admission.js';
-import { RunEditors } from '../../core/runs/run-editor.js';
 import { RunTerms } from '../../core/runs/run-terms.js';
 import { Workers } from '../../core/runs/workers.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
@@ -34,6 +33,8 @@ interface Start {
   /** Among the task's authors and then its reviewer. */
   index: number;
   adapter: string;
+  /** Undefined for this one. */
+  machine: string | undefined;
   runId: string;
 }
 
@@ -43,13 +44,9 @@ class OvertakenError extends Error {}
 /** Starts the runs of a plan's authors and reviewers. A run is stored in the same change as its task's record of it. */
 @service()
 export class WorkerStarts implements Service {
-  /** The revision of the brief that an author's prompt holds, by the id of a run that is being admitted. */
-  private readonly briefRevisions = new Map<string, number>();
-
   constructor(
     private readonly journal: Journal,
     private readonly records: Records,
-    private readonly editors: RunEditors,
     private readonly planner: LaunchPlanner,
     private readonly admission: Admission,
     private readonly terms: RunTerms,
@@ -67,19 +64,16 @@ export class WorkerStarts implements Service {
   register(): void {
     this.hooks.add({
       runAdmitted: (change, runId) => {
-        const [editor, revision] = [this.editors.open(change, runId), this.briefRevisions.get(runId)];
-        if (revision !== undefined) editor.append({ type: 'briefAdopted', payload: { revision } });
         // Lists the new run on its task.
-        const task = this.store.findTask(editor.run.taskId);
+        const task = this.store.findTask(this.records.runs.get(runId).taskId);
         if (task) this.store.saveTask(change, task);
       },
     });
   }
 
-  begin(plan: Plan, task: PlanTask, index: number, adapter: string): { runId: string; started: Promise<void> } {
+  begin(start: Omit<Start, 'runId'>): { runId: string; started: Promise<void> } {
     const runId = randomUUID();
-    const started = this.admit({ plan, task, index, adapter, runId }).finally(() => this.briefRevisions.delete(runId));
-    return { runId, started };
+    return { runId, started: this.admit({ ...start, runId }) };
   }
 
   private async admit(start: Start): Promise<void> {
@@ -105,7 +99,7 @@ export class WorkerStarts implements Service {
   }
 
   private async describe(start: Start, context: LaunchContext): Promise<Submission> {
-    const { plan, task, index, adapter, runId } = start;
+    const { plan, task, index, adapter, machine, runId } = start;
     const [worker, isReviewer] = [workersOf(task)[index]!, index >= task.authors.length];
     const { model, permission, dir, onApproval } = task.terms;
     const prior = this.priorOf(worker);
@@ -120,14 +114,13 @@ export class WorkerStarts implements Service {
         plan,
         this.store.tasksOf(plan).filter(({ id }) => task.after.includes(id)),
       );
-    const isContinued = prior !== undefined && this.canContinue(prior, adapter);
+    const isContinued = prior !== undefined && prior.machine === machine && this.canContinue(prior, adapter);
     const mode = isReviewer ? 'readonly' : permission;
     const profile = this.workers.describeProfile({
       adapter: context.adapter(adapter).name,
       ...(!isReviewer && model?.adapter === adapter && { model: model.name }),
       ...(mode && { permissionEnvelope: { mode } }),
     });
-    if (!isReviewer) this.briefRevisions.set(runId, this.records.tasks.get(task.taskId).briefRevision!);
     const firstWorkspace = isReviewer ? { fromRunId: task.authors[0]!.runId! } : { branch: plan.onto };
     const suffix = isReviewer ? '.review' : task.authors.length > 1 ? `.${worker.adapters[0]}` : '';
     const priorRunId = prior?.runId ?? (worker.runId && this.records.runs.find(worker.runId)?.runId) ?? undefined;
@@ -140,6 +133,8 @@ export class WorkerStarts implements Service {
     };
     return {
       newRunId: runId,
+      on: machine,
+      briefRevision: isReviewer ? undefined : this.records.tasks.get(task.taskId).briefRevision!,
       profile,
       prompt: isReviewer
         ? await this.prompts.forReviewer(task, worker, isContinued)
@@ -168,7 +163,7 @@ export class WorkerStarts implements Service {
   }
 
   private canContinue({ runId, adapter: earlier, vendorSessionId, turns }: Run, adapter: string): boolean {
-    const { resume } = this.launches.find(runId)?.effective.capabilities ?? {};
+    const { resume } = this.launches.effectiveOf(runId)?.capabilities ?? {};
     return earlier === adapter && vendorSessionId !== null && turns > 0 && resume === 'session';
   }
 

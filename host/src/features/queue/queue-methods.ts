@@ -9,6 +9,7 @@ import type { Router } from '../../core/rpc/router.js';
 import { Admission } from '../../core/runs/admission.js';
 import type { Submission } from '../../core/runs/admission.js';
 import { CallerEnvironments } from '../../core/runs/environments.js';
+import { isRemote } from '../../core/runs/run-terms.js';
 import { RunWatcher } from '../../core/runs/run-watcher.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
@@ -68,7 +69,7 @@ export class QueueMethods implements Service {
     this.predecessors.require(afterRunIds);
     const { base, fromRunId, leaseId, resumeSessionId, displayPreference, prompt } = asked;
     const isPlaced = [base, fromRunId, leaseId].some((each) => each !== undefined);
-    const byDefault = isPlaced ? undefined : context.settings.config.workspace.defaultMode;
+    const byDefault = isPlaced || isRemote(asked.on) ? undefined : context.settings.config.workspace.defaultMode;
     const workspaceMode = afterRunIds.length > 0 ? 'isolated' : (asked.workspaceMode ?? byDefault);
     const progress = this.predecessors.progressOf(afterRunIds);
     const why = progress.state === 'waiting' ? progress.reason : FOR_A_PLACE;

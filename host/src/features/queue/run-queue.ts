@@ -1,4 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
+import { LOCAL } from '@crewd/protocol';
 import type { Envelope, QueuedRun, Run } from '@crewd/protocol';
 import type { Service, ShutdownRequest } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
@@ -15,6 +16,7 @@ import { Supervisor } from '../../core/sessions/supervisor.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { Notifier } from '../inbox/index.js';
+import { Places } from '../machines/index.js';
 import { Predecessors } from './predecessors.js';
 import { QueuedPrompts } from './queued-prompts.js';
 import { describeOutages, RANK } from './schedule.js';
@@ -49,6 +51,7 @@ export class RunQueue implements Service, WorkSource {
     private readonly prompts: QueuedPrompts,
     private readonly predecessors: Predecessors,
     private readonly scheduler: Scheduler,
+    private readonly places: Places,
     private readonly notifier: Notifier,
     private readonly hooks: Hooks,
     private readonly jobs: Jobs,
@@ -112,12 +115,12 @@ export class RunQueue implements Service, WorkSource {
   waiting(): Startable[] {
     return this.all().flatMap((queued): Startable[] => {
       const { runId, afterRunIds, resumedAt: askedAt } = queued;
-      const { state, adapter, createdAt: since } = this.records.runs.get(runId);
+      const { state, adapter, machine = LOCAL, createdAt: since } = this.records.runs.get(runId);
       const progress = state === 'queued' && this.envOf(runId) && this.predecessors.progressOf(afterRunIds);
       if (!progress || progress.state !== 'landed') return [];
       const start: Startable['start'] = () => ({ runId, started: this.begin(queued, progress.branch) });
       const order = { rank: RANK.run, since, chain: 0, after: [], done: NOTHING };
-      return [{ key: runId, ...order, adapters: [adapter], askedAt, start }];
+      return [{ key: runId, ...order, adapters: [adapter], machines: [machine], askedAt, start }];
     });
   }
 
@@ -163,7 +166,12 @@ export class RunQueue implements Service, WorkSource {
     const quota =
       progress.state === 'landed' ? describeOutages({ adapters: [run.adapter], askedAt }, outages) : undefined;
     const hold = this.envOf(runId) ? undefined : describeHold(isStopped);
-    const why = hold ?? problem ?? (progress.state === 'waiting' ? progress.reason : quota?.reason) ?? FOR_A_PLACE;
+    const why =
+      hold ??
+      problem ??
+      (progress.state === 'waiting' ? progress.reason : quota?.reason) ??
+      this.places.describeLack([run.machine ?? LOCAL], [run.adapter]) ??
+      FOR_A_PLACE;
     const [reason, isHeld] = [this.redactor.detail(why), hold !== undefined || quota?.hasEnd === false];
     if (reason === run.reason && isHeld === queued.isHeld) return;
     // The record may be unchanged while the run lacks its reason, as when a start was put back.

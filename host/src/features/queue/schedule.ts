@@ -1,4 +1,6 @@
 // Decides what starts next. It is pure: all that it knows is in its arguments.
+import { LOCAL } from '@crewd/protocol';
+import type { FreePlaces } from '../machines/index.js';
 
 /** An adapter's quota has run out. */
 export interface Outage {
@@ -22,6 +24,8 @@ export interface Waiting {
   done: ReadonlySet<string>;
   /** Who may do it, in order of preference. */
   adapters: readonly string[];
+  /** Where it may run, if not only on this machine. */
+  machines?: readonly string[];
   /** When a person last asked for it. */
   askedAt: string;
 }
@@ -42,21 +46,33 @@ export function isReady({ after, done }: Pick<Waiting, 'after' | 'done'>): boole
   return after.every((id) => done.has(id));
 }
 
-/** Chooses what takes the free places, and with which adapter. Equals keep the order in which they are given. */
+/**
+ * Chooses what takes the free places, with which adapter, and on which of the other machines if any. Equals keep the
+ * order in which they are given. Of several machines, the one with the most free places is taken.
+ */
 export function schedule<Item extends Waiting>(
   waiting: readonly Item[],
   places: number,
   outages: Outages,
-): { item: Item; adapter: string }[] {
-  if (places <= 0) return [];
-  const startable = waiting.flatMap((item) => {
-    const adapter = isReady(item) ? item.adapters.find((name) => !outageFor(item, name, outages)) : undefined;
-    return adapter === undefined ? [] : { item, adapter };
-  });
+  elsewhere: ReadonlyMap<string, FreePlaces> = new Map(),
+): { item: Item; adapter: string; machine?: string }[] {
+  const free = new Map([[LOCAL, places], ...[...elsewhere].map(([name, each]) => [name, each.free] as const)]);
+  const canTake = (machine: string, adapter: string): boolean =>
+    free.get(machine)! > 0 && (machine === LOCAL || elsewhere.get(machine)!.adapters.includes(adapter));
   const byAge = (a: string, b: string): number => Number(a > b) - Number(a < b);
-  return startable
-    .toSorted(({ item: a }, { item: b }) => a.rank - b.rank || byAge(a.since, b.since) || b.chain - a.chain)
-    .slice(0, places);
+  const inOrder = waiting
+    .filter(isReady)
+    .toSorted((a, b) => a.rank - b.rank || byAge(a.since, b.since) || b.chain - a.chain);
+  return inOrder.flatMap((item) => {
+    for (const adapter of item.adapters) {
+      const able = (item.machines ?? [LOCAL]).filter((name) => canTake(name, adapter));
+      if (able.length === 0 || outageFor(item, adapter, outages)) continue;
+      const machine = able.reduce((best, next) => (free.get(next)! > free.get(best)! ? next : best));
+      free.set(machine, free.get(machine)! - 1);
+      return { item, adapter, ...(machine !== LOCAL && { machine }) };
+    }
+    return [];
+  });
 }
 
 /** Says why none of these adapters can start, and whether that ends by itself. Undefined if one can. */

@@ -4,14 +4,16 @@ import type { Service } from '../../core/feature.js';
 import { Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
+import { isRemote } from '../../core/runs/run-terms.js';
 import { WorkerStarter } from '../../core/runs/worker-starter.js';
 import { Launches } from '../../core/sessions/launches.js';
 import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
+import { Links, Places } from '../machines/index.js';
 import { Quotas } from './quotas.js';
-import { schedule } from './schedule.js';
+import { isReady, schedule } from './schedule.js';
 import type { Outages, Waiting } from './schedule.js';
 
 /** How soon a pass is repeated after an error, or while the config cannot be read. */
@@ -38,6 +40,7 @@ export interface Conditions {
   outages: Outages;
   /** Undefined while the config cannot be read. `problem` then says why. */
   limits: Config['limits'] | undefined;
+  machines: Config['machines'];
   problem: string | undefined;
   /** Whether workers that wait for a person take up every live session. */
   isFull: boolean;
@@ -47,7 +50,7 @@ export interface Startable extends Waiting {
   /** The same in every pass. */
   key: string;
   /** Gives the id that its run will have, and the start. That rejects only if it is to be tried again. */
-  start(adapter: string): { runId: string; started: Promise<void> };
+  start(adapter: string, machine?: string): { runId: string; started: Promise<void> };
 }
 
 /** Something that has work for the scheduler. */
@@ -69,7 +72,7 @@ export class Scheduler implements Service {
   );
   private readonly sources: WorkSource[] = [];
   /** The starts in progress, by key. One holds its place before its launch is stored. */
-  private readonly starting = new Map<string, { runId: string; ended: Promise<unknown> }>();
+  private readonly starting = new Map<string, { runId: string; machine?: string; ended: Promise<unknown> }>();
   private timer: Pick<Timer, 'cancel'> | undefined;
   private hasStarted: boolean = false;
 
@@ -79,6 +82,8 @@ export class Scheduler implements Service {
     private readonly starter: WorkerStarter,
     private readonly launches: Launches,
     private readonly quotas: Quotas,
+    private readonly links: Links,
+    private readonly places: Places,
     private readonly jobs: Jobs,
     private readonly clock: Clock,
     private readonly log: Log,
@@ -94,6 +99,7 @@ export class Scheduler implements Service {
   }
 
   register(): void {
+    this.links.on('change', () => this.passes.request());
     this.journal.onCommit((envelopes) => {
       if (envelopes.some(({ event }) => WAKING.includes(event.type))) this.passes.request();
     });
@@ -125,39 +131,48 @@ export class Scheduler implements Service {
     const { limits, outages } = conditions;
     if (!limits) return;
     const { open, busy } = this.starter.countWorkers(true);
-    const unstored = [...this.starting.values()].filter(({ runId }) => !this.launches.find(runId)?.live).length;
-    const [places, sessions] = [
-      limits.maxConcurrentWorkers - busy - unstored,
-      limits.maxLiveSessions - open - unstored,
-    ];
-    if (places <= 0) return;
+    const unstored = (machine?: string): number =>
+      [...this.starting.values()].filter((each) => each.machine === machine && !this.isCounted(each.runId)).length;
+    const places = limits.maxConcurrentWorkers - busy - unstored();
+    const sessions = Math.max(limits.maxLiveSessions - open - unstored(), 0);
+    if (places <= 0 && Object.keys(conditions.machines).length === 0) return;
     const waiting = sources
       .flatMap((source) => source.waiting(conditions))
       .filter(({ key }) => !this.starting.has(key));
-    const chosen = schedule(waiting, places, outages);
-    for (const { item, adapter } of chosen.slice(0, Math.max(sessions, 0))) this.begin(item, adapter);
-    if (chosen.length > Math.max(sessions, 0)) for (const source of this.sources) await source.freeSession?.();
+    const wanted = new Set(waiting.flatMap((item) => (isReady(item) && item.machines) || []).filter(isRemote));
+    const elsewhere = this.places.reach(wanted);
+    for (const [machine, found] of elsewhere) found.free -= unstored(machine);
+    const chosen = schedule(waiting, Math.min(places, sessions), outages, elsewhere);
+    const left = waiting.filter((item) => !chosen.some((each) => each.item === item));
+    for (const { item, adapter, machine } of chosen) this.begin(item, adapter, machine);
+    if (places > sessions && schedule(left, 1, outages).length > 0)
+      for (const source of this.sources) await source.freeSession?.();
+  }
+
+  /** Whether a start has come far enough to be among the workers that take a place. */
+  private isCounted(runId: string): boolean {
+    return this.launches.isLive(runId) || this.launches.remote(runId) !== undefined;
   }
 
   private readConfig(): Omit<Conditions, 'outages'> {
     try {
-      const { limits } = this.settings.read().config;
+      const { limits, machines } = this.settings.read().config;
       const isFull = this.starter.countWorkers(true).asking >= limits.maxLiveSessions;
-      return { limits, problem: undefined, isFull };
+      return { limits, machines, problem: undefined, isFull };
     } catch (error) {
-      return { limits: undefined, problem: withRemedy(error), isFull: false };
+      return { limits: undefined, machines: {}, problem: withRemedy(error), isFull: false };
     }
   }
 
-  private begin(item: Startable, adapter: string): void {
-    const { runId, started } = item.start(adapter);
+  private begin(item: Startable, adapter: string, machine: string | undefined): void {
+    const { runId, started } = item.start(adapter, machine);
     const ended = started
       .finally(() => this.starting.delete(item.key))
       .then(
         () => this.passes.request(),
         () => this.wakeIn(RETRY_MS),
       );
-    this.starting.set(item.key, { runId, ended });
+    this.starting.set(item.key, { runId, machine, ended });
   }
 
   private wakeFor({ outages, problem }: Conditions): void {

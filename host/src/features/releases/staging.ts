@@ -11,7 +11,7 @@ import {
 import { join, relative } from 'node:path';
 import { CrewError } from '@crewd/protocol';
 import { hashJson, sha256Of } from '../../system/hashes.js';
-import { fetchPackage } from '../../system/npm.js';
+import { fetchPackage, NATIVE_MODULES } from '../../system/npm.js';
 import { flushToDisk } from '../../system/private-files.js';
 import { binOf, scriptOf } from './history.js';
 import type { Release } from './history.js';
@@ -19,7 +19,6 @@ import { hasUsers } from './users.js';
 import valid from 'semver/functions/valid.js';
 
 const UNFINISHED = '.unfinished-';
-const NATIVE_MODULES = ['better-sqlite3', 'koffi', 'node-pty'];
 
 export function scratchIn(stateRoot: string): string {
   return mkdtempSync(join(binOf(stateRoot), UNFINISHED));

@@ -4,6 +4,7 @@ import { COORDINATION_METHODS } from './coordination.js';
 import { DELEGATION_METHODS } from './delegation.js';
 import { LANDING_METHODS } from './landing.js';
 import { COST_METHODS } from './cost.js';
+import { LINK_METHODS } from './link.js';
 import { OVERVIEW_METHODS } from './overview.js';
 import { PLAN_METHODS } from './plans.js';
 import { RUN_METHODS } from './runs.js';
@@ -25,6 +26,7 @@ type Methods = typeof RUNTIME_METHODS &
   typeof COORDINATION_METHODS &
   typeof DELEGATION_METHODS &
   typeof MAINTENANCE_METHODS &
+  typeof LINK_METHODS &
   typeof WORKER_METHODS;
 
 export const METHODS: Methods = {
@@ -40,6 +42,7 @@ export const METHODS: Methods = {
   ...COORDINATION_METHODS,
   ...DELEGATION_METHODS,
   ...MAINTENANCE_METHODS,
+  ...LINK_METHODS,
   ...WORKER_METHODS,
 };
 

@@ -23,6 +23,8 @@ export const RunSummary = Type.Object({
   name: Optional(Type.String()),
   title: Type.String(),
   adapter: Type.String(),
+  /** Where its worker runs, if not on this machine. */
+  machine: Optional(Type.String()),
   state: RunStateName,
   /** The state in plain words, such as `working`, `done` or `needs you`. */
   status: Type.String(),

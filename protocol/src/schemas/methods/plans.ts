@@ -37,6 +37,8 @@ const PlanStatus = {
       ...Type.Pick(PlanTask, ['id', 'taskId', 'title', 'state', 'after', 'runIds', 'cost']).properties,
       /** Who does it now, or did it last. */
       adapters: Type.Array(Type.String()),
+      /** The machines of those workers, if any is not this one. */
+      machines: Optional(Type.Array(Type.String())),
       /** What it waits for or needs, or why it has ended. */
       reason: Nullable(Type.String()),
       /** The last of its commits, once it has landed. */

@@ -9,6 +9,7 @@ import {
   Id,
   IdPrefix,
   Journaled,
+  MachineName,
   Name,
   Note,
   Nullable,
@@ -41,6 +42,7 @@ const LaunchParams = {
   /** The subdirectory of the workspace to start the worker in. */
   directory: Optional(Directory),
   onApproval: Optional(OnApproval),
+  on: Optional(Type.With(MachineName, { description: 'The machine to run on: its name, any or local' })),
   workspaceMode: Optional(RequestedWorkspaceMode),
   displayPreference: Optional(DisplayPreference),
   /** Stores the run as `queued`, and starts it when a place is free. */
@@ -57,6 +59,7 @@ const Launched = {
   workspacePath: Optional(Type.String()),
   workspaceMode: Optional(WorkspaceMode),
   leaseId: Optional(Id),
+  machine: Optional(Type.String()),
   /** What the caller should tell its user, such as project settings that were skipped as untrusted. */
   warnings: Type.Array(Type.String()),
   ...Journaled,

@@ -1,0 +1,147 @@
+import { randomUUID } from 'node:crypto';
+import { EventEmitter, setMaxListeners } from 'node:events';
+import { existsSync, readFileSync } from 'node:fs';
+import { basename, join } from 'node:path';
+import { messageOf, RpcError } from '@crewd/protocol';
+import type { Environment, RuntimePaths, Timer } from '@crewd/protocol';
+import { SettingsSource } from '../../core/config/settings-source.js';
+import type { Service } from '../../core/feature.js';
+import { readCatalog } from '../../core/plugins/catalog.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { Clock } from '../../system/clock.js';
+import { hashJson } from '../../system/hashes.js';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { writeDurably } from '../../system/private-files.js';
+import { remedyOf } from '../../system/remedies.js';
+import { decodeText } from '../../system/text.js';
+import { isUnreachable, Link } from './link.js';
+import { machineNamed, Route, unreachable } from './route.js';
+const FIRST_RETRY_MS = 500;
+/** Slow enough that a refused key does not get the user's address banned. */
+const LAST_RETRY_MS = 60_000;
+/** A link that is lost sooner than this counts as a failed attempt, so that it cannot cause a tight loop. */
+const STABLE_MS = 5_000;
+const ORIGIN_FILE = 'origin-id';
+
+interface Standing {
+  link?: Link;
+  opening?: Promise<Link>;
+  /** Why the last attempt failed. */
+  problem?: RpcError;
+  failures: number;
+  /** Set until the next attempt is due. */
+  pause?: Timer;
+  /** The environment of the last caller who asked for this machine. Theirs has the agent that works now. */
+  env?: Environment;
+}
+
+/** Opens a link to each machine when one is wanted. Emits `change` when one opens, fails, or may be tried again. */
+@service()
+export class Links extends EventEmitter<{ change: [machine: string] }> implements Service {
+  private readonly machines = new Map<string, Standing>();
+  private readonly stopper = new AbortController();
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly settings: SettingsSource,
+    private readonly checkouts: Checkouts,
+    private readonly clock: Clock,
+  ) {
+    super();
+    setMaxListeners(0, this.stopper.signal);
+  }
+
+  /** Gives the open link, if there is one. */
+  current(name: string): Link | undefined {
+    return this.machines.get(name)?.link;
+  }
+
+  problemOf(name: string): RpcError | undefined {
+    return this.machines.get(name)?.problem;
+  }
+
+  /** Gives a link. After a failure it refuses until the next attempt is due. */
+  connect(name: string): Promise<Link> {
+    const { pause, problem } = this.machines.get(name) ?? {};
+    return pause ? Promise.reject(problem) : this.connectNow(name);
+  }
+
+  /** Gives a link for a caller who is waiting, and so tries at once. */
+  async connectNow(name: string, env?: Environment): Promise<Link> {
+    const standing = this.machines.get(name) ?? { failures: 0 };
+    this.machines.set(name, standing);
+    standing.env = env ?? standing.env;
+    return standing.link ?? (standing.opening ??= this.attempt(name, standing));
+  }
+
+  /** The project's config as it is committed. What is not committed may hold what is not meant to leave. */
+  async projectConfig(): Promise<string | null> {
+    const { status, stdout } = await this.checkouts.main.attempt(['cat-file', 'blob', 'HEAD:.omp/crew.json']);
+    return status === 0 ? decodeText(stdout) : null;
+  }
+
+  stop(): void {
+    this.stopper.abort();
+    for (const { link, pause } of this.machines.values()) {
+      pause?.cancel();
+      link?.close();
+    }
+  }
+
+  private async attempt(name: string, standing: Standing): Promise<Link> {
+    standing.pause?.cancel();
+    standing.pause = undefined;
+    try {
+      const link = await this.open(name, standing.env ?? process.env);
+      link.closed.throwIfAborted();
+      const openedAt = this.clock.now();
+      link.closed.addEventListener('abort', () => {
+        standing.link = undefined;
+        if (this.clock.now() - openedAt >= STABLE_MS) standing.failures = 0;
+        else if (standing.failures++ > 0) this.fail(name, standing, link.closed.reason as RpcError);
+        this.emit('change', name);
+      });
+      return Object.assign(standing, { link, problem: undefined }).link;
+    } catch (error) {
+      standing.failures++;
+      const problem = isUnreachable(error) ? (error as RpcError) : unreachable(name, messageOf(error), remedyOf(error));
+      this.fail(name, standing, problem);
+      throw problem;
+    } finally {
+      standing.opening = undefined;
+      this.emit('change', name);
+    }
+  }
+
+  private fail(name: string, standing: Standing, problem: RpcError): void {
+    standing.problem = problem;
+    standing.pause = this.clock.after(Math.min(FIRST_RETRY_MS * 2 ** (standing.failures - 1), LAST_RETRY_MS), () => {
+      standing.pause = undefined;
+      this.emit('change', name);
+    });
+    standing.pause.unref();
+  }
+
+  private async open(name: string, env: Environment): Promise<Link> {
+    const [format, projectConfig] = await Promise.all([
+      this.checkouts.main.attempt(['rev-parse', '--show-object-format']),
+      this.projectConfig(),
+    ]);
+    const [{ config, pluginSources }, { stateRoot, repository, projectId }] = [this.settings.read(), this.paths];
+    const route = await Route.to(name, machineNamed(config, name), readCatalog(pluginSources), { stateRoot, env });
+    const origin = {
+      id: hashJson([this.originId(), projectId, name]).slice(0, 16),
+      repositoryName: basename(repository),
+      objectFormat: format.stdout.toString().trim() || 'sha1',
+      projectConfig,
+    };
+    return Link.open(route, origin, this.clock, this.stopper.signal);
+  }
+
+  /** Keeps apart, on a machine that they share, two computers that have a repository at the same path. */
+  private originId(): string {
+    const file = join(this.paths.directory, ORIGIN_FILE);
+    if (!existsSync(file)) writeDurably(file, randomUUID());
+    return readFileSync(file, 'utf8');
+  }
+}

@@ -1,0 +1,66 @@
+import { RpcError } from '@crewd/protocol';
+import type { Lease, LinkWork } from '@crewd/protocol';
+import { Jobs } from '../../core/jobs.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { pin } from '../../core/workspaces/revisions.js';
+import { SavedWork } from '../../core/workspaces/saving.js';
+import { withSnapshot } from '../../core/workspaces/snapshot.js';
+import { pathsIn } from '../../core/workspaces/tree-merge.js';
+import { service } from '../../system/injection.js';
+import { listFiles, settleWrites, writeCheckout, WRITING } from '../landing/index.js';
+
+export function isSameWork(one: LinkWork, other: LinkWork): boolean {
+  return one.tree === other.tree && one.head === other.head;
+}
+
+/** Reads and writes one of a workspace's two copies. Both sides of a link use it. */
+@service()
+export class WorkCopies {
+  constructor(
+    private readonly checkouts: Checkouts,
+    private readonly saved: SavedWork,
+    private readonly jobs: Jobs,
+  ) {}
+
+  /** Records a workspace as a commit, which stays under the pin `name`. `omitted` is what git cannot record. */
+  async read(lease: Lease, name: string): Promise<{ work: LinkWork; omitted: string[] }> {
+    const git = this.checkouts.gitOf(lease);
+    const [{ tree, omitted }, found] = await Promise.all([this.checkouts.snapshot(lease), git.head()]);
+    const head = found ?? lease.baseRevision!;
+    const commit =
+      (await git.treeOf(head)) === tree ? head : await git.commitTree(tree, [head], 'The files of a Crew workspace');
+    return { work: { commit: await pin(git, lease, name, commit), head, tree }, omitted };
+  }
+
+  /**
+   * Makes the other copy's change here, file by file. `own` is what this copy held when the two last agreed. If a file
+   * has been edited on both sides, this side's is saved with the workspace. Resolves with whether this copy had edits.
+   */
+  write(lease: Lease, { from, to, own }: Record<'from' | 'to' | 'own', LinkWork>): Promise<boolean> {
+    return this.jobs.exclusively(WRITING, async () => {
+      const [git, { scratch }] = [this.checkouts.gitOf(lease), this.checkouts];
+      await settleWrites(scratch);
+      const [{ work: now }, changed] = await Promise.all([
+        this.read(lease, 'before'),
+        pathsIn(git, { from: from.tree, to: to.tree }),
+      ]);
+      const [only, edited] = [new Set(changed), new Set(await pathsIn(git, { from: own.tree, to: now.tree }))];
+      const differing = edited.size > 0 ? await pathsIn(git, { from: now.tree, to: to.tree }) : [];
+      if (differing.some((path) => only.has(path) && edited.has(path)))
+        await this.saved.keepReplaced(lease, now.commit);
+      const head = from.head === to.head ? now.head : to.head;
+      const move = {
+        ref: 'HEAD',
+        from: await git.head(),
+        to: head,
+        index: to.tree,
+        reason: 'crew: follow the other copy',
+      };
+      const inTheWay = await withSnapshot(git, { scratch, base: null, forced: changed }, ({ tree }, indexed) =>
+        writeCheckout(git, scratch, { files: { from: tree, to: to.tree }, only, indexed, move }),
+      );
+      if (inTheWay.length === 0) return !isSameWork(own, now);
+      throw new RpcError('file_unusable', `${listFiles(inTheWay)} is in the way`, `Move that out of ${lease.path}.`);
+    });
+  }
+}
