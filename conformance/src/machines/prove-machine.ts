@@ -30,6 +30,11 @@ export interface ProveMachineOptions {
   onResult(result: Result): void;
 }
 
+async function twice(call: () => Promise<void> | undefined): Promise<void> {
+  await call();
+  await call();
+}
+
 export async function proveMachine(options: ProveMachineOptions): Promise<MachineReport> {
   const { manifest } = options;
   const [root, secret] = [scratchDirectory(), randomUUID()];
@@ -71,7 +76,7 @@ export async function proveMachine(options: ProveMachineOptions): Promise<Machin
       request: rehearsed ? { ...request, socketPath: `${request.socketPath}${process.pid}` } : request,
       isPrivate: !!rehearsed,
     };
-    for (const _time of rehearsed ? [1, 2] : []) await machine.create?.(target.request);
+    if (rehearsed) await twice(() => machine.create?.(target!.request));
     const { status } = await (await start('test ! -t 0 && test ! -t 1')).finish();
     assert(status === 0, 'its shell has a terminal');
     return `a shell runs${rehearsed ? ' on a private machine' : ''}, with no terminal`;
@@ -83,7 +88,7 @@ export async function proveMachine(options: ProveMachineOptions): Promise<Machin
     );
   if (target?.isPrivate && target.machine.dispose) {
     await run('dispose_twice', async () => {
-      for (const _time of [1, 2]) await target!.machine.dispose!(target!.request);
+      await twice(() => target!.machine.dispose!(target!.request));
       return 'a machine that is gone can be given up again';
     });
   }

@@ -10,7 +10,7 @@ export interface RunningScript {
 }
 
 export interface MachineScenarioContext {
-  start(script: string): Promise<RunningScript>;
+  start: (script: string) => Promise<RunningScript>;
   /** The value of a variable that was offered to the plugin, and of each that its manifest lists. */
   secret: string;
 }

@@ -5,7 +5,6 @@ import type { Change } from './journal/journal.js';
 import type { Actor } from './rpc/actor.js';
 import type { RunAttention } from './runs/attention.js';
 import type { EffectiveCapabilities } from './plugins/capabilities.js';
-import type { MessageText } from './sessions/keeper-client.js';
 
 export interface RunStart {
   runId: string;
@@ -35,7 +34,11 @@ export interface RemoteWorker {
   effective: EffectiveCapabilities | undefined;
   attachSocket: string | undefined;
   /** Passes a message on once `record` has stored it. */
-  post(message: MessageText, callerEnv: Record<string, string> | undefined, record: () => Promise<void>): Promise<void>;
+  post(
+    message: { messageId: string; text: string },
+    callerEnv: Record<string, string> | undefined,
+    record: () => Promise<void>,
+  ): Promise<void>;
   /** Waits until the worker of an ended run is gone and its work is here, or until its machine is found unreachable. */
   stop(): Promise<void>;
 }

@@ -15,6 +15,7 @@ import { cleanUpAll, scoped } from './support/cleanup.js';
 import { describeMachine, tableOf, writeToDocs } from './support/report.js';
 import { turnEnds } from './turn-ends.js';
 import { upkeep } from './upkeep.js';
+import { machines } from './machines.js';
 
 const ROWS = {
   latency,
@@ -28,6 +29,7 @@ const ROWS = {
   idle,
   scale,
   planSize,
+  machines,
   upkeep,
   extras,
 };

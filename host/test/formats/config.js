@@ -35,6 +35,7 @@ export const CONFIG = {
       { name: 'cache', command: 'mkdir .cache', timeoutSec: 30, optional: true, note: 'Empty', exclude: ['.cache'] },
     ],
   },
+  machines: { far: { url: 'exec:env', crewd: '~/.omp/crewd', env: ['FAR_*'] } },
   dashboard: { enabled: false, port: 0 },
   retention: { period: '100y', maxRuns: 500 },
   security: { patterns: ['ACME-[0-9]{6}'] },

@@ -1,10 +1,13 @@
 // The runs whose records are stored: one of each vendor, then the stand-in for what they cannot be made to do.
 import assert from 'node:assert/strict';
+import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { displaysIn, loadDisplay } from '../../dist/core/plugins/plugin-loader.js';
 import { readCatalog } from '../../dist/core/plugins/catalog.js';
-import { tool, until, VENDORS } from '../support/sandbox.js';
+import { CREWD, tool, until, VENDORS } from '../support/sandbox.js';
 import { CONFIG } from './config.js';
+import { listRepositories } from '../../dist/core/journal/all-repositories.js';
+import { isRepositoryCopy } from '../../dist/features/machines/repository-copy.js';
 
 async function end(box, runId, method = 'run/finish', params = {}) {
   await box.call(method, { runId, ...params });
@@ -161,4 +164,14 @@ export async function withLiveRun(box, work) {
   } finally {
     await rehearsal.stop(context);
   }
+}
+
+/** A run whose work is still on its machine, which is this one under another name. */
+export async function makeRemoteRun(box) {
+  symlinkSync(CREWD[1], join(box.home, '.omp/crewd'));
+  const { runId } = await box.idleRun({ on: 'far' });
+  await box.act(runId, { run: 'echo far > far.txt' });
+  await box.call('run/finish', { runId });
+  const copies = listRepositories(box.paths.stateRoot).known.filter(isRepositoryCopy);
+  for (const { repository } of copies) await box.crewd(['stop', '--repo', repository]);
 }

@@ -11,7 +11,7 @@ import { SCHEMA_VERSION } from '../../dist/core/journal/migrations.js';
 import { sandbox, STAND_IN, VENDORS } from '../support/sandbox.js';
 import { readEvents, readRecords } from './answers.js';
 import { CONFIG, keysNotSet } from './config.js';
-import { makeEndedRuns, withLiveRun } from './history.js';
+import { makeEndedRuns, makeRemoteRun, withLiveRun } from './history.js';
 import { Scrubber } from './scrubber.js';
 import { emptyTablesOf, FORMATS, withJournal } from './stored.js';
 
@@ -47,6 +47,7 @@ try {
   box.configure(CONFIG);
   symlinkSync(STAND_IN, join(box.home, '.omp/stand-in'));
   await makeEndedRuns(box);
+  await makeRemoteRun(box);
   const records = await readRecords(box);
   await withLiveRun(box, async () => {
     const events = await readEvents(box);

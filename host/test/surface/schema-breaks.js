@@ -3,7 +3,7 @@
 const LOWER_BOUNDS = ['minimum', 'minLength', 'minItems'];
 const UPPER_BOUNDS = ['maximum', 'maxLength', 'maxItems', 'maxProperties'];
 const STRUCTURE = ['type', 'const', 'required', 'properties', 'patternProperties', 'additionalProperties', 'items'];
-const UNDERSTOOD = new Set([...LOWER_BOUNDS, ...UPPER_BOUNDS, ...STRUCTURE, 'pattern']);
+const UNDERSTOOD = new Set([...LOWER_BOUNDS, ...UPPER_BOUNDS, ...STRUCTURE, 'pattern', 'propertyNames']);
 
 function typeOfValue(value) {
   return value === null ? 'null' : Number.isInteger(value) ? 'integer' : typeof value;
@@ -36,6 +36,8 @@ function isSameKind(old, now) {
 }
 
 function* innerBreaks(old, now, path, breaksOf) {
+  if (now.propertyNames)
+    yield* breaksOf(old.propertyNames ?? { type: 'string' }, now.propertyNames, `the keys of ${path}`);
   for (const keyword of ['properties', 'patternProperties']) {
     for (const [key, schema] of Object.entries(old[keyword] ?? {})) {
       if (now[keyword]?.[key]) yield* breaksOf(schema, now[keyword][key], `${path}.${key}`);

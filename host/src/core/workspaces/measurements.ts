@@ -37,7 +37,9 @@ export class Measurements {
     if (due.length > 0)
       await this.clock.waitAtMost(DUE_MS, Promise.all(due.toReversed().map((lease) => this.measure(lease))));
     const ageOf = ({ leaseId }: Lease): number => this.lookedAt.get(leaseId) ?? 0;
-    const others = there.filter((lease) => !due.includes(lease)).toSorted((a, b) => ageOf(a) - ageOf(b));
+    const others = there
+      .filter((lease) => !due.includes(lease) && !this.isBeingMadeElsewhere(lease))
+      .toSorted((a, b) => ageOf(a) - ageOf(b));
     const until = this.clock.now() + SPARE_MS;
     const work = async (): Promise<void> => {
       while (others.length > 0 && this.clock.now() < until) await this.measure(others.shift()!);
@@ -56,6 +58,11 @@ export class Measurements {
   /** Has a workspace measured in the background. A new measure is journaled. */
   request(lease: Lease): void {
     void this.measure(lease);
+  }
+
+  /** Such a workspace is only a copy, which gets the work when the turn ends. */
+  private isBeingMadeElsewhere({ leaseId }: Lease): boolean {
+    return this.leases.busyRunIn(leaseId)?.machine !== undefined;
   }
 
   private there(): Lease[] {

@@ -94,9 +94,9 @@ export class Followers implements Service {
       entry.releaseHold?.();
       entry.releaseHold = undefined;
     }
+    if (remote.isOver) this.following.delete(runId);
     this.watcher.wake(runId);
     if (!remote.isOver) return;
-    this.following.delete(runId);
     this.cleanup.request();
     // A later run in its workspace may have waited for this.
     for (const { follower } of this.following.values())

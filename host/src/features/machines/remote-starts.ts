@@ -68,7 +68,7 @@ export class RemoteStarts implements Service, RemoteStarter {
       const unheard = { cursor: 0, bytes: 0, capabilities: null, attachSocket: null, isOver: false };
       this.records.table(REMOTE_RUNS).put(runId, { runId, machine: editor.run.machine!, ...unheard });
     });
-    const pending = await this.prepare(start, context, signal).catch(async (error: unknown) => {
+    const pending = await this.makeCopy(start, context, signal).catch(async (error: unknown) => {
       await this.editors.commit(runId, (editor) => {
         this.records.table(REMOTE_RUNS).delete(runId);
         if (isFinal(editor.run.state) || editor.requeue()) return;
@@ -98,7 +98,7 @@ export class RemoteStarts implements Service, RemoteStarter {
     throw new RpcError(pending.refusal.data.code, pending.refusal.message, pending.refusal.remedy, { runId });
   }
 
-  private async prepare(start: RemoteStart, context: LaunchContext, signal: AbortSignal): Promise<PendingStart> {
+  private async makeCopy(start: RemoteStart, context: LaunchContext, signal: AbortSignal): Promise<PendingStart> {
     const {
       runId,
       first,
