@@ -14,6 +14,7 @@ const mapValues = (object, change) => Object.fromEntries(Object.entries(object).
 /** Wording promises nothing. A property may still be named `title`. */
 function withoutWording({ title: _title, description: _description, ...schema }) {
   for (const key of ['properties', 'patternProperties']) schema[key] &&= mapValues(schema[key], withoutWording);
+  schema.propertyNames &&= withoutWording(schema.propertyNames);
   schema.items &&= withoutWording(schema.items);
   schema.anyOf &&= schema.anyOf.map(withoutWording);
   return schema;
