@@ -56,7 +56,13 @@ export function describeEvent({ event }: Envelope): string | undefined {
       return event.payload.healthy ? undefined : `trouble reading the worker: ${event.payload.detail}`;
     case 'workspaceEvent': {
       const { step } = event.payload;
-      return step && oneLine(`prepare ${step.name}: ${step.detail ?? 'done'}`, DETAIL_CHARS);
+      return (
+        step &&
+        oneLine(
+          `prepare ${step.name}: ${step.detail ?? (step.isCached ? 'copied from the cache' : 'done')}`,
+          DETAIL_CHARS,
+        )
+      );
     }
     case 'workerTimeout': {
       const { kind, sinceMs } = event.payload;

@@ -19,6 +19,7 @@ import { Tasks } from './runs/tasks.js';
 import { WorkerMethods } from './runs/workers.js';
 import { LAUNCHES } from './sessions/launches.js';
 import { Recovery } from './sessions/recovery.js';
+import { SpareKeepers } from './sessions/spare-keepers.js';
 import { Supervisor } from './sessions/supervisor.js';
 import { USAGE_ITEMS } from './sessions/usage-ledger.js';
 import { Artifacts } from './workspaces/artifacts.js';
@@ -48,6 +49,7 @@ export const CORE: Feature = {
     WorkspaceMethods,
     Artifacts,
     AdapterMethods,
+    SpareKeepers,
     Supervisor,
     Recovery,
     PaneFollower,

@@ -74,14 +74,18 @@ export class Keeper {
 
   private handlers(): KeeperHandlers {
     return {
-      hello: () => ({
-        version: KEEPER_VERSION,
-        keeper: identify(process.pid),
-        worker: this.worker?.process ?? null,
-        secrets: [...this.secrets],
-        outbox: Object.fromEntries(this.outbox),
-        done: Object.fromEntries(this.done),
-      }),
+      hello: async () => {
+        // A keeper that waits for its launch has time to load the emulator.
+        if (!this.worker) await import('./worker-terminal.js');
+        return {
+          version: KEEPER_VERSION,
+          keeper: identify(process.pid),
+          worker: this.worker?.process ?? null,
+          secrets: [...this.secrets],
+          outbox: Object.fromEntries(this.outbox),
+          done: Object.fromEntries(this.done),
+        };
+      },
       launch: (spec) => this.launch(spec),
       follow: ({ after }) => {
         this.daemon!.following = true;

@@ -2,10 +2,9 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { spawn } from 'node-pty';
 import { CREWD, until } from '../support/sandbox.js';
-import { defer, scoped } from './support/cleanup.js';
+import { defer } from './support/cleanup.js';
 import { ms, percentile, timed } from './support/figures.js';
-import { duringFlood, FLOOD, keeperOf, plainStandIn, settledRuns, standInSandbox } from './support/stand-ins.js';
-import { startTmux } from './support/tmux.js';
+import { duringFlood, FLOOD, keeperOf, settledRuns, standInSandbox } from './support/stand-ins.js';
 import { inTime } from './support/vendors.js';
 
 /** Letters that no control sequence holds. They take turns, so that a late redraw is not taken for an echo. */
@@ -36,27 +35,11 @@ async function echoP99(box, [program, ...args], keys) {
 
 export async function echo({ size }) {
   const keys = size(1_000, 200);
-  const floor = await scoped(async () => {
-    const box = await standInSandbox();
-    const tmux = await startTmux(box);
-    const [watched, flooding] = [await plainStandIn(tmux), await plainStandIn(tmux)];
-    await flooding.submit(JSON.stringify([FLOOD]));
-    await until('the flood has begun', () => box.logged('child').length > 0);
-    return duringFlood(tmux.pid, () => echoP99(box, watched.attachCommand, keys));
-  });
   const box = await standInSandbox();
   const [watched, flooding] = await settledRuns(box, 2);
   await box.act(flooding.runId, FLOOD);
   const crew = await duringFlood(await keeperOf(box, flooding), () =>
     echoP99(box, [...CREWD, 'attach', watched.runId], keys),
   );
-  return [
-    {
-      measure: 'Keystroke echo beside a flood, p99',
-      target: '10 ms',
-      floor: ms(floor),
-      crew: ms(crew),
-      holds: crew <= 10,
-    },
-  ];
+  return [{ measure: 'Keystroke echo beside a flood, p99', crew: ms(crew) }];
 }

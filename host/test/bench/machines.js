@@ -2,7 +2,7 @@
 import { addMachine } from '../support/machines.js';
 import { CREWD } from '../support/sandbox.js';
 import { defer, scopedSandbox } from './support/cleanup.js';
-import { medians, ms, runToEnd, timed, times } from './support/figures.js';
+import { against, medians, runToEnd, timed } from './support/figures.js';
 
 const DELAY_MS = 100;
 
@@ -24,12 +24,11 @@ export async function machines({ size }) {
   const timer = (box) => () => timed(() => runToEnd([...CREWD, 'runs'], box));
   const { one, many } = await medians(size(21, 5), { one: timer(single), many: timer(several) });
   return [
-    {
-      measure: `\`crewd runs\` with ${number} machines, ${DELAY_MS} ms away`,
-      target: '2× one machine',
-      floor: ms(one),
-      crew: `${ms(many)} (${times(many / one)})`,
-      holds: many <= 2 * one,
-    },
+    against(`\`crewd runs\` with ${number} machines, ${DELAY_MS} ms away`, {
+      baseline: one,
+      of: 'with one',
+      crew: many,
+      most: 2,
+    }),
   ];
 }

@@ -1,37 +1,39 @@
-// `npm run bench -- [--quick] [--write] [ROW…]`: Crew beside its floors and a screen poller. See docs/performance.md.
+// `npm run bench -- [--quick] [--write] [ROW…]`: Crew beside its baselines. See docs/performance.md.
 import { parseArgs } from 'node:util';
 import { commands } from './commands.js';
 import { daemonStart } from './daemon-start.js';
 import { echo } from './echo.js';
-import { extras } from './extras.js';
 import { idle } from './idle.js';
 import { journal } from './journal.js';
-import { latency } from './latency.js';
 import { launch } from './launch.js';
 import { memory } from './memory.js';
 import { planSize } from './plan-size.js';
-import { scale } from './scale.js';
 import { cleanUpAll, scoped } from './support/cleanup.js';
-import { describeMachine, tableOf, writeToDocs } from './support/report.js';
+import { describeMachine, tablesOf, writeToDocs } from './support/report.js';
 import { turnEnds } from './turn-ends.js';
 import { upkeep } from './upkeep.js';
 import { machines } from './machines.js';
+import { largeRepository } from './large-repository.js';
+import { otherDrivers } from './other-drivers.js';
+import { plan } from './plan.js';
+import { prepare } from './prepare.js';
 
 const ROWS = {
-  latency,
-  turnEnds,
+  plan,
+  prepare,
+  largeRepository,
   launch,
+  otherDrivers,
+  turnEnds,
+  machines,
   commands,
   daemonStart,
   journal,
   echo,
   memory,
   idle,
-  scale,
   planSize,
-  machines,
   upkeep,
-  extras,
 };
 
 function refuse(cause) {
@@ -49,7 +51,7 @@ for (const name of positionals) if (!Object.hasOwn(ROWS, name)) refuse(`There is
 if (values.write && (values.quick || positionals.length > 0)) refuse('--write needs a whole run, without --quick.');
 for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => void cleanUpAll().then(() => process.exit(1)));
 
-const machine = describeMachine('bench');
+const machine = describeMachine();
 const lines = [];
 for (const name of positionals.length > 0 ? positionals : Object.keys(ROWS)) {
   const startedAt = Date.now();
@@ -63,6 +65,6 @@ for (const name of positionals.length > 0 ? positionals : Object.keys(ROWS)) {
   }
   console.error(`${name}: ${Math.round((Date.now() - startedAt) / 1000)} s`);
 }
-const report = `${machine}\n\n${tableOf(lines)}`;
-console.log(report);
-if (values.write) await writeToDocs('bench', report);
+const parts = { machine, ...tablesOf(lines) };
+console.log(Object.values(parts).join('\n\n'));
+if (values.write) await writeToDocs(parts);

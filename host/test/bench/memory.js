@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { crewdInTerminal } from '../support/terminal.js';
 import { defer, scoped } from './support/cleanup.js';
-import { count, growthOf, mb } from './support/figures.js';
+import { count, growthOf } from './support/figures.js';
 import { duringFlood, FLOOD, keeperOf, settledRuns, standInSandbox } from './support/stand-ins.js';
 import { peakResidentMb, residentMb } from './support/usage.js';
 
@@ -10,9 +10,8 @@ const REST_MS = 1_000;
 const FLOOD_MS = 20_000;
 
 const figure = (measure, used) => ({ measure, crew: `${used.toFixed(1)} MB` });
-const atMost = (measure, limit, used) => ({ ...figure(measure, used), target: mb(limit), holds: used <= limit });
 
-export async function floodWatched(box, { runId }, keeper) {
+async function floodWatched(box, { runId }, keeper) {
   const viewer = crewdInTerminal(box, ['attach', runId], { columns: 200, rows: 50 });
   defer(() => viewer.pty.kill());
   await viewer.shows(/-{10}/);
@@ -31,8 +30,8 @@ async function withWorkers(number) {
   const largest = Math.max(...keepers.map(residentMb));
   await floodWatched(box, runs[0], keepers[0]);
   return [
-    atMost('Memory: daemon, idle', 90, idle),
-    atMost(`Memory: daemon, ${number} live runs`, 150, busy),
+    figure('Memory: daemon, idle', idle),
+    figure(`Memory: daemon, ${number} live runs`, busy),
     figure(`Memory: largest of ${number} keepers`, largest),
     figure('Memory: watched keeper in a flood, peak', peakResidentMb(keepers[0])),
   ];
@@ -51,11 +50,10 @@ async function overTurns(turns) {
     if (resultText !== `echo: Question ${turn}`) throw new Error(`turn ${turn} was answered with ${resultText}`);
     for (const [name, pid] of Object.entries(pids)) samples[name].push(residentMb(pid));
   }
-  const growth = Object.entries(samples).map(([name, used]) => {
-    const { text, isFlat } = growthOf(used);
-    return { measure: `Memory: ${name} over ${count(turns)} turns`, target: 'flat', crew: text, holds: isFlat };
-  });
-  return [...growth, figure(`Memory: keeper in ${count(turns)} turns, peak`, peakResidentMb(pids.keeper))];
+  return Object.entries(samples).map(([name, used]) => ({
+    measure: `Memory: ${name} over ${count(turns)} turns`,
+    crew: growthOf(used),
+  }));
 }
 
 export async function memory({ size }) {

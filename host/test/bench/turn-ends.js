@@ -1,16 +1,19 @@
-// Whether each turn's end is called once, and rightly. The poller watches the same turns, through `crewd attach`.
+// Whether each turn's end is called once, and rightly, while every core is busy.
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { CREWD, VENDORS } from '../support/sandbox.js';
-import { sum } from './support/figures.js';
-import { pollForAnswer, pollUntilStable } from './support/poller.js';
-import { startTmux } from './support/tmux.js';
 import { followTurns } from './support/turn-feed.js';
 import { inTime, vendorSandbox } from './support/vendors.js';
+import { spawn } from 'node:child_process';
+import { availableParallelism } from 'node:os';
+import { defer } from './support/cleanup.js';
 
-/** Copilot's turns take twice as long as the others', so two sessions share them. */
-const SESSIONS = [...VENDORS, 'copilot'];
-/** Long enough for two of the poller's captures to fall inside. */
+/** Each vendor by each way that it takes prompts. They run side by side. */
+const SESSIONS = [
+  ...['claude', 'codex', 'copilot'].flatMap((vendor) => ['channel', 'paste'].map((way) => ({ vendor, way }))),
+  { vendor: 'omp', way: 'channel' },
+  { vendor: 'gemini', way: 'ACP' },
+];
+/** Long enough for a screen to look finished. */
 const PAUSE_MS = 700;
 /** Time for a second end of the last turn to show. */
 const LINGER_MS = 2_000;
@@ -30,57 +33,45 @@ function shapeOf(number, box) {
   ][number % 8];
 }
 
-async function prepare(vendor) {
+async function open({ vendor, way }) {
   const box = await vendorSandbox(vendor);
+  if (way !== 'ACP' && vendor !== 'omp') box.configure({ adapters: { [vendor]: { delivery: way } } });
   box.write('notes/.keep', '');
-  const opening = box.newTurn();
-  const { runId } = await box.json('run', vendor, opening.prompt, '--keep');
-  const pane = await (await startTmux(box)).open([...CREWD, 'attach', runId]);
-  await pollForAnswer(pane, opening.answer);
+  const { runId } = await box.json('run', vendor, box.newTurn().prompt, '--keep');
   const client = await box.connect();
-  return { box, runId, pane, client, feed: await followTurns(client) };
+  return { box, runId, way, client, feed: await followTurns(client) };
 }
 
-async function tally({ box, runId, pane, client, feed }, turns) {
-  const crew = { wrong: 0, missed: 0, doubled: 0 };
-  const poller = { wrong: 0, missed: 0 };
-  const judge = (counts, turn, end, hasAnswer) => {
-    if (!end) counts.missed++;
-    else if (!(end.at >= turn.lastByteAt) || !hasAnswer) counts.wrong++;
-  };
+async function tally({ box, runId, way, client, feed }, turns) {
+  const faults = { wrong: 0, missed: 0, doubled: 0 };
   for (let number = 0; number < turns; number++) {
     const turn = box.newTurn(shapeOf(number, box));
     const ending = inTime('turn end', feed.next()).catch(() => undefined);
     await client.call('message/send', { runId, kind: 'followUp', payload: turn.prompt });
-    // A screen that does not show the prompt yet is not held against the poller.
-    const [end, stable] = await Promise.all([ending, pollUntilStable(pane, (screen) => screen.includes(turn.prompt))]);
-    judge(crew, turn, end, end?.outcome === 'normal' && end.text === turn.answer);
-    judge(poller, turn, stable, stable?.screen.includes(turn.answer));
+    const end = await ending;
+    if (!end) faults.missed++;
+    else if (!(end.at >= turn.lastByteAt) || end.outcome !== 'normal' || end.text !== turn.answer) faults.wrong++;
   }
   await sleep(LINGER_MS);
-  crew.doubled = feed.ends.length - (turns - crew.missed);
-  return { crew, poller };
-}
-
-function describe(sessions) {
-  const faults = Object.keys(sessions[0]).map((fault) => [fault, sum(sessions.map((counts) => counts[fault]))]);
-  return faults.flatMap(([fault, number]) => (number === 0 ? [] : `${number} ${fault}`)).join(', ') || '0';
+  faults.doubled = feed.ends.length - (turns - faults.missed);
+  const { via = 'channel' } = (await client.call('run/get', { runId })).delivery ?? {};
+  if (via !== (way === 'ACP' ? 'channel' : way)) throw new Error(`prompts were to go by ${way}, and went by ${via}`);
+  return Object.entries(faults).flatMap(([fault, number]) => (number === 0 ? [] : `${number} ${fault}`));
 }
 
 export async function turnEnds({ size }) {
-  const turns = size(200, 16);
-  const stages = [];
-  for (const vendor of SESSIONS) stages.push(await prepare(vendor));
-  const shareOf = (vendor) => turns / SESSIONS.filter((each) => each === vendor).length;
-  const tallies = await Promise.all(stages.map((stage, index) => tally(stage, shareOf(SESSIONS[index]))));
-  return VENDORS.map((vendor) => {
-    const own = tallies.filter((_, index) => SESSIONS[index] === vendor);
-    return {
-      measure: `Bad turn ends in ${turns}: ${vendor}`,
-      target: '0',
-      poller: describe(own.map(({ poller }) => poller)),
-      crew: describe(own.map(({ crew }) => crew)),
-      holds: own.every(({ crew }) => Object.values(crew).every((number) => number === 0)),
-    };
-  });
+  const [turns, opened] = [size(200, 16), []];
+  for (const session of SESSIONS) opened.push(await open(session));
+  // These fill whatever time the vendors leave, as the last of them finish.
+  for (let core = 0; core < availableParallelism(); core++) {
+    const spinner = spawn('nice', ['sh', '-c', 'while :; do :; done']);
+    defer(() => spinner.kill());
+  }
+  const tallies = await Promise.all(opened.map((session) => tally(session, turns)));
+  return SESSIONS.map(({ vendor, way }, index) => ({
+    measure: `Wrong turn ends in ${turns}: ${vendor}, by ${way}`,
+    crew: tallies[index].join(', ') || '0',
+    target: '0',
+    holds: tallies[index].length === 0,
+  }));
 }

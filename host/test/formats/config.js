@@ -31,8 +31,17 @@ export const CONFIG = {
     defaultMode: 'isolated',
     copyMaxBytes: 1_000_000,
     copyMaxFiles: 1000,
+    cacheMaxBytes: 1_000_000,
     prepare: [
-      { name: 'cache', command: 'mkdir .cache', timeoutSec: 30, optional: true, note: 'Empty', exclude: ['.cache'] },
+      {
+        name: 'cache',
+        command: 'mkdir .cache',
+        timeoutSec: 30,
+        optional: true,
+        note: 'Empty',
+        exclude: ['.cache'],
+        cache: { keys: ['README.md'], paths: ['.cache'] },
+      },
     ],
   },
   machines: { far: { url: 'exec:env', crewd: '~/.omp/crewd', env: ['FAR_*'] } },

@@ -91,6 +91,13 @@ const PrepareStep = Strict({
   optional: Type.Optional(Type.Boolean()),
   note: Type.Optional(Text),
   exclude: Type.Optional(Type.Array(InnerPath, { maxItems: 256 })),
+  /** What the step makes, to be copied into later workspaces while the files in `keys` are the same. */
+  cache: Type.Optional(
+    Strict({
+      keys: Type.Array(InnerPath, { minItems: 1, maxItems: 256 }),
+      paths: Type.Array(InnerPath, { minItems: 1, maxItems: 256 }),
+    }),
+  ),
 });
 
 const Display = Strict({
@@ -104,6 +111,7 @@ const Workspace = Strict({
   defaultMode: Key(RequestedWorkspaceMode, '`shared`, `isolated` or `copy`, for a run that names none'),
   copyMaxBytes: Key(Positive, 'The most bytes that a copy or an include may take'),
   copyMaxFiles: Key(Positive, 'The most files that a copy or an include may take'),
+  cacheMaxBytes: Key(Positive, 'The most bytes that the cache of prepare steps may hold'),
   prepare: Key(
     Type.Array(PrepareStep, { maxItems: 64 }),
     'Steps that run in each new workspace before its worker starts',

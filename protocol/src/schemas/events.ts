@@ -243,6 +243,8 @@ export const EVENT_PAYLOADS = {
         ok: Type.Boolean(),
         optional: Type.Boolean(),
         durationMs: Count,
+        /** Set if its files were copied from the cache, and its command did not run. */
+        isCached: Optional(Type.Boolean()),
         detail: Nullable(RedactedText),
       }),
     ),

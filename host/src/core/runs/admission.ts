@@ -12,7 +12,8 @@ import { Redactor } from '../journal/redactor.js';
 import type { Actor } from '../rpc/actor.js';
 import type { MessageText } from '../sessions/keeper-client.js';
 import { LaunchPlanner, UnavailableError } from '../sessions/launch-planner.js';
-import type { LaunchContext } from '../sessions/launch-planner.js';
+import type { LaunchContext, LaunchPlan } from '../sessions/launch-planner.js';
+import { SpareKeepers } from '../sessions/spare-keepers.js';
 import { Leases } from '../workspaces/leases.js';
 import { Ports } from '../workspaces/ports.js';
 import { RunEditors } from './run-editor.js';
@@ -109,6 +110,7 @@ export class Admission {
     private readonly workspaces: WorkspaceChoice,
     private readonly terms: RunTerms,
     private readonly ports: Ports,
+    private readonly spares: SpareKeepers,
     private readonly starter: WorkerStarter,
     private readonly jobs: Jobs,
     private readonly hooks: Hooks,
@@ -193,7 +195,7 @@ export class Admission {
   }
 
   private async start(start: Start, context: LaunchContext, signal: AbortSignal): Promise<Result<'run/submit'>> {
-    const { runId, terms, profile, prompt, messageId, resumeSessionId = null, displayPreference, isScheduled } = start;
+    const { runId, terms, prompt, messageId, resumeSessionId = null, displayPreference, isScheduled } = start;
     const { config } = context.settings;
     const chosen = await this.workspaces.choose(runId, start, config, terms.machine);
     const { lease, from, introduction } = chosen ?? {};
@@ -223,8 +225,33 @@ export class Admission {
       );
       return this.resultOf(runId, workspace, context);
     }
+    await this.spares.lend(async (launchId) => {
+      const plan = await this.plan(start, { workspace: workspace.path, launchId }, context, signal);
+      await this.starter.start({
+        plan,
+        signal,
+        newLease,
+        from,
+        displayPreference,
+        isScheduled,
+        store: (change) => store(change, plan.record.effective.capabilities.workerTools),
+        firstMessage: () =>
+          messageId === undefined ? undefined : { messageId, text: this.firstPrompt(runId, opening, newLease) },
+      });
+    });
+    return this.resultOf(runId, workspace, context);
+  }
+
+  /** Plans a launch. If that is cancelled, or the adapter is unavailable, it stores the run and rejects. */
+  private async plan(
+    start: Start,
+    { workspace, launchId }: Record<'workspace' | 'launchId', string>,
+    context: LaunchContext,
+    signal: AbortSignal,
+  ): Promise<LaunchPlan> {
+    const { runId, terms, profile, resumeSessionId = null, isScheduled } = start;
     const planning = this.planner
-      .plan({ ...terms, runId, profile, workspace: workspace.path, resumeSessionId }, context)
+      .plan({ ...terms, runId, profile, workspace, resumeSessionId }, context, launchId)
       .catch((error: unknown) => (error instanceof UnavailableError ? error : Promise.reject(error)));
     const plan = await unlessAborted(signal, planning);
     if (plan === undefined) {
@@ -236,24 +263,13 @@ export class Admission {
     }
     if (plan instanceof UnavailableError) {
       await this.journal.commit((change) => {
-        this.starter.requireRoom(config, isScheduled);
+        this.starter.requireRoom(context.settings.config, isScheduled);
         const editor = start.store(change);
         if (!start.staysQueued) editor.end('failed', plan.message);
       });
       throw plan.about(this.idsOf(runId), start.staysQueued === true);
     }
-    await this.starter.start({
-      plan,
-      signal,
-      newLease,
-      from,
-      displayPreference,
-      isScheduled,
-      store: (change) => store(change, plan.record.effective.capabilities.workerTools),
-      firstMessage: () =>
-        messageId === undefined ? undefined : { messageId, text: this.firstPrompt(runId, opening, newLease) },
-    });
-    return this.resultOf(runId, workspace, context);
+    return plan;
   }
 
   private resultOf(

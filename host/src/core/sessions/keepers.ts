@@ -57,6 +57,11 @@ export class Keepers {
     private readonly launches: Launches,
   ) {}
 
+  /** False for a replay, whose player stands in for each keeper as it is launched. */
+  get canStartEarly(): boolean {
+    return process.env[REPLAY_SOCKET_VARIABLE] === undefined;
+  }
+
   async connect(controlSocket: string): Promise<KeeperLink> {
     const socket = createConnection(controlSocket);
     await once(socket, 'connect');

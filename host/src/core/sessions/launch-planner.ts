@@ -134,7 +134,7 @@ export class LaunchPlanner {
     };
   }
 
-  async plan(terms: LaunchTerms, context: LaunchContext): Promise<LaunchPlan> {
+  async plan(terms: LaunchTerms, context: LaunchContext, freshId: string = randomUUID()): Promise<LaunchPlan> {
     const { runId, profile, workspace: top, model, permissionMode, resumeSessionId } = terms;
     const workspace = join(top, terms.directory ?? '');
     requireRepository(this.paths);
@@ -159,7 +159,6 @@ export class LaunchPlanner {
 
     context.warnings.push(...setup.warnings.map((warning) => this.redactor.detail(warning)));
 
-    const freshId = randomUUID();
     const directory = join(this.paths.workers, freshId);
     const sockets = keeperSockets(this.paths, freshId);
     const noWorkerTools = setup.delivery?.noWorkerTools;

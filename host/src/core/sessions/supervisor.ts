@@ -1,9 +1,10 @@
 import { messageOf } from '@crewd/protocol';
 import { KEEPER_VERSION } from '@crewd/protocol/keeper';
+import { unlessAborted } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { writePrivateFiles } from '../../system/private-files.js';
 import { processAndAncestors } from '../../system/processes.js';
-import type { ShutdownRequest, Service } from '../feature.js';
+import type { Service, ShutdownRequest } from '../feature.js';
 import { Jobs } from '../jobs.js';
 import { Log } from '../journal/log.js';
 import { Records } from '../journal/records.js';
@@ -22,7 +23,7 @@ import { Launches } from './launches.js';
 import type { LaunchRecord } from './launches.js';
 import { SessionServices } from './live-worker.js';
 import { Session } from './session.js';
-import { unlessAborted } from '../../system/concurrency.js';
+import { SpareKeepers } from './spare-keepers.js';
 
 /** Holds the session of every live worker. */
 @service()
@@ -32,6 +33,7 @@ export class Supervisor implements Service {
   constructor(
     private readonly sessionServices: SessionServices,
     private readonly keepers: Keepers,
+    private readonly spares: SpareKeepers,
     private readonly jobs: Jobs,
     private readonly records: Records,
     private readonly redactor: Redactor,
@@ -82,7 +84,7 @@ export class Supervisor implements Service {
     let link: KeeperLink | undefined;
     try {
       writePrivateFiles(record.directory, plan.files);
-      link = await this.keepers.spawn(record.sockets.control);
+      link = await this.spares.take(record);
       if (first) await link.call('hold', { ...first, secrets: [] });
       await link.call('launch', spec);
       await this.adopt(record, adapter, link);

@@ -102,7 +102,12 @@ export class Leases {
     try {
       const baseRevision = await this.checkouts.create(lease, config, signal, from);
       const steps = lease.isolationKind === 'shared' ? [] : config.prepare;
-      const prepared = await this.preparation.run(lease, steps, env, signal);
+      const prepared = await this.preparation.run(lease, steps, {
+        env,
+        signal,
+        maxBytes: config.cacheMaxBytes,
+        mayFill: from?.files === undefined,
+      });
       if (!signal.aborted) await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
       return (isReady = !signal.aborted);
     } catch (error) {

@@ -2,11 +2,13 @@ import { LIMITS, RpcError } from '@crewd/protocol';
 import type { Config, Lease, Redacted } from '@crewd/protocol';
 import { Clock } from '../../system/clock.js';
 import { runCommand } from '../../system/commands.js';
-import type { CommandOptions, CommandResult } from '../../system/commands.js';
+import type { CommandOptions } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { Redactor } from '../journal/redactor.js';
 import { RunEditors } from '../runs/run-editor.js';
+import { PrepareCache } from './prepare-cache.js';
+import type { CacheUse, StepResult } from './prepare-cache.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 /**
@@ -16,12 +18,7 @@ const WORKSPACES_AT_ONCE = 2;
 
 type Step = Config['workspace']['prepare'][number];
 
-export function runStep(
-  { command, timeoutSec = DEFAULT_TIMEOUT_SECONDS }: Step,
-  options: Omit<CommandOptions, 'timeoutMs'>,
-): Promise<CommandResult> {
-  return runCommand(command, { ...options, timeoutMs: timeoutSec * 1000 });
-}
+type StepOptions = Omit<CacheUse, 'cwd'> & { env: Record<string, string>; signal: AbortSignal };
 
 /** Runs the `workspace.prepare` steps of new workspaces. */
 @service()
@@ -31,16 +28,18 @@ export class Preparation {
   constructor(
     private readonly editors: RunEditors,
     private readonly redactor: Redactor,
+    private readonly cache: PrepareCache,
     private readonly clock: Clock,
   ) {}
 
+  runStep(step: Step, options: Omit<CommandOptions, 'timeoutMs'> & CacheUse): Promise<StepResult> {
+    const { command, timeoutSec = DEFAULT_TIMEOUT_SECONDS } = step;
+    return this.cache.through(step, options, () => runCommand(command, { ...options, timeoutMs: timeoutSec * 1000 }));
+  }
+
   /** Runs the steps in order. Rejects at the first that fails and is not optional. Gives what they add to the lease. */
-  async run(
-    lease: Lease,
-    steps: Step[],
-    env: Record<string, string>,
-    signal: AbortSignal,
-  ): Promise<Pick<Lease, 'notes' | 'excluded'>> {
+  async run(lease: Lease, steps: Step[], options: StepOptions): Promise<Pick<Lease, 'notes' | 'excluded'>> {
+    const { signal } = options;
     if (steps.length === 0 || signal.aborted) return {};
     const notes: Redacted[] = [];
     const cancelled = new Promise<void>((resolve) => signal.addEventListener('abort', () => resolve()));
@@ -48,7 +47,7 @@ export class Preparation {
     const running = this.slots.run(async () => {
       hasBegun = true;
       for (const step of steps) {
-        const isDone = !signal.aborted && (await this.journalStep(lease, step, env, signal));
+        const isDone = !signal.aborted && (await this.journalStep(lease, step, options));
         if (isDone && step.note !== undefined) notes.push(this.redactor.text(step.note));
       }
     });
@@ -59,15 +58,10 @@ export class Preparation {
     return { notes, excluded: steps.flatMap(({ exclude = [] }) => exclude) };
   }
 
-  private async journalStep(
-    { runId, leaseId, path }: Lease,
-    planned: Step,
-    env: Record<string, string>,
-    signal: AbortSignal,
-  ): Promise<boolean> {
+  private async journalStep({ runId, leaseId, path }: Lease, planned: Step, options: StepOptions): Promise<boolean> {
     const { name, optional = false } = planned;
     const startedAt = this.clock.now();
-    const { failure, output } = await runStep(planned, { cwd: path, env, signal });
+    const { failure, output, isCached } = await this.runStep(planned, { ...options, cwd: path });
     const outputTail = this.redactor
       .text(output)
       .trim()
@@ -78,12 +72,13 @@ export class Preparation {
       ok: failure === null,
       optional,
       durationMs: this.clock.now() - startedAt,
+      isCached,
       detail,
     };
     await this.editors.commit(runId, (editor) =>
       editor.append({ type: 'workspaceEvent', payload: { kind: 'prepareStepEnded', leaseId, step } }),
     );
-    if (failure === null || optional || signal.aborted) return failure === null;
+    if (failure === null || optional || options.signal.aborted) return failure === null;
     const remedy = 'Mend that step in workspace.prepare, or mark it optional.';
     throw new RpcError('prepare_failed', `the prepare step "${name}" failed: ${detail}`, remedy, { runId });
   }

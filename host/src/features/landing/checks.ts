@@ -14,7 +14,7 @@ import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Ports } from '../../core/workspaces/ports.js';
 import { variablesFor } from '../../core/workspaces/variables.js';
-import { runStep } from '../../core/workspaces/preparation.js';
+import { Preparation } from '../../core/workspaces/preparation.js';
 import { Clock } from '../../system/clock.js';
 import { runCommand } from '../../system/commands.js';
 import type { CommandOptions, CommandResult } from '../../system/commands.js';
@@ -49,9 +49,17 @@ function endOf(log: Redacted): Redacted {
 }
 
 /** Gets a checkout ready as a worker's workspace would be, and runs `verify.command` there. */
-async function prepareAndCheck(config: Config, options: Omit<CommandOptions, 'timeoutMs'>): Promise<Outcome> {
+async function prepareAndCheck(
+  preparation: Preparation,
+  config: Config,
+  options: Omit<CommandOptions, 'timeoutMs'>,
+): Promise<Outcome> {
   for (const step of config.workspace.prepare) {
-    const { failure, output } = await runStep(step, options);
+    const { failure, output } = await preparation.runStep(step, {
+      ...options,
+      maxBytes: config.workspace.cacheMaxBytes,
+      mayFill: false,
+    });
     if (failure !== null && !step.optional)
       return { failure: `the prepare step "${step.name}" failed: ${failure}`, exitCode: null, output };
   }
@@ -73,6 +81,7 @@ export class Checks implements Service {
     private readonly redactor: Redactor,
     private readonly editors: RunEditors,
     private readonly checkouts: Checkouts,
+    private readonly preparation: Preparation,
     private readonly trees: RunTrees,
     private readonly log: Log,
     private readonly clock: Clock,
@@ -141,7 +150,7 @@ export class Checks implements Service {
       }
       return this.ports.lend((port) => {
         const variables = variablesFor(this.paths, verification.runId, port);
-        return prepareAndCheck(config, { cwd, env: { ...env, ...variables }, signal, onStart });
+        return prepareAndCheck(this.preparation, config, { cwd, env: { ...env, ...variables }, signal, onStart });
       });
     });
     // Kills what the steps left running, such as a server, unless the session leader's pid has been reused.

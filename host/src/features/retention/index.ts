@@ -13,6 +13,7 @@ import { Records } from '../../core/journal/records.js';
 import type { Router } from '../../core/rpc/router.js';
 import { Lineage } from '../../core/runs/workers.js';
 import { Launches } from '../../core/sessions/launches.js';
+import { PrepareCache } from '../../core/workspaces/prepare-cache.js';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 
@@ -35,6 +36,7 @@ class Retention implements Service {
     private readonly launches: Launches,
     private readonly lineage: Lineage,
     private readonly settings: SettingsSource,
+    private readonly cache: PrepareCache,
     private readonly hooks: Hooks,
     private readonly clock: Clock,
     @inject(FEATURES) private readonly features: Feature[],
@@ -70,7 +72,7 @@ class Retention implements Service {
       total.runsPruned += batch.runs;
     }
     this.eraseFromWal();
-    return { ...total, sequence: this.journal.lastSequence };
+    return { ...total, cacheBytesFreed: await this.cache.shrinkTo(-1), sequence: this.journal.lastSequence };
   }
 
   /**

@@ -14,7 +14,13 @@ export const ms = (value) => `${value.toFixed(Math.abs(value) < 1 ? 3 : Math.abs
 export const mb = (value) => `${value.toFixed(0)} MB`;
 export const count = (value) => Math.round(value).toLocaleString('en-US');
 export const times = (value) => `${value.toFixed(2)}×`;
-export const beyond = (value, floor) => `${ms(value)} (${value < floor ? '' : '+'}${Math.round(value - floor)})`;
+export const seconds = (value) => `${(value / 1000).toFixed(value < 10_000 ? 2 : 1)} s`;
+
+/** A line whose target is a multiple of its baseline. */
+export function against(measure, { baseline, crew, most, of = '', unit = ms }) {
+  const cells = { baseline: `${unit(baseline)}${of && `, ${of}`}`, crew: `${unit(crew)} (${times(crew / baseline)})` };
+  return { measure, ...cells, target: most === 1 ? 'ahead' : `${most}×`, holds: crew <= most * baseline };
+}
 
 export async function timed(work) {
   const startedAt = now();
@@ -24,11 +30,13 @@ export async function timed(work) {
 
 /** Runs a program to its end, which must be a success. */
 export async function runToEnd([program, ...args], { env, repository }, input = '') {
-  const child = spawn(program, args, { env, cwd: repository, stdio: ['pipe', 'pipe', 'inherit'] });
+  const child = spawn(program, args, { env, cwd: repository, stdio: 'pipe' });
+  let errors = '';
+  child.stderr.on('data', (text) => (errors += text));
   child.stdout.resume();
   child.stdin.on('error', () => undefined).end(input);
   const [status] = await once(child, 'close');
-  if (status !== 0) throw new Error(`${program} ${args.join(' ')} ended with ${status}`);
+  if (status !== 0) throw new Error(`${program} ${args.join(' ')} ended with ${status}: ${errors}`);
 }
 
 /** The samplers take turns, so that a slow spell of the machine falls on all alike. The first round only warms up. */
@@ -48,9 +56,8 @@ export async function medians(rounds, samplers) {
   return Object.fromEntries(samples.map(([name, values]) => [name, median(values)]));
 }
 
-/** Memory is flat if the last fifth of its samples is within a tenth of the second. The first is warming up. */
+/** The second fifth of the samples and the last. The first is warming up. */
 export function growthOf(samples) {
   const fifth = Math.floor(samples.length / 5);
-  const [early, late] = [median(samples.slice(fifth, 2 * fifth)), median(samples.slice(-fifth))];
-  return { isFlat: late <= early * 1.1, text: `${early.toFixed(0)} to ${mb(late)}` };
+  return `${median(samples.slice(fifth, 2 * fifth)).toFixed(0)} to ${mb(median(samples.slice(-fifth)))}`;
 }

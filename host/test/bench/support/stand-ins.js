@@ -1,5 +1,3 @@
-import { join } from 'node:path';
-import { STAND_IN, until } from '../../support/sandbox.js';
 import { scopedSandbox } from './cleanup.js';
 import { cpuMs } from './usage.js';
 
@@ -22,14 +20,6 @@ export async function settledRuns(box, number) {
 
 export async function keeperOf(box, { runId }) {
   return box.keeperOf((await box.payloads(runId, 'adapterProcessEvent'))[0].pid);
-}
-
-/** The stand-in in plain tmux, with a hook that does nothing. */
-export async function plainStandIn(tmux) {
-  const env = ['env', 'HOOK=cat >/dev/null #', 'SESSION=plain'];
-  const pane = await tmux.open([...env, process.execPath, join(STAND_IN, 'vendor.js')]);
-  await until('the stand-in is ready', async () => (await pane.screen()).includes('>'));
-  return pane;
 }
 
 /** A step in which a stand-in writes to its terminal as fast as that is read, until it is ended. */

@@ -29,7 +29,7 @@ export async function startTmux(box) {
   const run = async (...args) => (await promisify(execFile)('tmux', [...command.slice(1), ...args], options)).stdout;
   const pid = Number(await run('new-session', '-d', '-s', 'control', '-P', '-F', '#{pid}', 'cat'));
 
-  // The floor gives its commands through a client that is already connected, so that it pays for no process.
+  // The baseline gives its commands through a client that is already connected, so that it pays for no process.
   const control = spawn('tmux', [...command.slice(1), '-C', 'attach', '-t', 'control', '-f', 'no-output'], options);
   const waiting = [];
   let output = [];
@@ -61,17 +61,8 @@ export async function startTmux(box) {
     defer(close);
     return {
       close,
-      attachCommand: [...command, 'attach', '-t', name],
       screen: () => tell('capture-pane', '-p', '-t', name),
-      /** As a poller does it, with a process each time. */
-      capture: () => run('capture-pane', '-p', '-t', name),
-      submit: (text) =>
-        Promise.all([
-          tell('set-buffer', text),
-          tell('paste-buffer', '-d', '-p', '-t', name),
-          tell('send-keys', '-t', name, 'Enter'),
-        ]),
     };
   }
-  return { pid, open };
+  return { open };
 }

@@ -1,8 +1,6 @@
 // What a process uses, by the kernel's word.
 import { readdirSync, readFileSync } from 'node:fs';
 
-const TICK_MS = 10;
-
 export function statusMb(pid, field) {
   return Number.parseInt(readFileSync(`/proc/${pid}/status`, 'utf8').split(`${field}:`)[1]) / 1024;
 }
@@ -14,10 +12,4 @@ export const peakResidentMb = (pid) => statusMb(pid, 'VmHWM');
 export function cpuMs(pid) {
   const ranNs = (thread) => Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'));
   return readdirSync(`/proc/${pid}/task`).reduce((total, thread) => total + ranNs(thread) / 1e6, 0);
-}
-
-/** Of this process's children that have ended. */
-export function endedChildrenCpuMs() {
-  const [user, system] = readFileSync('/proc/self/stat', 'utf8').split(') ')[1].split(' ').slice(13, 15);
-  return (Number(user) + Number(system)) * TICK_MS;
 }

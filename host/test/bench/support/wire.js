@@ -1,9 +1,6 @@
-// One light client for the daemon and for the bare server, so that the two are measured with the same overhead.
-import { spawn } from 'node:child_process';
+// A light client, so that the daemon is measured and not its client.
 import { once } from 'node:events';
 import { createConnection } from 'node:net';
-import { join } from 'node:path';
-import { fileURLToPath } from 'node:url';
 import { readIdentity } from '@crewd/protocol';
 import { initializeParams } from '../../support/raw-client.js';
 import { defer } from './cleanup.js';
@@ -48,14 +45,4 @@ export async function crewServer(box) {
       return client;
     },
   };
-}
-
-export async function bareServer(box, database) {
-  const socketPath = join(box.root, 'bare.sock');
-  const args = [fileURLToPath(new URL('bare-server.js', import.meta.url)), database, socketPath];
-  const child = spawn(process.execPath, args, { env: box.env, stdio: ['ignore', 'pipe', 'inherit'] });
-  const ended = once(child, 'exit');
-  defer(() => child.kill() && ended);
-  await once(child.stdout, 'data');
-  return { pid: child.pid, connect: () => connect(socketPath) };
 }

@@ -24,8 +24,14 @@ export const MAINTENANCE_METHODS = {
     result: Type.Object({ file: Type.String() }),
   },
   'retention/clean': {
-    summary: 'Deletes the ended runs that `retention` no longer keeps, with their events and artifacts.',
+    summary:
+      'Deletes the ended runs that `retention` no longer keeps, with their events and artifacts. Empties the cache of prepare steps.',
     params: Strict({}),
-    result: Type.Object({ deletedEvents: Count, runsPruned: Count, ...Journaled }),
+    result: Type.Object({
+      deletedEvents: Count,
+      runsPruned: Count,
+      cacheBytesFreed: Type.Optional(Count),
+      ...Journaled,
+    }),
   },
 };

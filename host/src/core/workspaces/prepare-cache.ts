@@ -1,0 +1,189 @@
+import { randomUUID } from 'node:crypto';
+import {
+  existsSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs';
+import { basename, dirname, join, posix, relative } from 'node:path';
+import { messageOf } from '@crewd/protocol';
+import type { Config, RuntimePaths } from '@crewd/protocol';
+import { removeTree, runCommand } from '../../system/commands.js';
+import type { CommandResult } from '../../system/commands.js';
+import { unlessAborted } from '../../system/concurrency.js';
+import { hashJson, sha256OfFile } from '../../system/hashes.js';
+import { inject, PATHS, service } from '../../system/injection.js';
+import { ensurePrivateDirectory, statsOf } from '../../system/private-files.js';
+import { Diagnostics } from '../journal/diagnostics.js';
+import { Git, linesOf, shownPath } from './git.js';
+type Step = Config['workspace']['prepare'][number];
+
+/** Far more than copying a million files takes. */
+const COPY_TIMEOUT_MS = 30 * 60_000;
+/** Clones where the file system can, and copies otherwise. Hard links would let one workspace change another's files. */
+const COPY = process.platform === 'darwin' ? 'cp -Rpc "$@" 2>/dev/null || cp -Rp "$@"' : 'cp -a --reflink=auto "$@"';
+const [FILES, SIZE] = ['files', 'bytes'];
+
+export interface CacheUse {
+  /** The top of the workspace. */
+  cwd: string;
+  maxBytes: number;
+  /** Whether the workspace has no worker's changes. Those could otherwise reach other workspaces through the step. */
+  mayFill: boolean;
+  signal?: AbortSignal;
+}
+
+export type StepResult = CommandResult & { isCached?: true };
+
+async function run(command: string[], cwd: string, signal: AbortSignal | undefined): Promise<string> {
+  const { failure, output } = await runCommand(command, { cwd, signal, timeoutMs: COPY_TIMEOUT_MS });
+  if (failure !== null) throw new Error(output.trim().split('\n').at(-1) || failure);
+  return output;
+}
+
+/** Copies those of the paths that are there. */
+async function copyPaths(from: string, to: string, paths: string[], signal: AbortSignal | undefined): Promise<void> {
+  for (const path of paths.filter((each) => statsOf(join(from, each)))) {
+    const parent = dirname(join(to, path));
+    mkdirSync(parent, { recursive: true });
+    await run(['/bin/sh', '-c', COPY, 'cp', join(from, path), parent], '/', signal);
+  }
+}
+
+/** Whether nothing is at a path yet, and no symlink on the way could lead a copy out of the workspace. */
+function isFree(top: string, path: string): boolean {
+  const parents = path.split('/').map((_, depth, names) => join(top, ...names.slice(0, depth)));
+  return !statsOf(join(top, path)) && parents.slice(1).every((parent) => statsOf(parent)?.isDirectory() ?? true);
+}
+
+/** Keeps what prepare steps have made, by the contents of the files that each names. */
+@service()
+export class PrepareCache {
+  private readonly directory = join(this.paths.directory, 'prepare-cache');
+  /** The entries that are being made or copied, with how many workspaces use each. Those are never removed. */
+  private readonly users = new Map<string, number>();
+  private readonly filling = new Map<string, Promise<unknown>>();
+
+  constructor(
+    @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly diagnostics: Diagnostics,
+  ) {}
+
+  /** Copies a step's files from the cache, or else has `execute` run it. A fault of the cache only costs time. */
+  async through(step: Step, use: CacheUse, execute: () => Promise<CommandResult>): Promise<StepResult> {
+    const paths = (step.cache?.paths ?? []).map((path) => posix.normalize(path).replace(/\/$/, ''));
+    const key = await this.keyOf(step, paths, use.cwd).catch((error: unknown) => this.warn(step, error));
+    if (key === undefined) return execute();
+    this.users.set(key, (this.users.get(key) ?? 0) + 1);
+    try {
+      // Workspaces that start together run the step once.
+      while (this.filling.has(key) && !use.signal?.aborted)
+        await (use.signal ? unlessAborted(use.signal, this.filling.get(key)!) : this.filling.get(key));
+      if (existsSync(join(this.directory, key, SIZE))) {
+        if (await this.restore(step, key, paths, use))
+          return { failure: null, exitCode: 0, output: '', isCached: true };
+      }
+      if (!use.mayFill) return await execute();
+      const filled = execute().then(async (result) => {
+        if (result.failure === null) await this.fill(key, paths, use).catch((error: unknown) => this.warn(step, error));
+        return result;
+      });
+      this.filling.set(
+        key,
+        filled.catch(() => undefined).finally(() => this.filling.delete(key)),
+      );
+      return await filled;
+    } finally {
+      if (this.users.get(key) === 1) this.users.delete(key);
+      else this.users.set(key, this.users.get(key)! - 1);
+    }
+  }
+
+  /** Removes the entries that were used longest ago, until the rest fit. Gives how many bytes that has freed. */
+  async shrinkTo(maxBytes: number): Promise<number> {
+    const entries = (existsSync(this.directory) ? readdirSync(this.directory) : []).map((key) => {
+      const file = join(this.directory, key, SIZE);
+      // An entry with no size was left half made or half removed.
+      return existsSync(file)
+        ? { key, bytes: Number(readFileSync(file, 'utf8')), usedAt: statSync(file).mtimeMs }
+        : { key, bytes: NaN, usedAt: 0 };
+    });
+    let [kept, freed] = [0, 0];
+    for (const { key, bytes } of entries.toSorted((a, b) => b.usedAt - a.usedAt)) {
+      if (this.users.has(key) || kept + bytes <= maxBytes) {
+        kept += bytes || 0;
+        continue;
+      }
+      const removed = join(this.directory, randomUUID());
+      if (!existsSync(join(this.directory, key))) continue;
+      rmSync(join(this.directory, key, SIZE), { force: true });
+      renameSync(join(this.directory, key), removed);
+      await removeTree(removed);
+      freed += bytes || 0;
+    }
+    return freed;
+  }
+
+  /** Undefined if the step has no cache, or cannot use it in this workspace. */
+  private async keyOf({ command, cache }: Step, paths: string[], cwd: string): Promise<string | undefined> {
+    if (!cache) return undefined;
+    const taken = paths.find((path) => !isFree(cwd, path));
+    if (taken !== undefined) throw new Error(`${taken} is there before the step runs`);
+    const git = new Git(cwd);
+    const listed = await git.paths(
+      'ls-files',
+      '-z',
+      '--cached',
+      '--others',
+      '--',
+      ...cache.keys.map((key) => `:(literal)${key}`),
+    );
+    const files = [...new Set(listed.map(shownPath))].filter((path) =>
+      statSync(join(cwd, path), { throwIfNoEntry: false })?.isFile(),
+    );
+    if (files.length === 0) throw new Error(`there is no ${cache.keys.join(' or ')}`);
+    const hashes = [];
+    for (const path of files.toSorted()) hashes.push([path, await sha256OfFile(join(cwd, path))]);
+    return hashJson([command, paths, hashes]);
+  }
+
+  private async restore(step: Step, key: string, paths: string[], { cwd, signal }: CacheUse): Promise<boolean> {
+    try {
+      utimesSync(join(this.directory, key, SIZE), new Date(), new Date());
+      await copyPaths(join(this.directory, key, FILES), cwd, paths, signal);
+      return true;
+    } catch (error) {
+      if (!signal?.aborted) this.warn(step, error);
+      for (const path of paths) await removeTree(join(cwd, path));
+      return false;
+    }
+  }
+
+  private async fill(key: string, paths: string[], { cwd, maxBytes, signal }: CacheUse): Promise<void> {
+    const made = paths.map((path) => join(cwd, path)).filter((path) => statsOf(path));
+    if (made.length === 0) throw new Error(`it made none of ${paths.join(', ')}`);
+    const [link] = linesOf(await run(['find', ...made, '-type', 'l', '-lname', `*/${basename(cwd)}*`], '/', signal));
+    if (link !== undefined) throw new Error(`${relative(cwd, link)} is a link to this very workspace`);
+    const bytes = linesOf(await run(['du', '-sk', ...made], '/', signal)).reduce(
+      (sum, line) => sum + 1024 * Number.parseInt(line),
+      0,
+    );
+    if (!(bytes <= maxBytes)) throw new Error(`its ${bytes} bytes are over workspace.cacheMaxBytes`);
+    await this.shrinkTo(maxBytes - bytes);
+    const entry = join(this.directory, key);
+    await removeTree(entry);
+    ensurePrivateDirectory(entry);
+    await copyPaths(cwd, join(entry, FILES), paths, signal);
+    writeFileSync(join(entry, SIZE), String(bytes));
+  }
+
+  private warn({ name }: Step, error: unknown): undefined {
+    this.diagnostics.warn('prepare_not_cached', [`the prepare step "${name}" is not cached: ${messageOf(error)}`]);
+    return undefined;
+  }
+}
