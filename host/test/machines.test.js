@@ -124,7 +124,7 @@ describe('a run on another machine', () => {
     );
     await assert.rejects(start('hi', { workspaceMode: 'shared', queue: true }), /cannot work in your checkout/);
     await assert.rejects(start('hi', { on: 'fat' }), { message: /no machine named fat/, remedy: /Did you mean far/ });
-    await assert.rejects(box.call('link/hello', { projectConfig: '{}' }), /is for the link from another computer/);
+    await assert.rejects(box.call('link/ping'), /is for the link from another computer/);
     assert.equal(existsSync(far.at('prepared')), false);
 
     await far.crewd(['config', 'trust']);
@@ -226,6 +226,97 @@ describe('a run on another machine', () => {
     await box.landed(run);
     assert.doesNotMatch(box.git('log', '-p', 'main'), /secret/);
     assert.equal(box.git('show', 'main:a.key'), 'frperg\n');
+  });
+
+  it('keeps a filtered file from being stored bare after an edit here, or a change of its attributes', async () => {
+    for (const way of ['clean', 'smudge']) box.git('config', `filter.rot.${way}`, 'tr a-z n-za-m');
+    box.commit({ '.gitattributes': '*.key filter=rot\n', 'old.key': 'hidden\n' });
+    const run = await box.idleRun({ on: 'far' });
+    await box.act(run.runId, { run: 'echo > .gitattributes' });
+    assert.match(await box.refusal('land', run.runId), /takes the git filter off old.key/);
+    box.sh('touch edited', run.workspacePath);
+    assert.equal(await box.act(run.runId, { run: 'cat old.key; git checkout -q HEAD .gitattributes' }), 'uvqqra\n');
+
+    far.git('-C', there(run), 'commit', '-qm', 'Keep the edit');
+    far.write(join(there(run), 'new.key'), 'secret\n');
+    for (const args of [
+      ['add', '.'],
+      ['commit', '-qm', 'Add a key'],
+    ])
+      far.git('-C', there(run), ...args);
+    box.sh('touch again', run.workspacePath);
+    await box.crewd(['diff', run.runId]);
+    far.git('-C', there(run), 'commit', '--allow-empty', '-qm', 'More');
+    await box.landed(run);
+    assert.doesNotMatch(box.git('log', '-p', '--no-textconv', 'main', '--', 'old.key'), /hidden/);
+    assert.doesNotMatch(box.subjects().join(), /^.*,Add a key/);
+  });
+
+  it('lands what a run here would: by my ignore rules and line ends, without a removed submodule, with a late file', async () => {
+    box.sh(
+      'git init -q ../sub; git -C ../sub commit -q --allow-empty -m Sub; git -c protocol.file.allow=always submodule -q add ../sub s; git commit -qm Sub',
+    );
+    box.sh(`echo .env > .git/info/exclude; git config core.autocrlf input; git config user.name 'Me "Too" #1'`);
+    rmSync(far.at('.gitconfig'));
+    const run = await box.idleRun({ on: 'far' });
+    await box.act(run.runId, {
+      run: String.raw`git rm -q s; git commit -qm Remove; echo K=1 > .env; printf 'a\r\n' > crlf`,
+    });
+    far.write(join(there(run), 'late'), '');
+    await box.landed(run);
+    assert.deepEqual(box.git('ls-tree', '--name-only', 'main').split('\n'), [
+      '.gitmodules',
+      'README.md',
+      'crlf',
+      'late',
+      '',
+    ]);
+    assert.deepEqual(
+      [box.git('show', 'main:crlf'), box.git('log', '-1', '--format=%an %s', 'main^')],
+      ['a\n', 'Me "Too" #1 Remove\n'],
+    );
+  });
+
+  it('does not land an earlier turn while a message may have begun another, unless its machine is given up', async () => {
+    const run = await box.idleRun({ on: 'far' });
+    await box.act(run.runId, { run: 'echo first > file' });
+    far.write(far.at('cut-after'), '"link/send"');
+    await box.call('message/send', {
+      runId: run.runId,
+      kind: 'followUp',
+      payload: steps({ run: 'echo second > file' }),
+    });
+    await isLost(run.runId);
+    assert.match((await box.crewd(['diff', run.runId])).stderr, /far has not answered/);
+    await box.json('finish', run.runId);
+    assert.match(await box.refusal('land', run.runId), /has not come from it\n.*machine remove far --force/);
+    await box.json('machine remove', 'far', '--force');
+    await box.landed(run);
+    assert.equal(box.read('file'), 'first\n');
+  });
+
+  it('fails at its start if git there cannot take the commits', async () => {
+    far.program('git', '[ "$1" != index-pack ] || { echo No space left >&2; exit 1; }; PATH=${PATH#*:} exec git "$@"');
+    await assert.rejects(start('hi'), /git on far did not take the commits: No space left/);
+    assert.deepEqual(box.leftovers(), []);
+  });
+
+  it('stays queued if the daemon dies before its machine has it, and takes the room of an idle worker', async () => {
+    far.useStandIn({}, { limits: { maxConcurrentWorkers: 1, maxLiveSessions: 1 } });
+    await box.idleRun({ on: 'far' });
+    box.commit({ more: '' });
+    far.program(
+      'git',
+      '[ "$1" != index-pack ] || [ -e ~/sending ] || { touch ~/sending; cat >/dev/null; while [ ! -e ~/go ]; do sleep 0.1; done; exit; }; PATH=${PATH#*:} exec git "$@"',
+    );
+    const runId = await start('later', { queue: true });
+    await until('its commit is on the way', () => existsSync(far.at('sending')));
+    await box.killDaemon();
+    far.release('go');
+    await until('it is held', async () => (await box.inbox()).some(({ kind }) => kind === 'queue'));
+    await box.call('queue/resume', { callerEnv: box.env });
+    assert.equal(await answer(runId), 'echo: later');
+    assert.deepEqual(far.logged('prompt'), ['hello', 'later']);
   });
 
   it('starts from a shallow clone, and from files that are not committed', async () => {

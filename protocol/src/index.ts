@@ -50,4 +50,4 @@ export * from './worker-trace.js';
 export * from './run-board.js';
 export * from './tool-results.js';
 export { TAKES_CALLER_ENV } from './leader/table.js';
-export type { LinkWork } from './schemas/methods/link.js';
+export type { LinkWork, RepositorySettings } from './schemas/methods/link.js';

@@ -48,3 +48,6 @@ export const FORWARDED_METHODS = [
   'run/timeoutAck',
   'run/cancel',
 ] as const;
+
+/** The keys of the user's git config that count on a machine too: who commits, and how lines end. */
+export const GIT_SETTINGS = ['user.name', 'user.email', 'core.autocrlf', 'core.eol'];

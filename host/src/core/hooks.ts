@@ -39,7 +39,7 @@ export interface RemoteWorker {
     callerEnv: Record<string, string> | undefined,
     record: () => Promise<void>,
   ): Promise<void>;
-  /** Waits until the worker of an ended run is gone and its work is here, or until its machine is found unreachable. */
+  /** Waits until the worker of an ended run is gone and its work is here, but only briefly for a machine that is away. */
   stop(): Promise<void>;
 }
 

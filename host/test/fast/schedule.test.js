@@ -117,3 +117,27 @@ describe('the scheduler', () => {
     assert.deepEqual([starts(EARLIER), starts(LATER)], [0, 1]);
   });
 });
+
+describe('the schedule over machines', () => {
+  const places = (free, ...adapters) => ({ free, adapters });
+  const chosen = (waiting, elsewhere) =>
+    schedule(waiting, 1, new Map(), new Map(Object.entries(elsewhere))).map(({ adapter, machine }) => [
+      adapter,
+      machine,
+    ]);
+
+  it('spreads work by free places, and passes over a machine that lacks the adapter or is not reached', () => {
+    const work = waitingFor({ adapters: ['a'], machines: ['local', 'big', 'bare', 'lost'] });
+    assert.deepEqual(chosen([work, work, work, work], { big: places(2, 'a'), bare: places(9, 'b') }), [
+      ['a', 'big'],
+      ['a', undefined],
+      ['a', 'big'],
+    ]);
+  });
+
+  it('takes a fallback adapter only if no machine has the first', () => {
+    const work = waitingFor({ adapters: ['a', 'b'], machines: ['one', 'two'] });
+    assert.deepEqual(chosen([work], { one: places(0, 'a'), two: places(1, 'b') }), []);
+    assert.deepEqual(chosen([work], { one: places(0, 'c'), two: places(1, 'b') }), [['b', 'two']]);
+  });
+});

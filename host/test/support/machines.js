@@ -58,8 +58,8 @@ export async function machineSandbox(box, name, options) {
   symlinkSync(CREWD[1], machine.at('bin/crewd'));
   machine.env.PATH = `${machine.at('bin')}:${machine.env.PATH}`;
   box.write(join(box.paths.directory, 'origin-id'), 'test');
-  const id = hashJson(['test', box.paths.projectId, name]).slice(0, 16);
   const objectFormat = box.git('rev-parse', '--show-object-format').trim();
+  const id = hashJson(['test', box.paths.projectId, name, objectFormat]).slice(0, 16);
   const copy = await ensureRepositoryCopy(machine.paths.stateRoot, {
     id,
     repositoryName: basename(box.repository),

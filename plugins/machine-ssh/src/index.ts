@@ -70,7 +70,7 @@ async function shell({ url, env, socketPath }: MachineRequest): Promise<ShellCom
     argv: ['ssh', ...OPTIONS, ...sharing, ...destination, `exec /bin/sh -c '${LOGIN}'`],
     // The ssh of a ProxyJump gets none of the options.
     env: { ...Object.fromEntries(kept), SSH_ASKPASS_REQUIRE: 'never' },
-    remedy: `\`${byHand} true\` must work with no question: run it once to check the host's key, and put your key in your agent.`,
+    remedy: `\`${byHand} true\` must work with no question: run it once to check the host's key, and put your key in your agent. The login's profile there must neither read input nor exit.`,
   };
 }
 

@@ -171,8 +171,8 @@ export const EVENT_PAYLOADS = {
   queueEvent: Payload({ queued: QueuedRun }),
   planEvent: Payload({ plan: Plan }),
   planTaskEvent: Payload({ task: PlanTask }),
-  /** The run's machine was lost for that `reason`, or is back if that is null. */
-  machineEvent: Payload({ machine: Type.String(), reason: Nullable(RedactedText) }),
+  /** The run's machine was lost for that `reason`, or is back if that is null. `savedRef` has work that came after its release. */
+  machineEvent: Payload({ machine: Type.String(), reason: Nullable(RedactedText), savedRef: Optional(Type.String()) }),
   inboxItemDismissed: Payload({ kind: Dismissable, id: Id }),
   leaderCaughtUp: Payload({ instanceId: Type.String() }),
 

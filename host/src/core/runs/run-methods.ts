@@ -69,12 +69,12 @@ export class RunEndings {
     return `${cause.slice(0, LIMITS.detailChars / 2)}; ${next}`;
   }
 
-  /** Cancels a start that has not stored its run yet. That start stores the run as cancelled. */
+  /** Cancels a start that has not stored its run yet. That start stores the run as cancelled, if it knows its terms. */
   private async cancelUnstored(runId: string, reason: string): Promise<boolean> {
-    if (this.records.runs.find(runId)) return false;
+    if (this.records.runs.find(runId) || !this.jobs.isRunning(`run:${runId}`)) return false;
     this.jobs.cancel(`run:${runId}`, reason);
     await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
-    return this.records.runs.get(runId).state === 'cancelled';
+    return (this.records.runs.find(runId)?.state ?? 'cancelled') === 'cancelled';
   }
 
   async cancel(runId: string, withSubtree: boolean, actor: Actor): Promise<Result<'run/cancel'>> {

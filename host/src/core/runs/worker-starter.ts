@@ -4,6 +4,7 @@ import { messageOf, RpcError } from '@crewd/protocol';
 import type { Attention, Config, Lease, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { isInside } from '../../system/private-files.js';
+import { Jobs } from '../jobs.js';
 import { Journal } from '../journal/journal.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
@@ -66,6 +67,7 @@ export class WorkerStarter {
     private readonly launches: Launches,
     private readonly leases: Leases,
     private readonly supervisor: Supervisor,
+    private readonly jobs: Jobs,
   ) {}
 
   /** Checks the limits, stores the launch, and starts the worker. The caller must hold the run's lock. */
@@ -120,6 +122,22 @@ export class WorkerStarter {
       const cause = `live session limit ${limits.maxLiveSessions} reached; ${open} live workers`;
       throw new RpcError('too_many_sessions', cause, 'Finish a waiting run, or raise limits.maxLiveSessions.');
     }
+  }
+
+  /** Stops one worker that has answered and needs nobody, among those that `mayStop`. A message resumes it. */
+  async freeSession(mayStop: (runId: string) => boolean): Promise<void> {
+    const isIdle = ({ runId, state, attention, flags }: Run): boolean =>
+      state === 'waitingUser' &&
+      attention === null &&
+      !flags.needsReconciliation &&
+      mayStop(runId) &&
+      this.records.pendingMessages(runId).length === 0 &&
+      this.supervisor.sessionOf(runId)?.launch.effective.capabilities.durability === 'vendorResumable';
+    const { runId } = this.records.openRuns().find(isIdle) ?? {};
+    if (runId === undefined) return;
+    await this.jobs.exclusively(`run:${runId}`, async () => {
+      if (isIdle(this.records.runs.get(runId))) await this.supervisor.sessionOf(runId)!.release('the queue needs room');
+    });
   }
 
   private async makeWorkspace(

@@ -30,6 +30,7 @@ function diff(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
     const inspection = await client.call('workspace/inspect', { leaseId: await leaseOf(client, runId) });
     warnOfOmitted(inspection.omitted);
+    for (const warning of inspection.warnings ?? []) tell(`crewd: ${warning}`, 'yellow');
     if (invocation.has('--json')) return printJson(inspection);
     if (invocation.has('--stat')) return print(describeFiles(inspection));
     const decoder = new StringDecoder();

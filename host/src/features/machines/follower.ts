@@ -6,6 +6,7 @@ import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { hasOpenTurn } from '../../core/runs/state-machine.js';
+import { Leases } from '../../core/workspaces/leases.js';
 import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
@@ -15,6 +16,7 @@ import { isUnreachable, Link } from './link.js';
 import { Links } from './links.js';
 import { EventRelay, isRelayed } from './relayed-events.js';
 import { RemoteWorkspaces } from './remote-workspaces.js';
+import { unreachable } from './route.js';
 import { REMOTE_RUNS, unfinishedIn } from './tables.js';
 import type { RemoteRun } from './tables.js';
 
@@ -22,6 +24,9 @@ const RETRY_MS = 1_000;
 const LAST_RETRY_MS = 30_000;
 /** How many passes may fail in a row, on a link that is open, before the run shows why. */
 const QUIET_FAILURES = 3;
+const FULL_TRIES = 30;
+/** What a page counts for at least, so that empty ones reach the limit too. */
+const PAGE_BYTES = 1024;
 /** The events that tell of files, which must be here before anybody acts on them. */
 const ABOUT_FILES = ['adapterTurnEvent', 'reportFiled'];
 
@@ -44,6 +49,7 @@ export class FollowerServices {
     readonly records: Records,
     readonly editors: RunEditors,
     readonly redactor: Redactor,
+    readonly leases: Leases,
     readonly briefs: BriefStore,
     readonly links: Links,
     readonly workspaces: RemoteWorkspaces,
@@ -71,7 +77,9 @@ export class Follower {
   private readonly told = new Set<string | number>();
   private readonly ender = new AbortController();
   private waitsOn: Link | undefined;
+  private waitedAt: number | undefined;
   private failures: number = 0;
+  private fullAnswers: number = 0;
   private timer: Timer | undefined;
 
   constructor(
@@ -128,8 +136,9 @@ export class Follower {
     if (start.sentOn === link) return true;
     if (unfinishedIn(records, start.params.leaseId, this.machine)[0]!.runId !== this.runId) return false;
     const answer = (refusal?: unknown): void => {
+      // The machine may still count a worker that has just ended here.
       const isFull = start.params.isScheduled && isPassing(refusal);
-      if (isUnreachable(refusal) || isFull) {
+      if (isUnreachable(refusal) || (isFull && ++this.fullAnswers < FULL_TRIES)) {
         start.sentOn = undefined;
         this.timer = clock.after(RETRY_MS, () => this.passes.request());
         return;
@@ -148,12 +157,15 @@ export class Follower {
   }
 
   private async readPage(link: Link): Promise<Page> {
-    const { editors, workspaces } = this.services;
+    const { records, editors, leases, workspaces } = this.services;
     // A start that is refused during this call may have been stored after it.
     const [before, wasStarting] = [this.table.get(this.runId), this.isStarting];
     const page = await link.call('link/events', { runId: this.runId, afterSequence: before.cursor });
     const events = page.events.flatMap(({ type, payload }) => (isRelayed(type) ? { type, payload } : []));
-    const bytes = before.bytes + Buffer.byteLength(JSON.stringify(page.events));
+    const bytes =
+      before.bytes + (page.cursor === before.cursor ? 0 : PAGE_BYTES) + Buffer.byteLength(JSON.stringify(page.events));
+    if (page.cursor <= before.cursor && (page.progress === 'more' || events.length > 0))
+      throw unreachable(this.machine, 'it sends the same events again and again');
     const fault =
       bytes > LIMITS.machineRunBytes
         ? `its events are over the limit of ${LIMITS.machineRunBytes} bytes`
@@ -161,6 +173,7 @@ export class Follower {
     const hasEnded = events.some(({ type, payload }) => type === 'runEvent' && isFinal(payload.state as RunState));
     if (page.progress === 'over' || hasEnded || events.some(({ type }) => ABOUT_FILES.includes(type)))
       await workspaces.pull(link, this.run.leaseId!);
+    const { leaseId } = this.run;
     await editors.commit(this.runId, (editor) => {
       if (editor.run.unreachable)
         editor.append({ type: 'machineEvent', payload: { machine: this.machine, reason: null } });
@@ -168,10 +181,11 @@ export class Follower {
       const relay = new EventRelay(editor, this.services, known);
       if (fault === undefined) for (const { type, payload } of events) relay.apply(type, payload);
       const ending = this.endingFor(page, before, fault, wasStarting);
-      if (ending && !isFinal(editor.run.state)) editor.end(...ending);
+      const isPutBack = ending?.[1] === STOPPED && editor.requeue();
+      if (ending && !isPutBack && !isFinal(editor.run.state)) editor.end(...ending);
       const isGone =
         page.progress === 'over' || page.progress === 'unknown' || (fault !== undefined && this.told.has('end'));
-      const isOver = isGone && isFinal(editor.run.state);
+      const isOver = isPutBack || (isGone && isFinal(editor.run.state));
       const { cursor, capabilities } = page;
       const attachSocket = isOver ? null : page.attachSocket;
       this.table.update(this.runId, {
@@ -182,6 +196,9 @@ export class Follower {
         isOver,
       });
     });
+    // A run that is queued again gets a new workspace when it starts.
+    if (this.run.state === 'queued' && records.leases.get(leaseId!).runId === this.runId)
+      await leases.release(leaseId!);
     return page;
   }
 
@@ -241,7 +258,12 @@ export class Follower {
       if (this.waitsOn === link) this.waitsOn = undefined;
       this.passes.request();
     };
-    link.call('link/events', { runId: this.runId, afterSequence, waits: true }).then(again, again);
+    // Two waits at one cursor mean that the first brought nothing, which must not become a tight loop.
+    const pause = this.waitedAt === afterSequence ? this.services.clock.sleep(RETRY_MS) : undefined;
+    this.waitedAt = afterSequence;
+    void Promise.allSettled([link.call('link/events', { runId: this.runId, afterSequence, waits: true }), pause]).then(
+      again,
+    );
   }
 
   private retry(error: unknown): void {

@@ -15,6 +15,9 @@ import { Links } from './links.js';
 import { RemoteTerminals } from './remote-terminals.js';
 import { REMOTE_RUNS } from './tables.js';
 
+/** How long a command waits for a worker to be gone. A link that has fallen silent takes longer to be found out. */
+const STOP_MS = 5_000;
+
 /** The events here that a run's machine must be told of. */
 function isNews({ type, payload }: CrewEvent): boolean {
   return (
@@ -68,6 +71,8 @@ export class Followers implements Service {
   }
 
   follow(runId: string, start?: PendingStart): Follower {
+    // A run that was queued again may still have the follower of its first start.
+    this.following.get(runId)?.releaseHold?.();
     const follower = new Follower(
       runId,
       this.table.get(runId).machine,
@@ -86,11 +91,11 @@ export class Followers implements Service {
   }
 
   private afterPass(runId: string): void {
-    const [entry, remote] = [this.following.get(runId), this.table.get(runId)];
-    if (!entry || this.jobs.isStopping) return;
+    const [entry, remote] = [this.following.get(runId), this.table.find(runId)];
+    if (!entry || !remote || this.jobs.isStopping) return;
     void this.terminals.follow(remote);
     // A machine that never comes back must not keep the daemon alive for a run that has ended.
-    if (isFinal(this.records.runs.get(runId).state)) {
+    if (remote.isOver || isFinal(this.records.runs.get(runId).state)) {
       entry.releaseHold?.();
       entry.releaseHold = undefined;
     }
@@ -105,7 +110,7 @@ export class Followers implements Service {
 
   private workerOf(runId: string): RemoteWorker | undefined {
     const remote = this.table.find(runId);
-    if (!remote) return undefined;
+    if (!remote || this.records.runs.get(runId).state === 'queued') return undefined;
     const { capabilities, attachSocket, machine } = remote;
     return {
       isLive: attachSocket !== null,
@@ -124,7 +129,9 @@ export class Followers implements Service {
       },
       stop: async () => {
         const isDone = (): boolean => !this.of(runId) || this.of(runId)!.problem !== undefined;
-        await this.jobs.cancellable(`remote-stop:${runId}`, (signal) => this.watcher.until(runId, isDone, { signal }));
+        await this.jobs.cancellable(`remote-stop:${runId}`, (signal) =>
+          this.watcher.until(runId, isDone, { signal, timeoutMs: STOP_MS }),
+        );
       },
     };
   }

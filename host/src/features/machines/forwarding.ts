@@ -1,5 +1,5 @@
 import { FORWARDED_METHODS, isFinal } from '@crewd/protocol';
-import type { Params, Result } from '@crewd/protocol';
+import type { MethodName, Params, Result } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
@@ -11,8 +11,8 @@ import { Followers } from './followers.js';
 import { Links } from './links.js';
 import { RemoteWorkspaces } from './remote-workspaces.js';
 
-/** How long a diff waits for the files that are on a machine now, before it shows those that came last. */
-const FETCH_MS = 10_000;
+/** How long a command waits for the files that are on a machine now, before it takes those that came last. */
+const FETCH_MS = 5_000;
 
 type Forwarded = (typeof FORWARDED_METHODS)[number];
 
@@ -36,10 +36,11 @@ export class Forwarding implements Service {
     this.forward(router, 'run/extend', ({ runId }) => runId);
     this.forward(router, 'run/timeoutAck', ({ runId, decision }) => (decision === 'abort' ? undefined : runId));
     this.forward(router, 'run/cancel', ({ runId, scope }) => (scope === 'turn' ? runId : undefined));
-    router.wrap('workspace/inspect', async ({ leaseId }, _caller, next) => {
-      await this.fetchLatest(leaseId);
-      return next();
-    });
+    const { runs } = this.records;
+    this.fetchBefore(router, 'workspace/inspect', ({ leaseId }) => [leaseId]);
+    this.fetchBefore(router, 'landing/start', ({ runIds }) => runIds.map((runId) => runs.get(runId).leaseId));
+    for (const method of ['workspace/merge', 'branch/commit'] as const)
+      this.fetchBefore(router, method, ({ runId }) => [runs.get(runId).leaseId]);
   }
 
   private forward<Method extends Forwarded>(
@@ -63,13 +64,32 @@ export class Forwarding implements Service {
     });
   }
 
-  private async fetchLatest(leaseId: string): Promise<void> {
-    const run = this.records.runs.last({ leaseId });
-    if (run?.machine === undefined || (run.completedAt !== null && !this.workspaces.find(run)?.problem)) return;
-    const fetching = this.links.connect(run.machine).then((link) => this.workspaces.pull(link, leaseId));
+  /** A worker's own processes may write after its turn has ended. */
+  private fetchBefore<Method extends MethodName>(
+    router: Router,
+    method: Method,
+    leasesOf: (params: Params<Method>) => (string | undefined)[],
+  ): void {
+    router.wrap(method, async (params, _caller, next) => {
+      const stale = (await Promise.all(leasesOf(params).map((leaseId) => this.fetchLatest(leaseId)))).flat();
+      const result = (await next()) as Result<Method> & { warnings?: string[] };
+      return stale.length === 0 ? result : { ...result, warnings: [...(result.warnings ?? []), ...stale] };
+    });
+  }
+
+  /** Gives a warning if the machine has not answered in time. */
+  private async fetchLatest(leaseId: string | undefined): Promise<string[]> {
+    const run = leaseId === undefined ? undefined : this.records.runs.last({ leaseId });
+    if (run?.machine === undefined || (!this.followers.of(run.runId) && !this.workspaces.find(run)?.problem)) return [];
+    let warnings = [`${run.machine} has not answered, so these are the files that last came from it`];
+    const fetching = this.links.connect(run.machine).then((link) => this.workspaces.pull(link, leaseId!));
     await this.clock.waitAtMost(
       FETCH_MS,
-      fetching.catch(() => undefined),
+      fetching.then(
+        () => (warnings = []),
+        () => undefined,
+      ),
     );
+    return warnings;
   }
 }

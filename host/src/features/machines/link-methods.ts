@@ -9,7 +9,8 @@ import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { findVendors } from './installed-vendors.js';
 import type { LinkMethod } from './link.js';
-import { isRepositoryCopy, writeProjectConfig } from './repository-copy.js';
+import { isRepositoryCopy } from './repository-copy.js';
+import { writeRepositorySettings } from './repository-settings.js';
 import { actorFor, ServedRuns } from './served-runs.js';
 import { LATEST, ServedWorkspaces } from './served-workspaces.js';
 
@@ -45,7 +46,7 @@ export class LinkMethods implements Service {
     add('link/hello', (params, caller) => this.hello(params, caller));
     add('link/ping', () => undefined);
     add('link/check', (params) => {
-      writeProjectConfig(this.paths, params.projectConfig);
+      writeRepositorySettings(this.paths, params.settings);
       return this.runs.check(params);
     });
     add('link/start', (params, caller) => {
@@ -72,9 +73,9 @@ export class LinkMethods implements Service {
     }
   }
 
-  private async hello({ projectConfig }: Params<'link/hello'>, caller: Caller): Promise<Result<'link/hello'>> {
+  private async hello(params: Params<'link/hello'>, caller: Caller): Promise<Result<'link/hello'>> {
     this.newest = caller;
-    writeProjectConfig(this.paths, projectConfig);
+    writeRepositorySettings(this.paths, params.settings);
     const [settings, { repository }] = [this.settings.read(), this.paths];
     const vendors = await findVendors(settings, this.runs.env, repository);
     return {
@@ -82,6 +83,7 @@ export class LinkMethods implements Service {
       repository,
       latest: await this.checkouts.main.commitOf(LATEST),
       places: settings.config.limits.maxConcurrentWorkers,
+      sessions: settings.config.limits.maxLiveSessions,
       adapters: vendors.flatMap(({ adapter, program }) => (program === undefined ? [] : adapter)),
     };
   }

@@ -1,7 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import { Duplex } from 'node:stream';
 import { CrewClient, ERRORS, LINK_VERSION, messageOf, RpcError, shellQuote } from '@crewd/protocol';
-import type { MethodName, Params, Result } from '@crewd/protocol';
+import type { MethodName, Params, RepositorySettings, Result } from '@crewd/protocol';
 import type { findLinkProblem } from '@crewd/protocol/validate-link';
 import { credentialsFor } from '../../core/commands/daemon-client.js';
 import { Clock } from '../../system/clock.js';
@@ -31,7 +31,6 @@ export interface Origin {
   id: string;
   repositoryName: string;
   objectFormat: string;
-  projectConfig: string | null;
 }
 
 /** One connection to the daemon on a machine. Nothing that it answers is used unchecked. */
@@ -55,7 +54,12 @@ export class Link {
     void client.closed.then(() => this.close());
   }
 
-  static async open(route: Route, origin: Origin, clock: Clock, signal: AbortSignal): Promise<Link> {
+  static async open(
+    route: Route,
+    origin: Origin & { settings: RepositorySettings },
+    clock: Clock,
+    signal: AbortSignal,
+  ): Promise<Link> {
     const { name, crewd } = route;
     const flags = [
       `--origin=${origin.id}`,
@@ -76,7 +80,7 @@ export class Link {
     const link = new Link(route, client, validation.findLinkProblem, clock);
     link.keepAlive();
     try {
-      link.description = await link.call('link/hello', { projectConfig: origin.projectConfig });
+      link.description = await link.call('link/hello', { settings: origin.settings });
       const { linkVersion, latest } = link.description;
       if (latest !== null) link.held.add(latest);
       if (linkVersion === LINK_VERSION) return link;

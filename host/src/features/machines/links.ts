@@ -13,8 +13,8 @@ import { hashJson } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { writeDurably } from '../../system/private-files.js';
 import { remedyOf } from '../../system/remedies.js';
-import { decodeText } from '../../system/text.js';
 import { isUnreachable, Link } from './link.js';
+import { readRepositorySettings } from './repository-settings.js';
 import { machineNamed, Route, unreachable } from './route.js';
 const FIRST_RETRY_MS = 500;
 /** Slow enough that a refused key does not get the user's address banned. */
@@ -74,12 +74,6 @@ export class Links extends EventEmitter<{ change: [machine: string] }> implement
     return standing.link ?? (standing.opening ??= this.attempt(name, standing));
   }
 
-  /** The project's config as it is committed. What is not committed may hold what is not meant to leave. */
-  async projectConfig(): Promise<string | null> {
-    const { status, stdout } = await this.checkouts.main.attempt(['cat-file', 'blob', 'HEAD:.omp/crew.json']);
-    return status === 0 ? decodeText(stdout) : null;
-  }
-
   stop(): void {
     this.stopper.abort();
     for (const { link, pause } of this.machines.values()) {
@@ -123,17 +117,18 @@ export class Links extends EventEmitter<{ change: [machine: string] }> implement
   }
 
   private async open(name: string, env: Environment): Promise<Link> {
-    const [format, projectConfig] = await Promise.all([
+    const [format, settings] = await Promise.all([
       this.checkouts.main.attempt(['rev-parse', '--show-object-format']),
-      this.projectConfig(),
+      readRepositorySettings(this.checkouts.main),
     ]);
     const [{ config, pluginSources }, { stateRoot, repository, projectId }] = [this.settings.read(), this.paths];
     const route = await Route.to(name, machineNamed(config, name), readCatalog(pluginSources), { stateRoot, env });
+    const objectFormat = format.stdout.toString().trim() || 'sha1';
     const origin = {
-      id: hashJson([this.originId(), projectId, name]).slice(0, 16),
+      id: hashJson([this.originId(), projectId, name, objectFormat]).slice(0, 16),
       repositoryName: basename(repository),
-      objectFormat: format.stdout.toString().trim() || 'sha1',
-      projectConfig,
+      objectFormat,
+      settings,
     };
     return Link.open(route, origin, this.clock, this.stopper.signal);
   }

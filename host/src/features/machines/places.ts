@@ -6,9 +6,11 @@ import type { Actor } from '../../core/rpc/actor.js';
 import { takesPlace } from '../../core/runs/worker-starter.js';
 import type { ProfileContent } from '../../core/runs/workers.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { service } from '../../system/injection.js';
 import { isUnreachable } from './link.js';
 import { Links } from './links.js';
+import { readRepositorySettings } from './repository-settings.js';
 import { expandMachines, machineNamed } from './route.js';
 import { REMOTE_RUNS } from './tables.js';
 
@@ -26,6 +28,7 @@ export class Places {
   constructor(
     private readonly records: Records,
     private readonly redactor: Redactor,
+    private readonly checkouts: Checkouts,
     private readonly links: Links,
   ) {}
 
@@ -35,13 +38,17 @@ export class Places {
       .table(REMOTE_RUNS)
       .all({ isOver: false })
       .map(({ runId }) => this.records.runs.get(runId));
-    const busy = open.filter((run) => run.completedAt === null && takesPlace(run, true));
     const reached = new Map<string, FreePlaces>();
     for (const name of names) {
       this.links.connect(name).catch(() => undefined);
-      const { places = 0, adapters } = this.links.current(name)?.description ?? {};
-      if (adapters)
-        reached.set(name, { free: places - busy.filter(({ machine }) => machine === name).length, adapters });
+      const { places = 0, sessions = 0, adapters } = this.links.current(name)?.description ?? {};
+      const own = open.filter(({ machine, completedAt }) => machine === name && completedAt === null);
+      // The machine stops a worker that is only idle when it needs the room, but none that waits for a person.
+      const [busy, kept] = [
+        own.filter((run) => takesPlace(run, true)),
+        own.filter((run) => takesPlace(run, false) || run.attention),
+      ];
+      if (adapters) reached.set(name, { free: Math.min(places - busy.length, sessions - kept.length), adapters });
     }
     return reached;
   }
@@ -79,7 +86,7 @@ export class Places {
       tokenLimit: config.limits.maxTokensPerRun,
       costLimitUsd: config.limits.maxCostPerRun ?? undefined,
       role: actor.role === 'operator' ? 'operator' : 'leader',
-      projectConfig: await this.links.projectConfig(),
+      settings: await readRepositorySettings(this.checkouts.main),
       needsPlace,
     } as const;
     const ask = async (machine: string): Promise<Checked> => {

@@ -1,4 +1,5 @@
 // The far end of a link. It joins its standard input and output to a socket on this machine.
+import { rmSync } from 'node:fs';
 import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
 import { join } from 'node:path';
@@ -21,7 +22,8 @@ import { connectToAttachSocket } from '../../keeper/attach-client.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { findVendors } from './installed-vendors.js';
-import { ensureRepositoryCopy, writeProjectConfig } from './repository-copy.js';
+import { ensureRepositoryCopy } from './repository-copy.js';
+import { PROJECT_CONFIG } from './repository-settings.js';
 
 /** A keeper sends its marker at once; this allows for a loaded machine. */
 const MARKER_TIMEOUT_MS = 5_000;
@@ -54,7 +56,8 @@ async function connectToDaemon(invocation: Invocation): Promise<Socket> {
     await ensureRepositoryCopy(stateRoot, { id, repositoryName, objectFormat }),
   );
   // A project's config that was broken would keep the daemon from starting, and so from being sent a mended one.
-  if (!isUsableLayer(join(paths.repository, '.omp/crew.json'))) writeProjectConfig(paths, null);
+  const projectConfig = join(paths.repository, PROJECT_CONFIG);
+  if (!isUsableLayer(projectConfig)) rmSync(projectConfig);
   const client = await startOrConnect(paths, credentialsFor('operator'));
   await client.call('link/environment', { callerEnv: callerEnv() }).finally(() => client.close());
   return createConnection(readIdentity(paths)!.socket_path);

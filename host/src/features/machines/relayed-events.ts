@@ -147,7 +147,10 @@ export class EventRelay {
     const { state: current, machine } = this.editor.run;
     if (!isFinal(state))
       return state !== 'starting' && canMove(current, state) ? this.editor.moveTo(state, reason) : undefined;
-    const why = this.known.isCutShort || reason === STOPPED ? STOPPED : `${reason ?? state} (on ${machine})`;
+    const why =
+      state === 'cancelled' && reason === STOPPED
+        ? STOPPED
+        : `${this.known.isCutShort ? STOPPED : (reason ?? state)} (on ${machine})`;
     return this.editor.end(canMove(current, state) ? state : 'failed', why);
   }
 

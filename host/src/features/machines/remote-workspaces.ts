@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { Lease, LinkWork, Run } from '@crewd/protocol';
+import { SettingsSource } from '../../core/config/settings-source.js';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
 import { isPassing } from '../../core/jobs.js';
@@ -9,9 +10,10 @@ import { Diagnostics } from '../../core/journal/diagnostics.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
+import { RunEditors } from '../../core/runs/run-editor.js';
 import { hasOpenTurn } from '../../core/runs/state-machine.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
-import { Git, GitKilledError, joinPaths, splitPaths } from '../../core/workspaces/git.js';
+import { GitKilledError } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { setRefs } from '../../core/workspaces/refs.js';
 import { pinsOf } from '../../core/workspaces/revisions.js';
@@ -19,12 +21,17 @@ import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
+import { hasFilteredCommits, requireFiltersKept } from './filtered-files.js';
 import { Link } from './link.js';
 import { unreachable } from './route.js';
 import { REMOTE_WORKSPACES, unfinishedIn, workspaceId } from './tables.js';
 import type { RemoteWorkspace } from './tables.js';
 import { fetchCommit, requireSoundWork, sendCommits } from './transfer.js';
 import { isSameWork, WorkCopies } from './work-copies.js';
+
+function mayPass(error: unknown): boolean {
+  return isPassing(error) || error instanceof GitKilledError;
+}
 
 /** Keeps each workspace on a machine in step with its copy here, which is the one that is verified and landed. */
 @service()
@@ -37,6 +44,8 @@ export class RemoteWorkspaces implements Service {
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly redactor: Redactor,
+    private readonly editors: RunEditors,
+    private readonly settings: SettingsSource,
     private readonly checkouts: Checkouts,
     private readonly leases: Leases,
     private readonly copies: WorkCopies,
@@ -76,13 +85,13 @@ export class RemoteWorkspaces implements Service {
         this.isUsable(leaseId) && this.records.runs.last({ leaseId })!.machine === link.name;
       if (!stored || !isWanted()) return;
       const lease = this.records.leases.get(leaseId);
-      const changes = await this.fetch(link, lease, stored).catch((error: unknown) =>
-        isPassing(error) || error instanceof GitKilledError
+      const changes = await this.fetch(link, lease, stored, isWanted).catch((error: unknown) =>
+        mayPass(error)
           ? Promise.reject(error)
-          : { problem: this.redactor.detail(withRemedy(error)) },
+          : { incoming: undefined, problem: this.redactor.detail(withRemedy(error)) },
       );
       // A release that has begun meanwhile may have missed these files.
-      if (!isDeepStrictEqual({ ...stored, ...changes }, stored))
+      if (!isDeepStrictEqual({ ...stored, ...changes }, this.find(stored)))
         await this.save(lease, { ...stored, ...changes }, isWanted);
     });
   }
@@ -107,12 +116,12 @@ export class RemoteWorkspaces implements Service {
           const lease = this.records.leases.find(leaseId);
           if (lease?.state === 'released' && lease.savedRef === null)
             await this.leases.note(lease, 'leaseReleased', { savedRef });
-          this.diagnostics.warn('remote_work_saved', [
-            `${machine} had more work in a released workspace; it is saved as ${savedRef}`,
-          ]);
+          const { runId } = this.records.runs.last({ leaseId }) ?? {};
+          const payload = { machine, reason: null, savedRef };
+          if (runId) await this.editors.commit(runId, (editor) => editor.append({ type: 'machineEvent', payload }));
         }
       } catch (error) {
-        if (isPassing(error)) throw error;
+        if (mayPass(error) || (error instanceof RpcError && error.data.code === 'workspace_in_use')) throw error;
         this.diagnostics.warn('remote_work_left', [
           `work is left in ${link.description.repository} on ${machine}: ${messageOf(error)}`,
         ]);
@@ -121,37 +130,37 @@ export class RemoteWorkspaces implements Service {
     });
   }
 
-  private async fetch(link: Link, lease: Lease, { here, there }: RemoteWorkspace): Promise<Partial<RemoteWorkspace>> {
+  private async fetch(
+    link: Link,
+    lease: Lease,
+    stored: RemoteWorkspace,
+    isWanted: () => boolean,
+  ): Promise<Partial<RemoteWorkspace>> {
+    const known = stored.incoming ? { ...stored, ...(await this.takeIn(lease, stored, stored.incoming)) } : stored;
     const { work, problem } = await link.call('link/collect', { leaseId: lease.leaseId });
-    const standing = { problem: problem === null ? null : this.redactor.detail(problem) };
-    if (work === null || isSameWork(work, there)) return standing;
+    const standing = { ...known, problem: problem === null ? null : this.redactor.detail(problem) };
+    if (work === null || isSameWork(work, known.there)) return standing;
     const git = this.checkouts.gitOf(lease);
-    await fetchCommit(git, link, work.commit, [there.commit, there.head]);
-    await requireSoundWork(git, there, work);
-    const to = (await this.hasFilteredCommits(git, here.head, work.head)) ? { ...work, head: there.head } : work;
-    const hadEdits = await this.copies.write(lease, { from: there, to, own: here });
-    // Edits that were made here stay a difference, so that they go there with the next message.
-    return { ...standing, there: work, here: hadEdits ? work : (await this.copies.read(lease, 'sent')).work };
+    await fetchCommit(git, link, work.commit, [known.there.commit, known.there.head]);
+    await requireSoundWork(git, known.there, work);
+    await requireFiltersKept(git, this.checkouts.scratch, { from: known.there.tree, to: work.tree });
+    await this.save(lease, { ...known, incoming: work }, isWanted);
+    return { ...standing, ...(await this.takeIn(lease, known, work)) };
   }
 
-  /** The machine runs no filter, so its commits would hold such a file bare: a secret unencrypted, a large file whole. */
-  private async hasFilteredCommits(git: Git, known: string, head: string): Promise<boolean> {
-    if (known === head) return false;
-    const own = [head, '--not', known, '--branches', '--'];
-    const paths = await git.paths(
-      'log',
-      '-z',
-      '-m',
-      '--format=',
-      '--name-only',
-      '--no-renames',
-      '--no-show-signature',
-      ...own,
-    );
-    const values = splitPaths(
-      await git.bytes(['check-attr', '-z', '--stdin', 'filter'], joinPaths(paths.filter(Boolean))),
-    );
-    return values.some((value, at) => at % 3 === 2 && !/^(unspecified|unset)$/.test(value));
+  private async takeIn(
+    lease: Lease,
+    { here, there }: RemoteWorkspace,
+    work: LinkWork,
+  ): Promise<Partial<RemoteWorkspace>> {
+    const isBare = work.head !== there.head && (await hasFilteredCommits(this.checkouts.gitOf(lease), work.head));
+    const hadEdits = await this.copies.write(lease, {
+      from: there,
+      to: isBare ? { ...work, head: there.head } : work,
+      own: here,
+    });
+    // Edits that were made here stay a difference, so that they go there with the next message.
+    return { incoming: undefined, there: work, here: hadEdits ? work : (await this.copies.read(lease, 'sent')).work };
   }
 
   private async save(lease: Lease, workspace: RemoteWorkspace, isDue: () => boolean = () => true): Promise<void> {
@@ -173,13 +182,15 @@ export class RemoteWorkspaces implements Service {
       const remedy = `Once that is mended, \`crewd diff ${shortId(run.runId)}\` fetches it again.`;
       throw new RpcError('file_unusable', `not all of the work has come from ${run.machine}: ${problem}`, remedy);
     }
-    if (run.turns > 0 && !hasOpenTurn(run)) return;
-    if (unfinishedIn(this.records, leaseId, run.machine).length > 0 && run.completedAt !== null)
-      throw unreachable(
-        run.machine,
-        `the last work of run ${shortId(run.runId)} has not come from it`,
-        'Try again once it is back.',
-      );
+    const { runId, machine } = run;
+    const { deliveryState = 'acknowledged' } =
+      this.records.messages.all({ runId }).findLast(({ direction }) => direction === 'toWorker') ?? {};
+    // A message whose fate is not known may have begun a turn.
+    const isCurrent = run.turns > 0 && !hasOpenTurn(run) && deliveryState === 'acknowledged';
+    if (isCurrent || run.completedAt === null || unfinishedIn(this.records, leaseId, machine).length === 0) return;
+    if (!Object.hasOwn(this.settings.read().config.machines, machine)) return;
+    const remedy = `Try again once it is back. If it is gone for good, \`crewd machine remove ${machine} --force\` lets you take what is here.`;
+    throw unreachable(machine, `the last work of run ${shortId(runId)} has not come from it`, remedy);
   }
 
   private isLeftOver({ leaseId, machine }: RemoteWorkspace): boolean {

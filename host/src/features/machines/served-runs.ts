@@ -38,6 +38,8 @@ export class ServedRuns implements Service {
   /** The variables of the latest login. Nothing of the other computer's is among them. */
   env = process.env as Record<string, string>;
   private readonly starting = new Map<string, Promise<unknown>>();
+  /** Between these two, this daemon has settled what the last one left. */
+  private readonly createdAt: string = this.clock.timestamp();
   private startedAt: string = '';
 
   constructor(
@@ -102,7 +104,7 @@ export class ServedRuns implements Service {
         .filter(({ type }) => isRelayed(type)),
       cursor,
       progress: hasMore ? 'more' : this.progressOf(runId),
-      isCutShort: state === 'failed' && completedAt! <= this.startedAt,
+      isCutShort: state === 'failed' && completedAt! >= this.createdAt && completedAt! <= this.startedAt,
       attachSocket:
         this.launches.isLive(runId) && this.launches.find(runId)!.process
           ? this.launches.find(runId)!.sockets.attach
@@ -198,6 +200,9 @@ export class ServedRuns implements Service {
       onApproval,
       resolve,
     };
-    await this.admission.admit(submission, this.planner.contextFor(this.env), actor);
+    const context = this.planner.contextFor(this.env);
+    if (isScheduled && this.starter.countWorkers(true).open >= context.settings.config.limits.maxLiveSessions)
+      await this.starter.freeSession(() => true);
+    await this.admission.admit(submission, context, actor);
   }
 }

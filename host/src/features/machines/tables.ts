@@ -28,6 +28,8 @@ export interface RemoteWorkspace {
   /** The two differ where a filter, such as git-crypt, stores a file in another form here. */
   here: LinkWork;
   there: LinkWork;
+  /** What is being written into the copy here. The next fetch finishes that, if a crash has cut it short. */
+  incoming?: LinkWork;
   /** Why the copy here lacks some of the work. */
   problem: Redacted | null;
 }

@@ -38,8 +38,12 @@ export function sendCommits(git: Git, link: Link, commits: string[], signal?: Ab
     const wanted = commits.filter((commit) => !link.held.has(commit));
     if (wanted.length === 0) return;
     const held = await presentAmong(git, [...link.held]);
-    const shell = await link.shell(`${await shallowScript(git)}git index-pack --stdin --fix-thin >/dev/null`, signal);
-    shell.output.resume();
+    const shell = await link.shell(
+      `${await shallowScript(git)}git index-pack --stdin --fix-thin >/dev/null || echo refused`,
+      signal,
+    );
+    let isRefused = false;
+    shell.output.on('data', () => (isRefused = true));
     const [args, revisions] = [PACK.split(' '), [...wanted, ...held.map((commit) => `^${commit}`)]];
     // git is ended by a signal if the link is cut, and the shell then says why.
     const packed = await git
@@ -49,6 +53,12 @@ export function sendCommits(git: Git, link: Link, commits: string[], signal?: Ab
     const ending = await shell.ended;
     if (packed && packed.status !== 0 && !/broken pipe|write error|reset by peer/i.test(packed.stderr))
       throw gitFailure(args, packed);
+    if (isRefused && !link.closed.aborted && !signal?.aborted)
+      throw new RpcError(
+        'git_failed',
+        `git on ${link.name} did not take the commits: ${describeEnding(ending)}`,
+        `Mend that in ${link.description.repository} there.`,
+      );
     if (ending.status !== 0 || packed?.status !== 0)
       throw unreachable(link.name, `the commits did not arrive: ${describeEnding(ending)}`);
     for (const commit of wanted) remember(link, commit);

@@ -1,11 +1,14 @@
+import { join } from 'node:path';
 import { RpcError } from '@crewd/protocol';
 import type { Lease, LinkWork } from '@crewd/protocol';
 import { Jobs } from '../../core/jobs.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
+import { shownPath } from '../../core/workspaces/git.js';
 import { pin } from '../../core/workspaces/revisions.js';
 import { SavedWork } from '../../core/workspaces/saving.js';
 import { withSnapshot } from '../../core/workspaces/snapshot.js';
-import { pathsIn } from '../../core/workspaces/tree-merge.js';
+import { entriesIn, pathsIn, SUBMODULE_MODE } from '../../core/workspaces/tree-merge.js';
+import { removeTree } from '../../system/commands.js';
 import { service } from '../../system/injection.js';
 import { listFiles, settleWrites, writeCheckout, WRITING } from '../landing/index.js';
 
@@ -40,14 +43,11 @@ export class WorkCopies {
     return this.jobs.exclusively(WRITING, async () => {
       const [git, { scratch }] = [this.checkouts.gitOf(lease), this.checkouts];
       await settleWrites(scratch);
-      const [{ work: now }, changed] = await Promise.all([
+      const [{ work: now, omitted }, entries] = await Promise.all([
         this.read(lease, 'before'),
-        pathsIn(git, { from: from.tree, to: to.tree }),
+        entriesIn(git, { from: from.tree, to: to.tree }),
       ]);
-      const [only, edited] = [new Set(changed), new Set(await pathsIn(git, { from: own.tree, to: now.tree }))];
-      const differing = edited.size > 0 ? await pathsIn(git, { from: now.tree, to: to.tree }) : [];
-      if (differing.some((path) => only.has(path) && edited.has(path)))
-        await this.saved.keepReplaced(lease, now.commit);
+      const only = new Set(entries.map(({ path }) => path));
       const head = from.head === to.head ? now.head : to.head;
       const move = {
         ref: 'HEAD',
@@ -56,8 +56,26 @@ export class WorkCopies {
         index: to.tree,
         reason: 'crew: follow the other copy',
       };
-      const inTheWay = await withSnapshot(git, { scratch, base: null, forced: changed }, ({ tree }, indexed) =>
-        writeCheckout(git, scratch, { files: { from: tree, to: to.tree }, only, indexed, move }),
+      // The files of a submodule that stayed would be recorded as that submodule again.
+      for (const { path, oldMode, mode } of entries)
+        if (oldMode === SUBMODULE_MODE && mode !== SUBMODULE_MODE && omitted.length === 0)
+          await removeTree(join(lease.path, shownPath(path)));
+      const inTheWay = await withSnapshot(
+        git,
+        { scratch, base: null, forced: [...only] },
+        async ({ tree }, indexed) => {
+          const edited = new Set(
+            (await entriesIn(git, { from: own.tree, to: tree })).flatMap(({ path, status }) =>
+              only.has(path) && status !== 'D' ? path : [],
+            ),
+          );
+          if (edited.size > 0 && (await pathsIn(git, { from: tree, to: to.tree })).some((path) => edited.has(path)))
+            await this.saved.keepReplaced(
+              lease,
+              await git.commitTree(tree, [now.head], 'The files of a Crew workspace'),
+            );
+          return writeCheckout(git, scratch, { files: { from: tree, to: to.tree }, only, indexed, move });
+        },
       );
       if (inTheWay.length === 0) return !isSameWork(own, now);
       throw new RpcError('file_unusable', `${listFiles(inTheWay)} is in the way`, `Move that out of ${lease.path}.`);

@@ -58,6 +58,8 @@ export function entryOf({ type, payload }: CrewEvent, adapter: string): LogEntry
     case 'adapterTurnEvent':
       return note(payload.outcome !== 'normal' && describeOutcome({ ...payload, reason: payload.reason ?? null }));
     case 'machineEvent':
+      if (payload.savedRef)
+        return note(`${payload.machine} had more work than had come here; it is saved as ${payload.savedRef}`);
       return note(payload.reason ?? `${payload.machine} is back`);
     case 'reportFiled':
       return { kind: 'answer', speaker: 'It reports', text: payload.report.summary };

@@ -115,7 +115,7 @@ export class WorkerOutcomes implements Service {
     }
     // A run that ended before this daemon had started was ended by the last one's stop or death.
     const isCutShort =
-      reason === STOPPED ||
+      reason?.startsWith(STOPPED) === true ||
       completedAt! <= this.startedAt ||
       (turn?.outcome === 'interrupted' && turn.reason === STOPPED);
     return isCutShort

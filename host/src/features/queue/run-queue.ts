@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { LOCAL } from '@crewd/protocol';
-import type { Envelope, QueuedRun, Run } from '@crewd/protocol';
+import type { Envelope, QueuedRun } from '@crewd/protocol';
 import type { Service, ShutdownRequest } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
 import { isPassing, Jobs, STOPPED } from '../../core/jobs.js';
@@ -10,9 +10,9 @@ import { Redactor } from '../../core/journal/redactor.js';
 import { Admission } from '../../core/runs/admission.js';
 import { CallerEnvironments } from '../../core/runs/environments.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
+import { WorkerStarter } from '../../core/runs/worker-starter.js';
 import { Workers } from '../../core/runs/workers.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
-import { Supervisor } from '../../core/sessions/supervisor.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { Notifier } from '../inbox/index.js';
@@ -46,7 +46,7 @@ export class RunQueue implements Service, WorkSource {
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
     private readonly admission: Admission,
-    private readonly supervisor: Supervisor,
+    private readonly starter: WorkerStarter,
     private readonly environments: CallerEnvironments,
     private readonly prompts: QueuedPrompts,
     private readonly predecessors: Predecessors,
@@ -60,7 +60,10 @@ export class RunQueue implements Service, WorkSource {
   register(): void {
     this.scheduler.add(this);
     this.hooks.add({
-      keepsQueued: (runId) => !this.scheduler.isRunning && this.find(runId)?.hasLeft === false,
+      // Whether a machine has started a run is learnt only once the daemon is running again.
+      keepsQueued: (runId) =>
+        (!this.scheduler.isRunning || this.records.runs.get(runId).machine !== undefined) &&
+        this.find(runId)?.hasLeft === false,
       runsInUse: () =>
         this.all().flatMap(({ runId, afterRunIds, fromRunId }) =>
           [afterRunIds, fromRunId ?? [], this.records.runs.get(runId).priorRunId ?? []].flat(),
@@ -125,19 +128,8 @@ export class RunQueue implements Service, WorkSource {
   }
 
   /** Stops the worker of a run that came from the queue and has answered. A message resumes it. */
-  async freeSession(): Promise<void> {
-    const isIdle = ({ runId, state, attention, flags }: Run): boolean =>
-      state === 'waitingUser' &&
-      attention === null &&
-      !flags.needsReconciliation &&
-      this.find(runId) !== undefined &&
-      this.records.pendingMessages(runId).length === 0 &&
-      this.supervisor.sessionOf(runId)?.launch.effective.capabilities.durability === 'vendorResumable';
-    const { runId } = this.records.openRuns().find(isIdle) ?? {};
-    if (runId === undefined) return;
-    await this.jobs.exclusively(`run:${runId}`, async () => {
-      if (isIdle(this.records.runs.get(runId))) await this.supervisor.sessionOf(runId)!.release('the queue needs room');
-    });
+  freeSession(): Promise<void> {
+    return this.starter.freeSession((runId) => this.find(runId) !== undefined);
   }
 
   private envOf(runId: string): Record<string, string> | undefined {

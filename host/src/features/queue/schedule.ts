@@ -57,21 +57,23 @@ export function schedule<Item extends Waiting>(
   elsewhere: ReadonlyMap<string, FreePlaces> = new Map(),
 ): { item: Item; adapter: string; machine?: string }[] {
   const free = new Map([[LOCAL, places], ...[...elsewhere].map(([name, each]) => [name, each.free] as const)]);
-  const canTake = (machine: string, adapter: string): boolean =>
-    free.get(machine)! > 0 && (machine === LOCAL || elsewhere.get(machine)!.adapters.includes(adapter));
+  // A machine that has not been reached may have any adapter.
+  const mayHave = (machine: string, adapter: string): boolean =>
+    elsewhere.get(machine)?.adapters.includes(adapter) ?? true;
   const byAge = (a: string, b: string): number => Number(a > b) - Number(a < b);
   const inOrder = waiting
     .filter(isReady)
     .toSorted((a, b) => a.rank - b.rank || byAge(a.since, b.since) || b.chain - a.chain);
   return inOrder.flatMap((item) => {
-    for (const adapter of item.adapters) {
-      const able = (item.machines ?? [LOCAL]).filter((name) => canTake(name, adapter));
-      if (able.length === 0 || outageFor(item, adapter, outages)) continue;
-      const machine = able.reduce((best, next) => (free.get(next)! > free.get(best)! ? next : best));
-      free.set(machine, free.get(machine)! - 1);
-      return { item, adapter, ...(machine !== LOCAL && { machine }) };
-    }
-    return [];
+    const { machines = [LOCAL] } = item;
+    const adapter = item.adapters.find(
+      (name) => !outageFor(item, name, outages) && machines.some((machine) => mayHave(machine, name)),
+    );
+    const able = adapter === undefined ? [] : machines.filter((name) => free.get(name)! > 0 && mayHave(name, adapter));
+    if (able.length === 0) return [];
+    const machine = able.reduce((best, next) => (free.get(next)! > free.get(best)! ? next : best));
+    free.set(machine, free.get(machine)! - 1);
+    return { item, adapter: adapter!, ...(machine !== LOCAL && { machine }) };
   });
 }
 

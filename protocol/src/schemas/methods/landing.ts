@@ -51,7 +51,12 @@ export const LANDING_METHODS = {
   'branch/commit': {
     summary: "Commits a run's work to a new branch, or what is new to the branch that it has. It pushes nothing.",
     params: Strict({ runId: Id, name: Optional(Name), message: Optional(Message), callerEnv: Optional(Variables) }),
-    result: Type.Object({ ...Branch.properties, commits: Type.Array(NewCommit), ...Journaled }),
+    result: Type.Object({
+      ...Branch.properties,
+      commits: Type.Array(NewCommit),
+      warnings: Optional(Type.Array(Type.String())),
+      ...Journaled,
+    }),
   },
   'branch/list': {
     summary: "Lists the branches that Crew has made, newest first: all, or those of a run's workspace.",

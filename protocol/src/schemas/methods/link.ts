@@ -30,8 +30,18 @@ const Work = Shape({ commit: ObjectId, head: ObjectId, tree: ObjectId });
 
 export type LinkWork = Static<typeof Work>;
 
-/** The repository's `.omp/crew.json` as it is committed. It counts there as any project's config does. */
-const ProjectConfig = Nullable(Type.String({ maxLength: LIMITS.configBytes }));
+const FileText = Type.String({ maxLength: LIMITS.configBytes });
+
+/** What makes work there come out as it would on the other side. */
+const RepositorySettings = Shape({
+  /** `.omp/crew.json` as it is committed. It counts there as any project's config does. */
+  projectConfig: Nullable(FileText),
+  /** The ignore rules that are in no commit. */
+  excludes: FileText,
+  /** Values of git's config, by key. The machine takes only those of `GIT_SETTINGS`. */
+  git: Type.Record(Type.String(), Type.String({ maxLength: 1024 })),
+});
+export type RepositorySettings = Static<typeof RepositorySettings>;
 
 /** What is asked of a run. The machine's config fills in the rest, and can only lower the limits. */
 const Asked = {
@@ -70,13 +80,14 @@ export const LINK_METHODS = {
   },
   'link/hello': {
     summary: 'Makes this connection the only one that may start runs, and describes the machine.',
-    params: Shape({ projectConfig: ProjectConfig }),
+    params: Shape({ settings: RepositorySettings }),
     result: Shape({
       linkVersion: Count,
       repository: Path,
       /** The commit that the latest run there started at. */
       latest: Nullable(ObjectId),
       places: Count,
+      sessions: Count,
       /** The names of the adapters whose vendors are installed. */
       adapters: Type.Array(Name, { maxItems: 1024 }),
     }),
@@ -87,7 +98,7 @@ export const LINK_METHODS = {
     params: Shape({
       ...Asked,
       role: Requester.properties.role,
-      projectConfig: ProjectConfig,
+      settings: RepositorySettings,
       needsPlace: Type.Boolean(),
     }),
     result: Shape({

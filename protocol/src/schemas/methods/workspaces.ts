@@ -76,6 +76,7 @@ export const WORKSPACE_METHODS = {
       ),
       /** Paths that the patch does not hold, such as a repository inside the workspace. */
       omitted: Type.Array(Type.String()),
+      warnings: Type.Optional(Type.Array(Type.String())),
       ...Journaled,
     }),
   },
