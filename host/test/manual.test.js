@@ -9,9 +9,9 @@ import { requireVendors, ROOT, sandbox } from './support/sandbox.js';
 
 const PAGES = [
   'README.md',
-  ...readdirSync(join(ROOT, 'docs'))
-    .filter((name) => name.endsWith('.md'))
-    .map((name) => `docs/${name}`),
+  ...['docs', 'docs/guides']
+    .flatMap((directory) => readdirSync(join(ROOT, directory)).map((name) => `${directory}/${name}`))
+    .filter((page) => page.endsWith('.md')),
 ];
 const read = (page) => readFileSync(join(ROOT, page), 'utf8');
 const shellIn = (page) => Array.from(read(page).matchAll(/```sh\n([^]*?)```/g), ([, block]) => block).join('');
@@ -44,7 +44,9 @@ describe('the manual', () => {
   });
 
   it('shows, as the help does, only commands and flags that exist', () => {
-    const text = [...PAGES.map(shellIn), ...COMMANDS.flatMap(({ examples }) => examples)].join('\n');
+    const text = [...PAGES.map(shellIn), ...COMMANDS.flatMap(({ examples }) => examples)]
+      .join('\n')
+      .replaceAll('\\\n', ' ');
     const lines = Array.from(text.matchAll(/(?<![\w/-])crewd ([a-z][^\n#|&)]*)/g), ([, line]) => line);
     assert.ok(lines.length > COMMANDS.length);
     for (const line of lines) {
