@@ -1,7 +1,7 @@
 const KIB = 1024;
 const MIB = 1024 * KIB;
 
-/** Every limit that a client can reach. `docs/operations.md` states them for users. */
+/** Every limit that a client can reach. `docs/limits.md` states them for users. */
 export const LIMITS = {
   frameBytes: 4 * MIB,
   /** The size of one page of a list, which leaves its reply well within a frame. */
