@@ -1,7 +1,7 @@
 // A workspace, a diff and a landing in a large repository, beside the same steps in plain git.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { CREWD } from '../support/sandbox.js';
+import { CREWD, until } from '../support/sandbox.js';
 import { scopedSandbox } from './support/cleanup.js';
 import { against, count, interleave, median, runToEnd, seconds, sum, timed } from './support/figures.js';
 import { watchReplies } from './support/replies.js';
@@ -21,14 +21,14 @@ function fill(box, files) {
 }
 
 export async function largeRepository({ size }) {
-  const [box, files] = [await scopedSandbox(), size(50_000, 50_000)];
+  const [box, files] = [await scopedSandbox(), 50_000];
   fill(box, files);
   box.useStandIn();
   await box.connect();
   const slowestReply = watchReplies(box);
   const shell = (script, repository, word = '') =>
     timed(() => runToEnd(['sh', '-ec', script, word], { ...box, repository }));
-  const samples = await interleave(size(5, 1), {
+  const samples = await interleave(size(3, 1), {
     async git(round) {
       const [path, name] = [join(box.root, `plain-${round}`), `plain-${round}`];
       const workspace = await shell('git worktree add -q -b $0 ../$0', box.repository, name);
@@ -44,7 +44,9 @@ export async function largeRepository({ size }) {
       await shell(EDIT, workspacePath, `crew-${round}`);
       const command = (verb) => timed(() => runToEnd([...CREWD, verb, runId], box));
       const workspace = await timeBetween(box, runId, 'leaseRequested', 'leaseAcquired');
-      return { workspace, diff: await command('diff'), landing: await command('land') };
+      const steps = { workspace, diff: await command('diff'), landing: await command('land') };
+      await until('its files are deleted', () => readdirSync(box.paths.workspaces).length === 0, 300_000);
+      return steps;
     },
   });
   const of = (step) => {

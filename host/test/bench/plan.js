@@ -6,11 +6,11 @@ import { watchReplies } from './support/replies.js';
 
 const [PLACES, TURN_S, CHECK_S, LEVELS] = [4, 5, 2, 3];
 
-/** Three levels. A task is after two of the level before. */
+/** Three levels. A task is after two of the level before, chosen so that a schedule can reach the bound. */
 function tasksOf(width) {
   return Array.from({ length: LEVELS * width }, (_, index) => {
     const [level, column] = [Math.floor(index / width), index % width];
-    const after = level === 0 ? [] : [column, (column + 1) % width].map((each) => `t${(level - 1) * width + each}`);
+    const after = level === 0 ? [] : [column, column ^ 1].map((each) => `t${(level - 1) * width + each}`);
     return { id: `t${index}`, after };
   });
 }

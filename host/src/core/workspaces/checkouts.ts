@@ -2,20 +2,22 @@ import { existsSync, readdirSync, readFileSync, realpathSync, statSync, writeFil
 import { readdir, rename, rm } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import { parseEnv } from 'node:util';
-import { isCheckout, LIMITS, RpcError } from '@crewd/protocol';
+import { isCheckout, LIMITS, RpcError, withinTime } from '@crewd/protocol';
 import type { Config, Lease, RuntimePaths } from '@crewd/protocol';
 import { removeTree, shellQuote } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
-import { disconnectedWorkspace, requireRepository } from '../../system/remedies.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory } from '../../system/private-files.js';
+import { disconnectedWorkspace, requireRepository } from '../../system/remedies.js';
 import { decodeText } from '../../system/text.js';
+import { Jobs } from '../jobs.js';
+import { Log } from '../journal/log.js';
 import { Redactor } from '../journal/redactor.js';
 import { secretValuesOf } from '../journal/secrets/values.js';
 import { copyFiles, copyIndexEntries, walk } from './copying.js';
 import { linkFilterFiles, requireFilterFiles } from './filter-files.js';
-import { gitDirectoryOf, isDisconnected } from './git-directories.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
+import { gitDirectoryOf, isDisconnected } from './git-directories.js';
 import { deleteRefsUnder } from './refs.js';
 import { baseOf, pin, pinsOf } from './revisions.js';
 import { PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
@@ -24,6 +26,11 @@ import { checkOutSubmodules } from './submodules.js';
 
 const INCLUDE_FILE = '.worktreeinclude';
 const DOTENV = /(^|\/)\.env(\.[^/]*)?$/;
+
+const ON_EVERY_CORE = { GIT_CONFIG_PARAMETERS: "'checkout.workers=0'" };
+const REMOVING = '.removing';
+/** How long a removal is waited for. That of a large workspace goes on afterwards, since nobody can use its files. */
+const REMOVAL_WAIT_MS = 250;
 
 /** What a new workspace starts with, if not with the main checkout. */
 export interface StartingPoint {
@@ -45,10 +52,13 @@ async function isTop(git: Git): Promise<boolean> {
 export class Checkouts {
   /** Serializes changes to git's list of worktrees, which is not safe against two at once. */
   private readonly worktreeList = new Semaphore(1);
+  private readonly removals = new Map<string, Promise<void>>();
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
     private readonly redactor: Redactor,
+    private readonly jobs: Jobs,
+    private readonly log: Log,
   ) {}
 
   /** Where workspaces and private indexes are made. */
@@ -148,7 +158,7 @@ export class Checkouts {
     files?: string,
   ): Promise<void> {
     const git = await this.register(path, commit, signal);
-    await git.text('reset', '--quiet', '--hard', '--no-recurse-submodules');
+    await git.with(ON_EVERY_CORE).text('reset', '--quiet', '--hard', '--no-recurse-submodules');
     const included = await this.findIncluded(path);
     writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
     await copyFiles(this.main, git, included, limits);
@@ -214,9 +224,10 @@ export class Checkouts {
 
   async remove(path: string): Promise<void> {
     // Renames first, so that a half-removed directory cannot be taken for the workspace and saved over its ref.
-    const renamed = `${path}.removing`;
+    const renamed = path + REMOVING;
+    await this.removals.get(renamed);
     if (existsSync(path)) await rename(path, renamed);
-    await removeTree(renamed);
+    await withinTime(REMOVAL_WAIT_MS, this.removeRenamed(renamed), () => undefined);
     await rm(`${path}.included`, { force: true });
     if (!existsSync(this.paths.repository)) return;
     // Removes git's record of the worktree by hand. git cannot remove one that a killed git has only half made.
@@ -224,12 +235,20 @@ export class Checkouts {
     await this.worktreeList.run(() => removeTree(record));
   }
 
-  /** Removes the private indexes of a daemon that died. */
+  /** Removes the private indexes of a daemon that died, and what it had not finished removing. */
   async sweep(): Promise<void> {
     const names = await readdir(this.paths.workspaces).catch(() => []);
     for (const name of names) {
       if (name.startsWith(PRIVATE_INDEX_PREFIX)) await removeTree(join(this.paths.workspaces, name));
+      else if (name.endsWith(REMOVING)) this.removeRenamed(join(this.paths.workspaces, name)).catch(() => undefined);
     }
+  }
+
+  private removeRenamed(path: string): Promise<void> {
+    const [removal, releaseHold] = [removeTree(path), this.jobs.hold()];
+    const ended = removal.catch((error: unknown) => this.log.failure('cleanup_failed', error));
+    this.removals.set(path, ended.finally(() => this.removals.delete(path)).finally(releaseHold));
+    return removal;
   }
 
   private async pinSnapshot(git: Git, lease: Lease, parent: string | null): Promise<string> {

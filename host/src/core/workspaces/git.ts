@@ -1,9 +1,13 @@
 import { spawn } from 'node:child_process';
 import { closeSync, openSync, writeFileSync } from 'node:fs';
-import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
-import type { Environment } from '@crewd/protocol';
+import { join } from 'node:path';
 import { Readable } from 'node:stream';
 import type { Writable } from 'node:stream';
+import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
+import type { Environment } from '@crewd/protocol';
+import { gitDirectoryOf } from './git-directories.js';
+import { lookUp } from './object-lookup.js';
+import type { Found } from './object-lookup.js';
 
 /** The deadline for one git command. Checking out a huge repository through LFS takes minutes. */
 const TIMEOUT_MS = 30 * 60_000;
@@ -79,6 +83,12 @@ export function splitPaths(output: Buffer): string[] {
   return output.toString('latin1').split('\0').slice(0, -1);
 }
 
+/** Gives the entries of such a list that start as `start` matches, without splitting a list that may be long. */
+export function entriesStarting(output: Buffer, start: RegExp): string[] {
+  const matches = `\0${output.toString('latin1')}`.matchAll(new RegExp(`\0((?:${start.source})[^\0]*)`, 'g'));
+  return Array.from(matches, ([, entry]) => entry!);
+}
+
 export function joinPaths(paths: string[]): Buffer {
   return Buffer.from(paths.map((path) => `${path}\0`).join(''), 'latin1');
 }
@@ -86,6 +96,12 @@ export function joinPaths(paths: string[]): Buffer {
 export function shownPath(path: string): string {
   return Buffer.from(path, 'latin1').toString('utf8');
 }
+
+/** The files that each worktree has for itself. */
+const OWN_FILES = ['index', 'BISECT_LOG'];
+
+/** A whole id or a ref, perhaps with its parent or its tree. Any other name is left to `git rev-parse`. */
+const PLAIN_NAME = /^(HEAD|[0-9a-f]{40,64}|(refs|worktrees)\/[\w./-]+)\^?(\^\{tree\})?$/;
 
 /** Runs git in one working directory. */
 export class Git {
@@ -111,7 +127,10 @@ export class Git {
     return Buffer.concat([Buffer.from(`${this.directory}/`), Buffer.from(path, 'latin1')]);
   }
 
-  /** Runs git, and resolves whatever its exit status is. `output` takes the output in place of the result. A stream may take any amount. */
+  /**
+   * Runs git, and resolves whatever its exit status is. `output` takes the output in place of the result. A stream may
+   * take any amount.
+   */
   attempt(
     args: string[],
     input?: Buffer | Readable,
@@ -199,7 +218,9 @@ export class Git {
   }
 
   /** Gives the commit that a name stands for, or null if there is none. */
-  commitOf(name: string): Promise<string | null> {
+  async commitOf(name: string): Promise<string | null> {
+    const found = await this.lookUp(name);
+    if (found === null || found?.type === 'commit') return found && found.id;
     return this.ask('rev-parse', '--quiet', '--verify', '--end-of-options', `${name}^{commit}`);
   }
 
@@ -208,8 +229,8 @@ export class Git {
     return this.commitOf('HEAD');
   }
 
-  treeOf(commit: string): Promise<string> {
-    return this.text('rev-parse', `${commit}^{tree}`);
+  async treeOf(commit: string): Promise<string> {
+    return (await this.lookUp(`${commit}^{tree}`))?.id ?? this.text('rev-parse', `${commit}^{tree}`);
   }
 
   /** Gives the name of the branch that is checked out, or null if HEAD is detached. */
@@ -222,8 +243,24 @@ export class Git {
   }
 
   /** Gives the absolute path of one of git's own files, such as `index`. */
-  pathOf(name: string): Promise<string> {
+  async pathOf(name: string): Promise<string> {
+    const isOwn = OWN_FILES.includes(name) && !this.env.GIT_INDEX_FILE;
+    if (isOwn && this.gitDirectory) return join(this.gitDirectory, name);
     return this.text('rev-parse', '--path-format=absolute', '--git-path', name);
+  }
+
+  /** The directory of this checkout's HEAD and index, unless git has to be asked for it. */
+  get gitDirectory(): string | undefined {
+    return this.env.GIT_DIR === undefined ? gitDirectoryOf(this.directory) : undefined;
+  }
+
+  private async lookUp(name: string): Promise<Found> {
+    this.signal?.throwIfAborted();
+    const key = PLAIN_NAME.test(name) ? this.gitDirectory : undefined;
+    if (key === undefined) return undefined;
+    return lookUp(key, name, (input, output) =>
+      new Git(this.directory).attempt(['cat-file', '--batch-check'], input, output),
+    );
   }
 
   commitTree(tree: string, parents: (string | null)[], message: string): Promise<string> {

@@ -234,12 +234,16 @@ export class Leases {
 
   private async saveAndRemove(stored: Lease): Promise<Result<'workspace/release'>> {
     // Measures it a last time, so that lists can still say what it held.
-    const measured = this.measuring.isDue(stored) && (await this.measuring.measure(stored).catch(() => undefined));
+    const snapshot = this.measuring.isDue(stored)
+      ? await this.checkouts.snapshot(stored).catch(() => undefined)
+      : undefined;
+    const measured = snapshot && (await this.measuring.measure(stored, snapshot).catch(() => undefined));
     const lease = measured ? { ...stored, measured } : stored;
     let { savedRef } = lease;
     try {
       await this.record(lease, 'leaseReleaseRequested');
-      const saved = lease.isolationKind === 'shared' ? { savedRef: null, omitted: [] } : await this.saved.save(lease);
+      const saved =
+        lease.isolationKind === 'shared' ? { savedRef: null, omitted: [] } : await this.saved.save(lease, snapshot);
       savedRef = saved.savedRef ?? savedRef;
       if (saved.omitted.length > 0)
         throw new Error(`git cannot save ${saved.omitted.join(', ')}; move that away, or delete it`);

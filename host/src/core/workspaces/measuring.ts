@@ -6,6 +6,7 @@ import { Records } from '../journal/records.js';
 import { Checkouts } from './checkouts.js';
 import { baseOf, holds, tipOf } from './revisions.js';
 import { SavedWork } from './saving.js';
+import type { Snapshot } from './snapshot.js';
 import { filesChangedBy, hasLanded, holdsChange } from './tree-merge.js';
 
 export type Measured = NonNullable<Lease['measured']>;
@@ -25,9 +26,9 @@ export class Measuring {
   }
 
   /** Measures all of a workspace's work, including what has landed. It stores nothing. */
-  async measure(lease: Lease): Promise<Measured> {
+  async measure(lease: Lease, snapshot?: Snapshot): Promise<Measured> {
     const [{ main }, stamp] = [this.checkouts, this.stampOf(lease)];
-    const { tree, omitted } = await this.checkouts.snapshot(lease);
+    const { tree, omitted } = snapshot ?? (await this.checkouts.snapshot(lease));
     const head = await this.checkouts.gitOf(lease).head();
     const base = await baseOf(main, { ...lease, committed: undefined }, head, await main.head());
     const changed = await filesChangedBy(main, { from: base, to: tree });

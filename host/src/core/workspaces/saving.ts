@@ -9,6 +9,7 @@ import { linesOf } from './git.js';
 import { setRefs } from './refs.js';
 import { baseOf, holds, pin, pinsOf, tipOf } from './revisions.js';
 import { copyIndex, withPrivateIndex } from './snapshot.js';
+import type { Snapshot } from './snapshot.js';
 import { entriesIn, hasLanded, holdsChange, pathsIn } from './tree-merge.js';
 
 /** The pin of what a workspace held before Crew itself rewrote its files. */
@@ -34,7 +35,7 @@ export class SavedWork {
    * Saves a workspace's files, and the commits that only it holds, under a ref, unless a branch or the main checkout has
    * all of that.
    */
-  async save(lease: Lease): Promise<{ savedRef: string | null; omitted: string[] }> {
+  async save(lease: Lease, snapshot?: Snapshot): Promise<{ savedRef: string | null; omitted: string[] }> {
     const { main } = this.checkouts;
     const { name } = this.records.runs.get(lease.runId);
     const savedRef = `refs/crew/saved/${name === undefined ? '' : `${name}-`}${lease.leaseId}`;
@@ -45,7 +46,7 @@ export class SavedWork {
       if (commit !== null) await setRefs(main, { [savedRef]: commit });
       return { savedRef: commit && savedRef, omitted: [] };
     }
-    const { tree, omitted } = await this.checkouts.snapshot(lease);
+    const { tree, omitted } = snapshot ?? (await this.checkouts.snapshot(lease));
     const unreferenced = await this.findHidden(lease, tree);
     // An earlier save is brought up to date, since a rebuilt workspace starts from it.
     if (!earlier && unreferenced.length === 0 && (await this.isKept(lease, tree))) return { savedRef: null, omitted };

@@ -1,12 +1,12 @@
 import { existsSync, mkdtempSync, rmSync, statSync, utimesSync } from 'node:fs';
 import { copyFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { filterInSlices } from '../../system/concurrency.js';
 import { statsOf } from '../../system/private-files.js';
-import { gitFailure, joinPaths, shownPath } from './git.js';
+import { entriesStarting, gitFailure, joinPaths, shownPath } from './git.js';
 import type { Git } from './git.js';
 import { entriesOfUnmovedSubmodules, findNestedWork } from './nested-work.js';
 import { entriesOfUntouchedFiles } from './untouched-files.js';
-import { filterInSlices } from '../../system/concurrency.js';
 
 export { GITLINK } from './submodules.js';
 export const PRIVATE_INDEX_PREFIX = 'index-';
@@ -46,7 +46,7 @@ export async function copyIndex(git: Git, indexFile: string): Promise<void> {
 
 /** Clears the assume-unchanged and skip-worktree flags, since flagged files can still hold edits. */
 async function clearSkipFlags(indexed: Git): Promise<void> {
-  const entries = await indexed.paths('ls-files', '-z', '-v');
+  const entries = entriesStarting(await indexed.bytes(['ls-files', '-z', '-v']), /[a-zS]/);
   const flagged = (pattern: RegExp): string[] =>
     entries.flatMap((entry) => (pattern.test(entry) ? entry.slice(2) : []));
   for (const [flag, paths] of [

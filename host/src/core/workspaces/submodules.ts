@@ -6,8 +6,8 @@ import { dirname, join, relative, resolve } from 'node:path';
 import { isCheckout, RpcError } from '@crewd/protocol';
 import { shellQuote } from '../../system/commands.js';
 import { filesUnder, linkFilterFiles } from './filter-files.js';
+import { entriesStarting, Git, linesOf, shownPath } from './git.js';
 import { gitDirectoryOf } from './git-directories.js';
-import { Git, linesOf, shownPath } from './git.js';
 
 /** How an index entry for a nested repository starts. */
 export const GITLINK = '160000 ';
@@ -16,7 +16,7 @@ const COPIED = ['config', 'config.worktree', 'shallow', 'info/exclude', 'info/at
 
 /** Gives the commit that the index records for each nested repository, by its path. */
 export async function gitlinksOf(git: Git): Promise<Map<string, string>> {
-  const links = (await git.paths('ls-files', '-z', '--stage')).filter((entry) => entry.startsWith(GITLINK));
+  const links = entriesStarting(await git.bytes(['ls-files', '-z', '--stage']), new RegExp(GITLINK));
   return new Map(links.map((entry) => [shownPath(entry.slice(entry.indexOf('\t') + 1)), entry.split(' ')[1]!]));
 }
 

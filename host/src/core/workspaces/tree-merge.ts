@@ -1,5 +1,5 @@
 // Three-way merges of trees, which change no file.
-import { gitFailure, joinPaths, linesOf, shownPath, splitPaths } from './git.js';
+import { gitFailure, joinPaths, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
 import { takeSnapshot } from './snapshot.js';
 
@@ -72,9 +72,7 @@ export async function mergeTrees(
   { from, to }: TreeChange,
   onto: string,
 ): Promise<{ tree: string; conflicts: string[] }> {
-  const [old, changed, ours] = linesOf(
-    await git.text('rev-parse', ...[from, to, onto].map((each) => `${each}^{tree}`)),
-  );
+  const [old, changed, ours] = await Promise.all([from, to, onto].map((each) => git.treeOf(each)));
   if (old === ours || changed === ours) return { tree: changed!, conflicts: [] };
   if (old === changed) return { tree: ours!, conflicts: [] };
   // merge-tree finds its own base before git 2.40, so it is given a history in which that is the only one.

@@ -157,7 +157,7 @@ export async function rebaseWork(
   scratch: string,
   { lease, runId, work, onto, squash, withheld }: Rebase,
 ): Promise<Rebased> {
-  const head = await git.text('rev-parse', `${work}^`);
+  const head = (await git.commitOf(`${work}^`)) ?? (await git.text('rev-parse', `${work}^`));
   const base = await baseOf(git, lease, head, onto);
   const earlier = await findRewritten(git, lease, base, onto);
   const { tree, conflicts, isStoredAgain } = await mergeWork(git, scratch, { from: base, to: work }, onto, earlier);

@@ -51,7 +51,7 @@ export async function findCollisions(target: Git, entries: TreeEntry[]): Promise
 }
 
 async function findOperation(target: Git): Promise<string | undefined> {
-  const directory = await target.text('rev-parse', '--absolute-git-dir');
+  const directory = target.gitDirectory ?? (await target.text('rev-parse', '--absolute-git-dir'));
   // In such a repository, some of the markers are refs with no file of their own.
   const hasReftable = existsSync(join(directory, 'reftable'));
   for (const [marker, operation] of Object.entries(OPERATIONS)) {
