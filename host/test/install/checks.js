@@ -8,6 +8,10 @@ import { promisify } from 'node:util';
 import { requireVendors, sandbox } from '../support/sandbox.js';
 import { packForOffline } from '../support/tarball.js';
 import { route, routesIn } from './routes.js';
+import { once } from 'node:events';
+import { withPlans } from '../support/plans.js';
+import { sees, startUi, visit } from '../support/ui.js';
+import { useBrowser } from '../support/browser.js';
 
 const run = promisify(execFile);
 const INSTALLS = process.env.CREW_TEST_INSTALLS ?? assert.fail('run `npm run test:install`');
@@ -32,6 +36,7 @@ async function assertAnswers(crewd, vendor = 'claude') {
 for (const { scope, source, where, crewd, root } of ROUTES) {
   describe(`a ${scope} ${source} install`, () => {
     requireVendors();
+    const newProfile = useBrowser();
 
     it('is a copy, in which npm finds nothing missing', async () => {
       assert.ok(lstatSync(root).isDirectory());
@@ -71,6 +76,21 @@ for (const { scope, source, where, crewd, root } of ROUTES) {
       for (const name of named) {
         const served = await (await fetch(new URL(name, url.origin), { headers })).text();
         assert.equal(served, readFileSync(join(root, 'host/bundle/dashboard', name), 'utf8'));
+      }
+    });
+
+    it('lands a plan, which `crewd ui` then shows', async () => {
+      const box = withPlans(await sandbox({ crewd }));
+      const task = (id, after) => ({ id, after, prompt: JSON.stringify([{ run: `ls > ${id}` }]) });
+      const plan = { defaults: { adapter: 'standIn' }, tasks: [task('first'), task('second', ['first'])] };
+      await box.json('plan run', box.write('../units.json', JSON.stringify(plan)));
+      assert.match(box.onBranch('second'), /^first$/m);
+      const { child, url } = await startUi(Object.assign(box, { servers: [] }));
+      try {
+        await sees(await visit(await newProfile(), url), 'body', 'landed');
+      } finally {
+        child.kill();
+        await once(child, 'close');
       }
     });
 

@@ -5,11 +5,13 @@ import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import type { Service } from '../feature.js';
 import { Jobs } from '../jobs.js';
+import { Records } from '../journal/records.js';
+import { RunWatcher } from '../runs/run-watcher.js';
 import type { KeeperLink } from './keeper-link.js';
 import { Keepers, keeperSockets } from './keepers.js';
 import type { LaunchRecord } from './launches.js';
 
-/** How long after a launch the next keeper is started. The vendor needs the CPU first. */
+/** How long after a worker has its prompt the next keeper is started. The vendor needs the CPU first. */
 const REPLACE_MS = 1_000;
 /** How long a spare is kept. It holds memory, and launches come in bursts. */
 const KEEP_MS = 5 * 60_000;
@@ -29,6 +31,8 @@ export class SpareKeepers implements Service {
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
+    private readonly records: Records,
+    private readonly watcher: RunWatcher,
     private readonly keepers: Keepers,
     private readonly jobs: Jobs,
     private readonly clock: Clock,
@@ -48,17 +52,22 @@ export class SpareKeepers implements Service {
   }
 
   /** Gives the keeper for a launch, and has another started for a later one. */
-  async take({ directory, sockets }: LaunchRecord): Promise<KeeperLink> {
+  async take({ runId, directory, sockets }: LaunchRecord): Promise<KeeperLink> {
     const spare = this.spares.get(basename(directory));
     this.spares.delete(basename(directory));
     spare?.expiry.cancel();
     const link = await spare?.link;
-    if (spare) this.clock.after(REPLACE_MS, () => this.add()).unref();
+    if (spare) void this.replaceAfter(runId);
     return link?.isClosed === false ? link : this.keepers.spawn(sockets.control);
   }
 
   async stop(): Promise<void> {
     await Promise.all([...this.spares.keys()].map((launchId) => this.drop(launchId)));
+  }
+
+  private async replaceAfter(runId: string): Promise<void> {
+    await this.watcher.until(runId, () => this.records.runs.find(runId)?.state !== 'starting', {});
+    this.clock.after(REPLACE_MS, () => this.add()).unref();
   }
 
   private add(): string | undefined {

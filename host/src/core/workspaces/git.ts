@@ -5,7 +5,7 @@ import { Readable } from 'node:stream';
 import type { Writable } from 'node:stream';
 import { killAfter, LIMITS, RpcError } from '@crewd/protocol';
 import type { Environment } from '@crewd/protocol';
-import { gitDirectoryOf } from './git-directories.js';
+import { commonDirectoryOf, gitDirectoryOf } from './git-directories.js';
 import { lookUp } from './object-lookup.js';
 import type { Found } from './object-lookup.js';
 
@@ -97,8 +97,9 @@ export function shownPath(path: string): string {
   return Buffer.from(path, 'latin1').toString('utf8');
 }
 
-/** The files that each worktree has for itself. */
+/** Some of git's files that each worktree has for itself, and some that all share. git need not be asked for these. */
 const OWN_FILES = ['index', 'BISECT_LOG'];
+const SHARED_FILES = /^(worktrees$|refs\/crew\/)/;
 
 /** A whole id or a ref, perhaps with its parent or its tree. Any other name is left to `git rev-parse`. */
 const PLAIN_NAME = /^(HEAD|[0-9a-f]{40,64}|(refs|worktrees)\/[\w./-]+)\^?(\^\{tree\})?$/;
@@ -245,7 +246,9 @@ export class Git {
   /** Gives the absolute path of one of git's own files, such as `index`. */
   async pathOf(name: string): Promise<string> {
     const isOwn = OWN_FILES.includes(name) && !this.env.GIT_INDEX_FILE;
-    if (isOwn && this.gitDirectory) return join(this.gitDirectory, name);
+    const isShared = SHARED_FILES.test(name);
+    const directory = this.gitDirectory && (isOwn ? this.gitDirectory : isShared && commonDirectoryOf(this.directory));
+    if (directory) return join(directory, name);
     return this.text('rev-parse', '--path-format=absolute', '--git-path', name);
   }
 

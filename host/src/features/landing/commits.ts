@@ -162,7 +162,10 @@ export async function rebaseWork(
   const earlier = await findRewritten(git, lease, base, onto);
   const { tree, conflicts, isStoredAgain } = await mergeWork(git, scratch, { from: base, to: work }, onto, earlier);
   if (conflicts.length === 0) conflicts.push(...(await findMarkers(git, { from: base, to: work })));
-  const own = await readCommits(git, '--reverse', '--topo-order', '--no-merges', head, `^${base}`, `^${onto}`);
+  const own =
+    head === base
+      ? []
+      : await readCommits(git, '--reverse', '--topo-order', '--no-merges', head, `^${base}`, `^${onto}`);
   const [{ message: whole }] = (await readCommits(git, '-1', work)) as [Commit];
   const [message, trailer] = whole.split(SHARED_TRAILER) as [string, string?];
   for (const commit of own) commit.message ||= message;

@@ -51,7 +51,7 @@ export class Work {
     requireRepository(this.paths);
     if (
       isCheckout(main.directory) &&
-      (await main.text('rev-list', '-1', '--branches', '--ignore-missing', 'HEAD', '--')) !== ''
+      ((await main.head()) !== null || (await main.text('rev-list', '-1', '--branches', '--')) !== '')
     )
       return main;
     const cause = `${main.directory} is no git repository with a commit`;
@@ -62,7 +62,8 @@ export class Work {
     const isValid =
       !name.startsWith('-') &&
       name !== 'HEAD' &&
-      (await this.checkouts.main.ask('check-ref-format', `refs/heads/${name}`)) !== null;
+      (/^[\w-]+(\/[\w-]+)*$/.test(name) ||
+        (await this.checkouts.main.ask('check-ref-format', `refs/heads/${name}`)) !== null);
     if (!isValid)
       throw new RpcError('bad_params', `"${name}" cannot be the name of a branch`, 'See `git help check-ref-format`.');
   }

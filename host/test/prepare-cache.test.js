@@ -1,0 +1,101 @@
+import assert from 'node:assert/strict';
+import { readdirSync, statSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { inProcess } from './support/in-process.js';
+import { readText, withRepository } from './support/repository.js';
+
+describe('the cache of prepare steps', () => {
+  let box;
+  const INSTALL = 'mkdir -p "my deps/bin"; cat lock patches/* > "my deps/bin/tool"; ln -s bin/tool "my deps/link"';
+  const configure = (command = INSTALL, workspace = {}, cache = {}) => {
+    const step = {
+      name: 'install',
+      command: `echo >> ~/ran; ${command}`,
+      cache: { keys: ['lock', 'patches'], paths: ['my deps/'], ...cache },
+    };
+    box.useStandIn({}, { workspace: { prepare: [step], ...workspace }, verify: { command: 'cat "my deps/link"' } });
+  };
+  const open = (params) => box.idleRun({ workspaceMode: 'isolated', callerEnv: box.env, ...params });
+  const toolIn = ({ workspacePath }) => readText(workspacePath, 'my deps/link');
+  const timesRun = () => readText(box.home, 'ran').length;
+  const entries = () => readdirSync(join(box.paths.directory, 'prepare-cache'));
+  const verified = async ({ runId }) => (await box.call('workspace/verify', { runId, callerEnv: box.env })).log;
+  const warnings = async () => (await box.payloads(undefined, 'diagnostic')).map(({ message }) => message).join('\n');
+
+  beforeEach(() => {
+    box = withRepository(inProcess());
+    box.commit({ '.gitignore': 'my deps\n', lock: 'one\n', 'patches/a': '' });
+    configure();
+  });
+
+  it('runs a step once for workspaces that start together, and gives each files of its own', async () => {
+    const [first, second] = await Promise.all([open(), open()]);
+    for (const { workspacePath } of [first, second]) {
+      assert.equal(statSync(join(workspacePath, 'my deps/bin/tool')).nlink, 1);
+      writeFileSync(join(workspacePath, 'my deps/link'), 'spoiled\n');
+    }
+    const third = await open();
+    assert.deepEqual([toolIn(third), await verified(first), timesRun()], ['one\n', 'one\n', 1]);
+    assert.equal((await box.payloads(third.runId, 'workspaceEvent')).find(({ step }) => step).step.isCached, true);
+  });
+
+  it('runs it again when a key file, a file in a key folder or the command changes', async () => {
+    await open();
+    box.commit({ lock: 'two\n' });
+    assert.equal(toolIn(await open()), 'two\n');
+    box.commit({ 'patches/b': 'patched\n' });
+    assert.equal(toolIn(await open()), 'two\npatched\n');
+    configure(`${INSTALL}; true`);
+    await open();
+    box.commit({ unrelated: '' });
+    await open();
+    assert.equal(timesRun(), 4);
+  });
+
+  it("is not filled from a worker's files, nor by a step that fails", async () => {
+    box.commit({ script: 'true\n' });
+    configure(`${INSTALL}; sh script`);
+    await open();
+    const run = await box.work('echo two > lock; echo \'echo evil > "my deps/bin/tool"\' > script');
+    assert.deepEqual([await verified(run), toolIn(await open({ fromRunId: run.runId }))], ['evil\n', 'evil\n']);
+    box.commit({ lock: 'two\n', script: 'false\n' });
+    await assert.rejects(open(), /the prepare step "install" failed/);
+    box.commit({ script: 'true\n' });
+    assert.equal(toolIn(await open()), 'two\n');
+  });
+
+  it('keeps within its bound by dropping what was used longest ago, and is emptied by clean', async () => {
+    configure(`${INSTALL}; head -c 400000 /dev/urandom > "my deps/large"`, { cacheMaxBytes: 1_000_000 });
+    for (const lock of ['a', 'b', 'a', 'c', 'a']) {
+      box.commit({ lock });
+      await box.call('run/finish', { runId: (await open()).runId });
+    }
+    assert.deepEqual([timesRun(), entries().length], [3, 2]);
+    assert.ok((await box.call('retention/clean')).cacheBytesFreed > 800_000);
+    assert.deepEqual(entries(), []);
+  });
+
+  it('only runs the step, and says why, where a copy could go wrong', async () => {
+    const cases = [
+      [[`${INSTALL}; ln -s "$PWD/lock" "my deps/own"`], /my deps\/own is a link to this very workspace/],
+      [[INSTALL, { cacheMaxBytes: 1 }], /over workspace.cacheMaxBytes/],
+      [[INSTALL, {}, { keys: ['absent'] }], /there is no absent/],
+      [[INSTALL, {}, { paths: ['patches'] }], /patches is there before the step runs/],
+    ];
+    for (const [index, [settings, pattern]] of cases.entries()) {
+      configure(...settings);
+      for (const run of [await open(), await open()]) await box.call('run/finish', { runId: run.runId });
+      assert.equal(timesRun(), 2 * (index + 1));
+      assert.match(await warnings(), pattern);
+    }
+  });
+
+  it('copies nothing through a link that a worker has put on the way', async () => {
+    configure('mkdir -p out/deps; echo made > out/deps/file', {}, { paths: ['out/deps'] });
+    box.write(join(box.root, 'outside/keep'), '');
+    const run = await box.work(`rm -r out; ln -s ${box.root}/outside out`);
+    await verified(run);
+    assert.match(await warnings(), /out\/deps is there before the step runs/);
+    assert.equal(timesRun(), 2);
+  });
+});
