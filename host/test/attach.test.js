@@ -147,7 +147,7 @@ describe('attach', () => {
     for (const way of ['the detach key', 'SIGTERM', "the worker's end", "the keeper's death"]) {
       it(`restores the terminal after ${way}`, async () => {
         const { runId, pid } = await settled([{ print: '\x1b[?1003h\x1b[?1004h\x1b[?2004h\x1b[?1h' }]);
-        const script = `echo before; stty -g; sh -c 'echo $$ > $HOME/viewer; exec ${CREWD.join(' ')} attach ${runId}'; stty -g; echo after`;
+        const script = `echo before; stty -g; sh -c 'echo $$ > $HOME/viewer; exec ${CREWD.join(' ')} attach ${runId}'; stty -g; echo after; read -r _`;
         const terminal = inTerminal(box, ['sh', '-c', script], { columns: 200 });
         await terminal.shows(/-{40}/);
         await until('the modes are set', () => terminal.terminal.modes.mouseTrackingMode === 'any');
@@ -162,6 +162,9 @@ describe('attach', () => {
           [mouseTrackingMode, sendFocusMode, bracketedPasteMode, applicationCursorKeysMode],
           ['none', false, false, false],
         );
+        // The shell waits, since a PTY may drop what is written just before it closes.
+        terminal.type('\r');
+        await terminal.exited;
       });
     }
 

@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { spawn } from 'node:child_process';
-import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { isAlive, sandbox, until } from './support/sandbox.js';
 
@@ -12,10 +12,7 @@ describe('the keeper', () => {
   });
 
   const working = (runId) => box.runWhen(runId, 'it works', ({ state }) => state === 'working');
-  const leftovers = () =>
-    readdirSync(box.paths.directory, { recursive: true }).filter(
-      (name) => !/^(runtime\.|workers$|repository$)/.test(name),
-    );
+  const leftovers = () => box.stateFiles().filter((name) => !/^(runtime\.|workers$|repository$)/.test(name));
 
   it('ends a child that ignores SIGTERM and one in its own session, and no bystander', async () => {
     const bystander = spawn('sleep', ['300']);

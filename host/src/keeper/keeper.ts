@@ -19,6 +19,7 @@ import type { WorkerTerminal } from './worker-terminal.js';
 
 /** How long a new keeper waits for its daemon. After that, the daemon that started it is presumed dead. */
 const LAUNCH_TIMEOUT_MS = 30_000;
+const PARENT_POLL_MS = 250;
 /** The time between SIGTERM and SIGKILL. Vendors take well under a second to save their session. */
 const STOP_GRACE_MS = 3_000;
 /** How long the keeper stays after a signal, so that a connected daemon can store the exit. */
@@ -51,10 +52,19 @@ export class Keeper {
     // whose exit would raise the next SIGCHLD.
     if (becomeSubreaper()) process.on('SIGCHLD', () => this.reapOrphans());
     for (const signal of ['SIGTERM', 'SIGINT', 'SIGHUP']) process.on(signal, () => void this.shutDown());
-    this.orphanTimer = clock.after(LAUNCH_TIMEOUT_MS, () => void this.shutDown());
+    this.awaitDaemon(clock.now() + LAUNCH_TIMEOUT_MS);
     await listenPrivately(
       createServer((socket) => this.accept(socket)),
       this.controlSocket,
+    );
+  }
+
+  /** Exits if the daemon that started this keeper dies before it has connected. */
+  private awaitDaemon(deadline: number): void {
+    const parent = process.env.CREW_DAEMON_PID ?? process.ppid;
+    const isOver = Number(parent) !== process.ppid || clock.now() >= deadline;
+    this.orphanTimer = clock.after(isOver ? 0 : PARENT_POLL_MS, () =>
+      isOver ? void this.shutDown() : this.awaitDaemon(deadline),
     );
   }
 

@@ -120,7 +120,7 @@ export function auditCheckout(box, acknowledged) {
 
 /** Once every run is released and the daemon is stopped. */
 export function findLeaks(box) {
-  const files = readdirSync(box.paths.directory, { recursive: true }).filter((name) => !LASTING.test(name));
+  const files = box.stateFiles().filter((name) => !LASTING.test(name));
   const worktrees = join(box.repository, '.git/worktrees');
   return [
     ...box.processes().map((pid) => `process ${pid} is left`),

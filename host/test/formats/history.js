@@ -1,6 +1,6 @@
 // The runs whose records are stored: one of each vendor, then the stand-in for what they cannot be made to do.
 import assert from 'node:assert/strict';
-import { symlinkSync } from 'node:fs';
+import { rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { displaysIn, loadDisplay } from '../../dist/core/plugins/plugin-loader.js';
 import { readCatalog } from '../../dist/core/plugins/catalog.js';
@@ -166,12 +166,15 @@ export async function withLiveRun(box, work) {
   }
 }
 
-/** A run whose work is still on its machine, which is this one under another name. */
+/** A run whose workspace is released while its machine is away. The machine is this one under another name. */
 export async function makeRemoteRun(box) {
-  symlinkSync(CREWD[1], join(box.home, '.omp/crewd'));
-  const { runId } = await box.idleRun({ on: 'far' });
+  const command = join(box.home, '.omp/crewd');
+  symlinkSync(CREWD[1], command);
+  const { runId, leaseId } = await box.idleRun({ on: 'far' });
   await box.act(runId, { run: 'echo far > far.txt' });
   await box.call('run/finish', { runId });
+  rmSync(command);
   const copies = listRepositories(box.paths.stateRoot).known.filter(isRepositoryCopy);
   for (const { repository } of copies) await box.crewd(['stop', '--repo', repository]);
+  await box.call('workspace/release', { leaseId });
 }

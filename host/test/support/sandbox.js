@@ -1,6 +1,6 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { existsSync, readFileSync, symlinkSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
@@ -75,6 +75,15 @@ export function requireProgram(name) {
   });
 }
 
+function commandOf(pid) {
+  try {
+    if (process.platform !== 'linux') return execFileSync('ps', ['-wwE', '-o', 'command=', '-p', pid]).toString();
+    return readFileSync(`/proc/${pid}/cmdline`, 'utf8') + readFileSync(`/proc/${pid}/environ`, 'utf8');
+  } catch {
+    return '';
+  }
+}
+
 /** What a test asks of its sandbox beyond running commands. */
 export const HELPERS = {
   configure(layer, file = join(this.home, '.omp/crew.json')) {
@@ -146,18 +155,29 @@ export const HELPERS = {
   },
 
   /** The live processes that name this sandbox in their arguments or their environment. */
+  allProcesses() {
+    return listProcesses().filter(({ pid, zombie }) => !zombie && commandOf(pid).includes(this.root));
+  },
+
+  /** Their ids, but for the spare keepers and for git's lookups, which a daemon holds for a moment after their use. */
   processes() {
-    const describe = (pid) => {
-      try {
-        if (process.platform !== 'linux') return execFileSync('ps', ['-wwE', '-o', 'command=', '-p', pid]).toString();
-        return readFileSync(`/proc/${pid}/cmdline`, 'utf8') + readFileSync(`/proc/${pid}/environ`, 'utf8');
-      } catch {
-        return '';
-      }
-    };
-    return listProcesses()
-      .filter(({ pid, zombie }) => !zombie && describe(pid).includes(this.root))
-      .map(({ pid }) => pid);
+    const isHeld = (each) => this.spareSocketOf(each) || /cat-file.--batch-check/.test(commandOf(each.pid));
+    return this.allProcesses().flatMap((each) => (isHeld(each) ? [] : each.pid));
+  },
+
+  /** The name of a process's socket, if it is a keeper that a live daemon has given no worker. */
+  spareSocketOf({ pid, parent }) {
+    const [name, id] = /(\w{12})\.keeper/.exec(commandOf(pid)) ?? [];
+    if (!name || !/\bserve\b/.test(commandOf(parent))) return undefined;
+    const launches = existsSync(this.paths.workers) ? readdirSync(this.paths.workers) : [];
+    return launches.some((launch) => launch.endsWith(id)) ? undefined : name;
+  },
+
+  /** All that is in its repository's state directory, but for the sockets of the spare keepers. */
+  stateFiles() {
+    const names = readdirSync(this.paths.directory, { recursive: true });
+    const spares = listProcesses().map((each) => this.spareSocketOf(each));
+    return names.filter((name) => !spares.includes(name));
   },
 
   keeperOf(workerPid) {
@@ -236,10 +256,8 @@ export async function lastingSandbox({ vendors = [], script = {}, ...options } =
 /** Gives the processes that it had left behind. */
 export async function remove(box) {
   await box.dispose();
-  const leaked = await until('its processes end', () => box.processes().length === 0, 5_000).then(
-    () => [],
-    () => box.processes(),
-  );
+  const left = () => box.allProcesses?.().map(({ pid }) => pid) ?? box.processes();
+  const leaked = await until('its processes end', () => left().length === 0, 5_000).then(() => [], left);
   for (const pid of leaked) process.kill(pid, 'SIGKILL');
   return leaked;
 }

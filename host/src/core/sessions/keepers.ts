@@ -82,7 +82,7 @@ export class Keepers {
     const child = spawn(node, [INSTALLATION.keeper, controlSocket], {
       cwd: '/',
       // glibc would give each of V8's threads a heap of its own, for 2 MB more.
-      env: { MALLOC_ARENA_MAX: '1' },
+      env: { MALLOC_ARENA_MAX: '1', CREW_DAEMON_PID: String(process.pid) },
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe'],
     });

@@ -3,6 +3,7 @@ import { basename } from 'node:path';
 import type { RuntimePaths, Timer } from '@crewd/protocol';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
+import { isRunning } from '../../system/processes.js';
 import type { Service } from '../feature.js';
 import { Jobs } from '../jobs.js';
 import { Records } from '../journal/records.js';
@@ -16,6 +17,9 @@ const REPLACE_MS = 1_000;
 /** How long a spare is kept. It holds memory, and launches come in bursts. */
 const KEEP_MS = 5 * 60_000;
 const MOST_SPARES = 4;
+/** How long a stopping daemon waits for a spare to be gone. */
+const EXIT_MS = 1_000;
+const POLL_MS = 5;
 
 interface Spare {
   link: Promise<KeeperLink | undefined>;
@@ -88,6 +92,9 @@ export class SpareKeepers implements Service {
     const spare = this.spares.get(launchId);
     this.spares.delete(launchId);
     spare?.expiry.cancel();
-    (await spare?.link)?.close();
+    const link = await spare?.link;
+    const { keeper } = (await link?.call('hello').catch(() => undefined)) ?? {};
+    link?.close();
+    if (keeper) await this.clock.until(() => !isRunning(keeper), { timeoutMs: EXIT_MS, everyMs: POLL_MS });
   }
 }
