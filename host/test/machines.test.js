@@ -139,6 +139,24 @@ describe('a run on another machine', () => {
     await assert.rejects(start('hi'), /on far: the prepare step "fail" failed.*no disk/);
   });
 
+  it("fills the machine's cache from my commits, and not from a worker's", async () => {
+    const cache = { keys: ['lock'], paths: ['made'] };
+    far.useStandIn({}, { workspace: { prepare: [{ name: 'make', command: 'cp source made; echo >>~/ran', cache }] } });
+    const made = async (params) => {
+      const runId = await start('hi', params);
+      await answer(runId);
+      return readFileSync(join(there(await box.call('run/get', { runId })), 'made'), 'utf8');
+    };
+    box.commit({ '.gitignore': 'made\n', lock: 'one', source: 'old' });
+    await made();
+    box.commit({ lock: 'two', source: 'mine' });
+    box.git('switch', '-qc', 'theirs');
+    box.commit({ source: 'theirs' });
+    box.git('switch', '-q', '-');
+    assert.deepEqual([await made({ base: 'theirs' }), await made(), await made()], ['theirs', 'mine', 'mine']);
+    assert.equal(readFileSync(far.at('ran'), 'utf8').length, 3);
+  });
+
   it('goes on while its link is cut, and what happened is seen once', async () => {
     const runId = await start([{ say: 'before' }, { until: 'go' }, { run: 'echo done > file' }, { say: 'after' }]);
     await box.runWhen(runId, 'it works', ({ state }) => state === 'working');

@@ -1,8 +1,10 @@
 import assert from 'node:assert/strict';
-import { readdirSync, statSync, writeFileSync } from 'node:fs';
+import { readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { PrepareCache } from '../dist/core/workspaces/prepare-cache.js';
 import { inProcess } from './support/in-process.js';
 import { readText, withRepository } from './support/repository.js';
+import { gate, until } from './support/sandbox.js';
 
 describe('the cache of prepare steps', () => {
   let box;
@@ -64,6 +66,43 @@ describe('the cache of prepare steps', () => {
     assert.equal(toolIn(await open()), 'two\n');
   });
 
+  it('is filled from a base in the history of the checkout, and from no other', async () => {
+    configure(`${INSTALL}; sh script`);
+    box.commit({ script: 'true\n' });
+    box.git('switch', '-qc', 'theirs');
+    box.commit({ script: 'echo evil > "my deps/bin/tool"\n' });
+    box.git('switch', '-q', '-');
+    box.commit({ unrelated: '' });
+    const tools = [];
+    for (const base of ['theirs', 'HEAD~', undefined]) tools.push(toolIn(await open({ base })));
+    assert.deepEqual([tools, timesRun()], [['evil\n', 'one\n', 'one\n'], 2]);
+  });
+
+  it('still runs the step once when another workspace that needs it is cancelled', async () => {
+    const cache = await box.service(PrepareCache);
+    const step = { name: 'install', command: 'install', cache: { keys: ['lock'], paths: ['made'] } };
+    const [held, ran] = [gate(), []];
+    const prepare = (name, signal) => {
+      const cwd = join(box.root, name);
+      box.git('worktree', 'add', '-q', '--detach', cwd);
+      return cache.restoreOrRun(step, { cwd, maxBytes: 1e6, mayFill: true, signal }, async () => {
+        if (signal?.aborted) return { failure: 'cancelled' };
+        ran.push(name);
+        await held;
+        writeFileSync(join(cwd, 'made'), name);
+        return { failure: null };
+      });
+    };
+    const first = prepare('first');
+    await until('the step runs', () => ran.length > 0);
+    await prepare('second', AbortSignal.abort());
+    const third = prepare('third');
+    await prepare('fourth', AbortSignal.abort());
+    held.open();
+    await Promise.all([first, third]);
+    assert.deepEqual([ran, readText(box.root, 'third/made')], [['first'], 'first']);
+  });
+
   it('keeps within its bound by dropping what was used longest ago, and is emptied by clean', async () => {
     configure(`${INSTALL}; head -c 400000 /dev/urandom > "my deps/large"`, { cacheMaxBytes: 1_000_000 });
     for (const lock of ['a', 'b', 'a', 'c', 'a']) {
@@ -76,7 +115,12 @@ describe('the cache of prepare steps', () => {
   });
 
   it('only runs the step, and says why, where a copy could go wrong', async () => {
+    symlinkSync('patches', join(box.repository, 'linked'));
+    box.git('add', 'linked');
+    box.commit({ unrelated: '' });
     const cases = [
+      [[INSTALL, {}, { keys: ['lock', 'linked'] }], /the key linked leads into/],
+      [[INSTALL, {}, { keys: ['lock', './linked/a'] }], /the key linked\/a leads into/],
       [[`${INSTALL}; ln -s "$PWD/lock" "my deps/own"`], /my deps\/own is a link to this very workspace/],
       [[INSTALL, { cacheMaxBytes: 1 }], /over workspace.cacheMaxBytes/],
       [[INSTALL, {}, { keys: ['absent'] }], /there is no absent/],

@@ -58,7 +58,7 @@ export interface HookPoints {
   /** A client has asked to release a workspace. Throw to refuse that. */
   leaseReleasing(leaseId: string): void;
   /** A workspace's files are about to be taken as finished work. Throw to refuse that. */
-  workTaken(leaseId: string): void;
+  takingWork(leaseId: string): void;
   remoteWorker(runId: string): RemoteWorker | undefined;
   /** A paragraph to add to a run's first prompt. */
   promptAddition(run: Run): string | undefined;

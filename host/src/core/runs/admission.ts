@@ -225,7 +225,7 @@ export class Admission {
       );
       return this.resultOf(runId, workspace, context);
     }
-    await this.spares.lend(async (launchId) => {
+    await this.spares.withLaunchId(async (launchId) => {
       const plan = await this.plan(start, { workspace: workspace.path, launchId }, context, signal);
       await this.starter.start({
         plan,

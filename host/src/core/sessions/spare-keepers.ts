@@ -43,7 +43,7 @@ export class SpareKeepers implements Service {
   ) {}
 
   /** Calls `work` with the id for a launch. Its keeper is running already, or starts while `work` gets ready. */
-  async lend<Value>(work: (launchId: string) => Promise<Value>): Promise<Value> {
+  async withLaunchId<Value>(work: (launchId: string) => Promise<Value>): Promise<Value> {
     const [launchId = this.add()] = [...this.spares].find(([, { isClaimed }]) => !isClaimed) ?? [];
     if (launchId === undefined) return work(randomUUID());
     this.spares.get(launchId)!.isClaimed = true;
@@ -79,7 +79,8 @@ export class SpareKeepers implements Service {
     const launchId = randomUUID();
     const link = this.keepers
       .spawn(keeperSockets(this.paths, launchId).control)
-      .then(async (started) => (await started.call('hello'), started))
+      // One that does not answer is kept too, or a second keeper would be started on its socket.
+      .then(async (started) => (await started.call('hello').catch(() => undefined), started))
       // The launch tries again, and reports the cause.
       .catch(() => undefined);
     const expiry = this.clock.after(KEEP_MS, () => !this.spares.get(launchId)?.isClaimed && void this.drop(launchId));

@@ -39,6 +39,8 @@ export interface StartingPoint {
   base: string;
   /** The tree of its files. What differs from `head` is left uncommitted. */
   files?: string;
+  /** Whether it has no worker's changes, for a repository whose own history does not show that. */
+  isFromMain?: boolean;
 }
 
 /** Whether git takes a directory for the top of its checkout. */
@@ -167,7 +169,7 @@ export class Checkouts {
     await checkOutSubmodules(
       git,
       this.main,
-      others.filter((other) => other !== path),
+      others.filter((other) => other !== path && !other.endsWith(REMOVING)),
     );
     for (const file of included.filter((name) => DOTENV.test(name)).map((name) => git.fileAt(name))) {
       const stats = statSync(file, { throwIfNoEntry: false });
@@ -209,6 +211,14 @@ export class Checkouts {
     return baseOf(this.main, lease, tip ?? (await this.gitOf(lease).head()), await this.main.head());
   }
 
+  /** Whether a new workspace has nothing but the main checkout's files or history, and so no worker's changes. */
+  async isFromMain(from: StartingPoint | undefined): Promise<boolean> {
+    if (from === undefined) return true;
+    if (from.files !== undefined) return false;
+    const head = await this.main.head();
+    return from.isFromMain ?? (head !== null && (await this.main.isAncestor(from.head, head)));
+  }
+
   restoreCommand(ref: string): string {
     const gitDirFlag = this.ownGitDirectory ? ` --git-dir=${shellQuote(this.ownGitDirectory)}` : '';
     return `git${gitDirFlag} worktree add ../restored ${ref}`;
@@ -226,6 +236,7 @@ export class Checkouts {
     // Renames first, so that a half-removed directory cannot be taken for the workspace and saved over its ref.
     const renamed = path + REMOVING;
     await this.removals.get(renamed);
+    if (existsSync(path) && existsSync(renamed)) await removeTree(renamed);
     if (existsSync(path)) await rename(path, renamed);
     await withinTime(REMOVAL_WAIT_MS, this.removeRenamed(renamed), () => undefined);
     await rm(`${path}.included`, { force: true });

@@ -106,7 +106,7 @@ export class Leases {
         env,
         signal,
         maxBytes: config.cacheMaxBytes,
-        mayFill: from?.files === undefined,
+        mayFill: steps.some(({ cache }) => cache) && (await this.checkouts.isFromMain(from)),
       });
       if (!signal.aborted) await this.record({ ...lease, ...prepared, baseRevision, state: 'active' }, 'leaseAcquired');
       return (isReady = !signal.aborted);
@@ -154,7 +154,7 @@ export class Leases {
     const busy = this.busyRunIn(leaseId);
     if (!busy) {
       const lease = this.usable(leaseId);
-      this.hooks.call('workTaken', leaseId);
+      this.hooks.call('takingWork', leaseId);
       return lease;
     }
     throw new RpcError(

@@ -38,7 +38,7 @@ export class Measurements {
       await this.clock.waitAtMost(DUE_MS, Promise.all(due.toReversed().map((lease) => this.measure(lease))));
     const ageOf = ({ leaseId }: Lease): number => this.lookedAt.get(leaseId) ?? 0;
     const others = there
-      .filter((lease) => !due.includes(lease) && !this.isBeingMadeElsewhere(lease))
+      .filter((lease) => !due.includes(lease) && !this.hasBusyRemoteRun(lease))
       .toSorted((a, b) => ageOf(a) - ageOf(b));
     const until = this.clock.now() + SPARE_MS;
     const work = async (): Promise<void> => {
@@ -61,7 +61,7 @@ export class Measurements {
   }
 
   /** Such a workspace is only a copy, which gets the work when the turn ends. */
-  private isBeingMadeElsewhere({ leaseId }: Lease): boolean {
+  private hasBusyRemoteRun({ leaseId }: Lease): boolean {
     return this.leases.busyRunIn(leaseId)?.machine !== undefined;
   }
 

@@ -1,5 +1,5 @@
 import { LIMITS, RpcError } from '@crewd/protocol';
-import type { Config, Lease, Redacted } from '@crewd/protocol';
+import type { Lease, Redacted } from '@crewd/protocol';
 import { Clock } from '../../system/clock.js';
 import { runCommand } from '../../system/commands.js';
 import type { CommandOptions } from '../../system/commands.js';
@@ -8,15 +8,13 @@ import { service } from '../../system/injection.js';
 import { Redactor } from '../journal/redactor.js';
 import { RunEditors } from '../runs/run-editor.js';
 import { PrepareCache } from './prepare-cache.js';
-import type { CacheUse, StepResult } from './prepare-cache.js';
+import type { CacheUse, Step, StepResult } from './prepare-cache.js';
 
 const DEFAULT_TIMEOUT_SECONDS = 600;
 /**
  * How many workspaces are prepared at once. An install or a build takes several cores and much of the disk's bandwidth.
  */
 const WORKSPACES_AT_ONCE = 2;
-
-type Step = Config['workspace']['prepare'][number];
 
 type StepOptions = Omit<CacheUse, 'cwd'> & { env: Record<string, string>; signal: AbortSignal };
 
@@ -34,7 +32,9 @@ export class Preparation {
 
   runStep(step: Step, options: Omit<CommandOptions, 'timeoutMs'> & CacheUse): Promise<StepResult> {
     const { command, timeoutSec = DEFAULT_TIMEOUT_SECONDS } = step;
-    return this.cache.through(step, options, () => runCommand(command, { ...options, timeoutMs: timeoutSec * 1000 }));
+    return this.cache.restoreOrRun(step, options, () =>
+      runCommand(command, { ...options, timeoutMs: timeoutSec * 1000 }),
+    );
   }
 
   /** Runs the steps in order. Rejects at the first that fails and is not optional. Gives what they add to the lease. */

@@ -21,7 +21,8 @@ import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory, statsOf } from '../../system/private-files.js';
 import { Diagnostics } from '../journal/diagnostics.js';
 import { Git, linesOf, shownPath } from './git.js';
-type Step = Config['workspace']['prepare'][number];
+
+export type Step = Config['workspace']['prepare'][number];
 
 /** Far more than copying a million files takes. */
 const COPY_TIMEOUT_MS = 30 * 60_000;
@@ -56,9 +57,26 @@ async function copyPaths(from: string, to: string, paths: string[], signal: Abor
 }
 
 /** Whether nothing is at a path yet, and no symlink on the way could lead a copy out of the workspace. */
-function isFree(top: string, path: string): boolean {
+function isSafeToCopyTo(top: string, path: string): boolean {
   const parents = path.split('/').map((_, depth, names) => join(top, ...names.slice(0, depth)));
   return !statsOf(join(top, path)) && parents.slice(1).every((parent) => statsOf(parent)?.isDirectory() ?? true);
+}
+
+function normalized(path: string): string {
+  return posix.normalize(path).replace(/\/$/, '');
+}
+
+/** Lists the files that keys stand for. Throws if git does not list them all, since a change there would go unseen. */
+async function keyFilesIn(cwd: string, keys: string[]): Promise<string[]> {
+  const pathspecs = keys.map((key) => `:(literal)${key}`);
+  const entries = await new Git(cwd).paths('ls-files', '-z', '--cached', '--others', '--', ...pathspecs);
+  const listed = [...new Set(entries.map(shownPath))].filter((path) => existsSync(join(cwd, path)));
+  const unseen =
+    listed.find((path) => statSync(join(cwd, path)).isDirectory()) ??
+    keys.find((key) => existsSync(join(cwd, key)) && !listed.some((path) => `${path}/`.startsWith(`${key}/`)));
+  if (unseen !== undefined) throw new Error(`the key ${unseen} leads into a submodule or a linked folder`);
+  if (listed.length === 0) throw new Error(`there is no ${keys.join(' or ')}`);
+  return listed.toSorted();
 }
 
 /** Keeps what prepare steps have made, by the contents of the files that each names. */
@@ -75,8 +93,8 @@ export class PrepareCache {
   ) {}
 
   /** Copies a step's files from the cache, or else has `execute` run it. A fault of the cache only costs time. */
-  async through(step: Step, use: CacheUse, execute: () => Promise<CommandResult>): Promise<StepResult> {
-    const paths = (step.cache?.paths ?? []).map((path) => posix.normalize(path).replace(/\/$/, ''));
+  async restoreOrRun(step: Step, use: CacheUse, execute: () => Promise<CommandResult>): Promise<StepResult> {
+    const paths = (step.cache?.paths ?? []).map(normalized);
     const key = await this.keyOf(step, paths, use.cwd).catch((error: unknown) => this.warn(step, error));
     if (key === undefined) return execute();
     this.users.set(key, (this.users.get(key) ?? 0) + 1);
@@ -84,11 +102,12 @@ export class PrepareCache {
       // Workspaces that start together run the step once.
       while (this.filling.has(key) && !use.signal?.aborted)
         await (use.signal ? unlessAborted(use.signal, this.filling.get(key)!) : this.filling.get(key));
-      if (existsSync(join(this.directory, key, SIZE))) {
-        if (await this.restore(step, key, paths, use))
-          return { failure: null, exitCode: 0, output: '', isCached: true };
-      }
-      if (!use.mayFill) return await execute();
+      if (use.signal?.aborted) return await execute();
+      const isStored = existsSync(join(this.directory, key, SIZE));
+      if (isStored && (await this.restore(step, key, paths, use)))
+        return { failure: null, exitCode: 0, output: '', isCached: true };
+      // A stored entry is never written to, since another workspace may be copying it.
+      if (isStored || !use.mayFill) return await execute();
       const filled = execute().then(async (result) => {
         if (result.failure === null) await this.fill(key, paths, use).catch((error: unknown) => this.warn(step, error));
         return result;
@@ -104,8 +123,13 @@ export class PrepareCache {
     }
   }
 
-  /** Removes the entries that were used longest ago, until the rest fit. Gives how many bytes that has freed. */
-  async shrinkTo(maxBytes: number): Promise<number> {
+  /** Removes every entry that is not in use. Gives how many bytes that has freed. */
+  clear(): Promise<number> {
+    return this.shrinkTo(-1);
+  }
+
+  /** Removes the entries that were used longest ago, until the rest fit. */
+  private async shrinkTo(maxBytes: number): Promise<number> {
     const entries = (existsSync(this.directory) ? readdirSync(this.directory) : []).map((key) => {
       const file = join(this.directory, key, SIZE);
       // An entry with no size was left half made or half removed.
@@ -132,23 +156,11 @@ export class PrepareCache {
   /** Undefined if the step has no cache, or cannot use it in this workspace. */
   private async keyOf({ command, cache }: Step, paths: string[], cwd: string): Promise<string | undefined> {
     if (!cache) return undefined;
-    const taken = paths.find((path) => !isFree(cwd, path));
+    const taken = paths.find((path) => !isSafeToCopyTo(cwd, path));
     if (taken !== undefined) throw new Error(`${taken} is there before the step runs`);
-    const git = new Git(cwd);
-    const listed = await git.paths(
-      'ls-files',
-      '-z',
-      '--cached',
-      '--others',
-      '--',
-      ...cache.keys.map((key) => `:(literal)${key}`),
-    );
-    const files = [...new Set(listed.map(shownPath))].filter((path) =>
-      statSync(join(cwd, path), { throwIfNoEntry: false })?.isFile(),
-    );
-    if (files.length === 0) throw new Error(`there is no ${cache.keys.join(' or ')}`);
     const hashes = [];
-    for (const path of files.toSorted()) hashes.push([path, await sha256OfFile(join(cwd, path))]);
+    for (const path of await keyFilesIn(cwd, cache.keys.map(normalized)))
+      hashes.push([path, await sha256OfFile(join(cwd, path))]);
     return hashJson([command, paths, hashes]);
   }
 
@@ -159,6 +171,8 @@ export class PrepareCache {
       return true;
     } catch (error) {
       if (!signal?.aborted) this.warn(step, error);
+      // Gives the entry up if nobody else is copying it, so that the next workspace makes it again.
+      if (!signal?.aborted && this.users.get(key) === 1) rmSync(join(this.directory, key, SIZE), { force: true });
       for (const path of paths) await removeTree(join(cwd, path));
       return false;
     }
@@ -178,8 +192,16 @@ export class PrepareCache {
     const entry = join(this.directory, key);
     await removeTree(entry);
     ensurePrivateDirectory(entry);
-    await copyPaths(cwd, join(entry, FILES), paths, signal);
-    writeFileSync(join(entry, SIZE), String(bytes));
+    try {
+      await copyPaths(cwd, join(entry, FILES), paths, signal);
+      writeFileSync(join(entry, SIZE), String(bytes));
+    } catch (error) {
+      // The disk may be full, and the worker needs the space more.
+      await removeTree(entry);
+      throw error;
+    }
+    // Another entry may have been filled meanwhile.
+    await this.shrinkTo(maxBytes);
   }
 
   private warn({ name }: Step, error: unknown): undefined {

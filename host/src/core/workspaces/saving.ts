@@ -94,7 +94,7 @@ export class SavedWork {
   }
 
   /** Finds a workspace's last files: on disk, as saved, or as merged. */
-  private async findFiles(lease: Lease): Promise<Required<StartingPoint> | undefined> {
+  private async findFiles(lease: Lease): Promise<(StartingPoint & { files: string }) | undefined> {
     const { main } = this.checkouts;
     if (lease.state !== 'released') {
       const head = (await this.checkouts.gitOf(lease).head()) ?? lease.baseRevision!;
@@ -109,7 +109,7 @@ export class SavedWork {
   }
 
   /** Whether a commit's files have all of this work. */
-  private async isIn(tip: string | null, { base, files }: Required<StartingPoint>): Promise<boolean> {
+  private async isIn(tip: string | null, { base, files }: StartingPoint & { files: string }): Promise<boolean> {
     return tip !== null && holdsChange(this.checkouts.main, { from: base, to: files }, tip);
   }
 

@@ -73,7 +73,8 @@ export class Forwarding implements Service {
     router.wrap(method, async (params, _caller, next) => {
       const stale = (await Promise.all(leasesOf(params).map((leaseId) => this.fetchLatest(leaseId)))).flat();
       const result = (await next()) as Result<Method> & { warnings?: string[] };
-      return stale.length === 0 ? result : { ...result, warnings: [...(result.warnings ?? []), ...stale] };
+      if (stale.length === 0) return result;
+      return Object.assign({}, result, { warnings: [...(result.warnings ?? []), ...stale] });
     });
   }
 

@@ -10,6 +10,7 @@ import { RunEditors } from '../../core/runs/run-editor.js';
 import { RunWatcher } from '../../core/runs/run-watcher.js';
 import { startCancelled } from '../../core/runs/worker-starter.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { service } from '../../system/injection.js';
 import { BriefStore } from '../briefs/index.js';
@@ -28,6 +29,7 @@ export class RemoteStarts implements Service, RemoteStarter {
     private readonly editors: RunEditors,
     private readonly admission: Admission,
     private readonly leases: Leases,
+    private readonly checkouts: Checkouts,
     private readonly watcher: RunWatcher,
     private readonly briefs: BriefStore,
     private readonly places: Places,
@@ -109,6 +111,7 @@ export class RemoteStarts implements Service, RemoteStarter {
     } = start;
     // The prepare steps run where the worker does.
     const config = { ...context.settings.config.workspace, prepare: [] };
+    const isFromMain = lease.state === 'allocating' && (await this.checkouts.isFromMain(from));
     if (lease.state === 'allocating') await this.leases.materialize(lease, config, {}, signal, from);
     if (signal.aborted) throw startCancelled(runId, signal);
     const run = this.records.runs.get(runId);
@@ -129,6 +132,7 @@ export class RemoteStarts implements Service, RemoteStarter {
       onApproval,
       startupOptions: profile.startupOptions,
     };
-    return { params: { runId, taskId, leaseId: lease.leaseId, ...terms, first, brief, resumeSessionId, isScheduled } };
+    const ids = { runId, taskId, leaseId: lease.leaseId };
+    return { params: { ...ids, ...terms, first, brief, resumeSessionId, isScheduled, isFromMain } };
   }
 }

@@ -54,7 +54,7 @@ export class RemoteWorkspaces implements Service {
   ) {}
 
   register(): void {
-    this.hooks.add({ workTaken: (leaseId) => this.requireWhole(leaseId) });
+    this.hooks.add({ takingWork: (leaseId) => this.requireWhole(leaseId) });
   }
 
   find({ leaseId, machine }: Pick<Run, 'leaseId' | 'machine'>): RemoteWorkspace | undefined {

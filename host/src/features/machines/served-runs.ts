@@ -179,7 +179,7 @@ export class ServedRuns implements Service {
   }
 
   private async admit(params: Params<'link/start'>): Promise<void> {
-    const { runId, taskId, leaseId, first, brief, work, resumeSessionId, isScheduled, directory, onApproval } = params;
+    const { runId, taskId, first, brief, resumeSessionId, isScheduled, directory, onApproval } = params;
     const [profile, actor] = [this.profileOf(params), actorFor()];
     const resolve = (change: Change): Pick<Run, 'taskId' | 'workerId'> => {
       if (!this.records.tasks.find(taskId)) this.tasks.upsert(change, { taskId }, actor);
@@ -191,7 +191,7 @@ export class ServedRuns implements Service {
       prompt: first?.text,
       messageId: first?.messageId,
       briefRevision: brief?.isInPrompt ? brief.revision : undefined,
-      chosen: await this.workspaces.choose(runId, leaseId, work),
+      chosen: await this.workspaces.choose(params),
       caps: params,
       profile,
       resumeSessionId,

@@ -32,14 +32,15 @@ export class ServedWorkspaces {
   ) {}
 
   /** Gives the workspace under this id: the one that is here, or else a new one with this work. */
-  async choose(runId: string, leaseId: string, { head, tree, commit }: LinkWork): Promise<ChosenWorkspace> {
+  async choose({ runId, leaseId, work, isFromMain }: Params<'link/start'>): Promise<ChosenWorkspace> {
+    const { head, tree, commit } = work;
     const { main, scratch } = this.checkouts;
     await this.refs.run(async () =>
       setRefs(main, { [LATEST]: head, ...((await main.head()) === null && { HEAD: head }) }, ['--no-deref']),
     );
     if (this.find(leaseId)) return { lease: this.leases.usable(leaseId) };
     const lease = { ...(await this.leases.plan(runId, 'write', 'gitWorktree')), leaseId, path: join(scratch, leaseId) };
-    return { lease, from: { head, base: head, files: commit === head ? undefined : tree } };
+    return { lease, from: { head, base: head, files: commit === head ? undefined : tree, isFromMain } };
   }
 
   collect(leaseId: string): Promise<Result<'link/collect'>> {

@@ -72,7 +72,7 @@ class Retention implements Service {
       total.runsPruned += batch.runs;
     }
     this.eraseFromWal();
-    return { ...total, cacheBytesFreed: await this.cache.shrinkTo(-1), sequence: this.journal.lastSequence };
+    return { ...total, cacheBytesFreed: await this.cache.clear(), sequence: this.journal.lastSequence };
   }
 
   /**

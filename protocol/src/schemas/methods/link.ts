@@ -125,6 +125,8 @@ export const LINK_METHODS = {
       brief: Optional(Shape({ ...Brief, isInPrompt: Type.Boolean() })),
       /** What the workspace is made with, if it is not there. */
       work: Work,
+      /** Whether that has no worker's changes, and so may fill the cache of prepare steps. */
+      isFromMain: Type.Boolean(),
     }),
     result: Shape({}),
   },
