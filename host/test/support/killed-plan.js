@@ -28,14 +28,16 @@ export async function killedPlan({ size, seed }) {
   const landed = () => {
     const count = Number(box.sh('git rev-list --count main..crew/units'));
     if (count > lastLanded) [lastLanded, killsThen] = [count, kills];
-    assert.ok(kills - killsThen < 60, `the plan is stuck at ${count}`);
     return count;
   };
   const kill = async () => {
     // Only a daemon that has answered is killed, so that its pid is known to be its own.
     await until('a daemon answers', () => box.call('runtime/status').catch(() => false));
-    // Lives get longer while nothing lands, as on a slow machine.
-    await sleep(numbers.pop() + 100 * (kills - killsThen));
+    // Lives double while nothing lands. On a slow machine, `plan run` would otherwise give up on so many idle ones.
+    await sleep(numbers.pop() + 50 * (2 ** (kills - killsThen) - 1));
+    const { tasks: now } = await box.call('plan/status', { name: 'units' });
+    const isStuck = kills - killsThen >= 10 || now.some(({ state }) => ['failed', 'needsYou'].includes(state));
+    assert.ok(!isStuck, `the plan is stuck: ${JSON.stringify(now.filter(({ state }) => state !== 'landed'))}`);
     await box.killDaemon();
     kills++;
   };
@@ -43,8 +45,10 @@ export async function killedPlan({ size, seed }) {
   box.release('part-0');
   const watcher = box.start(['plan', 'run', file], { stdio: 'ignore' });
   await until('it has a branch', () => box.git('branch', '--list', 'crew/units'));
-  while (landed() < second) await kill();
-  assert.equal(watcher.exitCode, null, 'the command that waits outlives every daemon');
+  while (landed() < second) {
+    await kill();
+    assert.equal(watcher.exitCode, null, 'the command that waits outlives every daemon');
+  }
   watcher.kill('SIGKILL');
   box.release(`part-${second}`);
   while (landed() < third) await box.json('plan resume', 'units', '--detach').then(kill);

@@ -1,5 +1,5 @@
 // Follows a plan until it ends: a live table on a terminal, and plain lines elsewhere.
-import { inWords, RpcError } from '@crewd/protocol';
+import { CrewError, DisconnectedError, inWords, RpcError } from '@crewd/protocol';
 import type { Envelope, PlanTask, ResilientClient } from '@crewd/protocol';
 import { widthOf } from '../../core/commands/columns.js';
 import { callerEnv } from '../../core/commands/daemon-client.js';
@@ -128,6 +128,14 @@ async function untilSettled(client: ResilientClient, name: string, isAttended: b
   }
 }
 
+/** Names the step that an event stands for. What each new daemon does again, such as starting a check, has one name. */
+function stepOf({ event, sequence }: Envelope): string | undefined {
+  if (event.type === 'planTaskEvent') return String(sequence);
+  if (event.type !== 'landingEvent') return undefined;
+  const { landingId, state, endedAt } = event.payload.landing;
+  return [landingId, state, endedAt].join();
+}
+
 /** Resolves with the plan once it has ended, or nothing more can happen without a person. */
 export async function watchPlan(client: ResilientClient, status: Status): Promise<Status> {
   const { name } = status;
@@ -142,18 +150,23 @@ export async function watchPlan(client: ResilientClient, status: Status): Promis
     process.kill(process.pid, 'SIGINT');
   });
   try {
-    let steps = 0;
+    const steps = new Set<string | undefined>([undefined]);
     await client.subscribe(status.sequence, (envelope) => {
-      steps += Number(envelope.event.type === 'planTaskEvent');
+      steps.add(stepOf(envelope));
       view.show(envelope);
     });
     for (;;) {
-      const before = steps;
+      const before = steps.size;
       try {
         return await untilSettled(client, name, isAttended);
       } catch (error) {
         // A daemon may die any number of times, as long as the plan gets further in between.
-        if (error instanceof RpcError || steps === before) throw error;
+        if (!(error instanceof RpcError) && steps.size > before) continue;
+        if (!(error instanceof DisconnectedError)) throw error;
+        const remedy = `Look for the cause with \`crewd doctor\`. Then \`crewd plan resume ${name}\` goes on.`;
+        throw new CrewError('the daemon keeps dying, and the plan gets no further', remedy, {
+          code: 'connection_lost',
+        });
       }
     }
   } finally {
