@@ -1,10 +1,12 @@
 import assert from 'node:assert/strict';
-import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, utimesSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { Leases } from '../../dist/core/workspaces/leases.js';
 import { inProcess } from '../support/in-process.js';
-import { tool } from '../support/sandbox.js';
+import { tool, until } from '../support/sandbox.js';
 import { filesIn } from '../support/trees.js';
+
+const isSameSecond = (one, other) => Math.floor(one / 1000) === Math.floor(other / 1000);
 
 describe('workspaces', () => {
   let box;
@@ -55,6 +57,39 @@ describe('workspaces', () => {
       assert.deepEqual(JSON.parse(atob(contentBase64)), { conflicts });
     });
   }
+
+  it('miss no edit in a large checkout, whose index they leave as it is', async () => {
+    const names = Array.from({ length: 1_500 }, (_, index) => `many/${'long'.repeat(40)}-${index}`);
+    commit(Object.fromEntries(names.map((name) => [name, 'same\n'])));
+    const { leaseId, workspacePath } = await work('true');
+    const index = join(box.repository, '.git/worktrees', leaseId, 'index');
+    const [before, { mtime }] = [readFileSync(index), statSync(index)];
+    const inspect = async () => {
+      const { files, dirtyFileCount, untrackedFileCount } = await box.call('workspace/inspect', { leaseId });
+      return [files.map(({ path }) => path), dirtyFileCount, untrackedFileCount];
+    };
+    // An edit that git can tell only by reading the file, since it has the size and the second of the checkout.
+    box.git('config', 'core.trustctime', 'false');
+    const last = names.toSorted().findLast((name) => isSameSecond(statSync(join(workspacePath, name)).mtime, mtime));
+    const hidden = last ?? names[0];
+    writeFileSync(join(workspacePath, hidden), 'edit\n');
+    utimesSync(join(workspacePath, hidden), mtime, mtime);
+    await until('the next second', () => !isSameSecond(new Date(), mtime));
+    assert.deepEqual(await inspect(), [[hidden], 1, 0]);
+    assert.ok(existsSync(`${workspacePath}.index`), 'it has a refreshed copy');
+
+    writeFileSync(join(workspacePath, 'a.txt'), 'c\n');
+    writeFileSync(join(workspacePath, 'new.txt'), 'new\n');
+    writeFileSync(join(workspacePath, 'x.env'), 'ignored\n');
+    assert.deepEqual(await inspect(), [['a.txt', hidden, 'new.txt'], 2, 1]);
+    assert.deepEqual(readFileSync(index), before);
+    box.git('-C', workspacePath, 'add', '--force', 'x.env');
+    assert.deepEqual(await inspect(), [['a.txt', hidden, 'new.txt', 'x.env'], 3, 1]);
+
+    const { savedRef } = await box.call('workspace/release', { leaseId });
+    assert.equal(box.git('show', `${savedRef}:${hidden}`), 'edit\n');
+    await until('its files are deleted', () => readdirSync(box.paths.workspaces).length === 0);
+  });
 
   it('apply commits onto a shared write lease, which excludes other shared ones', async () => {
     const { runId, leaseId: from } = await work(

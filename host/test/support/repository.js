@@ -54,8 +54,11 @@ const REPOSITORY = {
 
   leftovers() {
     const own = readdirSync(join(this.repository, '.git')).filter((name) => /crew|\.lock$/.test(name));
-    const workspaces = existsSync(this.paths.workspaces) ? readdirSync(this.paths.workspaces) : [];
-    return [...own, ...workspaces, ...this.git('for-each-ref', 'refs/crew/leases').split('\n').filter(Boolean)];
+    const workspaces = () => (existsSync(this.paths.workspaces) ? readdirSync(this.paths.workspaces) : []);
+    // A removal that takes long goes on in another process, after the daemon has answered.
+    for (let tries = 0; tries < 300 && workspaces().some((name) => name.endsWith('.removing')); tries++)
+      this.sh('sleep 0.1', '/');
+    return [...own, ...workspaces(), ...this.git('for-each-ref', 'refs/crew/leases').split('\n').filter(Boolean)];
   },
 
   /** Gives an idle, isolated run in whose workspace a script has run. */

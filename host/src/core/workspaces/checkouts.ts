@@ -18,9 +18,11 @@ import { copyFiles, copyIndexEntries, walk } from './copying.js';
 import { linkFilterFiles, requireFilterFiles } from './filter-files.js';
 import { Git, gitFailure, joinPaths, splitPaths } from './git.js';
 import { gitDirectoryOf, isDisconnected } from './git-directories.js';
+import { RefreshedIndexes } from './refreshed-indexes.js';
 import { deleteRefsUnder } from './refs.js';
 import { baseOf, pin, pinsOf } from './revisions.js';
-import { PRIVATE_INDEX_PREFIX, takeSnapshot } from './snapshot.js';
+import { PRIVATE_INDEX_PREFIX } from './private-index.js';
+import { allBut, takeSnapshot } from './snapshot.js';
 import type { Snapshot } from './snapshot.js';
 import { checkOutSubmodules } from './submodules.js';
 
@@ -54,6 +56,7 @@ async function isTop(git: Git): Promise<boolean> {
 export class Checkouts {
   /** Serializes changes to git's list of worktrees, which is not safe against two at once. */
   private readonly worktreeList = new Semaphore(1);
+  private readonly indexes = new RefreshedIndexes();
   private readonly removals = new Map<string, Promise<void>>();
 
   constructor(
@@ -165,6 +168,7 @@ export class Checkouts {
     writeFileSync(`${path}.included`, joinPaths(included), { mode: 0o600 });
     await copyFiles(this.main, git, included, limits);
     if (files !== undefined) await git.text('read-tree', '--reset', '-u', '--no-recurse-submodules', files);
+    await this.indexes.add(git);
     const others = readdirSync(this.scratch).map((name) => join(this.scratch, name));
     await checkOutSubmodules(
       git,
@@ -203,7 +207,13 @@ export class Checkouts {
     const options = { scratch: this.scratch, base: lease.baseRevision, excluded, frozen, main: this.main };
     if (lease.isolationKind === 'shared') return takeSnapshot(git, options);
     await requireFilterFiles(git);
-    return takeSnapshot(git, { ...options, measuredFrom: () => this.baseOf(lease) });
+    return takeSnapshot(await this.indexes.forReading(git), { ...options, measuredFrom: () => this.baseOf(lease) });
+  }
+
+  /** Gives the lines of `git status --porcelain` for a workspace. */
+  async status(lease: Lease): Promise<string[]> {
+    const git = await this.indexes.forReading(this.gitOf(lease));
+    return git.paths('status', '--porcelain', '-z', '--untracked-files=all', '--no-renames', ...allBut(lease.excluded));
   }
 
   /** Gives the commit that a workspace's changes are measured from, for bringing them to the main checkout. */
@@ -238,7 +248,8 @@ export class Checkouts {
     await this.removals.get(renamed);
     if (existsSync(path) && existsSync(renamed)) await removeTree(renamed);
     if (existsSync(path)) await rename(path, renamed);
-    await withinTime(REMOVAL_WAIT_MS, this.removeRenamed(renamed), () => undefined);
+    await withinTime(this.indexes.isLarge(path) ? 0 : REMOVAL_WAIT_MS, this.removeRenamed(renamed), () => undefined);
+    await this.indexes.remove(path);
     await rm(`${path}.included`, { force: true });
     if (!existsSync(this.paths.repository)) return;
     // Removes git's record of the worktree by hand. git cannot remove one that a killed git has only half made.

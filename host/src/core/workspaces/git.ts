@@ -245,7 +245,8 @@ export class Git {
 
   /** Gives the absolute path of one of git's own files, such as `index`. */
   async pathOf(name: string): Promise<string> {
-    const isOwn = OWN_FILES.includes(name) && !this.env.GIT_INDEX_FILE;
+    if (name === 'index' && this.env.GIT_INDEX_FILE) return this.env.GIT_INDEX_FILE;
+    const isOwn = OWN_FILES.includes(name);
     const isShared = SHARED_FILES.test(name);
     const directory = this.gitDirectory && (isOwn ? this.gitDirectory : isShared && commonDirectoryOf(this.directory));
     if (directory) return join(directory, name);

@@ -20,6 +20,7 @@ import type { StartingPoint } from './checkouts.js';
 import { SavedWork } from './saving.js';
 import { Measuring } from './measuring.js';
 import { Preparation } from './preparation.js';
+import type { Snapshot } from './snapshot.js';
 import { shortId } from '../../system/text.js';
 import { Hooks } from '../hooks.js';
 
@@ -207,8 +208,11 @@ export class Leases {
     }
   }
 
-  /** Saves and removes a workspace. If that is already in progress, gives its result. */
-  async release(leaseId: string): Promise<Result<'workspace/release'>> {
+  /**
+   * Saves and removes a workspace. If that is already in progress, gives its result. `taken` is a snapshot from just
+   * now, with no worker in the workspace.
+   */
+  async release(leaseId: string, taken?: Snapshot): Promise<Result<'workspace/release'>> {
     const inProgress = this.releasing.get(leaseId);
     if (inProgress) return inProgress;
     const { state, runId, isolationKind, savedRef: earlier } = this.records.leases.get(leaseId);
@@ -227,17 +231,16 @@ export class Leases {
         : 'Its lease is released, so there is nothing more to do.';
       throw new RpcError('workspace_gone', `the workspace of run ${shortId(runId)} was already released`, remedy);
     }
-    const release = this.saveAndRemove(this.usable(leaseId)).finally(() => this.releasing.delete(leaseId));
+    const release = this.saveAndRemove(this.usable(leaseId), taken).finally(() => this.releasing.delete(leaseId));
     this.releasing.set(leaseId, release);
     return release;
   }
 
-  private async saveAndRemove(stored: Lease): Promise<Result<'workspace/release'>> {
+  private async saveAndRemove(stored: Lease, taken?: Snapshot): Promise<Result<'workspace/release'>> {
     // Measures it a last time, so that lists can still say what it held.
-    const snapshot = this.measuring.isDue(stored)
-      ? await this.checkouts.snapshot(stored).catch(() => undefined)
-      : undefined;
-    const measured = snapshot && (await this.measuring.measure(stored, snapshot).catch(() => undefined));
+    const isDue = this.measuring.isDue(stored);
+    const snapshot = taken ?? (isDue ? await this.checkouts.snapshot(stored).catch(() => undefined) : undefined);
+    const measured = isDue && snapshot && (await this.measuring.measure(stored, snapshot).catch(() => undefined));
     const lease = measured ? { ...stored, measured } : stored;
     let { savedRef } = lease;
     try {

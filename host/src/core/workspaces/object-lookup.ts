@@ -1,8 +1,8 @@
+// Resolves names to object ids through one `git cat-file` for each checkout. A landing asks dozens of such questions in a
+// row, and starting git for each would take most of its time.
 import { createInterface } from 'node:readline';
 import { PassThrough } from 'node:stream';
 import type { Readable, Writable } from 'node:stream';
-// Resolves names to object ids through one `git cat-file` for each checkout. A landing asks dozens of such questions in a
-// row, and starting git for each took most of its time.
 
 /** A process is dropped this soon, so that it holds no pack that has been deleted and no config that has changed. */
 const IDLE_MS = 100;

@@ -8,7 +8,7 @@ import type { StartingPoint } from './checkouts.js';
 import { linesOf } from './git.js';
 import { setRefs } from './refs.js';
 import { baseOf, holds, pin, pinsOf, tipOf } from './revisions.js';
-import { copyIndex, withPrivateIndex } from './snapshot.js';
+import { copyIndex, withPrivateIndex } from './private-index.js';
 import type { Snapshot } from './snapshot.js';
 import { entriesIn, hasLanded, holdsChange, pathsIn } from './tree-merge.js';
 

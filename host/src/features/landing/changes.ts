@@ -11,7 +11,6 @@ import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
 import { filesChangedBy, submodulesMovedBy } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
-import { allBut } from '../../core/workspaces/snapshot.js';
 import { service } from '../../system/injection.js';
 import { changeOfPatch, landChange, landCommits, WRITING } from './applying.js';
 import { requireWholeWork } from './obstacles.js';
@@ -36,10 +35,8 @@ export class Changes {
   async inspect(leaseId: string): Promise<Result<'workspace/inspect'>> {
     const lease = this.leases.usable(leaseId);
     const git = this.checkouts.gitOf(lease);
-    const { change, head, omitted } = await this.read(lease);
+    const [{ change, head, omitted }, status] = await Promise.all([this.read(lease), this.checkouts.status(lease)]);
     const commits = linesOf(await git.text('rev-list', '--reverse', head ?? change.from, `^${change.from}`));
-    const statusArgs = ['status', '--porcelain', '-z', '--untracked-files=all', '--no-renames'];
-    const status = await git.paths(...statusArgs, ...allBut(lease.excluded));
     const untrackedFileCount = status.filter((entry) => entry.startsWith('??')).length;
     return {
       patchArtifactId: await this.storePatch(lease, change, head, true),

@@ -8,7 +8,7 @@ import { clock, isCheckout } from '@crewd/protocol';
 import { Git, GitKilledError, joinPaths, shownPath } from '../../core/workspaces/git.js';
 import { removeLeftLocks } from '../../core/workspaces/refs.js';
 import { holds } from '../../core/workspaces/revisions.js';
-import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
+import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { entriesIn, SUBMODULE_MODE } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange, TreeEntry } from '../../core/workspaces/tree-merge.js';
 import { removeTree } from '../../system/commands.js';

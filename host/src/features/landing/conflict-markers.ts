@@ -1,7 +1,7 @@
 // Finds conflict markers, and writes them where git leaves none.
 import { joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
-import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
+import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { entriesIn } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 

@@ -5,7 +5,7 @@ import { clock, RpcError, systemCodeOf } from '@crewd/protocol';
 import { gitFailure, GitKilledError } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { removeLeftLocks } from '../../core/workspaces/refs.js';
-import { copyIndex } from '../../core/workspaces/snapshot.js';
+import { copyIndex } from '../../core/workspaces/private-index.js';
 
 /** How long another git may hold the index. An editor's `git status` takes far less. */
 const INDEX_WAIT_MS = 2_000;

@@ -3,7 +3,7 @@ import { mkdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
-import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
+import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { entriesIn, mergeTrees, pathsIn } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 

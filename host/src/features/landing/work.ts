@@ -9,6 +9,7 @@ import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
 import type { Committed } from '../../core/workspaces/revisions.js';
+import type { Snapshot } from '../../core/workspaces/snapshot.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { requireRepository } from '../../system/remedies.js';
 import { shortId } from '../../system/text.js';
@@ -108,10 +109,10 @@ export class Work {
   }
 
   /** Whether a workspace's files and HEAD are still as they were captured. */
-  async isUnchanged(lease: Lease, work: string): Promise<boolean> {
+  async isUnchanged(lease: Lease, work: string, snapshot?: Snapshot): Promise<boolean> {
     const git = this.checkouts.gitOf(lease);
     const isSameHead = (await git.head()) === (await git.commitOf(`${work}^`));
-    return isSameHead && (await this.checkouts.snapshot(lease)).tree === (await git.treeOf(work));
+    return isSameHead && (snapshot ?? (await this.checkouts.snapshot(lease))).tree === (await git.treeOf(work));
   }
 
   rebase(terms: Omit<Rebase, 'withheld'>, callerEnv: Environment): Promise<Rebased> {

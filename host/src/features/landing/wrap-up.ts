@@ -5,6 +5,7 @@ import { Jobs } from '../../core/jobs.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
 import { RunEndings } from '../../core/runs/run-methods.js';
+import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { service } from '../../system/injection.js';
 import { Landings } from './landings.js';
@@ -17,6 +18,7 @@ export class WrapUp {
     private readonly records: Records,
     private readonly redactor: Redactor,
     private readonly endings: RunEndings,
+    private readonly checkouts: Checkouts,
     private readonly leases: Leases,
     private readonly work: Work,
     private readonly landings: Landings,
@@ -38,11 +40,16 @@ export class WrapUp {
   private async release(landing: Landing): Promise<string | undefined> {
     const { leaseId, work } = landing;
     const lease = this.leases.usable(leaseId);
+    const isUnused = (): boolean => this.leases.usersOf(leaseId).length === 0;
+    const wasUnused = isUnused();
     // A release that was cut short may have removed the directory already.
-    const isUnchanged = !existsSync(lease.path) || (await this.work.isUnchanged(lease, work));
+    const snapshot = existsSync(lease.path) ? await this.checkouts.snapshot(lease) : undefined;
+    const isUnchanged = !snapshot || (await this.work.isUnchanged(lease, work, snapshot));
     if (!isUnchanged || this.leases.busyRunIn(leaseId)) return 'its workspace is kept, because work there has gone on';
+    // A worker may still write as it exits, so its workspace gets another snapshot.
+    const last = wasUnused && isUnused() ? snapshot : undefined;
     await this.finish(landing, () => true);
-    const { released, detail } = await this.leases.release(leaseId);
+    const { released, detail } = await this.leases.release(leaseId, last);
     if (released) return undefined;
     throw new RpcError('git_failed', detail!, 'Mend that, and use `crewd release`.');
   }

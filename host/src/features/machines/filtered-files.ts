@@ -3,7 +3,7 @@
 import { basename } from 'node:path';
 import { RpcError } from '@crewd/protocol';
 import { Git, joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
-import { withPrivateIndex } from '../../core/workspaces/snapshot.js';
+import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { pathsIn } from '../../core/workspaces/tree-merge.js';
 import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 import { listFiles } from '../landing/index.js';
