@@ -462,6 +462,23 @@ describe('a plan', () => {
     assert.deepEqual([(await resume()).state, box.onBranch('a')], ['done', 'half\nrest\n']);
   });
 
+  it('leaves no inbox item for a prompt that a stop cut off, since it asks again', async () => {
+    box.faults.swallowsPrompts = true;
+    await box.submit([task('a')]);
+    await until('the prompt is sent', async () =>
+      (await box.call('message/list', { runId: 'a' }).catch(() => ({ messages: [] }))).messages.some(
+        ({ deliveryState }) => deliveryState === 'sent',
+      ),
+    );
+    await box.stopDaemon();
+    box.faults = {};
+    assert.deepEqual(
+      (await box.inbox()).map(({ kind }) => kind),
+      ['plan'],
+    );
+    assert.deepEqual([(await resume()).state, await box.inbox()], ['done', []]);
+  });
+
   it('pauses while the config cannot be read', async () => {
     play(box, [/^Write a/, [{ until: 'go' }, { run: 'touch a' }]]);
     await box.submit([task('a'), task('b', { after: ['a'] })]);

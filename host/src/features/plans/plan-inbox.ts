@@ -9,7 +9,7 @@ import { Notifier } from '../inbox/index.js';
 import { PlanStore } from './plan-store.js';
 import { actionsForPlan, actionsForTask, openRunsOf } from './remedies.js';
 import { PLAN_TABLE, PLAN_TASKS } from './tables.js';
-import { isDone } from './task-states.js';
+import { isDone, workersOf } from './task-states.js';
 
 /** The items about a task's runs that its plan sees to. */
 const COVERED: InboxEntry['kind'][] = ['work', 'landing', 'report', 'quota', 'apiError'];
@@ -50,7 +50,17 @@ export function planEntries(records: Records): InboxEntry[] {
   ];
 }
 
-export function coversEntry(records: Records, { kind, runId }: InboxEntry): boolean {
+/** Whether a message is the prompt of an ended run that a plan has replaced, or will. */
+function isAskedAgain(records: Records, messageId: string): boolean {
+  const { kind, runId } = records.messages.get(messageId);
+  const { taskId, completedAt } = records.runs.get(runId);
+  const task = kind === 'assign' && completedAt !== null ? records.table(PLAN_TASKS).find(taskId) : undefined;
+  if (!task) return false;
+  return records.runs.last({ taskId })!.runId !== runId || workersOf(task).some((worker) => worker.runId === runId);
+}
+
+export function coversEntry(records: Records, { id, kind, runId }: InboxEntry): boolean {
+  if (kind === 'unknownDelivery') return isAskedAgain(records, id);
   const task = COVERED.includes(kind) ? records.table(PLAN_TASKS).find(records.runs.get(runId).taskId) : undefined;
   if (!task) return false;
   return kind === 'quota' || task.retiredRunIds.includes(runId) || (!isDone(task) && task.state !== 'cancelled');
