@@ -74,7 +74,7 @@ describe('workspaces', () => {
     const hidden = last ?? names[0];
     writeFileSync(join(workspacePath, hidden), 'edit\n');
     utimesSync(join(workspacePath, hidden), mtime, mtime);
-    await until('the next second', () => !isSameSecond(new Date(), mtime));
+    await until('the next second', () => Math.floor((Date.now() - 100) / 1000) > Math.floor(mtime / 1000));
     assert.deepEqual(await inspect(), [[hidden], 1, 0]);
     assert.ok(existsSync(`${workspacePath}.index`), 'it has a refreshed copy');
 

@@ -87,10 +87,11 @@ export function withSnapshot<Value>(
     // git refuses a path beyond a symlink, which the merge then reports as a conflict.
     if (present.length > 0) await indexed.attempt(['update-index', '--add', '-z', '--stdin'], joinPaths(present));
     const unread = Array.from(added.stderr.matchAll(/could not open directory '(.+)':/g), ([, path]) => path!);
-    const [nested, tree] = await Promise.all([
-      base === null ? [] : findNestedWork(indexed, base, main),
-      indexed.text('write-tree'),
-    ]);
+    const writing = indexed.text('write-tree');
+    const finding = base === null ? Promise.resolve([]) : findNestedWork(indexed, base, main);
+    // Both end before either's error removes the index.
+    await Promise.allSettled([writing, finding]);
+    const [tree, nested] = [await writing, await finding];
     const omitted = [...new Set([...unadded.map(shownPath), ...unread, ...nested])];
     return work({ tree, omitted }, indexed);
   });

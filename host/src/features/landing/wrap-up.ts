@@ -40,7 +40,9 @@ export class WrapUp {
   private async release(landing: Landing): Promise<string | undefined> {
     const { leaseId, work } = landing;
     const lease = this.leases.usable(leaseId);
-    const isUnused = (): boolean => this.leases.usersOf(leaseId).length === 0;
+    // Files can come from another machine even after its run has ended.
+    const isUnused = (): boolean =>
+      this.leases.usersOf(leaseId).length === 0 && this.records.runs.last({ leaseId })?.machine === undefined;
     const wasUnused = isUnused();
     // A release that was cut short may have removed the directory already.
     const snapshot = existsSync(lease.path) ? await this.checkouts.snapshot(lease) : undefined;
