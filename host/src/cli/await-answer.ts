@@ -3,6 +3,7 @@ import { clock, describeOutcome, isFinal, RpcError } from '@crewd/protocol';
 import type { Envelope, ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from '../core/commands/invocation.js';
 import { print, printJson, tell } from '../core/commands/output.js';
+import { isUndelivered, isWaitOver } from '../core/messages/delivery.js';
 import { shortId } from '../system/text.js';
 import { AttentionPrompt } from './attention-prompt.js';
 import { describeEvent, describeUsage } from './wording.js';
@@ -69,8 +70,7 @@ export async function awaitAnswer(client: ResilientClient, options: AwaitOptions
       // Waits briefly for the events that led to the answer, which can arrive after it, so that the output is in order.
       for (const until = clock.now() + FEED_LAG_MS; lastSequence < result.sequence && clock.now() < until;)
         await sleep(1);
-      const isUndelivered = result.deliveryState === 'failed' || result.deliveryState === 'unknown';
-      if (result.outcome !== null || result.timedOut || isFinal(result.state) || isUndelivered) {
+      if (result.timedOut || isWaitOver(result)) {
         await limit.enter(result.timedOut ? 'waiting' : 'answered', runId);
         return result;
       }
@@ -99,8 +99,8 @@ export function noAnswer(answer: Answer): RpcError {
   if (outcome !== null && outcome !== 'normal')
     return new RpcError(OUTCOME_CODES[outcome], describeOutcome({ ...answer, outcome }), remedy, { runId });
   const cause = `run ${shortId(runId)} has no answer (state: ${isFinal(state) ? state : 'open'})${reason ? `: ${reason}` : ''}`;
-  const isUndelivered = !isFinal(state) && (deliveryState === 'failed' || deliveryState === 'unknown');
-  return new RpcError(isUndelivered ? 'not_delivered' : 'run_ended', cause, remedy, { runId });
+  const code = !isFinal(state) && isUndelivered(deliveryState) ? 'not_delivered' : 'run_ended';
+  return new RpcError(code, cause, remedy, { runId });
 }
 
 /** Prints an answer, or why there is none. Returns the exit status. */

@@ -2,7 +2,7 @@ import { availableParallelism } from 'node:os';
 import { join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { adapterReport, proveAdapter, proveDisplay, proveMachine } from '@crewd/conformance';
-import type { Debugging, Way } from '@crewd/conformance';
+import type { Debugging, Way as RunMode } from '@crewd/conformance';
 import { CrewError, messageOf } from '@crewd/protocol';
 import type { AdapterReport, DisplayReport, MachineReport, RuntimePaths } from '@crewd/protocol';
 import type { AdapterManifest, DisplayManifest, MachineManifest } from '@crewd/protocol/plugin';
@@ -28,7 +28,7 @@ const MAX_CONCURRENCY = 16;
 export interface ConformanceRunnerOptions {
   paths: RuntimePaths;
   settings: Settings;
-  way: Way;
+  way: RunMode;
   only?: string[];
   onlySetups?: string[];
   debugging?: Debugging;
@@ -39,7 +39,7 @@ export interface ConformanceRunnerOptions {
 /**
  * How many scenarios may run at once. A replay mostly waits, a vendor is CPU-bound, and an account has a rate limit.
  */
-function concurrencyFor(way: Way): number {
+function concurrencyFor(way: RunMode): number {
   if (way.mode === 'live' && way.model === 'vendor') return 1;
   return Math.min(way.mode === 'fixture' ? 4 * availableParallelism() : availableParallelism() + 1, MAX_CONCURRENCY);
 }

@@ -103,7 +103,7 @@ export const WATCHING: Command[] = [
       ['--grep <text>', 'Only those with that text in their name, title, prompt or last answer'],
       SINCE,
       ['--watch', 'Keep the table up to date, with keys to attach, approve, answer and land'],
-      ['--pane', 'Open that table in a pane of tmux, Herdr or a terminal'],
+      ['--pane', 'Open that table in a pane'],
       ...PANE,
       ALL,
       ...CLIENT,

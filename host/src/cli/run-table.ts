@@ -2,7 +2,7 @@ import { ageOf, describeCost, labelOf } from '@crewd/protocol';
 import type { Result } from '@crewd/protocol';
 import { fit, widthOf } from '../core/commands/columns.js';
 import { oneLine } from '../core/commands/output.js';
-import { shortId } from '../system/text.js';
+import { count, shortId } from '../system/text.js';
 
 export type Row = Result<'run/overview'>['runs'][number] & { repository?: string };
 
@@ -13,7 +13,7 @@ const TITLE_COLUMNS = 32;
 export function describeChange({ change }: Row): string {
   if (!change || change.files === 0) return '';
   const { files, insertions, deletions } = change;
-  return insertions + deletions === 0 ? `${files} file${files === 1 ? '' : 's'}` : `+${insertions} -${deletions}`;
+  return insertions + deletions === 0 ? count(files, 'file') : `+${insertions} -${deletions}`;
 }
 
 const CELLS: Record<string, (row: Row) => string> = {

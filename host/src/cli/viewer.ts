@@ -1,11 +1,10 @@
 // oxlint-disable no-control-regex -- terminal sequences are made of control characters
 import type { Socket } from 'node:net';
 import { CrewError, messageOf } from '@crewd/protocol';
-import { connectToAttachSocket } from '../keeper/attach-client.js';
+import { connectToAttachSocket, MARKER_TIMEOUT_MS } from '../keeper/attach-client.js';
 import { resizeSequence } from '../keeper/viewer-input.js';
 
 /** How long to wait for the attach marker. A keeper sends it at once; this allows for a loaded machine. */
-const MARKER_TIMEOUT_MS = 5_000;
 /** Ctrl-], also as the kitty and xterm keyboard protocols spell it once a vendor has turned one on. */
 const DETACH_KEY = /\x1d|\x1b\[93(?::\d*)*;(?:5|69|133|197)(?::1)?u|\x1b\[27;5;93~/;
 const ENDING_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT'];
@@ -35,7 +34,7 @@ export interface ViewOptions {
 }
 
 function connect(path: string): Promise<Socket> {
-  return connectToAttachSocket(path, MARKER_TIMEOUT_MS).catch((error: unknown) => {
+  return connectToAttachSocket(path).catch((error: unknown) => {
     throw new CrewError(
       `cannot attach to ${path}: ${messageOf(error)}`,
       'Its worker may have ended: see `crewd runs`.',

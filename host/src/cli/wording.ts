@@ -1,6 +1,7 @@
 import { commandsFor, needsNewMessage } from '@crewd/protocol';
 import type { Attention, Envelope, Usage } from '@crewd/protocol';
 import { hanging, oneLine } from '../core/commands/output.js';
+import { eitherCommand } from '../system/text.js';
 
 const DETAIL_CHARS = 100;
 
@@ -13,9 +14,7 @@ export function describeUsage({ inputTokens, cachedInputTokens, outputTokens, co
 
 /** Names the commands that resolve a run's attention. */
 export function remedyFor(runId: string, attention: Attention): string {
-  const commands = commandsFor(runId, attention)
-    .map((command) => `\`${command}\``)
-    .join(' or ');
+  const commands = eitherCommand(commandsFor(runId, attention));
   return needsNewMessage(attention) ? `${commands} tries again` : commands;
 }
 

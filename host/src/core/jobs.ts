@@ -8,7 +8,7 @@ export type JobKey = `${string}:${string}`;
 /** The reason with which the daemon's stop cancels work. */
 export const STOPPED = 'the daemon was stopped';
 
-const PASSING = [
+const TRANSIENT = [
   'daemon_stopping',
   'restarting',
   'too_many_workers',
@@ -17,9 +17,9 @@ const PASSING = [
   'machine_unreachable',
 ];
 
-/** Whether an error passes with time, and so says nothing of the work that met it. */
-export function isPassing(error: unknown): boolean {
-  return error instanceof RpcError && PASSING.includes(error.data.code);
+/** Whether an error ends with time, and so says nothing of the work that met it. */
+export function isTransient(error: unknown): boolean {
+  return error instanceof RpcError && TRANSIENT.includes(error.data.code);
 }
 
 /** Tracks the daemon's work in progress, with its locks and cancellation. Emits `change` when a job starts or ends. */
@@ -56,6 +56,11 @@ export class Jobs extends EventEmitter<{ change: [] }> {
       this.emit('change');
     });
     return result;
+  }
+
+  /** Resolves once the work that has this key now has ended. */
+  untilFree(key: JobKey): Promise<void> {
+    return this.exclusively(key, () => Promise.resolve());
   }
 
   /** Runs `work` with a signal that `cancel` aborts, as does the daemon's stop. */

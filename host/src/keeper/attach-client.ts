@@ -2,11 +2,13 @@ import { createConnection } from 'node:net';
 import type { Socket } from 'node:net';
 import { ATTACH_MARKER, clock, messageOf } from '@crewd/protocol';
 
+export const MARKER_TIMEOUT_MS = 5_000;
+
 /**
  * Connects to an attach socket, and resolves with the socket paused just after the marker. Rejects with the reason if
  * the socket is not live.
  */
-export function connectToAttachSocket(path: string, timeoutMs: number): Promise<Socket> {
+export function connectToAttachSocket(path: string, timeoutMs: number = MARKER_TIMEOUT_MS): Promise<Socket> {
   return new Promise((resolve, reject) => {
     const socket = createConnection(path);
     const timer = clock.after(timeoutMs, () => refuse(`it sent no liveness marker within ${timeoutMs} ms`));

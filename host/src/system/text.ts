@@ -40,6 +40,21 @@ export function startOf(text: string, length: number): string {
   return text.slice(0, length).replace(/[\ud800-\udbff]$/, '');
 }
 
+/** Cuts a text that is longer than `length`, and then adds an ellipsis. */
+export function clip(text: string, length: number): string {
+  return text.length > length ? `${startOf(text, length)}…` : text;
+}
+
+/** A number with its noun, such as "1 file" or "2 files". */
+export function count(number: number, noun: string): string {
+  return `${number} ${noun}${number === 1 ? '' : 's'}`;
+}
+
+/** Offers commands as alternatives. */
+export function eitherCommand(commands: string[], space: string = ' '): string {
+  return commands.map((command) => `\`${command}\``).join(` or${space}`);
+}
+
 /** The start of an id, which is how people see and type it. */
 export function shortId(id: string): string {
   return id.slice(0, 8);

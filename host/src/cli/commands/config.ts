@@ -3,7 +3,7 @@ import { dirname, join, resolve } from 'node:path';
 import { configLayerPaths, CrewError } from '@crewd/protocol';
 import type { ConfigLayer } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { print, printJson, tell, write } from '../../core/commands/output.js';
+import { print, printJson, tell, warn, write } from '../../core/commands/output.js';
 import { configSchema, defaultConfig, effectiveConfig } from '../../core/config/documents.js';
 import { readLayer, requireUsable } from '../../core/config/layer-file.js';
 import { loadSettings } from '../../core/config/settings.js';
@@ -23,7 +23,7 @@ function withProposals(layer: ConfigLayer, { checks: [check], steps: [step] }: D
 }
 
 function tellProposals({ checks, steps, warnings }: Detected, isTrusted: boolean): void {
-  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  warn(warnings);
   if (checks.length + steps.length === 0) return tell('Found no command that tests or prepares this project.');
   for (const [key, candidates] of Object.entries({ 'verify.command': checks, 'workspace.prepare': steps })) {
     const [proposal, ...others] = candidates.map(({ command, file }) => `${command} (from ${file})`);
@@ -66,7 +66,7 @@ export function show(invocation: Invocation): void {
   if (chosen[0] === '--defaults') return printJson(defaultConfig());
   const { paths } = invocation;
   const settings = loadSettings(paths, configLayerPaths(process.env, paths.repository), 'show');
-  for (const warning of settings.warnings) tell(`crewd: ${warning}`, 'yellow');
+  warn(settings.warnings);
   return printJson(effectiveConfig(settings));
 }
 

@@ -9,7 +9,7 @@ import {
   SCENARIOS,
   setupScenarios,
 } from '@crewd/conformance';
-import type { Way } from '@crewd/conformance';
+import type { Way as RunMode } from '@crewd/conformance';
 import { CrewError, findRepository, messageOf, RpcError } from '@crewd/protocol';
 import type { AdapterReport, DisplayReport, MachineReport } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
@@ -41,7 +41,7 @@ function choosePlugins(invocation: Invocation, catalog: Catalog): PluginPackage[
   throw new CrewError(`no ${kind} named "${name}" is installed`, `Use all, or one of ${names}.`, { code: 'not_found' });
 }
 
-function chooseWay(invocation: Invocation): Way {
+function chooseWay(invocation: Invocation): RunMode {
   const [isFixture, isScripted, records] = ['--fixture', '--scripted', '--record'].map((flag) => invocation.has(flag));
   const isLive = invocation.has('--live');
   const isOtherKind = invocation.has('--display') || invocation.has('--machine');

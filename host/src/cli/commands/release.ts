@@ -35,13 +35,13 @@ async function releaseOne(client: ResilientClient, runId: string): Promise<Outco
 }
 
 /** Chooses the workspaces by their files as they are now. One whose run is open is left, since that may go on. */
-async function choose(client: ResilientClient, named: string[], standings: Row['work'][]): Promise<Row[]> {
+async function choose(client: ResilientClient, named: string[], workStates: Row['work'][]): Promise<Row[]> {
   const leaseIds = new Set(await Promise.all(named.map((runId) => leaseOf(client, runId))));
   const rows = (await listRows(client, { fresh: true })).filter(
     ({ hasWorkspace, leaseId, work }) =>
       hasWorkspace &&
       (named.length === 0 || leaseIds.has(leaseId!)) &&
-      (standings.length === 0 || standings.includes(work)),
+      (workStates.length === 0 || workStates.includes(work)),
   );
   const open = new Set((await client.call('run/list', { ended: false })).runs.map(({ leaseId }) => leaseId));
   for (const row of rows.filter(({ leaseId, status }) => open.has(leaseId) && status === 'done'))
@@ -53,16 +53,16 @@ async function choose(client: ResilientClient, named: string[], standings: Row['
 }
 
 export function release(invocation: Invocation): Promise<number> {
-  const standings = [
+  const workStates = [
     invocation.has('--landed') ? 'landed' : [],
     invocation.has('--empty') ? 'unchanged' : [],
   ].flat() as Row['work'][];
-  if (invocation.args.length + standings.length === 0)
+  if (invocation.args.length + workStates.length === 0)
     throw invocation.misuse('release needs <run>, --landed or --empty');
   return withDaemon(invocation, async (client) => {
     const [named, isDry] = [await resolveRuns(invocation, client), invocation.has('--dry-run')];
-    if (standings.length === 0 && !isDry) return forEachRun(invocation, named, (runId) => releaseOne(client, runId));
-    const rows = new Map((await choose(client, named, standings)).map((row) => [row.runId, row]));
+    if (workStates.length === 0 && !isDry) return forEachRun(invocation, named, (runId) => releaseOne(client, runId));
+    const rows = new Map((await choose(client, named, workStates)).map((row) => [row.runId, row]));
     if (rows.size === 0 && !invocation.has('--json')) print('There is nothing to release.');
     const preview = (row: Row): Outcome => ({
       result: { released: false, work: row.work },

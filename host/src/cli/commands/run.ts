@@ -3,7 +3,7 @@ import { clock, DisconnectedError, isFinal, messageOf, PERMISSION_MODES, RpcErro
 import type { Params, ResilientClient, Result } from '@crewd/protocol';
 import { callerEnv, resolveRun, resolveTask, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { tell } from '../../core/commands/output.js';
+import { tell, warn } from '../../core/commands/output.js';
 import { promptText, readTextFile } from '../../core/commands/prompt-text.js';
 import { shortId } from '../../system/text.js';
 import { awaitAnswer, reportAnswer } from '../await-answer.js';
@@ -216,7 +216,7 @@ async function runToAnswer(
     return cancellation.settled();
   });
   const { runId } = started;
-  for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
+  warn(started.warnings);
   if (invocation.has('--detach') && !cancellation.done) {
     await limit.enter('answered', runId);
     invocation.report(started, runId);

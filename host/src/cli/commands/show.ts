@@ -3,7 +3,7 @@ import type { Branch, Landing, ResilientClient, Run } from '@crewd/protocol';
 import { callerEnv, collect, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { ifSupported } from '../../core/commands/older-daemon.js';
-import { hanging, oneLine, tell } from '../../core/commands/output.js';
+import { hanging, oneLine, warn } from '../../core/commands/output.js';
 import { describeBranch } from '../../features/branches/commands.js';
 import { describeLanding, describeVerification } from '../../features/landing/commands.js';
 import { shortId } from '../../system/text.js';
@@ -42,7 +42,7 @@ async function readCommits(
   const listed = leaseId && (await ifSupported(client.call('landing/list', { runId, limit: 1 })));
   if (!listed) return { landing: null, branches: [] };
   const { warnings } = await client.call('branch/refresh', { runId, callerEnv: callerEnv() });
-  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  warn(warnings);
   return { landing: listed.landings[0] ?? null, branches: (await client.call('branch/list', { runId })).branches };
 }
 

@@ -1,7 +1,8 @@
-import { clock, inWords, isFinal, labelOf, RpcError } from '@crewd/protocol';
+import { clock, inWords, labelOf, RpcError } from '@crewd/protocol';
 import type { ResilientClient, Result } from '@crewd/protocol';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { errorJson, hanging, print, printJson, tell } from '../../core/commands/output.js';
+import { isWaitOver } from '../../core/messages/delivery.js';
 import { shortId } from '../../system/text.js';
 import { noAnswer } from '../await-answer.js';
 import { resolveRuns } from '../several-runs.js';
@@ -19,9 +20,8 @@ async function awaitOne(client: ResilientClient, runId: string, { deadline }: Ti
       throughQuestions: true,
       timeoutMs: deadline === undefined ? undefined : Math.max(Math.ceil(deadline - clock.now()), 0),
     }));
-    const { outcome, timedOut, state, deliveryState, attention } = result;
-    if (outcome !== null || timedOut || isFinal(state) || deliveryState === 'failed' || deliveryState === 'unknown')
-      return result;
+    if (result.timedOut || isWaitOver(result)) return result;
+    const { attention } = result;
     if (!attention) continue;
     tell(`run ${shortId(runId)} needs you (${inWords(attention.kind)}): ${hanging(attention.detail, 4)}`, 'yellow');
     tell(`  answer with ${remedyFor(runId, attention)}`, 'yellow');

@@ -2,6 +2,7 @@
 import { basename } from 'node:path';
 import { inWords, labelOf } from '@crewd/protocol';
 import { oneLine } from '../../core/commands/output.js';
+import { eitherCommand } from '../../system/text.js';
 import { runTable } from '../run-table.js';
 import { NO_RUNS } from '../wording.js';
 import type { Board, Entry } from './board.js';
@@ -28,7 +29,7 @@ function detailsOf({ row, items }: Entry, isSelected: boolean): string[] {
   if (items.length === 0) return row?.note ? [oneLine(row.note, Infinity)] : [];
   return items.flatMap(({ kind, detail, commands }) => [
     oneLine(`${inWords(kind)}: ${detail}`, Infinity),
-    ...(isSelected ? [commands.map((command) => `\`${command}\``).join(' or ')] : []),
+    ...(isSelected ? [eitherCommand(commands)] : []),
   ]);
 }
 

@@ -3,6 +3,7 @@ import { CrewError, messageOf } from '@crewd/protocol';
 import { callerEnv } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { readLocalPlugins } from '../../core/commands/local-plugins.js';
+import { narrow, requirePlacement } from '../../core/panes/display-checks.js';
 import { displaysIn, loadDisplay } from '../../core/plugins/plugin-loader.js';
 import { DaemonLinks } from '../../features/dashboard/index.js';
 import { INSTALLATION } from '../../system/installation.js';
@@ -37,13 +38,12 @@ async function openPane(invocation: Invocation): Promise<void> {
   const named = visible.filter(({ manifest }) => manifest.name === asked);
   const reasons = named.length === 0 && invocation.has('--display') ? [`there is no visible display "${asked}"`] : [];
   for (const plugin of named.length + reasons.length > 0 ? named : visible) {
-    const { name: backend, capabilities } = plugin.manifest;
+    const { name: backend } = plugin.manifest;
     try {
       const display = await loadDisplay(plugin);
       const availability = await display.probe(request);
       if (!availability.available) throw new Error(availability.reason);
-      if (request.placement && !capabilities.placements.includes(request.placement))
-        throw new Error(`it has no ${request.placement} placement`);
+      requirePlacement(narrow(paths.stateRoot, plugin, availability.version), request.placement);
       const { paneRef, placement } = await display.open(request);
       return invocation.report({ backend, placement, paneRef }, `${backend} pane ${paneRef}`);
     } catch (error) {

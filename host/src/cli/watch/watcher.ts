@@ -7,7 +7,7 @@ import { oneLine } from '../../core/commands/output.js';
 import type { DaemonLinks } from '../../features/dashboard/index.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { withRemedy } from '../../system/remedies.js';
-import { shortId } from '../../system/text.js';
+import { count, shortId } from '../../system/text.js';
 import { Board } from './board.js';
 import type { Entry } from './board.js';
 import { Dialog } from './dialogs.js';
@@ -155,7 +155,7 @@ export class Watcher {
   private land(entry: Entry, runId: string): undefined {
     const action = this.find(entry, ({ method }) => method === 'landing/start')?.action ?? ACTIONS.land(runId);
     const { change } = entry.row!;
-    const text = `${change ? `It has changed ${change.files} ${change.files === 1 ? 'file' : 'files'}. ` : ''}Its work is checked, and committed to its branch.`;
+    const text = `${change ? `It has changed ${count(change.files, 'file')}. ` : ''}Its work is checked, and committed to its branch.`;
     this.dialog = new Dialog({
       title: `${action.label}: ${this.nameOf(entry)}?`,
       text,

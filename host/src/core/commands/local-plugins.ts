@@ -5,13 +5,13 @@ import { loadSettings } from '../config/settings.js';
 import type { Settings } from '../config/settings.js';
 import { readCatalog, readPackage, withBase } from '../plugins/catalog.js';
 import type { Catalog, PluginPackage } from '../plugins/catalog.js';
-import { tell } from './output.js';
+import { warn } from './output.js';
 
 /** The config and the plugins, as a daemon started from here would find them. */
 export function readLocalPlugins(paths: RuntimePaths): { settings: Settings; catalog: Catalog } {
   const settings = loadSettings(paths, configLayerPaths(process.env, paths.repository));
   const catalog = readCatalog(settings.pluginSources);
-  for (const warning of [...settings.warnings, ...catalog.problems]) tell(`crewd: ${warning}`, 'yellow');
+  warn([...settings.warnings, ...catalog.problems]);
   return { settings, catalog };
 }
 

@@ -2,7 +2,7 @@ import { fstatSync, writeFileSync } from 'node:fs';
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { CrewError } from '@crewd/protocol';
 import { remedyOf } from '../../system/remedies.js';
-import { showControls } from '../../system/text.js';
+import { clip, showControls } from '../../system/text.js';
 
 const STYLES = { dim: 2, red: 31, green: 32, yellow: 33 } as const;
 export type Style = keyof typeof STYLES;
@@ -50,9 +50,13 @@ export function tell(text: string, style?: Style): void {
   process.stderr.write(`${styled(process.stderr, text, style)}\n`);
 }
 
+export function warn(warnings: string[] = []): void {
+  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+}
+
 export function oneLine(text: string, maxChars: number): string {
   const line = text.replace(/\s+/g, ' ').trim();
-  return line.length > maxChars ? `${line.slice(0, maxChars - 1)}…` : line;
+  return line.length > maxChars ? clip(line, maxChars - 1) : line;
 }
 
 /** Indents all but the first line, so that a worker's text cannot pass for a line of Crew's. */

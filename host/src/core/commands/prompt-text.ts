@@ -1,5 +1,6 @@
 import { createReadStream, fstatSync } from 'node:fs';
 import { CrewError, LIMITS, messageOf } from '@crewd/protocol';
+import { readStreamUpTo } from '../../system/bounded-reading.js';
 import { decodeText } from '../../system/text.js';
 import type { Invocation } from './invocation.js';
 import { tell } from './output.js';
@@ -10,14 +11,8 @@ import { tell } from './output.js';
 const MAX_FILE_BYTES = 2 * LIMITS.promptBytes + 2;
 
 async function readBounded(path: string): Promise<string> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > MAX_FILE_BYTES) throw new Error(`it is over the limit of ${LIMITS.promptBytes} bytes (1 MiB)`);
-  }
-  return decodeText(Buffer.concat(chunks));
+  const stream = path === '-' ? process.stdin : createReadStream(path);
+  return decodeText(await readStreamUpTo(stream, MAX_FILE_BYTES, `${LIMITS.promptBytes} bytes (1 MiB)`));
 }
 
 /** Reads a text file, or standard input if the path is `-`. */

@@ -1,9 +1,9 @@
-import { readFileSync, statSync } from 'node:fs';
 import { CrewError, LIMITS, messageOf, systemCodeOf } from '@crewd/protocol';
 import type { ConfigLayer } from '@crewd/protocol';
 import { findProblem } from '@crewd/protocol/validate';
 import { parse, printParseErrorCode, visit } from 'jsonc-parser';
 import type { ParseError } from 'jsonc-parser';
+import { readFileUpTo } from '../../system/bounded-reading.js';
 import { decodeText } from '../../system/text.js';
 import { parseRule } from '../approvals/rule-syntax.js';
 import { findRunaway } from '../journal/user-patterns.js';
@@ -54,10 +54,7 @@ function requirePlainShape(file: string, text: string): void {
 
 function readText(file: string): string {
   try {
-    const stats = statSync(file);
-    if (!stats.isFile()) throw new Error('it is not a file');
-    if (stats.size > LIMITS.configBytes) throw new Error(`it is over the limit of ${LIMITS.configBytes} bytes`);
-    return decodeText(readFileSync(file));
+    return decodeText(readFileUpTo(file, LIMITS.configBytes));
   } catch (error) {
     if (systemCodeOf(error) === 'ENOENT' || systemCodeOf(error) === 'ENOTDIR') return '';
     throw invalid(file, `cannot be read: ${messageOf(error)}`);

@@ -23,21 +23,16 @@ export interface Settings {
 }
 
 function merge(config: Config, layer: ConfigLayer): Config {
+  const { security, plugins, ...sections } = config;
+  const merged = Object.entries(sections).map(([key, section]) => [
+    key,
+    { ...section, ...layer[key as keyof typeof sections] },
+  ]);
   return {
-    limits: { ...config.limits, ...layer.limits },
-    display: { ...config.display, ...layer.display },
-    workspace: { ...config.workspace, ...layer.workspace },
-    dashboard: { ...config.dashboard, ...layer.dashboard },
-    retention: { ...config.retention, ...layer.retention },
-    verify: { ...config.verify, ...layer.verify },
-    land: { ...config.land, ...layer.land },
-    approvals: { ...config.approvals, ...layer.approvals },
-    prices: { ...config.prices, ...layer.prices },
-    notify: { ...config.notify, ...layer.notify },
-    machines: { ...config.machines, ...layer.machines },
+    ...(Object.fromEntries(merged) as typeof sections),
     // Additive, so that no layer can drop another's redaction rules or plugins.
-    security: { patterns: [...config.security.patterns, ...(layer.security?.patterns ?? [])] },
-    plugins: [...config.plugins, ...(layer.plugins ?? [])],
+    security: { patterns: [...security.patterns, ...(layer.security?.patterns ?? [])] },
+    plugins: [...plugins, ...(layer.plugins ?? [])],
   };
 }
 

@@ -1,5 +1,5 @@
 import { LIMITS } from '@crewd/protocol';
-import type { Envelope, EventPayload, EventType } from '@crewd/protocol';
+import type { Envelope, EventType } from '@crewd/protocol';
 import type { Database } from './database.js';
 import { whereClause } from './table.js';
 
@@ -52,13 +52,6 @@ export class EventReader {
   lastTimestamp(runId: string): string {
     const sql = 'SELECT timestamp FROM events WHERE run_id = ? ORDER BY sequence DESC LIMIT 1';
     return this.database.statement<{ timestamp: string }>(sql).get(runId)!.timestamp;
-  }
-
-  /** A run's first prompt, as it was journaled. */
-  promptOf(runId: string): EventPayload<'runPromptEvent'> | undefined {
-    const sql = "SELECT payload FROM events WHERE run_id = ? AND type = 'runPromptEvent' LIMIT 1";
-    const row = this.database.statement<{ payload: string }>(sql).get(runId);
-    return row && (JSON.parse(row.payload) as EventPayload<'runPromptEvent'>);
   }
 
   hasTypeOtherThan(types: EventType[]): boolean {

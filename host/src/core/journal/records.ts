@@ -2,6 +2,7 @@ import { titleFrom } from '@crewd/protocol';
 import type {
   Approval,
   Artifact,
+  EventPayload,
   Lease,
   Message,
   Profile,
@@ -132,20 +133,24 @@ export class Records {
   }
 
   /** The leases whose workspaces are made, and not removed. */
-  workspacesThere(): Lease[] {
+  existingWorkspaces(): Lease[] {
     return [...this.leases.all({ state: 'active' }), ...this.leases.all({ state: 'cleanupFailed' })];
   }
 
+  lastTurnOf({ runId, turns }: Pick<Run, 'runId' | 'turns'>): Turn | undefined {
+    return this.turns.find(turnId(runId, turns));
+  }
+
   /** A run's first prompt, as it was journaled. */
-  promptOf(runId: string): Redacted | undefined {
-    const sql =
-      "SELECT payload ->> 'prompt' AS prompt FROM events WHERE run_id = ? AND type = 'runPromptEvent' LIMIT 1";
-    return this.database.statement<{ prompt: Redacted }>(sql).get(runId)?.prompt;
+  promptOf(runId: string): EventPayload<'runPromptEvent'> | undefined {
+    const sql = "SELECT payload FROM events WHERE run_id = ? AND type = 'runPromptEvent' LIMIT 1";
+    const row = this.database.statement<{ payload: string }>(sql).get(runId);
+    return row && (JSON.parse(row.payload) as EventPayload<'runPromptEvent'>);
   }
 
   /** A run's title. A run of the first release has none stored. */
   titleOf({ runId, taskId, title }: Run): string {
-    return title ?? titleFrom(this.tasks.get(taskId).title || (this.promptOf(runId) ?? ''));
+    return title ?? titleFrom(this.tasks.get(taskId).title || (this.promptOf(runId)?.prompt ?? ''));
   }
 
   /** The runs whose last turn ended because a quota ran out. */

@@ -1,6 +1,7 @@
 import { RpcError } from '@crewd/protocol';
 import type { Params, Question, Result } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
+import { clip } from '../../system/text.js';
 import type { Service } from '../feature.js';
 import { Records } from '../journal/records.js';
 import type { Actor } from '../rpc/actor.js';
@@ -16,7 +17,7 @@ type Send = Params<'message/send'>;
 const QUOTED_CHARS = 200;
 
 function headingOfAnswer({ questionId, text }: Question): string {
-  const quoted = `${text.slice(0, QUOTED_CHARS)}${text.length > QUOTED_CHARS ? '…' : ''}`;
+  const quoted = clip(text, QUOTED_CHARS);
   return `This answers your question ${questionId}. Once you have acted on it, call crew_answer_applied. You asked: "${quoted}"`;
 }
 

@@ -1,20 +1,19 @@
-import { messageOf, narrowDisplay } from '@crewd/protocol';
+import { messageOf } from '@crewd/protocol';
 import type { Params, Run, RuntimePaths } from '@crewd/protocol';
-import type { DisplayManifest, OpenedPane } from '@crewd/protocol/plugin';
+import type { OpenedPane } from '@crewd/protocol/plugin';
 import { Semaphore } from '../../system/concurrency.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { INSTALLATION } from '../../system/installation.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
-import type { PluginPackage } from '../plugins/catalog.js';
 import { displaysIn, loadDisplay } from '../plugins/plugin-loader.js';
-import { scenarioResultsIn, storedReports } from '../plugins/report-store.js';
 import { RunEditors } from '../runs/run-editor.js';
 import type { LaunchContext } from '../sessions/launch-planner.js';
+import { narrow, requirePlacement } from './display-checks.js';
+import type { DisplayPackage } from './display-checks.js';
 import { PaneFollower, paneStatusOf } from './pane-follower.js';
 
 export type DisplayPreference = Params<'run/submit'>['displayPreference'];
-type DisplayPackage = PluginPackage<DisplayManifest>;
 
 export interface PaneOptions {
   runId: string;
@@ -87,7 +86,7 @@ export class PaneOpener {
         try {
           const availability = await (await loadDisplay(plugin)).probe({ env: options.context.callerEnv });
           if (availability.available) {
-            const proven = this.narrow(plugin, availability.version ?? null);
+            const proven = narrow(this.paths.stateRoot, plugin, availability.version);
             return { ...search, found: { plugin: proven, pane: await this.openWith(proven, options) } };
           }
           search.reasons.push(`${plugin.manifest.name}: ${availability.reason}`);
@@ -100,28 +99,13 @@ export class PaneOpener {
     return search;
   }
 
-  /**
-   * Removes the capabilities that conformance has disproved for this version of the display. Throws if a core scenario
-   * failed.
-   */
-  private narrow(plugin: DisplayPackage, version: string | null): DisplayPackage {
-    const findings = scenarioResultsIn(storedReports(this.paths.stateRoot, plugin), version);
-    const fatal = findings.find(({ core, outcome }) => core && outcome === 'fail');
-    const { manifest } = plugin;
-    if (fatal)
-      throw new Error(
-        `it failed the scenario ${fatal.name}; \`crewd conformance --display ${manifest.name}\` tries again`,
-      );
-    return { ...plugin, manifest: { ...manifest, capabilities: narrowDisplay(manifest.capabilities, findings) } };
-  }
-
   private async openWith(
     plugin: DisplayPackage,
     { runId, attachSocket, preference, context }: PaneOptions,
   ): Promise<OpenedPane> {
-    const { visible, placements } = plugin.manifest.capabilities;
+    const { visible } = plugin.manifest.capabilities;
     const placement = (visible && preference?.placement) || null;
-    if (placement !== null && !placements.includes(placement)) throw new Error(`it has no ${placement} placement`);
+    requirePlacement(plugin, placement);
     const run = this.records.runs.get(runId);
     // The pane attaches directly to the keeper, so that it needs no daemon and survives a restart. One on a remote
     // worker asks the daemon again whenever its link is lost.

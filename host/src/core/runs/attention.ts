@@ -1,6 +1,5 @@
 import { describeRequest, LIMITS } from '@crewd/protocol';
 import type { Attention, Redacted, Run } from '@crewd/protocol';
-import { turnId } from '../journal/records.js';
 import type { Records } from '../journal/records.js';
 import { shortId, startOf } from '../../system/text.js';
 import { isOverTokens } from './state-machine.js';
@@ -57,7 +56,7 @@ export function mostUrgent(
   }
   if (request) return request;
   if (run.refusal !== undefined) return { kind: 'refused', detail: run.refusal };
-  const { outcome, reason } = records.turns.find(turnId(runId, run.turns)) ?? {};
+  const { outcome, reason } = records.lastTurnOf(run) ?? {};
   if (outcome !== 'quota' && outcome !== 'apiError') return null;
   const renewal = run.quotaResetsAt ? `until ${run.quotaResetsAt}: ` : '';
   return { kind: outcome, detail: renewal + (reason ?? 'the model could not be reached') };

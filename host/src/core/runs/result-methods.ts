@@ -6,6 +6,7 @@ import { Hooks } from '../hooks.js';
 import { Journal } from '../journal/journal.js';
 import { Records, turnId } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
+import { isWaitOver } from '../messages/delivery.js';
 import { requireCapability } from '../plugins/capabilities.js';
 import type { Caller } from '../rpc/actor.js';
 import type { Router } from '../rpc/router.js';
@@ -82,12 +83,12 @@ export class ResultMethods implements Service {
     const known = lastAttention.get(runId);
 
     const isOver = (): boolean => {
-      const { state, outcome, deliveryState, attention } = this.progress(runId, messageId, throughQuestions);
-      const isUndelivered = deliveryState === 'failed' || deliveryState === 'unknown';
+      const progress = this.progress(runId, messageId, throughQuestions);
+      const { attention } = progress;
       const isNewAttention = attention !== null && JSON.stringify(attention) !== known;
       // An earlier turn's error does not end the wait for a later turn.
       const needsPerson = isNewAttention && !needsNewMessage(attention);
-      return outcome !== null || isFinal(state) || isUndelivered || needsPerson;
+      return isWaitOver(progress) || needsPerson;
     };
     const timedOut = !(await this.watcher.until(runId, isOver, { timeoutMs, signal: caller.gone }));
     const progress = this.progress(runId, messageId, throughQuestions);

@@ -18,7 +18,7 @@ import { service } from '../../system/injection.js';
 import { Hooks } from '../hooks.js';
 import { Journal } from '../journal/journal.js';
 import type { Change, Subject } from '../journal/journal.js';
-import { Records, turnId } from '../journal/records.js';
+import { Records } from '../journal/records.js';
 import type { Turn } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
 import { clipRequest, mostUrgent, screenAttentionOf } from './attention.js';
@@ -62,7 +62,7 @@ export class RunEditor {
   }
 
   get lastTurn(): Turn | undefined {
-    return this.records.turns.find(turnId(this.ids.runId, this.run.turns));
+    return this.records.lastTurnOf(this.run);
   }
 
   requireOpen(): Run {

@@ -13,6 +13,7 @@ import { Tasks } from './tasks.js';
 import { Lineage } from './workers.js';
 import type { RunEditor } from './run-editor.js';
 import { shortId } from '../../system/text.js';
+import { isUndelivered } from '../messages/delivery.js';
 
 /** Ends runs, and interrupts their turns. */
 @service()
@@ -60,10 +61,9 @@ export class RunEndings {
   /** Says what went wrong with the run's last message or turn, if anything did, and how to go on. */
   private causeOfFailure({ run, lastTurn }: RunEditor): string | undefined {
     const message = this.records.messages.last({ runId: run.runId, sender: 'leader' });
-    const isLost = message?.deliveryState === 'failed' || message?.deliveryState === 'unknown';
     const { outcome = null } = lastTurn ?? {};
     const ofTurn = outcome === null || outcome === 'normal' ? null : describeOutcome({ ...lastTurn!, outcome });
-    const cause = isLost ? message.reason : ofTurn;
+    const cause = isUndelivered(message?.deliveryState) ? message!.reason : ofTurn;
     if (cause === null || run.vendorSessionId === null) return cause ?? undefined;
     const next = `\`crewd run ${run.adapter} --continue ${shortId(run.runId)} TEXT\` goes on from there`;
     return `${cause.slice(0, LIMITS.detailChars / 2)}; ${next}`;
@@ -73,7 +73,7 @@ export class RunEndings {
   private async cancelUnstored(runId: string, reason: string): Promise<boolean> {
     if (this.records.runs.find(runId) || !this.jobs.isRunning(`run:${runId}`)) return false;
     this.jobs.cancel(`run:${runId}`, reason);
-    await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
+    await this.jobs.untilFree(`run:${runId}`);
     return (this.records.runs.find(runId)?.state ?? 'cancelled') === 'cancelled';
   }
 

@@ -3,7 +3,6 @@ import type { Params, Result, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { requireUnquarantined } from '../approvals/quarantine.js';
 import type { Service } from '../feature.js';
-import { EventReader } from '../journal/event-reader.js';
 import type { Change } from '../journal/journal.js';
 import { Records } from '../journal/records.js';
 import { Redactor } from '../journal/redactor.js';
@@ -21,7 +20,6 @@ export class StartMethods implements Service {
   constructor(
     private readonly records: Records,
     private readonly redactor: Redactor,
-    private readonly events: EventReader,
     private readonly tasks: Tasks,
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
@@ -125,7 +123,7 @@ export class StartMethods implements Service {
   }
 
   private promptOf({ runId }: Run): string | undefined {
-    const stored = this.events.promptOf(runId);
+    const stored = this.records.promptOf(runId);
     if (!stored || stored.exact) return stored?.prompt;
     const cause = `the prompt of run ${runId} was journaled with secrets redacted, so it cannot be used again`;
     throw new RpcError('not_repeatable', cause, 'Pass the prompt.');

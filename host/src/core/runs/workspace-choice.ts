@@ -3,7 +3,6 @@ import type { Config, Lease, Params, Run } from '@crewd/protocol';
 import { service } from '../../system/injection.js';
 import { shortId, showControls, startOf, withoutMentions } from '../../system/text.js';
 import { requireUnquarantinedLease } from '../approvals/quarantine.js';
-import { EventReader } from '../journal/event-reader.js';
 import { Records, turnId } from '../journal/records.js';
 import { Checkouts } from '../workspaces/checkouts.js';
 import type { StartingPoint } from '../workspaces/checkouts.js';
@@ -44,7 +43,6 @@ export function quoted(heading: string, text: string | null | undefined): string
 export class WorkspaceChoice {
   constructor(
     private readonly records: Records,
-    private readonly events: EventReader,
     private readonly checkouts: Checkouts,
     private readonly leases: Leases,
     private readonly saved: SavedWork,
@@ -70,7 +68,7 @@ export class WorkspaceChoice {
     if (base === undefined && fromRunId === undefined) {
       const asked = isolationOf(workspaceMode ?? config.workspace.defaultMode);
       const kind = asked === 'shared' && machine !== undefined ? 'gitWorktree' : asked;
-      return kind === 'shared' ? undefined : { lease: await this.leases.plan(runId, 'write', kind) };
+      return kind === 'shared' ? undefined : { lease: await this.leases.draft(runId, 'write', kind) };
     }
     if (base !== undefined && fromRunId !== undefined)
       throw new RpcError('params_conflict', 'a workspace starts at a base or from a run, not both', 'Leave one out.');
@@ -86,11 +84,11 @@ export class WorkspaceChoice {
     if (lease.state !== 'released') return { lease: this.leases.usable(leaseId) };
     const introduction =
       'About your workspace: it was removed, and has been made again with your work or the branch that now has it. Read a file again before you edit it.';
-    return { lease: this.leases.planAgain(lease), from: await this.saved.startFrom(lease), introduction };
+    return { lease: this.leases.draftAgain(lease), from: await this.saved.startFrom(lease), introduction };
   }
 
   private async startAt(runId: string, base: string): Promise<ChosenWorkspace> {
-    const lease = await this.leases.plan(runId, 'write', 'gitWorktree');
+    const lease = await this.leases.draft(runId, 'write', 'gitWorktree');
     const head = await this.checkouts.main.commitOf(base);
     if (head !== null) return { lease: { ...lease, baseName: base }, from: { head, base: head } };
     throw new RpcError(
@@ -104,7 +102,7 @@ export class WorkspaceChoice {
     const head = await tipOf(this.checkouts.main, branch);
     if (head === null) throw new RpcError('not_found', `there is no branch ${branch}`, 'Make it with `git branch`.');
     return {
-      lease: { ...(await this.leases.plan(runId, 'write', 'gitWorktree')), branch },
+      lease: { ...(await this.leases.draft(runId, 'write', 'gitWorktree')), branch },
       from: { head, base: head },
     };
   }
@@ -118,7 +116,7 @@ export class WorkspaceChoice {
     requireUnquarantinedLease(this.records, leaseId);
     const isReleased = this.records.leases.get(leaseId).state === 'released';
     const source = isReleased ? this.records.leases.get(leaseId) : this.leases.idle(leaseId);
-    const lease = await this.leases.plan(runId, 'write', source.isolationKind);
+    const lease = await this.leases.draft(runId, 'write', source.isolationKind);
     return {
       lease: { ...lease, baseName: source.baseName },
       from: await this.saved.startFrom(source),
@@ -127,7 +125,7 @@ export class WorkspaceChoice {
   }
 
   private introduce({ runId, turns }: Run, lease: Lease): string {
-    const prompts = [...new Set([lease.runId, runId])].map((id) => this.events.promptOf(id)?.prompt);
+    const prompts = [...new Set([lease.runId, runId])].map((id) => this.records.promptOf(id)?.prompt);
     const answers = Array.from({ length: turns }, (_, index) => this.records.turns.find(turnId(runId, index + 1)));
     return [
       'Your workspace starts with the files that another worker left.',

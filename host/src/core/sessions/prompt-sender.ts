@@ -1,7 +1,6 @@
 import type { Message, Run } from '@crewd/protocol';
 import type { Delivery, ScreenReading } from '@crewd/protocol/plugin';
 import { writePrivateFiles } from '../../system/private-files.js';
-import { turnId } from '../journal/records.js';
 import { PluginError } from '../plugins/plugin-guard.js';
 import { hasOpenTurn } from '../runs/state-machine.js';
 import { Interrupter } from './interrupter.js';
@@ -114,7 +113,7 @@ export class PromptSender {
 
   /** Whether a message is a steer that replaces the latest turn. Only such a message overtakes the others. */
   private replacesTurn({ kind, createdAt }: Message, { runId, turns }: Run): boolean {
-    const turn = kind === 'steer' ? this.services.records.turns.find(turnId(runId, turns)) : undefined;
+    const turn = kind === 'steer' ? this.services.records.lastTurnOf({ runId, turns }) : undefined;
     return turn !== undefined && (turn.completedAt === null || turn.completedAt >= createdAt);
   }
 

@@ -199,9 +199,14 @@ export class Checkouts {
     return git;
   }
 
+  /** The ignored files that were copied into a workspace. They are the person's, and never part of its work. */
+  includedIn({ path, isolationKind }: Lease): string[] {
+    const list = `${path}.included`;
+    return isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
+  }
+
   async snapshot(lease: Lease): Promise<Snapshot> {
-    const list = `${lease.path}.included`;
-    const excluded = lease.isolationKind !== 'shared' && existsSync(list) ? splitPaths(readFileSync(list)) : [];
+    const excluded = this.includedIn(lease);
     const frozen = lease.excluded?.length ? { paths: lease.excluded, at: await this.baseOf(lease) } : undefined;
     const git = this.gitOf(lease);
     const options = { scratch: this.scratch, base: lease.baseRevision, excluded, frozen, main: this.main };

@@ -97,6 +97,10 @@ export function shownPath(path: string): string {
   return Buffer.from(path, 'latin1').toString('utf8');
 }
 
+export function listedPath(shown: string): string {
+  return Buffer.from(shown).toString('latin1');
+}
+
 /** Some of git's files that each worktree has for itself, and some that all share. git need not be asked for these. */
 const OWN_FILES = ['index', 'BISECT_LOG'];
 const SHARED_FILES = /^(worktrees$|refs\/crew\/)/;

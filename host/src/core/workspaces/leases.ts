@@ -57,7 +57,7 @@ export class Leases {
   ) {}
 
   /** Builds a lease without storing it. Refuses a kind that this repository cannot have. */
-  async plan(runId: string, mode: Lease['mode'], isolationKind: Lease['isolationKind']): Promise<Lease> {
+  async draft(runId: string, mode: Lease['mode'], isolationKind: Lease['isolationKind']): Promise<Lease> {
     await this.checkouts.requirePossible(isolationKind);
     const leaseId = randomUUID();
     const path = isolationKind === 'shared' ? this.paths.repository : join(this.checkouts.scratch, leaseId);
@@ -76,7 +76,7 @@ export class Leases {
   }
 
   /** Builds a released lease anew. It keeps its path, under which a vendor may have filed the session. */
-  planAgain(lease: Lease): Lease {
+  draftAgain(lease: Lease): Lease {
     const path = join(this.checkouts.scratch, lease.leaseId);
     return { ...lease, path, state: 'allocating', notes: undefined, excluded: undefined };
   }

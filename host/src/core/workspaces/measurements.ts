@@ -31,13 +31,13 @@ export class Measurements {
 
   /** Measures what is due, and then as much else as there is time for. If it `isQuick`, it only begins the first. */
   async refresh(isQuick: boolean = false): Promise<void> {
-    const there = this.there();
-    const due = there.filter((lease) => this.measuring.isDue(lease));
+    const leases = this.own();
+    const due = leases.filter((lease) => this.measuring.isDue(lease));
     if (isQuick) return due.forEach((lease) => this.request(lease));
     if (due.length > 0)
       await this.clock.waitAtMost(DUE_MS, Promise.all(due.toReversed().map((lease) => this.measure(lease))));
     const ageOf = ({ leaseId }: Lease): number => this.lookedAt.get(leaseId) ?? 0;
-    const others = there
+    const others = leases
       .filter((lease) => !due.includes(lease) && !this.hasBusyRemoteRun(lease))
       .toSorted((a, b) => ageOf(a) - ageOf(b));
     const until = this.clock.now() + SPARE_MS;
@@ -50,9 +50,9 @@ export class Measurements {
   /** Measures every workspace now. Gives the ids of the leases that could not be. */
   async refreshAll(): Promise<Set<string>> {
     await Promise.all(this.running.values());
-    const there = this.there();
-    const results = await Promise.all(there.map((lease) => this.measure(lease)));
-    return new Set(there.flatMap(({ leaseId }, index) => (results[index] ? [] : leaseId)));
+    const leases = this.own();
+    const results = await Promise.all(leases.map((lease) => this.measure(lease)));
+    return new Set(leases.flatMap(({ leaseId }, index) => (results[index] ? [] : leaseId)));
   }
 
   /** Has a workspace measured in the background. A new measure is journaled. */
@@ -65,8 +65,8 @@ export class Measurements {
     return this.leases.busyRunIn(leaseId)?.machine !== undefined;
   }
 
-  private there(): Lease[] {
-    return this.records.workspacesThere().filter(({ isolationKind }) => isolationKind !== 'shared');
+  private own(): Lease[] {
+    return this.records.existingWorkspaces().filter(({ isolationKind }) => isolationKind !== 'shared');
   }
 
   private measure({ leaseId }: Lease): Promise<boolean> {

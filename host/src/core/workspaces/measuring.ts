@@ -7,7 +7,7 @@ import { Checkouts } from './checkouts.js';
 import { baseOf, holds, tipOf } from './revisions.js';
 import { SavedWork } from './saving.js';
 import type { Snapshot } from './snapshot.js';
-import { filesChangedBy, hasLanded, holdsChange } from './tree-merge.js';
+import { filesChangedBy, checkoutHolds, holdsChange } from './tree-merge.js';
 
 export type Measured = NonNullable<Lease['measured']>;
 
@@ -72,7 +72,7 @@ export class Measuring {
     if (isCommitted) return 'branch';
     // The person may have discarded what was merged.
     const isMerged = files > 0 && (await isSame(lease.mergedRevision));
-    return isMerged && (await hasLanded(main, this.checkouts.scratch, { from: base, to: tree }))
+    return isMerged && (await checkoutHolds(main, this.checkouts.scratch, { from: base, to: tree }))
       ? 'merged'
       : 'workspace';
   }

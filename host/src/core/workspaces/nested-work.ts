@@ -3,7 +3,7 @@ import { existsSync, readdirSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { isCheckout } from '@crewd/protocol';
 import { gitDirectoryOf } from './git-directories.js';
-import { Git, linesOf, splitPaths } from './git.js';
+import { Git, linesOf, listedPath, splitPaths } from './git.js';
 import {
   commitsIn,
   findOriginal,
@@ -78,7 +78,7 @@ export async function entriesOfUnmovedSubmodules(git: Git): Promise<string[]> {
     if (!isCheckout(directory)) continue;
     const { stdout } = await new Git(directory).attempt(['log', '--walk-reflogs', '-2', '--format=%gs.', 'HEAD']);
     // Crew's checkout is the one entry, and has no message.
-    if (stdout.toString() === '.\n') entries.push(`160000 ${commit}\t${Buffer.from(path).toString('latin1')}`);
+    if (stdout.toString() === '.\n') entries.push(`160000 ${commit}\t${listedPath(path)}`);
   }
   return entries;
 }

@@ -10,7 +10,7 @@ import { setRefs } from './refs.js';
 import { baseOf, holds, pin, pinsOf, tipOf } from './revisions.js';
 import { copyIndex, withPrivateIndex } from './private-index.js';
 import type { Snapshot } from './snapshot.js';
-import { entriesIn, hasLanded, holdsChange, pathsIn } from './tree-merge.js';
+import { entriesIn, checkoutHolds, holdsChange, pathsIn } from './tree-merge.js';
 
 /** The pin of what a workspace held before Crew itself rewrote its files. */
 const REPLACED = 'replaced';
@@ -118,7 +118,7 @@ export class SavedWork {
     const { main, scratch } = this.checkouts;
     const change = { from: await this.checkouts.baseOf({ ...lease, committed: undefined }), to: tree };
     for (const { commit } of await this.stillCommitted(lease)) if (await holdsChange(main, change, commit)) return true;
-    return hasLanded(main, scratch, change);
+    return checkoutHolds(main, scratch, change);
   }
 
   private async stillCommitted(lease: Lease): Promise<NonNullable<Lease['committed']>> {

@@ -1,5 +1,6 @@
 // Three-way merges of trees, which change no file.
-import { gitFailure, joinPaths, shownPath, splitPaths } from './git.js';
+import { attributesOf } from './attributes.js';
+import { gitFailure, shownPath, splitPaths } from './git.js';
 import type { Git } from './git.js';
 import { takeSnapshot } from './snapshot.js';
 
@@ -99,13 +100,13 @@ export async function holdsChange(git: Git, change: TreeChange, files: string): 
   const differing = new Set(await pathsIn(git, { from: change.to, to: files }));
   const merged = (await pathsIn(git, change)).filter((path) => differing.has(path));
   if (merged.length === 0) return true;
-  const fields = splitPaths(await git.bytes(['check-attr', '-z', '--stdin', 'merge'], joinPaths(merged)));
-  const hasDriver = merged.some((_, index) => !/^(unspecified|set|text)$/.test(fields[3 * index + 2]!));
+  const drivers = await attributesOf(git, merged, ['merge']);
+  const hasDriver = drivers.some(({ value }) => !/^(unspecified|set|text)$/.test(value));
   return !hasDriver && (await git.ask('config', 'merge.default')) === null;
 }
 
 /** Whether a checkout's files hold all of a change now. */
-export async function hasLanded(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
+export async function checkoutHolds(target: Git, scratch: string, change: TreeChange): Promise<boolean> {
   // An earlier merge may have written files that git ignores.
   const { tree } = await takeSnapshot(target, { scratch, base: null, forced: await pathsIn(target, change) });
   return holdsChange(target, change, tree);

@@ -3,7 +3,8 @@
 import { closeSync, lstatSync, openSync, readSync } from 'node:fs';
 import { join } from 'node:path';
 import { filterInSlices } from '../../system/concurrency.js';
-import { Git, joinPaths, splitPaths } from './git.js';
+import { pathsWith } from './attributes.js';
+import { Git, joinPaths } from './git.js';
 
 const CONVERSIONS = ['text', 'crlf', 'eol', 'ident', 'filter', 'working-tree-encoding'];
 const CHUNK_BYTES = 64 * 1024;
@@ -17,10 +18,7 @@ async function findConverted(indexed: Git, commit: string): Promise<Map<string, 
     if (mode) modified.set(path, `${mode} ${id}\t${path}`);
   }
   if (modified.size === 0) return modified;
-  const args = ['check-attr', '-z', '--stdin', ...CONVERSIONS];
-  // The output is a path, an attribute and its value, again and again.
-  const values = splitPaths(await indexed.bytes(args, joinPaths([...modified.keys()])));
-  const converted = values.filter((_, at) => at % 3 === 0 && !/^(unspecified|unset)$/.test(values[at + 2]!));
+  const converted = await pathsWith(indexed, [...modified.keys()], CONVERSIONS);
   return new Map(converted.map((path) => [path, modified.get(path)!]));
 }
 

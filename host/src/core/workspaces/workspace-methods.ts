@@ -46,7 +46,7 @@ export class WorkspaceMethods implements Service {
   private async acquire(params: Params<'workspace/acquire'>, actor: Actor): Promise<Result<'workspace/acquire'>> {
     const { runId, mode, requestedIsolation = 'shared' } = params;
     const { settings, callerEnv } = this.planner.contextFor(params.callerEnv);
-    const lease = await this.leases.plan(runId, mode, isolationOf(requestedIsolation));
+    const lease = await this.leases.draft(runId, mode, isolationOf(requestedIsolation));
     await this.editors.commit(runId, (editor) => {
       this.tasks.claim(editor.change, editor.run.taskId, actor);
       this.leases.request(editor, lease);

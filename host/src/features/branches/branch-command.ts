@@ -3,7 +3,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Branch } from '@crewd/protocol';
 import { callerEnv, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { tell } from '../../core/commands/output.js';
+import { warn } from '../../core/commands/output.js';
 import { Git, linesOf, withoutRepositoryVariables } from '../../core/workspaces/git.js';
 import { shellQuote } from '../../system/commands.js';
 import { shortId } from '../../system/text.js';
@@ -50,7 +50,7 @@ export function branch(invocation: Invocation): Promise<number> {
       callerEnv: callerEnv(),
     });
     const { branchId, commit, commits, warnings = [] } = made;
-    for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+    warn(warnings);
     const lines = [
       `run ${shortId(runId)} is on the branch ${made.name}${commits.length > 0 ? '' : ', with nothing new'}`,
       ...commits.map((each) => `  ${shortId(each.commit)} ${each.subject}`),

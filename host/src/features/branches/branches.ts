@@ -12,7 +12,6 @@ import type { Router } from '../../core/rpc/router.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
-import { linesOf } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { holds, isSnapshot, tipOf } from '../../core/workspaces/revisions.js';
 import { Clock } from '../../system/clock.js';
@@ -135,10 +134,7 @@ export class Branches implements Service {
 
   /** Refuses a name that would hide a tag or a remote's branch. */
   private async requireUnambiguous(name: string): Promise<void> {
-    const { main } = this.checkouts;
-    const prefixes = ['refs', 'heads', 'tags', 'remotes', ...linesOf(await main.text('remote'))];
-    if (!prefixes.some((prefix) => name.startsWith(`${prefix}/`)) && !(await main.commitOf(`refs/tags/${name}`)))
-      return;
+    if (!(await this.work.isAmbiguous(name))) return;
     throw new RpcError(
       'already_set',
       `git would confuse a branch ${name} with a tag or a remote's branch`,

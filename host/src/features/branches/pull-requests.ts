@@ -1,7 +1,6 @@
 import { messageOf, RpcError } from '@crewd/protocol';
 import type { Branch, Environment, Params, PullRequest, Result } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
-import { EventReader } from '../../core/journal/event-reader.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
@@ -13,7 +12,7 @@ import { linesOf } from '../../core/workspaces/git.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
-import { VERIFICATIONS, Work } from '../landing/index.js';
+import { verdictOn, Work } from '../landing/index.js';
 import { Branches } from './branches.js';
 import { createPullRequest, readState } from './gh.js';
 import { BRANCH_TABLE } from './tables.js';
@@ -41,7 +40,6 @@ export class PullRequests implements Service {
     private readonly journal: Journal,
     private readonly records: Records,
     private readonly redactor: Redactor,
-    private readonly events: EventReader,
     private readonly planner: LaunchPlanner,
     private readonly checkouts: Checkouts,
     private readonly work: Work,
@@ -107,13 +105,10 @@ export class PullRequests implements Service {
 
   private async bodyOf({ runId, leaseId, pushed }: Branch): Promise<string> {
     const prompts = [...new Set([this.records.leases.get(leaseId).runId, runId])].flatMap(
-      (id) => this.events.promptOf(id)?.prompt ?? [],
+      (id) => this.records.promptOf(id)?.prompt ?? [],
     );
     const task = prompts.join('\n\n');
-    const verdict = this.records
-      .table(VERIFICATIONS)
-      .all({ tree: await this.checkouts.main.treeOf(pushed!.commit) })
-      .findLast(({ state }) => state === 'passed' || state === 'failed');
+    const verdict = verdictOn(this.records, await this.checkouts.main.treeOf(pushed!.commit));
     const { adapter, model } = this.records.runs.get(runId);
     return [
       '## Task',

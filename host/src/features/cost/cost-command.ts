@@ -4,7 +4,7 @@ import { fit, widthOf } from '../../core/commands/columns.js';
 import { withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { oneLine, table } from '../../core/commands/output.js';
-import { shortId } from '../../system/text.js';
+import { count, shortId } from '../../system/text.js';
 
 type Report = Result<'cost/report'>;
 
@@ -13,15 +13,11 @@ const LABEL_CHARS = 34;
 
 const COMPACT = new Intl.NumberFormat('en', { notation: 'compact', maximumSignificantDigits: 3 });
 
-function runsOf(count: number): string {
-  return `${count} ${count === 1 ? 'run' : 'runs'}`;
-}
-
 function rowOf(label: string, sum: Report['total']): string[] {
   const { runs, unknownRuns, inputTokens, cachedInputTokens, outputTokens, cost } = sum;
   const hasTokens = inputTokens + outputTokens > 0;
-  const tokens = [inputTokens, cachedInputTokens, outputTokens].map((count) =>
-    hasTokens ? COMPACT.format(count) : '-',
+  const tokens = [inputTokens, cachedInputTokens, outputTokens].map((amount) =>
+    hasTokens ? COMPACT.format(amount) : '-',
   );
   const dollars = cost ? `${describeCost(cost)}${unknownRuns > 0 ? '+' : ''}` : 'unknown';
   return [fit(oneLine(label, Infinity), LABEL_CHARS), String(runs), ...tokens, dollars];
@@ -31,7 +27,7 @@ function describeUnknown({ total: { unknownRuns, cost }, unpriced }: Report): st
   if (unknownRuns === 0) return [];
   const causes = unpriced.map(({ adapter, model, runs }) => {
     const cause = model === null ? 'reported no tokens or no model' : `no price for ${model}`;
-    return `  ${runsOf(runs)} of ${adapter}: ${cause}`;
+    return `  ${count(runs, 'run')} of ${adapter}: ${cause}`;
   });
   const model = unpriced.find((cause) => cause.model !== null)?.model;
   const remedy = model
@@ -41,7 +37,7 @@ function describeUnknown({ total: { unknownRuns, cost }, unpriced }: Report): st
         '    { "input": 3, "cachedInput": 0.3, "output": 15 } }',
       ]
     : ['If an adapter reports tokens but no model, start its runs with --model.'];
-  const runs = runsOf(unknownRuns);
+  const runs = count(unknownRuns, 'run');
   return [cost ? `+ leaves out ${runs} of unknown cost:` : `The cost of ${runs} is unknown:`, ...causes, ...remedy];
 }
 

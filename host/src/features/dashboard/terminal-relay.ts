@@ -4,7 +4,6 @@ import { connectToAttachSocket } from '../../keeper/attach-client.js';
 import { resizeSequence } from '../../keeper/viewer-input.js';
 import type { DaemonLink } from './daemon-links.js';
 
-const MARKER_TIMEOUT_MS = 5_000;
 const NORMAL_CLOSURE = 1000;
 
 /** A binary frame holds keys, and a text frame the terminal's size, as `COLUMNS ROWS`. */
@@ -17,8 +16,7 @@ export async function relayTerminal(page: WebSocket, link: DaemonLink, runId: st
   const run = await link
     .caller(true)('run/get', { runId })
     .catch(() => undefined);
-  const worker =
-    run?.attachSocket && (await connectToAttachSocket(run.attachSocket, MARKER_TIMEOUT_MS).catch(() => undefined));
+  const worker = run?.attachSocket && (await connectToAttachSocket(run.attachSocket).catch(() => undefined));
   if (!worker) return end(run ? 'It has no live worker.' : 'Its daemon did not answer.');
   if (page.readyState !== page.OPEN) return void worker.destroy();
   // Reads on only once the page has taken the last piece. The keeper redraws a viewer that falls behind.

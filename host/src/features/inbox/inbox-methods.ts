@@ -14,6 +14,7 @@ import { Tasks } from '../../core/runs/tasks.js';
 import { Measurements } from '../../core/workspaces/measurements.js';
 import { Clock } from '../../system/clock.js';
 import { inject, PATHS, service } from '../../system/injection.js';
+import { eitherCommand } from '../../system/text.js';
 import { everyInbox, inboxOf } from './inbox.js';
 
 type Dismissable = EventPayload<'inboxItemDismissed'>['kind'];
@@ -99,7 +100,7 @@ export class InboxMethods implements Service {
       throw new RpcError(
         other ? 'not_applicable' : 'not_found',
         cause,
-        `Use \`${other?.commands.join('` or `') ?? 'crewd inbox'}\`.`,
+        `Use ${eitherCommand(other?.commands ?? ['crewd inbox'])}.`,
       );
     }
     const kind = item.kind as Dismissable;

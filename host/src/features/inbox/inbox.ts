@@ -4,7 +4,7 @@ import type { Feature, InboxEntry } from '../../core/feature.js';
 import { readEveryJournal } from '../../core/journal/all-repositories.js';
 import type { Records } from '../../core/journal/records.js';
 import { shellQuote } from '../../system/commands.js';
-import { startOf } from '../../system/text.js';
+import { clip } from '../../system/text.js';
 import { clipRequest } from '../../core/runs/attention.js';
 
 const DETAIL_CHARS = 200;
@@ -104,7 +104,7 @@ export function entriesOf(features: Feature[], records: Records, taskId?: string
 }
 
 export function clipDetail(detail: string): string {
-  return detail.length > DETAIL_CHARS ? `${startOf(detail, DETAIL_CHARS)}…` : detail;
+  return clip(detail, DETAIL_CHARS);
 }
 
 function subjectOf(records: Records, run: Run): NonNullable<InboxEntry['subject']> {

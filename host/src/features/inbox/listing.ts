@@ -4,19 +4,18 @@ import { fit, terminalColumns } from '../../core/commands/columns.js';
 import { callerEnv, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { ifSupported } from '../../core/commands/older-daemon.js';
-import { hanging, oneLine, tell } from '../../core/commands/output.js';
-import { shortId } from '../../system/text.js';
+import { hanging, oneLine, warn } from '../../core/commands/output.js';
+import { eitherCommand, shortId } from '../../system/text.js';
 
 function describeItem({ id, kind, runId, since, detail, commands, repository, ...run }: InboxItem): string {
   const ofRun = `${id === runId ? '' : ` ${shortId(id)}`} of run ${shortId(runId)}${run.machine ? ` on ${run.machine}` : ''}`;
   const subject = `${inWords(kind)}${runId === NIL_ID || id === run.taskId ? '' : ofRun}`;
   const heading = `${subject}${repository ? ` in ${repository}` : ''}, ${ageOf(since)} old${labelOf(run) && ` (${labelOf(run)})`}`;
-  const hints = commands.map((command) => `\`${command}\``);
-  const isWide = `  ${hints.join(' or ')}`.length > terminalColumns();
+  const isWide = `  ${eitherCommand(commands)}`.length > terminalColumns();
   return [
     fit(oneLine(heading, Infinity), terminalColumns()),
     kind === 'approval' ? hanging(detail, 2) : oneLine(detail, Infinity),
-    hints.join(isWide ? ' or\n  ' : ' or '),
+    eitherCommand(commands, isWide ? '\n  ' : ' '),
   ].join('\n  ');
 }
 
@@ -24,7 +23,7 @@ async function read(invocation: Invocation): Promise<Result<'inbox/list'>> {
   if (!invocation.coversAll) {
     return withDaemon(invocation, async (client) => {
       const refreshed = await ifSupported(client.call('branch/refresh', { callerEnv: callerEnv() }));
-      for (const warning of refreshed?.warnings ?? []) tell(`crewd: ${warning}`, 'yellow');
+      warn(refreshed?.warnings);
       return client.call('inbox/list', {});
     });
   }

@@ -24,7 +24,7 @@ const SUBJECT_CHARS = 200;
 
 /** Builds a landing's candidate, and moves the branch to it. */
 @service()
-export class Candidates {
+export class CandidateCommits {
   constructor(
     private readonly journal: Journal,
     private readonly records: Records,

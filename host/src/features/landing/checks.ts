@@ -102,7 +102,7 @@ export class Checks implements Service {
   }
 
   /** Builds the record of a verification that is about to start. */
-  plan({ runId, taskId }: Pick<Run, 'runId' | 'taskId'>, tree: string, command: string | string[]): Verification {
+  draft({ runId, taskId }: Pick<Run, 'runId' | 'taskId'>, tree: string, command: string | string[]): Verification {
     return {
       verificationId: randomUUID(),
       runId,

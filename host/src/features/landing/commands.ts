@@ -6,7 +6,7 @@ import { CLIENT, MESSAGE } from '../../core/commands/command.js';
 import type { Command } from '../../core/commands/command.js';
 import { callerEnv, leaseOf, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { output, print, printJson, table, tell, write } from '../../core/commands/output.js';
+import { output, print, printJson, table, tell, warn, write } from '../../core/commands/output.js';
 import { shortId, showControls } from '../../system/text.js';
 import { describeVerification } from './wording.js';
 
@@ -30,7 +30,7 @@ function diff(invocation: Invocation): Promise<void> {
   return withRun(invocation, async (client, runId) => {
     const inspection = await client.call('workspace/inspect', { leaseId: await leaseOf(client, runId) });
     warnOfOmitted(inspection.omitted);
-    for (const warning of inspection.warnings ?? []) tell(`crewd: ${warning}`, 'yellow');
+    warn(inspection.warnings);
     if (invocation.has('--json')) return printJson(inspection);
     if (invocation.has('--stat')) return print(describeFiles(inspection));
     const decoder = new StringDecoder();
@@ -52,7 +52,7 @@ function diff(invocation: Invocation): Promise<void> {
 function merge(invocation: Invocation): Promise<number> {
   return withRun(invocation, async (client, runId) => {
     const result = await client.call('workspace/merge', { runId, force: invocation.has('--force') });
-    for (const warning of result.warnings) tell(`crewd: ${warning}`, 'yellow');
+    warn(result.warnings);
     warnOfOmitted(result.omitted);
     if (result.success) {
       const isNew = result.summary !== 'no changes' || result.omitted.length > 0;

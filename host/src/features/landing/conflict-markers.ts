@@ -1,5 +1,6 @@
 // Finds conflict markers, and writes them where git leaves none.
-import { joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
+import { attributesOf, pathsWith } from '../../core/workspaces/attributes.js';
+import { joinPaths, listedPath, shownPath } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { entriesIn } from '../../core/workspaces/tree-merge.js';
@@ -8,10 +9,8 @@ import type { TreeChange } from '../../core/workspaces/tree-merge.js';
 const MARKER_CHARS = 7;
 
 async function markerSizesOf(workspace: Git, paths: string[]): Promise<number[]> {
-  const fields = splitPaths(
-    await workspace.bytes(['check-attr', '-z', '--stdin', 'conflict-marker-size'], joinPaths(paths)),
-  );
-  return paths.map((_, index) => Number.parseInt(fields[index * 3 + 2]!) || MARKER_CHARS);
+  const sizes = await attributesOf(workspace, paths, ['conflict-marker-size']);
+  return sizes.map(({ value }) => Number.parseInt(value) || MARKER_CHARS);
 }
 
 /**
@@ -47,13 +46,7 @@ export async function markConflicts(
 ): Promise<{ tree: string; unmarked: string[] }> {
   const marked = new Set(await findMarkers(workspace, { from: onto, to: tree }));
   // Markers in a filter's output, such as an LFS pointer, say nothing of the file.
-  const filters = splitPaths(
-    await workspace.bytes(
-      ['check-attr', '-z', '--stdin', 'filter'],
-      Buffer.from(conflicts.map((path) => `${path}\0`).join('')),
-    ),
-  );
-  const filtered = conflicts.filter((_, index) => !/^(unspecified|unset)$/.test(filters[index * 3 + 2]!));
+  const filtered = (await pathsWith(workspace, conflicts.map(listedPath), ['filter'])).map(shownPath);
   if (filtered.length > 0) return { tree, unmarked: filtered };
   const unmarked = new Set(conflicts.filter((path) => !marked.has(path)));
   if (unmarked.size === 0) return { tree, unmarked: [] };

@@ -15,9 +15,18 @@ export { settleWrites, writeCheckout } from './checkout-write.js';
 export { verifyCommandOf } from './checks.js';
 export { LandingMethods, requireMayLand } from './landing-methods.js';
 export { requireWholeWork } from './obstacles.js';
+export { isLanded } from './outcomes.js';
 export { Reports } from './reports.js';
 export { sendBackText } from './send-back.js';
-export { LANDINGS, latestReport, latestVerification, REPORTS, VERIFICATIONS, workspaceKey } from './tables.js';
+export {
+  LANDINGS,
+  latestReport,
+  latestVerification,
+  REPORTS,
+  verdictOn,
+  VERIFICATIONS,
+  workspaceKey,
+} from './tables.js';
 export { Verifier } from './verifier.js';
 export { listFiles } from './wording.js';
 export { Work } from './work.js';

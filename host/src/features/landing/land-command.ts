@@ -2,8 +2,9 @@ import { commandOf, commandsFor, inWords, LIMITS, RpcError } from '@crewd/protoc
 import type { Envelope, Landing, ResilientClient } from '@crewd/protocol';
 import { callerEnv, resolveRun, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { hanging, oneLine, tell } from '../../core/commands/output.js';
-import { shortId } from '../../system/text.js';
+import { hanging, oneLine, tell, warn } from '../../core/commands/output.js';
+import { eitherCommand, shortId } from '../../system/text.js';
+import { isLanded } from './outcomes.js';
 import { describeLanding, retryOf } from './wording.js';
 
 const SHOWN_LOG_LINES = 20;
@@ -32,12 +33,11 @@ function showProgress(client: ResilientClient, started: Landing[], afterSequence
     if (event.type === 'landingEvent' && known.has(event.payload.landing.landingId)) show(event.payload.landing);
     const attention = event.type === 'runAttentionEvent' && event.payload.attention;
     if (!attention || ![...known.values()].some(({ workerRunId }) => workerRunId === runId)) return;
-    const commands = commandsFor(runId!, attention).map((command) => `\`${command}\``);
     tell(
       `run ${shortId(runId!)} needs you (${inWords(attention.kind)}): ${oneLine(attention.detail, ATTENTION_CHARS)}`,
       'yellow',
     );
-    tell(`  \`crewd show ${shortId(runId!)}\` has all of it; then ${commands.join(' or ')}`);
+    tell(`  \`crewd show ${shortId(runId!)}\` has all of it; then ${eitherCommand(commandsFor(runId!, attention))}`);
   });
 }
 
@@ -53,7 +53,7 @@ function describeEnd(landing: Landing): string[] {
 
 function reportEnds(invocation: Invocation, landings: Landing[]): number {
   const wording = landings.flatMap(describeEnd).join('\n');
-  const left = landings.filter(({ state }) => state !== 'landed' && state !== 'empty');
+  const left = landings.filter(({ state }) => !isLanded(state));
   if (left.length === 0) {
     invocation.report({ landings }, wording);
     return 0;
@@ -103,7 +103,7 @@ export function land(invocation: Invocation): Promise<number> {
     const runIds = await Promise.all(invocation.args.map((given) => resolveRun(client, given)));
     if (invocation.has('--cancel')) return cancel(invocation, client, runIds);
     const started = await client.callUntilAnswered('landing/start', () => ({ runIds, ...terms }));
-    for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
+    warn(started.warnings);
     if (invocation.has('--detach')) return (invocation.report(started, started.landings.map(lineOf).join('\n')), 0);
 
     const command = `crewd land ${runIds.map(shortId).join(' ')}`;

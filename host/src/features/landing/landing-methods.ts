@@ -19,10 +19,11 @@ import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
 import { findCheckoutOf } from './branch-move.js';
-import { Candidates } from './candidates.js';
+import { CandidateCommits } from './candidates.js';
 import { verifyCommandOf } from './checks.js';
 import { isInQueue, Landings, UNBUILT } from './landings.js';
 import { MergeGate } from './merge-gate.js';
+import { isLanded } from './outcomes.js';
 import { LANDINGS } from './tables.js';
 import { Work } from './work.js';
 
@@ -66,7 +67,7 @@ export class LandingMethods implements Service {
     private readonly work: Work,
     private readonly gate: MergeGate,
     private readonly landings: Landings,
-    private readonly candidates: Candidates,
+    private readonly candidates: CandidateCommits,
     private readonly hooks: Hooks,
     private readonly clock: Clock,
   ) {}
@@ -111,7 +112,7 @@ export class LandingMethods implements Service {
       if (byLease.has(leaseId)) continue;
       await this.leases.exclusively(leaseId, actor, async () => {
         const known = await this.findKnown(leaseId, params.onto);
-        const landing = known ?? (await this.plan(runId, params, context, actor));
+        const landing = known ?? (await this.draft(runId, params, context, actor));
         byLease.set(leaseId, landing);
         if (known) return;
         added.push(landing);
@@ -144,14 +145,13 @@ export class LandingMethods implements Service {
     if (latest.endedAt === null) return latest;
     const { main } = this.checkouts;
     const hasLanded =
-      (latest.state === 'landed' || latest.state === 'empty') &&
-      (await this.work.isReleasedOn(this.records.leases.get(leaseId), latest.onto));
+      isLanded(latest.state) && (await this.work.isReleasedOn(this.records.leases.get(leaseId), latest.onto));
     return hasLanded && (await holds(main, await tipOf(main, latest.onto), latest.candidate!.commit))
       ? latest
       : undefined;
   }
 
-  private async plan(
+  private async draft(
     runId: string,
     params: Start & LandingTerms,
     { settings, callerEnv }: LaunchContext,
@@ -169,7 +169,7 @@ export class LandingMethods implements Service {
     const isChecked = verifyCommandOf(settings) !== null;
     await this.work.requireIdentity(callerEnv);
     const last = this.landings.latestIn(lease.leaseId);
-    const isRetry = last?.runId === runId && last.state !== 'landed' && last.state !== 'empty';
+    const isRetry = last?.runId === runId && !isLanded(last.state);
     const message = params.message?.trim() ?? (isRetry ? await this.work.messageOf(last.work) : undefined);
     const createdAt = this.clock.timestamp();
     return {

@@ -1,14 +1,14 @@
 import { RpcError } from '@crewd/protocol';
 import type { Landing, Timer, Verification } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
-import { isPassing, Jobs } from '../../core/jobs.js';
+import { isTransient, Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
 import { Redactor } from '../../core/journal/redactor.js';
 import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
-import { Candidates } from './candidates.js';
+import { CandidateCommits } from './candidates.js';
 import { BranchMovedError, IndexBusyError } from './head-move.js';
 import { isInQueue, Landings } from './landings.js';
 import { SendBack } from './send-back.js';
@@ -55,7 +55,7 @@ export class LandingQueue implements Service {
     private readonly journal: Journal,
     private readonly redactor: Redactor,
     private readonly landings: Landings,
-    private readonly candidates: Candidates,
+    private readonly candidates: CandidateCommits,
     private readonly verdicts: Verdicts,
     private readonly sendBack: SendBack,
     private readonly wrapUp: WrapUp,
@@ -185,7 +185,7 @@ export class LandingQueue implements Service {
       error instanceof IndexBusyError && this.clock.now() < (this.busySince ??= this.clock.now()) + BUSY_MS;
     if (isBusy && isInQueue(landing) && landing.reason === null)
       await this.landings.update(landing, { reason: this.landings.explain(error) }).catch(() => undefined);
-    const isNoTry = isBusy || error instanceof BranchMovedError || isPassing(error);
+    const isNoTry = isBusy || error instanceof BranchMovedError || isTransient(error);
     if (this.isRunning && !isNoTry && (code !== 'git_failed' || tries >= GIT_TRIES)) {
       const reason = this.landings.explain(error);
       const isOver = !isInQueue(landing) && landing.state !== 'sentBack';

@@ -5,6 +5,7 @@ import type { Landing, Result } from '@crewd/protocol';
 import { Jobs } from '../../core/jobs.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
+import { isWaitOver } from '../../core/messages/delivery.js';
 import { MessageService } from '../../core/messages/message-service.js';
 import { Router } from '../../core/rpc/router.js';
 import { RunWatcher } from '../../core/runs/run-watcher.js';
@@ -128,9 +129,7 @@ export class SendBack {
     const caller = { ...landing.requestedBy, gone: signal };
     while (!signal.aborted) {
       const result = await this.router.call(caller, 'run/wait', params);
-      const { outcome, state, deliveryState } = result;
-      if (outcome !== null || isFinal(state) || deliveryState === 'failed' || deliveryState === 'unknown')
-        return result;
+      if (isWaitOver(result)) return result;
     }
     return undefined;
   }

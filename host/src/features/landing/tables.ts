@@ -79,3 +79,11 @@ export const LANDING_PROJECTIONS: Projections = {
     if (kind === 'landing') records.table(LANDINGS).update(id, { isSettled: true });
   },
 };
+
+/** The latest verification of a tree that came to a verdict. */
+export function verdictOn(records: Records, tree: string): Verification | undefined {
+  return records
+    .table(VERIFICATIONS)
+    .all({ tree })
+    .findLast(({ state }) => state === 'passed' || state === 'failed');
+}

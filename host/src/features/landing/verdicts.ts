@@ -41,7 +41,7 @@ export class Verdicts {
     const fault = this.faults.get(landingId);
     if (this.faults.delete(landingId)) throw new RpcError('git_failed', fault!, 'Mend that, and land it again.');
 
-    const verification = { ...this.checks.plan(landing, candidate!.tree, command), landingId };
+    const verification = { ...this.checks.draft(landing, candidate!.tree, command), landingId };
     const { verificationId, runId } = verification;
     await this.editors.commit(runId, (editor) =>
       editor.append({ type: 'verificationEvent', payload: { kind: 'verificationStarted', verification } }),

@@ -86,7 +86,7 @@ export class Verifier implements Service {
     const report = latestReport(this.records, workspaceKey(run));
     const tree = (current ? null : report?.tree) ?? (await this.currentTree(run));
     const planned: Verification = {
-      ...this.checks.plan(run, tree, command),
+      ...this.checks.draft(run, tree, command),
       leaseId: run.leaseId ?? null,
       reportId: report?.tree === tree ? report.reportId : null,
     };

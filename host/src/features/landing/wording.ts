@@ -1,7 +1,8 @@
 // Landings and verifications in words, for commands and the inbox.
 import { ACTIONS } from '@crewd/protocol';
 import type { Action, Landing, Result } from '@crewd/protocol';
-import { shortId } from '../../system/text.js';
+import { count, shortId } from '../../system/text.js';
+import { isLanded } from './outcomes.js';
 
 const NAMED_FILES = 20;
 
@@ -16,19 +17,18 @@ export function describeVerification(verification: Result<'verification/list'>['
 }
 
 export function describeLanding({ state, onto, reason, commits, isChecked, attempt, maxAttempts }: Landing): string {
-  const count = `${commits.length} commit${commits.length === 1 ? '' : 's'}`;
   const text: Record<Landing['state'], string> = {
     queued: `queued for ${onto}`,
     verifying: reason ? `waiting to move ${onto}` : `being checked on top of ${onto}`,
     sentBack: `sent back to its worker after attempt ${attempt} of ${maxAttempts}`,
-    landed: `landed on ${onto} as ${count}${isChecked ? '' : ', unchecked'}`,
+    landed: `landed on ${onto} as ${count(commits.length, 'commit')}${isChecked ? '' : ', unchecked'}`,
     empty: `it has nothing new for ${onto}`,
     conflict: `did not land on ${onto}`,
     blocked: `did not land on ${onto}`,
     failed: `did not land on ${onto}`,
     cancelled: `taken out of the queue for ${onto}`,
   };
-  return `${text[state]}${reason ? `${state === 'landed' || state === 'empty' ? ';' : ':'} ${reason}` : ''}`;
+  return `${text[state]}${reason ? `${isLanded(state) ? ';' : ':'} ${reason}` : ''}`;
 }
 
 /** Lands an unsuccessful landing's work again, through its worker if that can mend it. */

@@ -1,7 +1,8 @@
 // Merges a workspace's work onto a tree, in git's object store alone.
 import { mkdirSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
-import { joinPaths, shownPath, splitPaths } from '../../core/workspaces/git.js';
+import { attributesOf } from '../../core/workspaces/attributes.js';
+import { joinPaths, shownPath } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { withPrivateIndex } from '../../core/workspaces/private-index.js';
 import { entriesIn, mergeTrees, pathsIn } from '../../core/workspaces/tree-merge.js';
@@ -51,13 +52,12 @@ async function storeAgain(git: Git, scratch: string, work: string, merge: TreeCh
     const directory = join(dirname(indexFile), 'files');
     mkdirSync(directory);
     const indexed = privately.with({ GIT_WORK_TREE: directory });
-    const attributesIn = async (tree: string): Promise<string[]> => {
+    const attributesIn = async (tree: string): ReturnType<typeof attributesOf> => {
       await indexed.text('read-tree', tree);
-      return splitPaths(await indexed.bytes(['check-attr', '--cached', '-z', '--stdin', ...STORAGE], joinPaths(own)));
+      return attributesOf(indexed, own, STORAGE, '--cached');
     };
     const [wanted, had] = [await attributesIn(merge.to), await attributesIn(work)];
-    // The output is a path, an attribute and its value, again and again.
-    const paths = [...new Set(had.filter((_, at) => at % 3 === 0 && had[at + 2] !== wanted[at + 2]))];
+    const paths = [...new Set(had.flatMap(({ path, value }, at) => (value === wanted[at]!.value ? [] : path)))];
     if (paths.length === 0) return merge.to;
     await indexed.bytes(['checkout-index', '-z', '--stdin'], joinPaths(paths));
     await indexed.text('read-tree', merge.to);

@@ -1,10 +1,9 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { isCheckout, RpcError } from '@crewd/protocol';
 import type { Environment, Lease, Run, RuntimePaths } from '@crewd/protocol';
 import { requireUnquarantinedLease } from '../../core/approvals/quarantine.js';
 import { Records } from '../../core/journal/records.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
-import { splitPaths } from '../../core/workspaces/git.js';
+import { linesOf, listedPath } from '../../core/workspaces/git.js';
 import type { Git } from '../../core/workspaces/git.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { pin } from '../../core/workspaces/revisions.js';
@@ -69,6 +68,15 @@ export class Work {
       throw new RpcError('bad_params', `"${name}" cannot be the name of a branch`, 'See `git help check-ref-format`.');
   }
 
+  /** Whether git would confuse a new branch of this name with a tag, a remote's branch or another ref. */
+  async isAmbiguous(name: string): Promise<boolean> {
+    const { main } = this.checkouts;
+    const prefixes = ['refs', 'heads', 'tags', 'remotes', ...linesOf(await main.text('remote'))];
+    return (
+      prefixes.some((prefix) => name.startsWith(`${prefix}/`)) || (await main.commitOf(`refs/tags/${name}`)) !== null
+    );
+  }
+
   /** Follows a branch that is only another name for one, since a move would replace that link. */
   async realBranchOf(name: string): Promise<string> {
     const target = await this.checkouts.main.ask('symbolic-ref', '--quiet', `refs/heads/${name}`);
@@ -117,11 +125,8 @@ export class Work {
 
   rebase(terms: Omit<Rebase, 'withheld'>, callerEnv: Environment): Promise<Rebased> {
     const { lease } = terms;
-    const list = `${lease.path}.included`;
-    const excluded = (lease.excluded ?? []).map((path) =>
-      Buffer.from(path.replace(/^\.\/|\/$/g, '')).toString('latin1'),
-    );
-    const withheld = [...excluded, ...(existsSync(list) ? splitPaths(readFileSync(list)) : [])];
+    const excluded = (lease.excluded ?? []).map((path) => listedPath(path.replace(/^\.\/|\/$/g, '')));
+    const withheld = [...excluded, ...this.checkouts.includedIn(lease)];
     return rebaseWork(this.checkouts.gitOf(lease).asCaller(callerEnv), this.checkouts.scratch, { ...terms, withheld });
   }
 

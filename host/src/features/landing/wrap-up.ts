@@ -9,6 +9,7 @@ import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { Leases } from '../../core/workspaces/leases.js';
 import { service } from '../../system/injection.js';
 import { Landings } from './landings.js';
+import { isLanded } from './outcomes.js';
 import { Work } from './work.js';
 
 /** Ends a landing that has its outcome: finishes the runs that are done, and releases a landed workspace. */
@@ -28,7 +29,7 @@ export class WrapUp {
   run(landing: Landing): Promise<void> {
     return this.jobs.exclusively(`lease:${landing.leaseId}`, async () => {
       const { state, keep, leaseId, startedRunIds } = landing;
-      const isDone = (state === 'landed' || state === 'empty') && !keep;
+      const isDone = isLanded(state) && !keep;
       const isThere = this.records.leases.get(leaseId).state !== 'released';
       const note = isDone && isThere ? await this.release(landing) : undefined;
       if (!this.leases.busyRunIn(leaseId)) await this.finish(landing, (runId) => startedRunIds.includes(runId));
@@ -60,7 +61,7 @@ export class WrapUp {
     { leaseId, state, onto, requestedBy }: Landing,
     isDue: (runId: string) => boolean,
   ): Promise<void> {
-    const hasLanded = state === 'landed' || state === 'empty';
+    const hasLanded = isLanded(state);
     const reason = hasLanded ? `its work landed on ${onto}` : `its work did not land on ${onto}`;
     for (const runId of new Set(
       this.leases
@@ -71,7 +72,7 @@ export class WrapUp {
       if (this.records.runs.get(runId).completedAt === null)
         await this.endings.end(runId, hasLanded ? 'succeeded' : 'failed', reason, requestedBy);
       // Waits for the worker of a run that has just ended.
-      else await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
+      else await this.jobs.untilFree(`run:${runId}`);
     }
   }
 }

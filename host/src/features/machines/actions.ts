@@ -129,7 +129,7 @@ export function list(invocation: Invocation): void {
     `${openRuns}${lost ? `, unreachable for ${ageOf(lost.since)}` : ''}`,
     oneLine(url, Infinity),
   ]);
-  const none = 'No machines yet. Add one with `crewd machine add NAME ssh://HOST`.';
+  const none = 'No machines yet. Add one with `crewd machine add NAME URL`.';
   invocation.report({ machines }, rows.length > 0 ? table([['NAME', 'OPEN RUNS', 'URL'], ...rows]) : none);
 }
 

@@ -1,5 +1,5 @@
 import type { Service } from '../../core/feature.js';
-import { isPassing, Jobs } from '../../core/jobs.js';
+import { isTransient, Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
 import { SerialTask } from '../../system/concurrency.js';
@@ -37,7 +37,7 @@ export class RemoteCleanup implements Service {
     if (this.jobs.isStopping) return;
     for (const machine of new Set(this.workspaces.leftOver().map((each) => each.machine))) {
       const onError = (error: unknown): void =>
-        isPassing(error) ? undefined : this.log.failure('cleanup_failed', error);
+        isTransient(error) ? undefined : this.log.failure('cleanup_failed', error);
       if (!this.tasks.has(machine)) this.tasks.set(machine, new SerialTask(() => this.clean(machine), onError));
       this.tasks.get(machine)!.request();
     }

@@ -1,6 +1,6 @@
 import { isFinal, LIMITS, messageOf } from '@crewd/protocol';
 import type { FinalState, Message, Params, Result, Run, RunState, Timer } from '@crewd/protocol';
-import { isPassing, Jobs, STOPPED } from '../../core/jobs.js';
+import { isTransient, Jobs, STOPPED } from '../../core/jobs.js';
 import { Log } from '../../core/journal/log.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
@@ -137,7 +137,7 @@ export class Follower {
     if (unfinishedIn(records, start.params.leaseId, this.machine)[0]!.runId !== this.runId) return false;
     const answer = (refusal?: unknown): void => {
       // The machine may still count a worker that has just ended here.
-      const isFull = start.params.isScheduled && isPassing(refusal);
+      const isFull = start.params.isScheduled && isTransient(refusal);
       if (isUnreachable(refusal) || (isFull && ++this.fullAnswers < FULL_TRIES)) {
         start.sentOn = undefined;
         this.timer = clock.after(RETRY_MS, () => this.passes.request());
@@ -147,7 +147,7 @@ export class Follower {
       this.passes.request();
     };
     const work = await workspaces.push(link, start.params.leaseId, this.ender.signal).catch((error: unknown) => {
-      if (isPassing(error) && !this.ender.signal.aborted) throw error;
+      if (isTransient(error) && !this.ender.signal.aborted) throw error;
       return answer(error);
     });
     if (!work || isFinal(this.run.state)) return true;
@@ -269,7 +269,7 @@ export class Follower {
   private retry(error: unknown): void {
     const { links, editors, redactor, jobs, clock, log } = this.services;
     if (jobs.isStopping) return;
-    if (!isPassing(error)) log.failure('follow_failed', error);
+    if (!isTransient(error)) log.failure('follow_failed', error);
     // The links say when a machine that is down may be tried again.
     const isDown = links.problemOf(this.machine) !== undefined;
     if (!isDown)

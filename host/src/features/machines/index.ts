@@ -11,8 +11,8 @@ import { ServedRuns } from './served-runs.js';
 import { MACHINE_PROJECTIONS, machineEntries, REMOTE_RUNS, REMOTE_WORKSPACES } from './tables.js';
 
 export { Links } from './links.js';
-export { Places } from './places.js';
-export type { FreePlaces } from './places.js';
+export { MachineCapacity } from './capacity.js';
+export type { FreePlaces } from './capacity.js';
 export { expandMachines, machineNamed, requestFor, shellCommandOf } from './route.js';
 export { openShell } from './shell.js';
 export type { ShellEnding } from './shell.js';

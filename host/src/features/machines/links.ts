@@ -23,7 +23,7 @@ const LAST_RETRY_MS = 60_000;
 const STABLE_MS = 5_000;
 const ORIGIN_FILE = 'origin-id';
 
-interface Standing {
+interface LinkState {
   link?: Link;
   opening?: Promise<Link>;
   /** Why the last attempt failed. */
@@ -38,7 +38,7 @@ interface Standing {
 /** Opens a link to each machine when one is wanted. Emits `change` when one opens, fails, or may be tried again. */
 @service()
 export class Links extends EventEmitter<{ change: [machine: string] }> implements Service {
-  private readonly machines = new Map<string, Standing>();
+  private readonly machines = new Map<string, LinkState>();
   private readonly stopper = new AbortController();
 
   constructor(
@@ -68,10 +68,10 @@ export class Links extends EventEmitter<{ change: [machine: string] }> implement
 
   /** Gives a link for a caller who is waiting, and so tries at once. */
   async connectNow(name: string, env?: Environment): Promise<Link> {
-    const standing = this.machines.get(name) ?? { failures: 0 };
-    this.machines.set(name, standing);
-    standing.env = env ?? standing.env;
-    return standing.link ?? (standing.opening ??= this.attempt(name, standing));
+    const state = this.machines.get(name) ?? { failures: 0 };
+    this.machines.set(name, state);
+    state.env = env ?? state.env;
+    return state.link ?? (state.opening ??= this.attempt(name, state));
   }
 
   stop(): void {
@@ -82,38 +82,38 @@ export class Links extends EventEmitter<{ change: [machine: string] }> implement
     }
   }
 
-  private async attempt(name: string, standing: Standing): Promise<Link> {
-    standing.pause?.cancel();
-    standing.pause = undefined;
+  private async attempt(name: string, state: LinkState): Promise<Link> {
+    state.pause?.cancel();
+    state.pause = undefined;
     try {
-      const link = await this.open(name, standing.env ?? process.env);
+      const link = await this.open(name, state.env ?? process.env);
       link.closed.throwIfAborted();
       const openedAt = this.clock.now();
       link.closed.addEventListener('abort', () => {
-        standing.link = undefined;
-        if (this.clock.now() - openedAt >= STABLE_MS) standing.failures = 0;
-        else if (standing.failures++ > 0) this.fail(name, standing, link.closed.reason as RpcError);
+        state.link = undefined;
+        if (this.clock.now() - openedAt >= STABLE_MS) state.failures = 0;
+        else if (state.failures++ > 0) this.fail(name, state, link.closed.reason as RpcError);
         this.emit('change', name);
       });
-      return Object.assign(standing, { link, problem: undefined }).link;
+      return Object.assign(state, { link, problem: undefined }).link;
     } catch (error) {
-      standing.failures++;
+      state.failures++;
       const problem = isUnreachable(error) ? (error as RpcError) : unreachable(name, messageOf(error), remedyOf(error));
-      this.fail(name, standing, problem);
+      this.fail(name, state, problem);
       throw problem;
     } finally {
-      standing.opening = undefined;
+      state.opening = undefined;
       this.emit('change', name);
     }
   }
 
-  private fail(name: string, standing: Standing, problem: RpcError): void {
-    standing.problem = problem;
-    standing.pause = this.clock.after(Math.min(FIRST_RETRY_MS * 2 ** (standing.failures - 1), LAST_RETRY_MS), () => {
-      standing.pause = undefined;
+  private fail(name: string, state: LinkState, problem: RpcError): void {
+    state.problem = problem;
+    state.pause = this.clock.after(Math.min(FIRST_RETRY_MS * 2 ** (state.failures - 1), LAST_RETRY_MS), () => {
+      state.pause = undefined;
       this.emit('change', name);
     });
-    standing.pause.unref();
+    state.pause.unref();
   }
 
   private async open(name: string, env: Environment): Promise<Link> {

@@ -26,7 +26,6 @@ import { ensureRepositoryCopy } from './repository-copy.js';
 import { PROJECT_CONFIG } from './repository-settings.js';
 
 /** A keeper sends its marker at once; this allows for a loaded machine. */
-const MARKER_TIMEOUT_MS = 5_000;
 
 export type Readiness = Input<'MachineReadiness'>;
 
@@ -75,9 +74,7 @@ function isUsableLayer(file: string): boolean {
 export async function proxy(invocation: Invocation): Promise<void> {
   if (invocation.has('--check')) return printJson(await describe(invocation), 0);
   const path = invocation.text('--socket');
-  const socket = await (path === undefined
-    ? connectToDaemon(invocation)
-    : connectToAttachSocket(path, MARKER_TIMEOUT_MS));
+  const socket = await (path === undefined ? connectToDaemon(invocation) : connectToAttachSocket(path));
   output.mayBeClosed = true;
   process.stdout.on('error', () => socket.destroy());
   process.stdin

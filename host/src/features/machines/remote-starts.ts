@@ -16,7 +16,7 @@ import { service } from '../../system/injection.js';
 import { BriefStore } from '../briefs/index.js';
 import type { PendingStart } from './follower.js';
 import { Followers } from './followers.js';
-import { Places } from './places.js';
+import { MachineCapacity } from './capacity.js';
 import { RemoteTerminals } from './remote-terminals.js';
 import { REMOTE_RUNS } from './tables.js';
 
@@ -32,7 +32,7 @@ export class RemoteStarts implements Service, RemoteStarter {
     private readonly checkouts: Checkouts,
     private readonly watcher: RunWatcher,
     private readonly briefs: BriefStore,
-    private readonly places: Places,
+    private readonly capacity: MachineCapacity,
     private readonly followers: Followers,
     private readonly terminals: RemoteTerminals,
     private readonly jobs: Jobs,
@@ -48,7 +48,7 @@ export class RemoteStarts implements Service, RemoteStarter {
     actor: Actor,
     needsPlace: boolean,
   ): ReturnType<RemoteStarter['place']> {
-    const { machine, model, permissionMode, tokenLimit, costLimitUsd, warnings } = await this.places.check(
+    const { machine, model, permissionMode, tokenLimit, costLimitUsd, warnings } = await this.capacity.check(
       [on!],
       profile,
       { context, actor, needsPlace },

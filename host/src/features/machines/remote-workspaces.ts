@@ -5,7 +5,7 @@ import type { Lease, LinkWork, Run } from '@crewd/protocol';
 import { SettingsSource } from '../../core/config/settings-source.js';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
-import { isPassing } from '../../core/jobs.js';
+import { isTransient } from '../../core/jobs.js';
 import { Diagnostics } from '../../core/journal/diagnostics.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
@@ -29,8 +29,8 @@ import type { RemoteWorkspace } from './tables.js';
 import { fetchCommit, requireSoundWork, sendCommits } from './transfer.js';
 import { isSameWork, WorkCopies } from './work-copies.js';
 
-function mayPass(error: unknown): boolean {
-  return isPassing(error) || error instanceof GitKilledError;
+function mayBeTransient(error: unknown): boolean {
+  return isTransient(error) || error instanceof GitKilledError;
 }
 
 /** Keeps each workspace on a machine in step with its copy here, which is the one that is verified and landed. */
@@ -86,7 +86,7 @@ export class RemoteWorkspaces implements Service {
       if (!stored || !isWanted()) return;
       const lease = this.records.leases.get(leaseId);
       const changes = await this.fetch(link, lease, stored, isWanted).catch((error: unknown) =>
-        mayPass(error)
+        mayBeTransient(error)
           ? Promise.reject(error)
           : { incoming: undefined, problem: this.redactor.detail(withRemedy(error)) },
       );
@@ -121,7 +121,7 @@ export class RemoteWorkspaces implements Service {
           if (runId) await this.editors.commit(runId, (editor) => editor.append({ type: 'machineEvent', payload }));
         }
       } catch (error) {
-        if (mayPass(error) || (error instanceof RpcError && error.data.code === 'workspace_in_use')) throw error;
+        if (mayBeTransient(error) || (error instanceof RpcError && error.data.code === 'workspace_in_use')) throw error;
         this.diagnostics.warn('remote_work_left', [
           `work is left in ${link.description.repository} on ${machine}: ${messageOf(error)}`,
         ]);
@@ -138,14 +138,14 @@ export class RemoteWorkspaces implements Service {
   ): Promise<Partial<RemoteWorkspace>> {
     const known = stored.incoming ? { ...stored, ...(await this.takeIn(lease, stored, stored.incoming)) } : stored;
     const { work, problem } = await link.call('link/collect', { leaseId: lease.leaseId });
-    const standing = { ...known, problem: problem === null ? null : this.redactor.detail(problem) };
-    if (work === null || isSameWork(work, known.there)) return standing;
+    const current = { ...known, problem: problem === null ? null : this.redactor.detail(problem) };
+    if (work === null || isSameWork(work, known.there)) return current;
     const git = this.checkouts.gitOf(lease);
     await fetchCommit(git, link, work.commit, [known.there.commit, known.there.head]);
     await requireSoundWork(git, known.there, work);
     await requireFiltersKept(git, this.checkouts.scratch, { from: known.there.tree, to: work.tree });
     await this.save(lease, { ...known, incoming: work }, isWanted);
-    return { ...standing, ...(await this.takeIn(lease, known, work)) };
+    return { ...current, ...(await this.takeIn(lease, known, work)) };
   }
 
   private async takeIn(

@@ -5,7 +5,7 @@ import type { RuntimePaths } from '@crewd/protocol';
 import { Git } from '../../core/workspaces/git.js';
 import { ensurePrivateDirectory, writeDurably } from '../../system/private-files.js';
 import type { Origin } from './link.js';
-import { CROSSED_CONFIG } from './repository-settings.js';
+import { COPIED_CONFIG } from './repository-settings.js';
 
 /** Filters need programs and keys that stay with the user, so files are checked out as they are stored. */
 const ATTRIBUTES = '* -filter\n';
@@ -26,7 +26,7 @@ export async function ensureRepositoryCopy(stateRoot: string, origin: Origin): P
   const attributes = join(directory, '.git/info/attributes');
   if (existsSync(attributes)) return directory;
   await new Git(parent).text('init', '--quiet', '--template=', `--object-format=${origin.objectFormat}`, directory);
-  await new Git(directory).text('config', 'include.path', CROSSED_CONFIG);
+  await new Git(directory).text('config', 'include.path', COPIED_CONFIG);
   mkdirSync(dirname(attributes), { recursive: true });
   writeDurably(attributes, ATTRIBUTES);
   return directory;

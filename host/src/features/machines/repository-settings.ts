@@ -9,7 +9,7 @@ import { writePrivateFiles } from '../../system/private-files.js';
 import { decodeText } from '../../system/text.js';
 
 /** Git's file of the settings that have crossed. The copy's own config includes it. */
-export const CROSSED_CONFIG = 'crew.config';
+export const COPIED_CONFIG = 'crew.config';
 export const PROJECT_CONFIG = '.omp/crew.json';
 
 export async function readRepositorySettings(main: Git): Promise<RepositorySettings> {
@@ -42,7 +42,7 @@ export function writeRepositorySettings(
     const [section, name] = key.split('.');
     return `[${section}]\n${name} = "${git[key]!.replace(/["\\]/g, '\\$&').replaceAll('\n', ' ')}"\n`;
   });
-  writePrivateFiles(repository, { '.git/info/exclude': excludes, [`.git/${CROSSED_CONFIG}`]: config.join('') });
+  writePrivateFiles(repository, { '.git/info/exclude': excludes, [`.git/${COPIED_CONFIG}`]: config.join('') });
   if (projectConfig === null) rmSync(join(repository, PROJECT_CONFIG), { force: true });
   else writePrivateFiles(repository, { [PROJECT_CONFIG]: projectConfig });
 }

@@ -39,7 +39,11 @@ export class ServedWorkspaces {
       setRefs(main, { [LATEST]: head, ...((await main.head()) === null && { HEAD: head }) }, ['--no-deref']),
     );
     if (this.find(leaseId)) return { lease: this.leases.usable(leaseId) };
-    const lease = { ...(await this.leases.plan(runId, 'write', 'gitWorktree')), leaseId, path: join(scratch, leaseId) };
+    const lease = {
+      ...(await this.leases.draft(runId, 'write', 'gitWorktree')),
+      leaseId,
+      path: join(scratch, leaseId),
+    };
     return { lease, from: { head, base: head, files: commit === head ? undefined : tree, isFromMain } };
   }
 

@@ -3,12 +3,11 @@ import { action, ACTIONS, describeOutcome } from '@crewd/protocol';
 import type { Lease, Run } from '@crewd/protocol';
 import type { InboxEntry } from '../../core/feature.js';
 import type { Projections } from '../../core/journal/projection.js';
-import { turnId } from '../../core/journal/records.js';
 import type { Records } from '../../core/journal/records.js';
-import { shortId } from '../../system/text.js';
+import { count, shortId } from '../../system/text.js';
 import { BRANCH_TABLE } from '../branches/index.js';
 import { LANDINGS } from '../landing/index.js';
-import { standingOf } from './summaries.js';
+import { workStateOf } from './summaries.js';
 
 export const OVERVIEW_PROJECTIONS: Projections = {
   inboxItemDismissed({ leases, runs }, { kind, id }) {
@@ -22,7 +21,7 @@ function describeSize({ measured }: Lease): string {
   if (!measured) return 'its workspace has not been looked at';
   const { files, insertions, deletions, obstacle } = measured;
   if (obstacle === 'hidden') return 'no file changed, but it has staged changes or commits of its own';
-  return `${files} file${files === 1 ? '' : 's'} changed${insertions + deletions > 0 ? ` (+${insertions} -${deletions})` : ''}`;
+  return `${count(files, 'file')} changed${insertions + deletions > 0 ? ` (+${insertions} -${deletions})` : ''}`;
 }
 
 function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
@@ -30,16 +29,16 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
   const run = records.runs.last({ leaseId });
   if (!run || (run.completedAt === null && (!run.flags.turnSettled || run.attention || run.state !== 'waitingUser')))
     return [];
-  const standing = standingOf(records, lease);
-  if (['unchanged', 'landed', 'landing'].includes(standing) || dismissedTree === (measured?.tree ?? '')) return [];
+  const workState = workStateOf(records, lease);
+  if (['unchanged', 'landed', 'landing'].includes(workState) || dismissedTree === (measured?.tree ?? '')) return [];
   // A landing that failed, and a pull request, have items of their own.
   if (records.table(LANDINGS).last({ leaseId, pending: true })) return [];
-  if (standing === 'branch' && records.table(BRANCH_TABLE).last({ leaseId })?.pullRequest) return [];
+  if (workState === 'branch' && records.table(BRANCH_TABLE).last({ leaseId })?.pullRequest) return [];
 
   const { runId } = run;
   const release = ACTIONS.release(runId, leaseId, run.completedAt === null ? [runId] : []);
   const { obstacle } = measured ?? {};
-  const land = ACTIONS.land(runId, { sendBack: standing === 'failing' });
+  const land = ACTIONS.land(runId, { sendBack: workState === 'failing' });
   // Work with no branch to land on can still be merged.
   const take = lease.branch === null || obstacle === 'noBranch' ? action('Merge', 'workspace/merge', { runId }) : land;
   const look = action('Show its path', 'workspace/get', { leaseId }, { subject: shortId(runId) });
@@ -48,7 +47,7 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
       ? [look]
       : obstacle === 'hidden'
         ? [look, release]
-        : standing === 'merged'
+        : workState === 'merged'
           ? [release]
           : [take, release];
   const words = {
@@ -66,8 +65,8 @@ function ofWorkspace(records: Records, lease: Lease): InboxEntry[] {
       id: run.runId,
       kind: 'work',
       runId: run.runId,
-      since: run.completedAt ?? records.turns.find(turnId(run.runId, run.turns))?.completedAt ?? run.createdAt,
-      detail: `${describeSize(lease)}, ${words[standing as keyof typeof words] ?? 'not landed'}${obstacle === 'omitted' ? '; git cannot record all of it' : ''}${ending}`,
+      since: run.completedAt ?? records.lastTurnOf(run)?.completedAt ?? run.createdAt,
+      detail: `${describeSize(lease)}, ${words[workState as keyof typeof words] ?? 'not landed'}${obstacle === 'omitted' ? '; git cannot record all of it' : ''}${ending}`,
       actions: [...steps, ACTIONS.dismiss(runId)],
     },
   ];
@@ -80,14 +79,14 @@ function ofQuota(
 ): InboxEntry[] {
   if ((state !== 'failed' && state !== 'lost') || isDismissed) return [];
   if (records.runs.all({ taskId }).some(({ createdAt }) => createdAt >= completedAt!)) return [];
-  const detail = describeOutcome({ ...records.turns.get(turnId(runId, turns)), outcome: 'quota' });
+  const detail = describeOutcome({ ...records.lastTurnOf({ runId, turns })!, outcome: 'quota' });
   const actions = [ACTIONS.continue(runId, adapter, 'Go on'), ACTIONS.dismiss(runId)];
   return [{ id: runId, kind: 'quota', runId, since: completedAt!, detail, actions }];
 }
 
 export function finishedEntries(records: Records): InboxEntry[] {
   return [
-    ...records.workspacesThere().flatMap((lease) => ofWorkspace(records, lease)),
+    ...records.existingWorkspaces().flatMap((lease) => ofWorkspace(records, lease)),
     ...records.runsOutOfQuota().flatMap((run) => ofQuota(records, run)),
   ];
 }

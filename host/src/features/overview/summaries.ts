@@ -1,22 +1,21 @@
 // A run in one short row, read off the records.
 import { costOf, inWords, statusOf } from '@crewd/protocol';
 import type { Lease, Params, Result, Run } from '@crewd/protocol';
-import { turnId } from '../../core/journal/records.js';
 import type { Records } from '../../core/journal/records.js';
-import { LANDINGS, VERIFICATIONS } from '../landing/index.js';
-import { startOf } from '../../system/text.js';
+import { LANDINGS, verdictOn } from '../landing/index.js';
+import { clip } from '../../system/text.js';
 
 export type RunSummary = Result<'run/overview'>['runs'][number];
 
 const NOTE_CHARS = 200;
-/** The standings of work that is in a workspace, and on no branch that it could land on. */
+/** The states of work that is in a workspace, and on no branch that it could land on. */
 const UNLANDED: RunSummary['work'][] = ['unlanded', 'verified', 'failing', 'merged', 'branch', 'landing'];
 
 export function isUnlanded({ work }: RunSummary): boolean {
   return UNLANDED.includes(work);
 }
 
-export function standingOf(
+export function workStateOf(
   records: Records,
   { leaseId, state, measured, committed }: Lease,
 ): NonNullable<RunSummary['work']> {
@@ -29,17 +28,13 @@ export function standingOf(
   if (!measured || measured.obstacle === 'hidden') return 'unlanded';
   if (measured.files === 0) return 'unchanged';
   if (measured.place !== 'workspace') return measured.place;
-  const verdict = records
-    .table(VERIFICATIONS)
-    .all({ tree: measured.tree })
-    .findLast((each) => each.state === 'passed' || each.state === 'failed');
+  const verdict = verdictOn(records, measured.tree);
   return verdict ? (verdict.state === 'passed' ? 'verified' : 'failing') : 'unlanded';
 }
 
 export function summarize(records: Records, run: Run): RunSummary {
   const { runId, taskId, leaseId, name, adapter, state, attention, reason, createdAt, machine, unreachable } = run;
-  const isInterrupted =
-    state === 'waitingUser' && records.turns.find(turnId(runId, run.turns))?.outcome === 'interrupted';
+  const isInterrupted = state === 'waitingUser' && records.lastTurnOf(run)?.outcome === 'interrupted';
   const note = unreachable
     ? unreachable.reason
     : attention
@@ -60,9 +55,9 @@ export function summarize(records: Records, run: Run): RunSummary {
     machine,
     state,
     status: statusOf({ state, attention, isInterrupted, unreachable }),
-    note: note ? `${startOf(note, NOTE_CHARS)}${note.length > NOTE_CHARS ? '…' : ''}` : undefined,
+    note: note ? clip(note, NOTE_CHARS) : undefined,
     change: lease?.measured && { files, insertions, deletions },
-    work: lease && lease.state !== 'allocating' ? standingOf(records, lease) : undefined,
+    work: lease && lease.state !== 'allocating' ? workStateOf(records, lease) : undefined,
     hasWorkspace: lease && lease.state !== 'released',
     cost: costOf(run),
     createdAt,
@@ -85,7 +80,7 @@ export function select(
   const isFound =
     has(row.name) ||
     has(row.title) ||
-    has(records.promptOf(run.runId)) ||
-    has(records.turns.find(turnId(run.runId, run.turns))?.lastText);
+    has(records.promptOf(run.runId)?.prompt) ||
+    has(records.lastTurnOf(run)?.lastText);
   return isFound ? row : undefined;
 }

@@ -4,8 +4,8 @@ import { widthOf } from '../../core/commands/columns.js';
 import { callerEnv, resolveTask, withDaemon, withRun } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
 import { hanging, oneLine, table } from '../../core/commands/output.js';
-import { shortId } from '../../system/text.js';
-import { count, shortCost } from './plan-wording.js';
+import { count, shortId } from '../../system/text.js';
+import { shortCost } from './plan-wording.js';
 
 type Compared = Result<'task/compare'>;
 

@@ -2,7 +2,7 @@ import { RpcError } from '@crewd/protocol';
 import type { Params, Redacted, Result, Run } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
-import { Records, turnId } from '../../core/journal/records.js';
+import { Records } from '../../core/journal/records.js';
 import type { Actor } from '../../core/rpc/actor.js';
 import type { Router } from '../../core/rpc/router.js';
 import { Tasks } from '../../core/runs/tasks.js';
@@ -88,7 +88,7 @@ export class Comparison implements Service {
   private describe(runs: Run[]): Result<'task/compare'>['candidates'][number] {
     const { runId, name, adapter, status, note, change, work, leaseId } = summarize(this.records, runs.at(-1)!);
     const { measured, savedRef } = this.records.leases.get(leaseId!);
-    const turns = runs.map((run) => this.records.turns.find(turnId(run.runId, run.turns)));
+    const turns = runs.map((run) => this.records.lastTurnOf(run));
     const answer = turns.findLast((turn) => turn?.outcome === 'normal')?.lastText ?? null;
     const { state = null } =
       this.records.table(VERIFICATIONS).last({ tree: measured?.tree ?? '', state: { not: 'interrupted' } }) ?? {};

@@ -94,12 +94,6 @@ export class PlanBranch {
     const names = (await main.text('for-each-ref', '--format=%(refname:lstrip=2)', 'refs/heads')).split('\n');
     const other = names.find((each) => onto.startsWith(`${each}/`) || each.startsWith(`${onto}/`));
     if (other) throw badPlan('$.onto', `git cannot make ${onto} beside the branch ${other}`, 'Name another in `onto`.');
-    if (onto.startsWith('refs/') || (await main.commitOf(`refs/tags/${onto}`)))
-      throw badPlan(
-        '$.onto',
-        `${onto} is the name of a tag or another ref, not of a branch`,
-        'Name a branch in `onto`.',
-      );
     const remote = await main.text(
       'for-each-ref',
       '--count=1',
@@ -107,8 +101,9 @@ export class PlanBranch {
       `refs/remotes/${onto}`,
       `refs/remotes/*/${onto}`,
     );
-    if (remote === '') return;
     const remedy = `Make a local branch of it with \`git branch\` and name that, or name a new one.`;
-    throw badPlan('$.onto', `there is no local branch ${onto}, only the remote ${remote}`, remedy);
+    if (remote !== '') throw badPlan('$.onto', `there is no local branch ${onto}, only the remote ${remote}`, remedy);
+    if (await this.work.isAmbiguous(onto))
+      throw badPlan('$.onto', `${onto} reads as the name of a tag or another ref`, 'Name a branch in `onto`.');
   }
 }

@@ -10,7 +10,7 @@ import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import type { LaunchContext } from '../../core/sessions/launch-planner.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { requireBrief } from '../briefs/index.js';
-import { machineNamed, Places } from '../machines/index.js';
+import { machineNamed, MachineCapacity } from '../machines/index.js';
 import type { DefinedTask } from './definition.js';
 
 interface Use {
@@ -40,7 +40,7 @@ export class PlanChecks {
     private readonly terms: RunTerms,
     private readonly workers: Workers,
     private readonly planner: LaunchPlanner,
-    private readonly places: Places,
+    private readonly capacity: MachineCapacity,
   ) {}
 
   /** Resolves with the adapters that report no usage. */
@@ -95,7 +95,7 @@ export class PlanChecks {
         .record.effective;
     };
     if (!on || on.includes(LOCAL)) return here();
-    const { capabilities, warnings } = await this.places.check(on, profile, { context, actor, needsPlace: false });
+    const { capabilities, warnings } = await this.capacity.check(on, profile, { context, actor, needsPlace: false });
     context.warnings.push(...warnings.filter((warning) => !context.warnings.includes(warning)));
     return { adapter, capabilities, disprovedBy: {} };
   }

@@ -5,12 +5,13 @@ import type { Plan, ResilientClient } from '@crewd/protocol';
 import { terminalColumns, widthOf } from '../../core/commands/columns.js';
 import { callerEnv, collect, withDaemon } from '../../core/commands/daemon-client.js';
 import type { Invocation } from '../../core/commands/invocation.js';
-import { table, tell, write } from '../../core/commands/output.js';
+import { table, warn, write } from '../../core/commands/output.js';
+import { count } from '../../system/text.js';
 import { PlanFile } from './plan-file.js';
 import { watchPlan } from './plan-watch.js';
-import { count, describePlan, describeRounds } from './plan-wording.js';
+import { describePlan, describeRounds } from './plan-wording.js';
 import type { Status } from './plan-wording.js';
-import { isHeld } from './task-states.js';
+import { isDone, isHeld } from './task-states.js';
 
 /** The plan that the first argument names, by its name or by its file. */
 async function nameIn({ args: [given] }: Invocation): Promise<string> {
@@ -32,7 +33,7 @@ async function follow(
   started: Status & { warnings: string[] },
 ): Promise<number> {
   const { name, onto, tasks, warnings } = started;
-  for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+  warn(warnings);
   if (invocation.has('--detach')) {
     invocation.report(
       started,
@@ -42,7 +43,7 @@ async function follow(
   }
   const ended = await watchPlan(client, started);
   const wording = describePlan(ended, terminalColumns());
-  const left = ended.tasks.filter(({ state }) => state !== 'landed' && state !== 'empty').length;
+  const left = ended.tasks.filter((task) => !isDone(task)).length;
   if (left === 0) return (invocation.report(ended, wording), 0);
   const cause = `${left} of ${count(ended.tasks.length, 'task')} ${left === 1 ? 'has' : 'have'} not landed`;
   const remedy =
@@ -67,7 +68,7 @@ export async function run(invocation: Invocation): Promise<number> {
         throw file.locate(error);
       });
     if (!params.dryRun) return follow(invocation, client, started);
-    for (const warning of started.warnings) tell(`crewd: ${warning}`, 'yellow');
+    warn(started.warnings);
     invocation.report(started, describeRounds(started, terminalColumns()));
     return 0;
   });
@@ -95,7 +96,7 @@ async function resumeAll(invocation: Invocation, client: ResilientClient): Promi
   const held = (await listPlans(client)).filter(isHeld).map(({ name }) => name);
   for (const name of held) {
     const { warnings } = await client.call('plan/resume', { name, onlyHeld: true, callerEnv: callerEnv() });
-    for (const warning of warnings) tell(`crewd: ${warning}`, 'yellow');
+    warn(warnings);
   }
   const resumed = [
     ...held.map((name) => `the plan ${name}`),

@@ -1,13 +1,13 @@
 // Reads a plan from a file, and finds the line that a refusal is about.
-import { createReadStream, readFileSync, statSync } from 'node:fs';
+import { createReadStream } from 'node:fs';
 import { basename, dirname, extname, resolve } from 'node:path';
 import type { Readable } from 'node:stream';
-import { buffer } from 'node:stream/consumers';
 import { CrewError, LIMITS, messageOf, RpcError, systemCodeOf } from '@crewd/protocol';
 import type { Input, Params } from '@crewd/protocol';
 import { findProblem } from '@crewd/protocol/validate';
 import { isMap, isNode, isScalar, isSeq, LineCounter, parseDocument, visit } from 'yaml';
 import type { Document, Scalar } from 'yaml';
+import { readFileUpTo, readStreamUpTo } from '../../system/bounded-reading.js';
 import { decodeText } from '../../system/text.js';
 
 type Definition = Pick<Params<'plan/submit'>, 'name' | 'onto' | 'maxCostUsd' | 'defaults' | 'tasks'>;
@@ -19,26 +19,17 @@ const LIST_KEYS = ['after', 'fallback', 'candidates'];
 const MAX_ALIASES = 10 * LIMITS.planTasks;
 const QUOTE = 'Put a text that has ": " or " #" in it in quotes, or after `|` on lines of its own. Indent with spaces.';
 
-/** Reads a regular file. Line ends are made the same, so that it gives one text however it was saved. */
-function readText(path: string, mostBytes: number): string {
-  const stats = statSync(path);
-  if (!stats.isFile()) throw new Error('it is not a file');
-  if (stats.size > mostBytes) throw new Error(`it is over the limit of ${mostBytes} bytes`);
-  return textOf(readFileSync(path));
-}
-
+/** Line ends are made the same, so that a file gives one text however it was saved. */
 function textOf(bytes: Buffer): string {
   return decodeText(bytes).replace(/\r\n?/g, '\n');
 }
 
+function readText(path: string, mostBytes: number): string {
+  return textOf(readFileUpTo(path, mostBytes));
+}
+
 async function readPipe(pipe: Readable): Promise<string> {
-  let bytes = 0;
-  const bounded = pipe.map((chunk: Buffer) => {
-    if ((bytes += chunk.length) > LIMITS.planFileBytes)
-      throw new Error(`it is over the limit of ${LIMITS.planFileBytes} bytes`);
-    return chunk;
-  });
-  return textOf(await buffer(bounded));
+  return textOf(await readStreamUpTo(pipe, LIMITS.planFileBytes));
 }
 
 function causeOf(error: unknown): string {

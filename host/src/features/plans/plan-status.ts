@@ -5,7 +5,7 @@ import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
 import { listFiles } from '../landing/index.js';
-import { Places } from '../machines/index.js';
+import { MachineCapacity } from '../machines/index.js';
 import { describeOutages, FOR_A_PLACE, Quotas } from '../queue/index.js';
 import { costOfRuns, sumOf } from './costs.js';
 import { PlanStore } from './plan-store.js';
@@ -21,7 +21,7 @@ export class PlanStatus {
     private readonly records: Records,
     private readonly store: PlanStore,
     private readonly quotas: Quotas,
-    private readonly places: Places,
+    private readonly capacity: MachineCapacity,
     private readonly settings: SettingsSource,
   ) {}
 
@@ -78,7 +78,7 @@ export class PlanStatus {
     if (plan.state === 'held' || plan.state === 'paused') return `the plan is ${plan.state}`;
     const quota = describeOutages({ adapters: worker.adapters, askedAt: plan.resumedAt }, this.quotas.outages());
     const machines = task.terms.on ? machinesFor(this.records, task, worker, this.settings.read().config) : [LOCAL];
-    const lack = this.places.describeLack(machines, worker.adapters);
+    const lack = this.capacity.describeLack(machines, worker.adapters);
     return quota?.reason ?? (lack && this.store.reasonOf(lack)) ?? (plan.reason === ALL_WAIT ? ALL_WAIT : FOR_A_PLACE);
   }
 }

@@ -10,7 +10,7 @@ import { CallerEnvironments } from '../../core/runs/environments.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import { nearest } from '../../system/spelling.js';
-import { startOf } from '../../system/text.js';
+import { clip } from '../../system/text.js';
 import { costOfRuns, countedUsdOf } from './costs.js';
 import { PLAN_TABLE, PLAN_TASKS } from './tables.js';
 import type { TaskChanges } from './task-states.js';
@@ -136,9 +136,7 @@ export class PlanStore implements Service {
   }
 
   reasonOf(text: string): Redacted {
-    const whole = this.redactor.detail(text);
-    if (whole.length <= REASON_CHARS) return whole;
-    return `${startOf(whole, REASON_CHARS - 1)}…` as Redacted;
+    return clip(this.redactor.detail(text), REASON_CHARS - 1) as Redacted;
   }
 }
 

@@ -4,7 +4,7 @@ import type { PlanCost, Result } from '@crewd/protocol';
 import { fit, widthOf } from '../../core/commands/columns.js';
 import { oneLine, table } from '../../core/commands/output.js';
 import { isRemote } from '../../core/runs/run-terms.js';
-import { shortId } from '../../system/text.js';
+import { count, eitherCommand, shortId } from '../../system/text.js';
 
 export type Status = Result<'plan/status'>;
 type Task = Status['tasks'][number];
@@ -22,10 +22,6 @@ const BY_URGENCY: Task['state'][] = [
   'landed',
   'empty',
 ];
-
-export function count(number: number, noun: string): string {
-  return `${number} ${noun}${number === 1 ? '' : 's'}`;
-}
 
 /** A cost for a column. A `+` marks one to which runs of unknown cost add. */
 export function shortCost({ usd, isEstimate, unknownRuns }: PlanCost): string {
@@ -45,7 +41,7 @@ function tally({ tasks }: Status): string {
 }
 
 function hints(commands: string[]): string[] {
-  return commands.length > 0 ? [commands.map((command) => `\`${command}\``).join(' or ')] : [];
+  return commands.length > 0 ? [eitherCommand(commands)] : [];
 }
 
 function rowsOf(tasks: Task[], columns: number): string[] {

@@ -1,5 +1,5 @@
 import type { Lease, PlanTask, PlanWorker, Run } from '@crewd/protocol';
-import { Records, turnId } from '../../core/journal/records.js';
+import { Records } from '../../core/journal/records.js';
 import { quoted } from '../../core/runs/workspace-choice.js';
 import { Checkouts } from '../../core/workspaces/checkouts.js';
 import { filesChangedBy } from '../../core/workspaces/tree-merge.js';
@@ -65,7 +65,7 @@ export class Prompts {
   }
 
   private lastWordsOf(prior: Run | undefined): string[] {
-    const turn = prior && this.records.turns.find(turnId(prior.runId, prior.turns));
+    const turn = prior && this.records.lastTurnOf(prior);
     return quoted('The last thing that it said, which nobody has checked, was:', turn?.lastText);
   }
 

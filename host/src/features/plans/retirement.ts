@@ -22,7 +22,7 @@ export class Retirement {
   /** Cancels a run unless it has ended, and waits for its worker to be gone. */
   async end(runId: string, reason: string, actor: Actor): Promise<void> {
     await this.endings.end(runId, 'cancelled', reason, actor, ({ completedAt }) => completedAt === null);
-    await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
+    await this.jobs.untilFree(`run:${runId}`);
   }
 
   /** The workspace's files are saved, unless they are still the tree `copyOf`, which another workspace has. */

@@ -1,13 +1,14 @@
 import { RpcError } from '@crewd/protocol';
 import type { EventType, Plan, PlanTask, PlanWorker, Timer } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
-import { isPassing } from '../../core/jobs.js';
+import { isTransient } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
 import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
+import { isLanded } from '../landing/index.js';
 import { RETRY_MS, Scheduler } from '../queue/index.js';
 import { CandidateChecks } from './candidates.js';
 import { PlanStore } from './plan-store.js';
@@ -129,7 +130,7 @@ export class TaskDriver implements Service {
     if (task.retiredRunIds.length > 0) return this.removeRetired(plan, task);
     if (isDone(task)) return {};
     const landing = this.landing.find(plan, task);
-    if (landing?.endedAt && ['landed', 'empty'].includes(landing.state)) return this.landing.complete(task, landing);
+    if (landing?.endedAt && isLanded(landing.state)) return this.landing.complete(task, landing);
     if (task.state === 'cancelled') return this.stopWork(plan, task);
     if (task.isHalted || task.state === 'blocked') return {};
     if (landing?.endedAt === null) return { state: 'landing', reason: null };
@@ -192,7 +193,7 @@ export class TaskDriver implements Service {
   private handle(task: PlanTask, error: unknown): TaskChanges {
     const code = error instanceof RpcError ? error.data.code : 'internal_error';
     const mayRetryGit = code === 'git_failed' && (this.retries.get(task.taskId)?.gitFailures ?? 0) + 1 < GIT_TRIES;
-    if (isPassing(error) || PERSONS_DOING.includes(code) || mayRetryGit || !this.scheduler.isRunning) throw error;
+    if (isTransient(error) || PERSONS_DOING.includes(code) || mayRetryGit || !this.scheduler.isRunning) throw error;
     if (code === 'internal_error') this.log.failure('plan_task_failed', error);
     // A workspace that cannot be removed stays in the inbox, and holds nothing up.
     if (task.retiredRunIds.length > 0) return { retiredRunIds: task.retiredRunIds.slice(1) };

@@ -1,9 +1,9 @@
 import { titleFrom } from '@crewd/protocol';
 import type { Landing, Plan, PlanTask } from '@crewd/protocol';
-import { Records, turnId } from '../../core/journal/records.js';
+import { Records } from '../../core/journal/records.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
-import { LandingMethods, LANDINGS, WorkspaceMove } from '../landing/index.js';
+import { isLanded, LandingMethods, LANDINGS, WorkspaceMove } from '../landing/index.js';
 import { trailerOf } from './branch-survey.js';
 import { PlanStore } from './plan-store.js';
 import { askAgain, halt, retire, workersOf } from './task-states.js';
@@ -29,17 +29,12 @@ export class TaskLanding {
   find({ onto }: Plan, { authors, landingId }: PlanTask): Landing | undefined {
     const latest = authors.flatMap(({ leaseId }) => (leaseId && this.records.table(LANDINGS).last({ leaseId })) || []);
     const fresh = latest.filter((landing) => landing.onto === onto && landing.landingId !== landingId);
-    return (
-      fresh.find(({ state }) => state === 'landed' || state === 'empty') ??
-      fresh.find(({ endedAt }) => endedAt === null) ??
-      fresh[0]
-    );
+    return fresh.find(({ state }) => isLanded(state)) ?? fresh.find(({ endedAt }) => endedAt === null) ?? fresh[0];
   }
 
   /** Ends a task whose work is on the branch. */
   complete(task: PlanTask, { landingId, runId, leaseId, state, candidate, commits, reason }: Landing): TaskChanges {
-    const { turns } = this.records.runs.get(runId);
-    const answer = titleFrom(this.records.turns.find(turnId(runId, turns))?.lastText ?? '');
+    const answer = titleFrom(this.records.lastTurnOf(this.records.runs.get(runId))?.lastText ?? '');
     const author = task.authors.find((each) => each.leaseId === leaseId)!;
     return {
       state: state as 'landed' | 'empty',

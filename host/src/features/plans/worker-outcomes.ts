@@ -2,8 +2,8 @@ import { describeOutcome, inWords } from '@crewd/protocol';
 import type { Plan, PlanTask, PlanWorker, Run } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Jobs, STOPPED } from '../../core/jobs.js';
-import { Records, turnId } from '../../core/journal/records.js';
-import type { Turn } from '../../core/journal/records.js';
+import { Records } from '../../core/journal/records.js';
+import { isUndelivered } from '../../core/messages/delivery.js';
 import { RunEndings } from '../../core/runs/run-methods.js';
 import { hasOpenTurn } from '../../core/runs/state-machine.js';
 import { Launches } from '../../core/sessions/launches.js';
@@ -41,7 +41,7 @@ export class WorkerOutcomes implements Service {
     if (open.completedAt === null) {
       const need = this.needOf(open);
       if (need !== null) return { need };
-      const hasAnswered = this.lastTurnOf(open)?.outcome === 'normal';
+      const hasAnswered = this.records.lastTurnOf(open)?.outcome === 'normal';
       const reason = hasAnswered ? 'it has answered' : STOPPED;
       await this.endings.end(
         runId,
@@ -54,7 +54,7 @@ export class WorkerOutcomes implements Service {
     const run = this.records.runs.get(runId);
     if (run.completedAt === null) return {};
     // Waits for a start that is still removing its workspace, or a worker that is still exiting.
-    await this.jobs.exclusively(`run:${runId}`, () => Promise.resolve());
+    await this.jobs.untilFree(`run:${runId}`);
     const isKept = run.leaseId !== undefined && this.records.leases.get(run.leaseId).state !== 'released';
     const known = { ...worker, leaseId: isKept ? run.leaseId! : worker.leaseId };
     return { next: { ...known, ...this.judge(plan, task, worker, run) } };
@@ -76,9 +76,9 @@ export class WorkerOutcomes implements Service {
     if (attention && !isError) return `${inWords(attention.kind)}: ${attention.detail}`;
     if (hasOpenTurn(run) || state === 'waitingPeer' || this.records.pendingMessages(runId).length > 0) return undefined;
     const message = this.records.messages.last({ runId, sender: 'leader' });
-    const isLost = message?.deliveryState === 'failed' || message?.deliveryState === 'unknown';
-    if (turns === 0) return isLost ? `its prompt may not have arrived: ${message.reason}` : undefined;
-    const turn = this.lastTurnOf(run)!;
+    if (turns === 0)
+      return isUndelivered(message?.deliveryState) ? `its prompt may not have arrived: ${message!.reason}` : undefined;
+    const turn = this.records.lastTurnOf(run)!;
     // A person who has interrupted the worker may be about to tell it something else.
     const isOver = turn.outcome === 'normal' || isError || (turn.outcome === 'interrupted' && !isLive);
     return isOver ? null : describeOutcome({ ...turn, outcome: turn.outcome! });
@@ -91,7 +91,7 @@ export class WorkerOutcomes implements Service {
     run: Run,
   ): Pick<PlanWorker, 'state' | 'note'> & Partial<PlanWorker> {
     const { runId, adapter, state, reason, completedAt } = run;
-    const turn = this.lastTurnOf(run);
+    const turn = this.records.lastTurnOf(run);
     const because = (text: string): Pick<PlanWorker, 'note'> => ({ note: this.store.reasonOf(text) });
     if (state === 'cancelled' && reason !== STOPPED)
       return { state: 'cancelled', ...because(`run ${shortId(runId)} was cancelled`) };
@@ -121,9 +121,5 @@ export class WorkerOutcomes implements Service {
     return isCutShort
       ? { state: 'waiting', ...because('the daemon stopped') }
       : { state: 'failed', ...because(reason ?? `its run was ${state}`) };
-  }
-
-  private lastTurnOf({ runId, turns }: Run): Turn | undefined {
-    return this.records.turns.find(turnId(runId, turns));
   }
 }

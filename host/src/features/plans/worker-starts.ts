@@ -5,7 +5,7 @@ import type { Plan, PlanTask, PlanWorker, Run } from '@crewd/protocol';
 import { findProblem } from '@crewd/protocol/validate';
 import type { Service } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
-import { isPassing, Jobs } from '../../core/jobs.js';
+import { isTransient, Jobs } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import type { Change } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
@@ -84,7 +84,7 @@ export class WorkerStarts implements Service {
     } catch (error) {
       // A run that was stored has ended with its cause.
       if (error instanceof OvertakenError || this.records.runs.find(runId)) return;
-      if (isPassing(error) || this.jobs.isStopping) throw error;
+      if (isTransient(error) || this.jobs.isStopping) throw error;
       const worker: PlanWorker = {
         ...workersOf(task)[index]!,
         state: 'failed',

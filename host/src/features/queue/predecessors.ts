@@ -5,8 +5,8 @@ import { Measurements } from '../../core/workspaces/measurements.js';
 import { Measuring } from '../../core/workspaces/measuring.js';
 import { service } from '../../system/injection.js';
 import { shortId } from '../../system/text.js';
-import { LANDINGS } from '../landing/index.js';
-import { standingOf } from '../overview/index.js';
+import { isLanded, LANDINGS } from '../landing/index.js';
+import { workStateOf } from '../overview/index.js';
 import { QUEUED_RUNS } from './tables.js';
 
 /** Where the work of the runs that another is after has got to. `branch` is undefined if none of them changed anything. */
@@ -52,8 +52,8 @@ export class Predecessors {
     if (run.leaseId === undefined) return run.completedAt === null ? waiting : lost;
     const { leaseId } = run;
     const landing = this.records.table(LANDINGS).last({ leaseId });
-    const hasLanded = landing?.state === 'landed' || landing?.state === 'empty';
-    if (hasLanded && landing.createdAt >= run.createdAt) return { state: 'landed', branch: landing.onto };
+    if (landing && isLanded(landing.state) && landing.createdAt >= run.createdAt)
+      return { state: 'landed', branch: landing.onto };
     const [lease, last] = [this.records.leases.get(leaseId), this.records.runs.last({ leaseId })!];
     if (last.completedAt === null) return waiting;
     if (lease.state !== 'released' && this.measuring.isDue(lease)) {
@@ -61,9 +61,9 @@ export class Predecessors {
       return waiting;
     }
     // The person may have committed its work themselves.
-    const standing = standingOf(this.records, lease);
-    if (standing === 'landed') return { state: 'landed', branch: lease.branch ?? undefined };
-    if (standing === 'unchanged' && last.state === 'succeeded') return { state: 'landed', branch: undefined };
-    return standing === 'released' ? lost : waiting;
+    const workState = workStateOf(this.records, lease);
+    if (workState === 'landed') return { state: 'landed', branch: lease.branch ?? undefined };
+    if (workState === 'unchanged' && last.state === 'succeeded') return { state: 'landed', branch: undefined };
+    return workState === 'released' ? lost : waiting;
   }
 }

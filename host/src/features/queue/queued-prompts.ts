@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { RpcError } from '@crewd/protocol';
 import type { RuntimePaths } from '@crewd/protocol';
-import { EventReader } from '../../core/journal/event-reader.js';
+import { Records } from '../../core/journal/records.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory, writeDurably } from '../../system/private-files.js';
 
@@ -13,18 +13,18 @@ export class QueuedPrompts {
 
   constructor(
     @inject(PATHS) private readonly paths: RuntimePaths,
-    private readonly events: EventReader,
+    private readonly records: Records,
   ) {}
 
   /** Call it once the run's prompt is journaled. */
   keep(runId: string, prompt: string | undefined): void {
-    if (prompt === undefined || this.events.promptOf(runId)!.exact) return;
+    if (prompt === undefined || this.records.promptOf(runId)!.exact) return;
     ensurePrivateDirectory(this.directory);
     writeDurably(join(this.directory, runId), prompt);
   }
 
   read(runId: string): string | undefined {
-    const [stored, file] = [this.events.promptOf(runId), join(this.directory, runId)];
+    const [stored, file] = [this.records.promptOf(runId), join(this.directory, runId)];
     if (!stored || stored.exact) return stored?.prompt;
     if (existsSync(file)) return readFileSync(file, 'utf8');
     throw new RpcError('not_repeatable', 'its prompt held secrets, and the exact copy is gone', 'Start another run.');

@@ -1,7 +1,7 @@
 import type { Run } from '@crewd/protocol';
 import type { Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
-import { Records, turnId } from '../../core/journal/records.js';
+import { Records } from '../../core/journal/records.js';
 import { Clock } from '../../system/clock.js';
 import { service } from '../../system/injection.js';
 import type { Outage, Outages } from './schedule.js';
@@ -45,7 +45,7 @@ export class Quotas implements Service {
   }
 
   private outageOf({ runId, turns }: Run): Outage {
-    const { completedAt, quotaResetsAt: until = null } = this.records.turns.get(turnId(runId, turns));
+    const { completedAt, quotaResetsAt: until = null } = this.records.lastTurnOf({ runId, turns })!;
     const since = completedAt!;
     const isStale = until !== null && until <= since;
     return { since, until: isStale ? new Date(Date.parse(since) + STALE_RESET_MS).toISOString() : until };
@@ -56,7 +56,7 @@ export class Quotas implements Service {
     const { items } = this.records.runs.page({ adapter }, { limit: RECENT_RUNS, newestFirst: true });
     return items.some(
       ({ runId, turns, startedAt }) =>
-        (startedAt ?? '') > since && this.records.turns.find(turnId(runId, turns))?.outcome === 'normal',
+        (startedAt ?? '') > since && this.records.lastTurnOf({ runId, turns })?.outcome === 'normal',
     );
   }
 }

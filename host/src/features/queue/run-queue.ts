@@ -3,7 +3,7 @@ import { LOCAL } from '@crewd/protocol';
 import type { Envelope, QueuedRun } from '@crewd/protocol';
 import type { Service, ShutdownRequest } from '../../core/feature.js';
 import { Hooks } from '../../core/hooks.js';
-import { isPassing, Jobs, STOPPED } from '../../core/jobs.js';
+import { isTransient, Jobs, STOPPED } from '../../core/jobs.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Redactor } from '../../core/journal/redactor.js';
@@ -16,7 +16,7 @@ import { LaunchPlanner } from '../../core/sessions/launch-planner.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
 import { Notifier } from '../inbox/index.js';
-import { Places } from '../machines/index.js';
+import { MachineCapacity } from '../machines/index.js';
 import { Predecessors } from './predecessors.js';
 import { QueuedPrompts } from './queued-prompts.js';
 import { describeOutages, RANK } from './schedule.js';
@@ -51,7 +51,7 @@ export class RunQueue implements Service, WorkSource {
     private readonly prompts: QueuedPrompts,
     private readonly predecessors: Predecessors,
     private readonly scheduler: Scheduler,
-    private readonly places: Places,
+    private readonly capacity: MachineCapacity,
     private readonly notifier: Notifier,
     private readonly hooks: Hooks,
     private readonly jobs: Jobs,
@@ -162,7 +162,7 @@ export class RunQueue implements Service, WorkSource {
       hold ??
       problem ??
       (progress.state === 'waiting' ? progress.reason : quota?.reason) ??
-      this.places.describeLack([run.machine ?? LOCAL], [run.adapter]) ??
+      this.capacity.describeLack([run.machine ?? LOCAL], [run.adapter]) ??
       FOR_A_PLACE;
     const [reason, isHeld] = [this.redactor.detail(why), hold !== undefined || quota?.hasEnd === false];
     if (reason === run.reason && isHeld === queued.isHeld) return;
@@ -184,7 +184,7 @@ export class RunQueue implements Service, WorkSource {
         context,
       );
     } catch (error) {
-      if (isPassing(error) || !this.scheduler.isRunning) throw error;
+      if (isTransient(error) || !this.scheduler.isRunning) throw error;
       await this.fail(runId, withRemedy(error));
     }
   }

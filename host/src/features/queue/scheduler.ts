@@ -11,7 +11,7 @@ import { Clock } from '../../system/clock.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { withRemedy } from '../../system/remedies.js';
-import { Links, Places } from '../machines/index.js';
+import { Links, MachineCapacity } from '../machines/index.js';
 import { Quotas } from './quotas.js';
 import { isReady, schedule } from './schedule.js';
 import type { Outages, Waiting } from './schedule.js';
@@ -83,7 +83,7 @@ export class Scheduler implements Service {
     private readonly launches: Launches,
     private readonly quotas: Quotas,
     private readonly links: Links,
-    private readonly places: Places,
+    private readonly capacity: MachineCapacity,
     private readonly jobs: Jobs,
     private readonly clock: Clock,
     private readonly log: Log,
@@ -140,7 +140,7 @@ export class Scheduler implements Service {
       .flatMap((source) => source.waiting(conditions))
       .filter(({ key }) => !this.starting.has(key));
     const wanted = new Set(waiting.flatMap((item) => (isReady(item) && item.machines) || []).filter(isRemote));
-    const elsewhere = this.places.reach(wanted);
+    const elsewhere = this.capacity.reach(wanted);
     for (const [machine, found] of elsewhere) found.free -= unstored(machine);
     const chosen = schedule(waiting, Math.min(places, sessions), outages, elsewhere);
     const left = waiting.filter((item) => !chosen.some((each) => each.item === item));

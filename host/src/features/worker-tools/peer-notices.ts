@@ -3,16 +3,13 @@ import type { Service } from '../../core/feature.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Log } from '../../core/journal/log.js';
 import { Records, turnId } from '../../core/journal/records.js';
+import { isUndelivered } from '../../core/messages/delivery.js';
 import { MessageService } from '../../core/messages/message-service.js';
 import { RunEditors } from '../../core/runs/run-editor.js';
 import { SerialTask } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 
 const QUOTED_CHARS = 16 * 1024;
-
-function isLost({ deliveryState }: Message): boolean {
-  return deliveryState === 'failed' || deliveryState === 'unknown';
-}
 
 function describeLoss({ messageId, recipientWorkerId, deliveryState, reason }: Message): string {
   const outcome = deliveryState === 'failed' ? 'did not reach' : 'may not have reached';
@@ -69,7 +66,7 @@ export class PeerNotices implements Service {
   /** Words the notice that a question will get no answer. Undefined while an answer can still come. */
   private whyUnanswered({ questionId, recipientWorkerId }: Question): string | undefined {
     const message = this.records.messages.get(questionId);
-    if (isLost(message)) return describeLoss(message);
+    if (isUndelivered(message.deliveryState)) return describeLoss(message);
     const peer = this.records.runs.get(message.runId);
     const turn = message.turn === null ? undefined : this.records.turns.find(turnId(peer.runId, message.turn));
     const subject = `Worker ${recipientWorkerId} sent no answer to your question ${questionId}.`;

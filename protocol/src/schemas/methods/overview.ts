@@ -57,7 +57,7 @@ export const OVERVIEW_METHODS = {
     }),
   },
   'run/overview': {
-    summary: 'Lists runs in short rows, with the size and the standing of their work. The filters all apply.',
+    summary: 'Lists runs in short rows, with the size and the state of their work. The filters all apply.',
     params: Strict({
       taskId: Optional(Id),
       idPrefix: Optional(IdPrefix),

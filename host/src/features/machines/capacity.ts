@@ -24,7 +24,7 @@ type Checked = Result<'link/check'> & { machine: string };
 
 /** Knows which machines can take a run. */
 @service()
-export class Places {
+export class MachineCapacity {
   constructor(
     private readonly records: Records,
     private readonly redactor: Redactor,
