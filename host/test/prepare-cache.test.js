@@ -31,6 +31,7 @@ describe('the cache of prepare steps', () => {
   });
 
   it('runs a step once for workspaces that start together, and gives each files of its own', async () => {
+    configure(`${INSTALL}; ln -s /bin/sh "my deps/shell"`);
     const [first, second] = await Promise.all([open(), open()]);
     for (const { workspacePath } of [first, second]) {
       assert.equal(statSync(join(workspacePath, 'my deps/bin/tool')).nlink, 1);
@@ -123,7 +124,10 @@ describe('the cache of prepare steps', () => {
       [[INSTALL, {}, { keys: ['lock', './linked/a'] }], /the key linked\/a leads into/],
       [[`${INSTALL}; ln -s "$PWD/lock" "my deps/own"`], /my deps\/own is a link to this very workspace/],
       [[INSTALL, { cacheMaxBytes: 1 }], /over workspace.cacheMaxBytes/],
-      [[INSTALL, {}, { keys: ['absent'] }], /there is no absent/],
+      [[INSTALL, {}, { keys: ['lock', 'absent'] }], /there is no absent/],
+      [[`${INSTALL}; ln -s "$(mktemp -d)" "my deps/far"`], /my deps\/far is a link to a folder outside/],
+      [[`${INSTALL}; mkdir -p "b/my deps"; touch "b/my deps/x"`], /it also wrote b\/my deps\/x, which is not/],
+      [[`${INSTALL}; echo more >> unrelated`], /it also wrote unrelated/],
       [[INSTALL, {}, { paths: ['patches'] }], /patches is there before the step runs/],
     ];
     for (const [index, [settings, pattern]] of cases.entries()) {

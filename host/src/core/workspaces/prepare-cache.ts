@@ -10,7 +10,7 @@ import {
   utimesSync,
   writeFileSync,
 } from 'node:fs';
-import { basename, dirname, join, posix, relative } from 'node:path';
+import { dirname, join, posix } from 'node:path';
 import { messageOf } from '@crewd/protocol';
 import type { Config, RuntimePaths } from '@crewd/protocol';
 import { removeTree, runCommand } from '../../system/commands.js';
@@ -20,7 +20,8 @@ import { hashJson, sha256OfFile } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { ensurePrivateDirectory, statsOf } from '../../system/private-files.js';
 import { Diagnostics } from '../journal/diagnostics.js';
-import { Git, linesOf, shownPath } from './git.js';
+import { changedOutside, isSafeToCopyTo, keyFilesIn, requireNothingOutside, requireUnshared } from './cache-checks.js';
+import { linesOf } from './git.js';
 
 export type Step = Config['workspace']['prepare'][number];
 
@@ -56,27 +57,8 @@ async function copyPaths(from: string, to: string, paths: string[], signal: Abor
   }
 }
 
-/** Whether nothing is at a path yet, and no symlink on the way could lead a copy out of the workspace. */
-function isSafeToCopyTo(top: string, path: string): boolean {
-  const parents = path.split('/').map((_, depth, names) => join(top, ...names.slice(0, depth)));
-  return !statsOf(join(top, path)) && parents.slice(1).every((parent) => statsOf(parent)?.isDirectory() ?? true);
-}
-
 function normalized(path: string): string {
   return posix.normalize(path).replace(/\/$/, '');
-}
-
-/** Lists the files that keys stand for. Throws if git does not list them all, since a change there would go unseen. */
-async function keyFilesIn(cwd: string, keys: string[]): Promise<string[]> {
-  const pathspecs = keys.map((key) => `:(literal)${key}`);
-  const entries = await new Git(cwd).paths('ls-files', '-z', '--cached', '--others', '--', ...pathspecs);
-  const listed = [...new Set(entries.map(shownPath))].filter((path) => existsSync(join(cwd, path)));
-  const unseen =
-    listed.find((path) => statSync(join(cwd, path)).isDirectory()) ??
-    keys.find((key) => existsSync(join(cwd, key)) && !listed.some((path) => `${path}/`.startsWith(`${key}/`)));
-  if (unseen !== undefined) throw new Error(`the key ${unseen} leads into a submodule or a linked folder`);
-  if (listed.length === 0) throw new Error(`there is no ${keys.join(' or ')}`);
-  return listed.toSorted();
 }
 
 /** Keeps what prepare steps have made, by the contents of the files that each names. */
@@ -108,10 +90,7 @@ export class PrepareCache {
         return { failure: null, exitCode: 0, output: '', isCached: true };
       // A stored entry is never written to, since another workspace may be copying it.
       if (isStored || !use.mayFill) return await execute();
-      const filled = execute().then(async (result) => {
-        if (result.failure === null) await this.fill(key, paths, use).catch((error: unknown) => this.warn(step, error));
-        return result;
-      });
+      const filled = this.runAndFill(step, key, paths, use, execute);
       this.filling.set(
         key,
         filled.catch(() => undefined).finally(() => this.filling.delete(key)),
@@ -178,11 +157,31 @@ export class PrepareCache {
     }
   }
 
-  private async fill(key: string, paths: string[], { cwd, maxBytes, signal }: CacheUse): Promise<void> {
+  private async runAndFill(
+    step: Step,
+    key: string,
+    paths: string[],
+    use: CacheUse,
+    execute: () => Promise<CommandResult>,
+  ): Promise<CommandResult> {
+    const warn = (error: unknown): undefined => this.warn(step, error);
+    const before = await changedOutside(use.cwd, paths).catch(warn);
+    const result = await execute();
+    if (before && result.failure === null) await this.fill(key, paths, before, use).catch(warn);
+    return result;
+  }
+
+  private async fill(
+    key: string,
+    paths: string[],
+    before: string[],
+    { cwd, maxBytes, signal }: CacheUse,
+  ): Promise<void> {
     const made = paths.map((path) => join(cwd, path)).filter((path) => statsOf(path));
     if (made.length === 0) throw new Error(`it made none of ${paths.join(', ')}`);
-    const [link] = linesOf(await run(['find', ...made, '-type', 'l', '-lname', `*/${basename(cwd)}*`], '/', signal));
-    if (link !== undefined) throw new Error(`${relative(cwd, link)} is a link to this very workspace`);
+    await requireNothingOutside(cwd, paths, before);
+    for (const link of linesOf(await run(['find', ...made, '-type', 'l', '-lname', '/*'], '/', signal)))
+      requireUnshared(cwd, link);
     const bytes = linesOf(await run(['du', '-sk', ...made], '/', signal)).reduce(
       (sum, line) => sum + 1024 * Number.parseInt(line),
       0,
