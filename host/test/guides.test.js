@@ -156,6 +156,8 @@ describe('the guides', () => {
         assert.match(saved('change.patch'), /^\+\/\/ CHANGELOG.md$/m);
         assert.match(saved('cost.json'), /"claude"/);
         assert.equal(checksIn(box), 1);
+        await follow(box, 'ci.md');
+        assert.equal(checksIn(box), 2, 'the job runs again on a runner that keeps its state');
       });
     });
 

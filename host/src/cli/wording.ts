@@ -58,7 +58,7 @@ export function describeEvent({ event }: Envelope): string | undefined {
       return (
         step &&
         oneLine(
-          `prepare ${step.name}: ${step.detail ?? (step.isCached ? 'copied from the cache' : 'done')}`,
+          `prepare ${step.name}${step.optional && !step.ok ? ' (optional, so the run goes on)' : ''}: ${step.detail ?? (step.isCached ? 'copied from the cache' : 'done')}`,
           DETAIL_CHARS,
         )
       );

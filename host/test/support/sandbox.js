@@ -134,7 +134,8 @@ export const HELPERS = {
 
   /** Its environment, for a shell that calls `crewd` by name. */
   envWithCrewd() {
-    symlinkSync(CREWD[1], join(this.root, 'tmp/crewd'));
+    const link = join(this.root, 'tmp/crewd');
+    if (!existsSync(link)) symlinkSync(CREWD[1], link);
     return { ...this.env, PATH: `${this.root}/tmp:${this.env.PATH}` };
   },
 

@@ -111,7 +111,11 @@ export class WorkspaceChoice {
     const { leaseId } = earlier;
     if (leaseId === undefined) {
       const cause = `run ${shortId(earlier.runId)} has no workspace of its own`;
-      throw new RpcError('no_workspace', cause, 'Its files are in the checkout: use the workspace mode copy.');
+      throw new RpcError(
+        'no_workspace',
+        cause,
+        'Its files are in the checkout. Use `--workspace copy` in place of `--from`.',
+      );
     }
     requireUnquarantinedLease(this.records, leaseId);
     const isReleased = this.records.leases.get(leaseId).state === 'released';

@@ -63,9 +63,10 @@ export class Recovery implements Service {
       await link?.call('stop').catch(() => undefined);
       link?.close();
       const isGone = systemCodeOf(error) === 'ENOENT' || systemCodeOf(error) === 'ECONNREFUSED';
-      const reason = isGone
+      const gone = record.process
         ? 'its worker was gone when the daemon started again'
-        : `its worker could not be adopted: ${messageOf(error)}`;
+        : 'the daemon died before its worker had started';
+      const reason = isGone ? gone : `its worker could not be adopted: ${messageOf(error)}`;
       this.log.write('warning', 'worker_not_adopted', `run ${record.runId}: ${reason}`);
       await this.supervisor.recordDeadWorker(record, reason);
     }

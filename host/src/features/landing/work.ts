@@ -104,7 +104,11 @@ export class Work {
     const { tree, omitted } = await this.checkouts.snapshot(lease);
     if (omitted.length > 0) {
       const cause = `a commit cannot hold all of the work in ${lease.path}: it would lack ${omitted.join(', ')}`;
-      throw new RpcError('file_unusable', cause, 'Push what is in a submodule, and move anything else away.');
+      throw new RpcError(
+        'file_unusable',
+        cause,
+        'Push what is in a submodule, make unreadable files readable, and move anything else away.',
+      );
     }
     const work = await git.commitTree(tree, [(await git.head()) ?? lease.baseRevision], message);
     return pin(git, lease, 'work', work);
