@@ -30,9 +30,11 @@ export async function signIn(box, managedSettings) {
       login: 'dummy',
       copilot_plan: 'enterprise',
       cli_enabled: true,
+      is_mcp_enabled: true,
       endpoints: { api: url },
     },
     '/copilot_internal/managed_settings': managedSettings,
+    '/copilot/mcp_registry': { mcp_registries: [] },
     '/models': { data: [MODEL] },
   };
 

@@ -99,9 +99,10 @@ describe('the real copilot, at length', () => {
       });
       setHook('preToolUse', `if grep -q doubtful; then echo '{"permissionDecision":"ask"}'; fi`);
       box.env.MY_REGION = 'the north';
-      // Offline, Copilot asks about no URL.
-      delete box.env.COPILOT_OFFLINE;
-      box.env.COPILOT_AUTO_UPDATE = 'false';
+      // Offline, Copilot asks about no URL. Online and signed out, it checks its sign-in in a busy loop.
+      const provider = Object.entries(box.env).filter(([name]) => /^COPILOT_(PROVIDER_|MODEL)/.test(name));
+      await signIn(box);
+      Object.assign(box.env, Object.fromEntries(provider));
       const note = box.write(join(box.home, 'outside/note.txt'), 'a note from outside');
       const [touched, written] = ['touched', 'written'].map((name) => join(box.home, 'outside', name));
       const result = () => box.model.requests.at(-1).toolResults[0] ?? '';
