@@ -118,7 +118,7 @@ describe('crewd ui, in Chromium', () => {
     await show('');
     await sees(page, '[aria-label="Landing queue"]', /being checked.*shop.*onto main/);
     box.sh('rm ~/hold');
-    await sees(page, 'tbody tr', /landed.*shop/);
+    await sees(page, 'tbody tr', /(?<!un)landed.*shop/);
     assert.deepEqual(
       [shop.read('ü.txt'), box.logged('prompt').filter((text) => /Why this/.test(text)).length],
       ['@b\n', 1],
@@ -165,7 +165,7 @@ describe('crewd ui, in Chromium', () => {
     assert.equal(left.y, right.y);
     await button(page.locator('.candidate[aria-label=other]'), 'Pick').click();
     await page.goBack();
-    await sees(page, '.graph li', /next.*landed/);
+    await sees(page, '.graph li', /next.*(?<!un)landed/);
     await sees(page, '.run-title', 'done');
   });
 

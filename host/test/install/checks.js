@@ -87,7 +87,7 @@ for (const { scope, source, where, crewd, root } of ROUTES) {
       assert.match(box.onBranch('second'), /^first$/m);
       const { child, url } = await startUi(Object.assign(box, { servers: [] }));
       try {
-        await sees(await visit(await newProfile(), url), 'body', 'landed');
+        await sees(await visit(await newProfile(), url), 'tbody tr', /(?<!un)landed/);
       } finally {
         child.kill();
         await once(child, 'close');

@@ -3,6 +3,7 @@ import { execFileSync, spawnSync } from 'node:child_process';
 import { join } from 'node:path';
 import plugin from '@crewd/display-tmux';
 import { checkAwkwardPaths } from '../../../host/test/support/displays.js';
+import { addMachine } from '../../../host/test/support/machines.js';
 import { CREWD, isAlive, requireVendors, sandbox, until } from '../../../host/test/support/sandbox.js';
 
 describe('display-tmux, on a private server', () => {
@@ -124,6 +125,18 @@ describe('display-tmux, on a private server', () => {
         new Set(opened.map(({ paneRef }) => describePane(paneRef, '#{session_name}'))),
         new Set(['mine']),
       );
+    });
+
+    it('shows a worker of another machine, which a person can type into', async () => {
+      const far = await addMachine(box, 'far');
+      const runId = await box.startStandIn([{ dialog: 'Go on? y/n' }], { on: 'far', callerEnv: inside });
+      const { paneRef } = await until('it has a pane', () => paneOf(runId));
+      await shows(paneRef, /Go on\? y\/n/);
+      tmux('send-keys', '-t', paneRef, 'y');
+      await until('the worker has the key', () => far.logged('dialogKey').includes('y'));
+      await box.call('run/wait', { runId });
+      await box.call('run/finish', { runId });
+      await until('the pane is closed', () => !panes().includes(paneRef));
     });
 
     it('leaves a zoomed pane zoomed', async () => {
