@@ -39,6 +39,7 @@ export * from './client/client.js';
 export * from './client/connect.js';
 export * from './client/resilient-client.js';
 export * from './clock.js';
+export * from './commands.js';
 export * from './config-defaults.js';
 export * from './errors.js';
 export * from './framing.js';

@@ -1,15 +1,15 @@
-import { execFile } from 'node:child_process';
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { killAfter, readIdentity, ResilientClient } from '@crewd/protocol';
+import { readIdentity, ResilientClient, runVersionCommand } from '@crewd/protocol';
 import type { AdapterConfig, ConfigLayer } from '@crewd/protocol';
 import type { Adapter, AdapterManifest } from '@crewd/protocol/plugin';
 import type { Identify } from '../recording/fake-keeper.js';
 import type { Paths } from '../recording/placeholders.js';
 import type { Crewd, TestProject } from '../sandbox/test-project.js';
 
-const TIMEOUT_MS = 30_000;
+/** A bound on hangs. A vendor that needs 4 s alone can take ten times as long beside the other scenarios. */
+const VERSION_TIMEOUT_MS = 120_000;
 
 /**
  * The adapter under test, as the host loaded it. The host passes it in because this package may not import the host.
@@ -125,11 +125,10 @@ export class TestDaemon {
 }
 
 /** Returns what the vendor prints for its `versionArgs`, or an empty string if the command fails. */
-export function readVersionOutput({ project, versionCommand: [program, ...args] }: TestDaemon): Promise<string> {
-  const options = { cwd: project.repository, env: project.env };
-  return new Promise((resolve) => {
-    const child = execFile(program, args, options, (error, stdout) => resolve(error ? '' : stdout));
-    child.stdin?.end();
-    killAfter(TIMEOUT_MS, child);
+export function readVersionOutput({ project, versionCommand }: TestDaemon): Promise<string> {
+  return runVersionCommand(versionCommand, {
+    cwd: project.repository,
+    env: project.env,
+    timeoutMs: VERSION_TIMEOUT_MS,
   });
 }

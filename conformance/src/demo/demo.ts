@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { CrewError, messageOf } from '@crewd/protocol';
+import { CrewError, messageOf, versionIn } from '@crewd/protocol';
 import { scriptOf } from '../model/script.js';
 import { isOffline, namespacePrefix, runInForeground } from '../offline/network-isolation.js';
 import { findVendorDirectories, Sandbox } from '../sandbox/sandbox.js';
@@ -19,7 +19,7 @@ export interface DemoHost {
 function printIntroduction({ env, repository: cwd }: Sandbox, adapters: DemoAdapter[]): void {
   const products = adapters.map(({ adapter: { vendor } }) => {
     const printed = execFileSync(vendor.command, vendor.versionArgs, { env, cwd }).toString();
-    return `${vendor.title} ${/\d+(\.\d+)+/.exec(printed)?.[0]}`;
+    return `${vendor.title} ${versionIn(printed)}`;
   });
   console.log(`Real: ${products.join(', ')}; their PTYs, the worktrees, the daemon and the journal.`);
   console.log('Scripted: the model. It is a local server that plays fixed replies, so no account is used.');

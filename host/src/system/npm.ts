@@ -1,7 +1,6 @@
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { CrewError } from '@crewd/protocol';
-import { runCommand } from './commands.js';
+import { CrewError, runCommand } from '@crewd/protocol';
 
 const TIMEOUT_MS = 600_000;
 const NPM_FLAGS = [

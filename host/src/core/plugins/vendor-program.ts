@@ -1,7 +1,6 @@
-import { execFile } from 'node:child_process';
 import { statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { killAfter, versionIn } from '@crewd/protocol';
+import { runVersionCommand, versionIn } from '@crewd/protocol';
 import type { AdapterConfig } from '@crewd/protocol';
 import type { Vendor } from '@crewd/protocol/plugin';
 import { findProgram } from '../../system/commands.js';
@@ -32,14 +31,11 @@ export function vendorVersion(
 ): Promise<string | null> {
   const key = JSON.stringify([program, versionArgs, statSync(program).ctimeMs]);
   if (!versions.has(key)) {
-    const asked = new Promise<string | null>((resolve) => {
-      const child = execFile(program, versionArgs, { env, cwd: '/' }, (error, stdout) =>
-        resolve((!error && versionIn(stdout)) || null),
-      );
-      child.stdin?.end();
-      killAfter(VERSION_TIMEOUT_MS, child);
-    });
-    versions.set(key, asked);
+    const printed = runVersionCommand([program, ...versionArgs], { cwd: '/', env, timeoutMs: VERSION_TIMEOUT_MS });
+    versions.set(
+      key,
+      printed.then((output) => versionIn(output) ?? null),
+    );
     setTimeout(() => versions.delete(key), REMEMBER_MS).unref();
   }
   return versions.get(key)!;

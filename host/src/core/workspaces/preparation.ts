@@ -1,8 +1,6 @@
-import { LIMITS, RpcError } from '@crewd/protocol';
-import type { Lease, Redacted } from '@crewd/protocol';
+import { LIMITS, RpcError, runCommand } from '@crewd/protocol';
+import type { CommandOptions, Lease, Redacted } from '@crewd/protocol';
 import { Clock } from '../../system/clock.js';
-import { runCommand } from '../../system/commands.js';
-import type { CommandOptions } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { service } from '../../system/injection.js';
 import { Redactor } from '../journal/redactor.js';

@@ -11,10 +11,9 @@ import {
   writeFileSync,
 } from 'node:fs';
 import { dirname, join, posix } from 'node:path';
-import { messageOf } from '@crewd/protocol';
-import type { Config, RuntimePaths } from '@crewd/protocol';
-import { removeTree, runCommand } from '../../system/commands.js';
-import type { CommandResult } from '../../system/commands.js';
+import { messageOf, runCommand } from '@crewd/protocol';
+import type { CommandResult, Config, RuntimePaths } from '@crewd/protocol';
+import { removeTree } from '../../system/commands.js';
 import { unlessAborted } from '../../system/concurrency.js';
 import { hashJson, sha256OfFile } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';

@@ -1,9 +1,8 @@
 // Pull requests through the user's own GitHub CLI.
-import { RpcError } from '@crewd/protocol';
-import type { Environment, PullRequest } from '@crewd/protocol';
+import { RpcError, runCommand } from '@crewd/protocol';
+import type { CommandResult, Environment, PullRequest } from '@crewd/protocol';
 import { withoutRepositoryVariables } from '../../core/workspaces/git.js';
-import { findProgram, runCommand } from '../../system/commands.js';
-import type { CommandResult } from '../../system/commands.js';
+import { findProgram } from '../../system/commands.js';
 
 const CREATE_TIMEOUT_MS = 60_000;
 /** A person waits for this in `crewd show`, perhaps with no network. */

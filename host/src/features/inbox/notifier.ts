@@ -1,4 +1,4 @@
-import { isFinal, messageOf } from '@crewd/protocol';
+import { isFinal, messageOf, runCommand } from '@crewd/protocol';
 import type { Envelope, RuntimePaths } from '@crewd/protocol';
 import { SettingsSource } from '../../core/config/settings-source.js';
 import type { Service } from '../../core/feature.js';
@@ -6,7 +6,6 @@ import { Diagnostics } from '../../core/journal/diagnostics.js';
 import { Journal } from '../../core/journal/journal.js';
 import { Records } from '../../core/journal/records.js';
 import { Clock } from '../../system/clock.js';
-import { runCommand } from '../../system/commands.js';
 import { inject, PATHS, service } from '../../system/injection.js';
 
 const TIMEOUT_MS = 10_000;

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
-import { LIMITS, messageOf, RpcError } from '@crewd/protocol';
-import type { Config, Redacted, Run, RuntimePaths, Verification } from '@crewd/protocol';
+import { LIMITS, messageOf, RpcError, runCommand } from '@crewd/protocol';
+import type { CommandOptions, CommandResult, Config, Redacted, Run, RuntimePaths, Verification } from '@crewd/protocol';
 import type { Settings } from '../../core/config/settings.js';
 import { TRUST_REMEDY } from '../../core/config/trust.js';
 import type { Service } from '../../core/feature.js';
@@ -16,8 +16,6 @@ import { Ports } from '../../core/workspaces/ports.js';
 import { variablesFor } from '../../core/workspaces/variables.js';
 import { Preparation } from '../../core/workspaces/preparation.js';
 import { Clock } from '../../system/clock.js';
-import { runCommand } from '../../system/commands.js';
-import type { CommandOptions, CommandResult } from '../../system/commands.js';
 import { Semaphore } from '../../system/concurrency.js';
 import { hashJson } from '../../system/hashes.js';
 import { inject, PATHS, service } from '../../system/injection.js';

@@ -1,9 +1,8 @@
 import { existsSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { configLayerPaths, CrewError, systemCodeOf } from '@crewd/protocol';
+import { configLayerPaths, CrewError, runCommand, systemCodeOf } from '@crewd/protocol';
 import { listRepositories } from '../../core/journal/all-repositories.js';
 import { Database, NewerFormatError } from '../../core/journal/database.js';
-import { runCommand } from '../../system/commands.js';
 import { findHolder } from '../../system/locks.js';
 import { checkJournal } from '../backup/index.js';
 import { scriptOf } from './history.js';
