@@ -6,7 +6,8 @@ describe('the built-in adapters, with the real vendors', () => {
   requireVendors({ withAgents: true });
 
   it('pass every scenario against the scripted model', async function () {
-    this.timeout(1_800_000);
+    // A bound on hangs. Beside the other slow suites, two cores need nearly half an hour.
+    this.timeout(3_600_000);
     const box = await sandbox();
     const scenarios = SCENARIOS.map(({ name }) => `--scenario=${name}`);
     checkProven(await box.crewd(['conformance', '--adapter=all', '--live', '--scripted', ...scenarios]));
