@@ -162,7 +162,13 @@ export const HELPERS = {
 
   /** Their ids, but for the spare keepers and for git's lookups, which a daemon holds for a moment after their use. */
   processes() {
-    const isHeld = (each) => this.spareSocketOf(each) || /cat-file.--batch-check/.test(commandOf(each.pid));
+    const isHeld = (each) => {
+      const command = commandOf(each.pid);
+      // A lookup may have exited since it was listed, and a spare has the daemon's command line until its `exec`.
+      const isGone = !command.includes(this.root);
+      const isStarting = /\bserve\b/.test(command) && command === commandOf(each.parent);
+      return isGone || isStarting || this.spareSocketOf(each) || /cat-file.--batch-check/.test(command);
+    };
     return this.allProcesses().flatMap((each) => (isHeld(each) ? [] : each.pid));
   },
 
