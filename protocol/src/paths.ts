@@ -117,6 +117,9 @@ export function runtimePathsOf(stateRoot: string, repository: string): RuntimePa
   };
 }
 
+/** The project's config layer, from the top of its repository. */
+export const PROJECT_CONFIG = '.omp/crew.json';
+
 export function userLayerPath(env: Environment): string | undefined {
   const directory = userDirectory(env);
   return directory && join(directory, 'crew.json');
@@ -124,7 +127,7 @@ export function userLayerPath(env: Environment): string | undefined {
 
 /** Returns the paths of the user's config layer and then the project's. Neither file has to exist. */
 export function configLayerPaths(env: Environment, repository: string): string[] {
-  return [...new Set([userLayerPath(env) ?? [], join(repository, '.omp/crew.json')].flat())];
+  return [...new Set([userLayerPath(env) ?? [], join(repository, PROJECT_CONFIG)].flat())];
 }
 
 /** The content of `runtime.lock`. The file outlives its daemon, so trust it only while the lock is held. */

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import { RpcError } from '@crewd/protocol';
+import { PROJECT_CONFIG, RpcError } from '@crewd/protocol';
 import type { Params, Result, RuntimePaths } from '@crewd/protocol';
 import { inject, PATHS, service } from '../../system/injection.js';
 import { setInLayer } from '../config/layer-edit.js';
@@ -38,7 +38,7 @@ export class AdapterMethods implements Service {
     this.redactor.requireClean(model, '$.model');
     const adapter = this.list().adapters.find(({ name, aliases }) => [name, ...aliases].includes(given));
     if (!adapter) throw new RpcError('not_found', `no adapter named "${given}" is installed`, 'See adapter/list.');
-    const file = join(this.paths.repository, '.omp/crew.json');
+    const file = join(this.paths.repository, PROJECT_CONFIG);
     const { adapters: entries = {} } = readLayer(file);
     const key = [adapter.name, ...adapter.aliases].findLast((name) => name in entries) ?? adapter.name;
     const stored = adapter.model ?? entries[key]?.model ?? null;

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import {
   installHint,
   LINK_VERSION,
+  PROJECT_CONFIG,
   readIdentity,
   resolveRuntimePaths,
   runtimePathsOf,
@@ -23,7 +24,6 @@ import { INSTALLATION } from '../../system/installation.js';
 import { requireNativeModules } from '../../system/native-modules.js';
 import { findVendors } from './installed-vendors.js';
 import { ensureRepositoryCopy } from './repository-copy.js';
-import { PROJECT_CONFIG } from './repository-settings.js';
 
 /** A keeper sends its marker at once; this allows for a loaded machine. */
 

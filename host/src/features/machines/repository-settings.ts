@@ -2,7 +2,7 @@
 import { readFileSync, rmSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { GIT_SETTINGS } from '@crewd/protocol';
+import { GIT_SETTINGS, PROJECT_CONFIG } from '@crewd/protocol';
 import type { RepositorySettings, RuntimePaths } from '@crewd/protocol';
 import { Git, shownPath, splitPaths } from '../../core/workspaces/git.js';
 import { writePrivateFiles } from '../../system/private-files.js';
@@ -10,7 +10,6 @@ import { decodeText } from '../../system/text.js';
 
 /** Git's file of the settings that have crossed. The copy's own config includes it. */
 export const COPIED_CONFIG = 'crew.config';
-export const PROJECT_CONFIG = '.omp/crew.json';
 
 export async function readRepositorySettings(main: Git): Promise<RepositorySettings> {
   const [committed, listed, ownFile, userFile] = await Promise.all([
