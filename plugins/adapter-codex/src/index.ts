@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import type {
   Action,
   Adapter,
@@ -53,12 +52,11 @@ function initialState(host: HostApi, request: LaunchRequest): State {
 
 function deliver(host: HostApi, prompt: Prompt, { channel, keys = DEFAULT_KEYS }: State): Delivery {
   if (!channel) return { ...host.paste(prompt, { maxBytes: MAX_PROMPT_BYTES }), submit: keys.submit } as Delivery;
-  const { messageId, text, directory } = prompt;
+  const { messageId, text } = prompt;
   const command = (sent: string): Command => ({ type: 'prompt', messageId, text: sent });
   if (Buffer.byteLength(text) <= MAX_PROMPT_BYTES) return { via: 'bridge', message: command(text) };
-  const file = `messages/${messageId}.md`;
-  const pointer = `My message is too long to send, so it is in the file ${join(directory, file)} . Read all of it, and respond to that.`;
-  return { via: 'bridge', message: command(pointer), files: { [file]: text } };
+  const { pointer, files } = host.inFile(prompt);
+  return { via: 'bridge', message: command(pointer), files };
 }
 
 function interrupt({ channel, isBusy, keys = DEFAULT_KEYS }: State): Action[] {

@@ -75,6 +75,8 @@ export interface HostApi {
    * `@word` from consuming the Enter.
    */
   paste(prompt: Prompt, limits: PasteLimits): Delivery;
+  /** For a prompt that is too long for a channel: the `files` of its delivery, and a line to send in its place. */
+  inFile(prompt: Prompt): { pointer: string; files: Record<string, string> };
   /** For a channel: puts "Task: " before a text that `commands` matches. By default, that is one with a leading slash. */
   literal(text: string, commands?: RegExp): string;
   /** Gives `--name=value` for each text, `--name` for each `true`, and nothing for any other value. */

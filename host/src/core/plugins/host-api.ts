@@ -3,7 +3,7 @@ import type { HostApi, Observation } from '@crewd/protocol/plugin';
 import { shellQuote } from '../../system/commands.js';
 import { hashJson } from '../../system/hashes.js';
 import { readComposer } from './composer.js';
-import { keysFor, paste, pasteLine } from './keystrokes.js';
+import { inFile, keysFor, paste, pasteLine } from './keystrokes.js';
 
 function signed(sign: string, text: string): string[] {
   return text === ''
@@ -35,6 +35,7 @@ export const HOST_API: HostApi = Object.freeze({
   apiVersion: PLUGIN_API_VERSION,
   paste,
   pasteLine,
+  inFile,
   literal: (text: string, commands: RegExp = /^\s*\//): string => (commands.test(text) ? `Task: ${text}` : text),
   flags,
   failedTurn,

@@ -1,5 +1,5 @@
 import { join } from 'node:path';
-import type { Delivery, PasteLimits, Prompt } from '@crewd/protocol/plugin';
+import type { Delivery, HostApi, PasteLimits, Prompt } from '@crewd/protocol/plugin';
 import { showControls } from '../../system/text.js';
 
 const MODIFIER_BITS: Record<string, number> = {
@@ -85,15 +85,20 @@ function pasteKeys(text: string, { pieces }: PasteLimits): string {
     .join('');
 }
 
-export function paste({ messageId, text, directory }: Prompt, limits: PasteLimits): Delivery {
-  const typed = literal(text, limits);
+export function inFile({ messageId, text, directory }: Prompt): ReturnType<HostApi['inFile']> {
+  const file = `messages/${messageId}.md`;
+  const pointer = `My message is too long to paste, so it is in the file ${join(directory, file)} . Read all of it, and respond to that.`;
+  return { pointer, files: { [file]: text } };
+}
+
+export function paste(prompt: Prompt, limits: PasteLimits): Delivery {
+  const typed = literal(prompt.text, limits);
   // A tab counts as the four spaces that most composers make of it.
   if (Buffer.byteLength(typed.replaceAll('\t', '    ')) <= limits.maxBytes) {
     return { via: 'composer', keys: pasteKeys(typed, limits), submit: '\r' };
   }
-  const file = `messages/${messageId}.md`;
-  const pointer = `My message is too long to paste, so it is in the file ${join(directory, file)} . Read all of it, and respond to that.`;
-  return { via: 'composer', keys: pasteKeys(literal(pointer, limits), limits), submit: '\r', files: { [file]: text } };
+  const { pointer, files } = inFile(prompt);
+  return { via: 'composer', keys: pasteKeys(literal(pointer, limits), limits), submit: '\r', files };
 }
 
 export function pasteLine(text: string): string {
