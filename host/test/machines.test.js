@@ -198,6 +198,18 @@ describe('a run on another machine', () => {
     assert.deepEqual(far.logged('prompt'), ['first', 'second']);
   });
 
+  it('counts as a live worker until it ends, even if its machine is away', async () => {
+    const runId = await start('first');
+    await answer(runId);
+    assert.match((await box.crewd(['restart'])).stdout, /live workers: 1$/m);
+    await assert.rejects(box.call('runtime/shutdown'), /live runs: 1,/);
+    far.cut();
+    await isLost(runId);
+    assert.equal((await box.call('runtime/status')).activeRuns, 1);
+    await box.json('cancel', runId);
+    assert.equal((await box.call('runtime/status')).activeRuns, 0);
+  });
+
   it('loses no work that is cancelled and released while its machine is away', async () => {
     const runId = await start([{ run: 'echo precious > file' }, { mark: 'written' }, { until: 'never' }]);
     await until('it has written', () => existsSync(far.at('written')));

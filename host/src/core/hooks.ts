@@ -60,6 +60,8 @@ export interface HookPoints {
   /** A workspace's files are about to be taken as finished work. Throw to refuse that. */
   takingWork(leaseId: string): void;
   remoteWorker(runId: string): RemoteWorker | undefined;
+  /** How many workers are live on other machines, as they were last heard of. */
+  remoteLiveCount(): number;
   /** A paragraph to add to a run's first prompt. */
   promptAddition(run: Run): string | undefined;
   /** The MCP server that a run's worker is launched with. */

@@ -148,7 +148,7 @@ export class Daemon {
       running: true,
       protocol: PROTOCOL_VERSION,
       projectId: this.paths.projectId,
-      activeRuns: this.supervisor.liveCount,
+      activeRuns: this.liveCount(),
       schemaVersion: SCHEMA_VERSION,
       protocolHealthy: this.supervisor.isProtocolHealthy(),
       uptimeSeconds: Math.floor((this.clock.date() - this.startedAt) / 1000),
@@ -160,12 +160,16 @@ export class Daemon {
     return Object.assign(status, ...added) as typeof status;
   }
 
+  private liveCount(): number {
+    return this.hooks.call('remoteLiveCount').reduce((sum, count) => sum + count, this.supervisor.liveCount);
+  }
+
   private requireUnused(): void {
-    const others = this.server.connectionCount - 1;
-    if (this.supervisor.liveCount === 0 && others <= 0) return;
+    const [live, others] = [this.liveCount(), this.server.connectionCount - 1];
+    if (live === 0 && others <= 0) return;
     throw new RpcError(
       'daemon_in_use',
-      `the daemon is in use (live runs: ${this.supervisor.liveCount}, other connections: ${others})`,
+      `the daemon is in use (live runs: ${live}, other connections: ${others})`,
       'End those first, or pass force: true.',
     );
   }

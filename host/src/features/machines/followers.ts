@@ -44,7 +44,11 @@ export class Followers implements Service {
   ) {}
 
   register(): void {
-    this.hooks.add({ remoteWorker: (runId) => this.workerOf(runId), runsInUse: () => [...this.following.keys()] });
+    this.hooks.add({
+      remoteWorker: (runId) => this.workerOf(runId),
+      remoteLiveCount: () => [...this.following.keys()].filter((runId) => this.isLive(runId)).length,
+      runsInUse: () => [...this.following.keys()],
+    });
   }
 
   async start(): Promise<void> {
@@ -106,6 +110,11 @@ export class Followers implements Service {
     // A later run in its workspace may have waited for this.
     for (const { follower } of this.following.values())
       if (follower.start && !follower.start.isAnswered) void follower.catchUp();
+  }
+
+  /** An ended run does not count, or a machine that never comes back would keep the daemon in use. */
+  private isLive(runId: string): boolean {
+    return this.workerOf(runId)?.isLive === true && !isFinal(this.records.runs.get(runId).state);
   }
 
   private workerOf(runId: string): RemoteWorker | undefined {
