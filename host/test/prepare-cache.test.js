@@ -1,5 +1,5 @@
 import assert from 'node:assert/strict';
-import { readdirSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
+import { readdirSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { PrepareCache } from '../dist/core/workspaces/prepare-cache.js';
 import { inProcess } from './support/in-process.js';
@@ -114,6 +114,16 @@ describe('the cache of prepare steps', () => {
     assert.ok((await box.call('retention/clean')).cacheBytesFreed > 800_000);
     assert.deepEqual(entries(), []);
   });
+
+  for (const deleted of ['files', 'files/my deps', 'files/my deps/bin/tool']) {
+    it(`runs the step, and then fills the entry again, after "${deleted}" is deleted from it`, async () => {
+      await open();
+      rmSync(join(box.paths.directory, 'prepare-cache', entries()[0], deleted), { recursive: true });
+      const runs = [await open(), await open(), await open()];
+      assert.deepEqual([runs.map(toolIn), timesRun()], [['one\n', 'one\n', 'one\n'], 3]);
+      assert.match(await warnings(), /"install" is not cached/);
+    });
+  }
 
   it('only runs the step, and says why, where a copy could go wrong', async () => {
     symlinkSync('patches', join(box.repository, 'linked'));

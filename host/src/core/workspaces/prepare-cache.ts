@@ -28,7 +28,7 @@ export type Step = Config['workspace']['prepare'][number];
 const COPY_TIMEOUT_MS = 30 * 60_000;
 /** Clones where the file system can, and copies otherwise. Hard links would let one workspace change another's files. */
 const COPY = process.platform === 'darwin' ? 'cp -Rpc "$@" 2>/dev/null || cp -Rp "$@"' : 'cp -a --reflink=auto "$@"';
-const [FILES, SIZE] = ['files', 'bytes'];
+const [FILES, COUNT, SIZE] = ['files', 'count', 'bytes'];
 
 export interface CacheUse {
   /** The top of the workspace. */
@@ -54,6 +54,10 @@ async function copyPaths(from: string, to: string, paths: string[], signal: Abor
     mkdirSync(parent, { recursive: true });
     await run(['/bin/sh', '-c', COPY, 'cp', join(from, path), parent], '/', signal);
   }
+}
+
+async function countFiles(entry: string, signal: AbortSignal | undefined): Promise<string> {
+  return (await run(['/bin/sh', '-c', 'find . | wc -l'], join(entry, FILES), signal)).trim();
 }
 
 function normalized(path: string): string {
@@ -143,14 +147,18 @@ export class PrepareCache {
   }
 
   private async restore(step: Step, key: string, paths: string[], { cwd, signal }: CacheUse): Promise<boolean> {
+    const entry = join(this.directory, key);
     try {
-      utimesSync(join(this.directory, key, SIZE), new Date(), new Date());
-      await copyPaths(join(this.directory, key, FILES), cwd, paths, signal);
+      utimesSync(join(entry, SIZE), new Date(), new Date());
+      // Tools that free disk space delete every node_modules that they find, or every old file.
+      if (readFileSync(join(entry, COUNT), 'utf8') !== (await countFiles(entry, signal)))
+        throw new Error('files were deleted from its copy in the cache, or added to it');
+      await copyPaths(join(entry, FILES), cwd, paths, signal);
       return true;
     } catch (error) {
       if (!signal?.aborted) this.warn(step, error);
       // Gives the entry up if nobody else is copying it, so that the next workspace makes it again.
-      if (!signal?.aborted && this.users.get(key) === 1) rmSync(join(this.directory, key, SIZE), { force: true });
+      if (!signal?.aborted && this.users.get(key) === 1) rmSync(join(entry, SIZE), { force: true });
       for (const path of paths) await removeTree(join(cwd, path));
       return false;
     }
@@ -192,6 +200,7 @@ export class PrepareCache {
     ensurePrivateDirectory(entry);
     try {
       await copyPaths(cwd, join(entry, FILES), paths, signal);
+      writeFileSync(join(entry, COUNT), await countFiles(entry, signal));
       writeFileSync(join(entry, SIZE), String(bytes));
     } catch (error) {
       // The disk may be full, and the worker needs the space more.
